@@ -1,0 +1,51 @@
+"""Does a pretrained character language model hold a discourse relation, and in how few neurons?
+
+The names below are the whole public interface. They are imported on first use, so that
+`probe --help` does not wait for torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from probe.corpora.loading import load_corpus
+    from probe.corpora.relation import Corpus, Relation
+    from probe.errors import ProbeError
+    from probe.extraction.model import Model, load_model
+    from probe.lasso.estimator import LassoProbe
+    from probe.lasso.path import LassoPath, lasso_path
+
+__version__ = "0.1.0"
+__all__ = [
+    "Corpus",
+    "LassoPath",
+    "LassoProbe",
+    "Model",
+    "ProbeError",
+    "Relation",
+    "lasso_path",
+    "load_corpus",
+    "load_model",
+]
+
+_HOMES = {
+    "Corpus": "corpora.relation",
+    "LassoPath": "lasso.path",
+    "LassoProbe": "lasso.estimator",
+    "Model": "extraction.model",
+    "ProbeError": "errors",
+    "Relation": "corpora.relation",
+    "lasso_path": "lasso.path",
+    "load_corpus": "corpora.loading",
+    "load_model": "extraction.model",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'probe' has no attribute {name!r}")
+    return getattr(import_module(f"probe.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
