@@ -1,0 +1,111 @@
+"""From annotations to relations: labels checked, repeats merged, every row accounted for."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from probe.corpora.annotation import REJECTED, Annotation, spans_two_sentences
+from probe.corpora.detokenise import detokenise, looks_tokenised
+from probe.corpora.labels import SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
+from probe.corpora.relation import Ledger, Relation, Skip
+from probe.corpora.spans import join, without
+from probe.errors import error_at
+
+MAX_TEXT_LENGTH = 1_000_000
+MASKED = "masked"
+_SAMPLE_ROWS = 500
+
+
+def collect(
+    files: Mapping[Path, Sequence[Annotation]], *, own_labels: bool, detokenise: bool | None
+) -> tuple[tuple[Relation, ...], Ledger]:
+    """Build the relations.
+
+    Among PDTB senses, a label outside the hierarchy is a slip, unless `own_labels` allows it.
+    """
+    labels = dict.fromkeys(s for rows in files.values() for row in rows for s in row.senses)
+    spelling = _spell(list(labels), own_labels)
+    ledger = Ledger()
+    relations: dict[Hashable, Relation] = {}
+    for path, rows in files.items():
+        tokenised = _looks_tokenised(rows) if detokenise is None else detokenise
+        for row in rows:
+            ledger.n_rows += 1
+            ledger.rows_by_type[row.type] += row.skip != REJECTED
+            relation = _relation(row, spelling, tokenised)
+            if len(relation.text) > MAX_TEXT_LENGTH:
+                raise error_at(
+                    path, row.line, f"the text has over {MAX_TEXT_LENGTH:,} characters. Shorten it."
+                )
+            if reason := row.skip or _fault(row, relation):
+                ledger.skipped.append(Skip(reason, f"{path}, line {row.line}"))
+                continue
+            # Plain labelled texts are taken as given, repeats included.
+            paired = (row.doc, row.type, row.part, row.arg1, row.arg2, row.connective, row.text)
+            key = paired if row.arg1 else (path, len(relations))
+            if earlier := relations.get(key):
+                senses = tuple(dict.fromkeys(earlier.senses + relation.senses))
+                relations[key] = replace(earlier, senses=senses)
+                ledger.n_merged += 1
+            else:
+                relations[key] = relation
+                ledger.n_detokenised += tokenised
+    return tuple(relations.values()), ledger
+
+
+def _spell(labels: Sequence[str], own_labels: bool) -> dict[str, str]:
+    """Map each usable label to one spelling."""
+    known = {label: sense for label in labels if (sense := pdtb_sense(label))}
+    if not own_labels and any("." in sense for sense in known.values()):
+        return known
+    first_seen: dict[str, str] = {}
+    own = {label: " ".join(label.split()) for label in labels if label.strip()}
+    return {k: first_seen.setdefault(label.casefold(), label) for k, label in own.items()} | known
+
+
+def _looks_tokenised(rows: Sequence[Annotation]) -> bool:
+    sample = itertools.islice(rows, 0, None, len(rows) // _SAMPLE_ROWS + 1)
+    return looks_tokenised(row.text or join(row.arg1 + row.arg2) for row in sample)
+
+
+def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> Relation:
+    def tidy(text: str) -> str:
+        return detokenise(text) if tokenised and text else text
+
+    senses = [spelling[label] for label in row.senses if label in spelling]
+    if row.type in SENSELESS:
+        senses = [row.type, *(sense for sense in senses if sense not in SENSELESS)]
+    elif row.type:
+        senses = [sense for sense in senses if sense != "NoRel"]  # It contradicts the type.
+    # The one gate that keeps an annotator's connective from the model, whatever the format.
+    connective = row.connective if row.type in TYPES_WITH_CONNECTIVE else ()
+    arguments = row.arg1 + row.arg2
+    return Relation(
+        doc=row.doc,
+        type=row.type,
+        senses=tuple(dict.fromkeys(senses)),
+        arg1=tidy(join(row.arg1)),
+        arg2=tidy(join(row.arg2)),
+        text=tidy(join(arguments + connective) if row.text is None else row.text),
+        connective=tidy(join(connective)),
+        text_without_connective=tidy(join(without(arguments, connective))) if connective else "",
+        part=row.part,
+        inter_sentential=spans_two_sentences(row.arg1, row.arg2)
+        if row.inter_sentential is None
+        else row.inter_sentential,
+    )
+
+
+def _fault(row: Annotation, relation: Relation) -> str:
+    if row.text is None and not (relation.arg1 and relation.arg2):
+        return "empty argument"
+    if not relation.text:
+        return "empty text"
+    if not relation.text.strip("_ "):
+        return MASKED
+    if not relation.senses:
+        return "unknown label" if any(map(str.strip, row.senses)) else "no label"
+    return ""

@@ -1,0 +1,47 @@
+"""Turning `wo n't go .` back into `won't go.`, which is what a character model was trained on."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_TREEBANK_SYMBOLS = {
+    "``": "“",
+    "''": "”",
+    "-LRB-": "(",
+    "-RRB-": ")",
+    "-LSB-": "[",
+    "-RSB-": "]",
+    "-LCB-": "{",
+    "-RCB-": "}",
+}
+_TREEBANK_SYMBOL = re.compile(rf"(?<!\S)(?:{'|'.join(_TREEBANK_SYMBOLS)})(?!\S)")
+# Each alternative matches only the space to drop.
+_SPARE_SPACE = re.compile(
+    r"""
+      [ ](?=(?:[,;:%)\]}”»]|[.?!]+)["']*(?:[ ]|$))       # before closing punctuation
+    | (?<=[(\[{“‘«¿¡$£€\#])[ ]                           # after opening punctuation
+    | [ ](?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b)         # before a clitic
+    | [ ](?=’(?:[ ]|$)) | (?<=s)[ ](?='(?:[ ]|$))        # before a closing or plural apostrophe
+    | (?<=\b(?:gon|wan))[ ](?=na\b) | (?<=\bgot)[ ](?=ta\b) | (?<=\bcan)[ ](?=not\b)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_JOINER = re.compile(r"(?<=\w) ([-/—]) (?=\w)|(?<=\d) (–) (?=\d)")
+_QUOTED = re.compile(r"""(?<!\S)(["']) (.+?) \1(?![^\s,;:.?!)\]])""")
+_LONE_QUOTE = re.compile(r'(?<=[,.?!]) (?="(?: |$))|(?<=^") | (?="$)|(?<=\w ") ')
+_LOOSE_MARK = re.compile(r"\w (?:[,.?!](?: |$)|n['’]t\b|['’]s\b)")
+_TIGHT_MARK = re.compile(r"\w[,.?!](?: |$)")
+
+
+def detokenise(text: str) -> str:
+    """Remove the spaces that a tokeniser put around punctuation and clitics."""
+    text = _TREEBANK_SYMBOL.sub(lambda match: _TREEBANK_SYMBOLS[match[0]], text)
+    text = _LONE_QUOTE.sub("", _QUOTED.sub(r"\1\2\1", text))
+    return _SPARE_SPACE.sub("", _JOINER.sub(r"\1\2", text))
+
+
+def looks_tokenised(texts: Iterable[str]) -> bool:
+    """Tell whether most commas and stops stand apart from their words."""
+    sample = " ".join(texts)
+    return len(_LOOSE_MARK.findall(sample)) > len(_TIGHT_MARK.findall(sample))

@@ -1,0 +1,119 @@
+"""Finding the corpus files below a path, and their format, from their content."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from probe.corpora import grids
+from probe.corpora.annotation import Annotation, ReadOptions
+from probe.corpora.decoding import plain_name
+from probe.corpora.formats import conll, discogem, disrpt, ldc, pdtb2, pdtb3, table
+from probe.errors import ProbeError, check_choice, error_at
+
+log = logging.getLogger(__name__)
+
+MAX_FILES = 100_000
+_DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".rels", ".pipe", ".pdtb")
+_OTHER_SUFFIXES = (".md", ".xml", ".npy", ".npz", ".pt", ".safetensors", ".pdf", ".png", ".zip")
+_OTHER_NAMES = ("readme", "licen", "~$", ".", "relations-no-senses", "parses.json")
+
+
+class Format(NamedTuple):
+    recognises: Callable[[Path, ReadOptions], bool]
+    read: Callable[[Path, ReadOptions], Iterable[Annotation]]
+
+
+# Richest first: a folder that holds one corpus in several formats is read in the earliest.
+FORMATS = {
+    "pdtb3": Format(pdtb3.recognises, pdtb3.read),
+    "pdtb2-ldc": Format(ldc.recognises, ldc.read),
+    "pdtb2-pipe": Format(pdtb2.recognises_pipe, pdtb2.read_pipe),
+    "pdtb2-csv": Format(pdtb2.recognises_csv, pdtb2.read_csv),
+    "conll": Format(conll.recognises, conll.read),
+    "disrpt": Format(disrpt.recognises, disrpt.read),
+    "discogem": Format(discogem.recognises, discogem.read),
+    "table": Format(table.recognises, table.read),
+}
+
+
+def discover(path: Path, forced: str | None, options: ReadOptions) -> tuple[str, list[Path]]:
+    """Return the format of the corpus at `path`, and its files."""
+    if forced is not None:
+        check_choice("format", forced, FORMATS)
+    if path.is_dir():
+        return _discover_folder(path, forced, options)
+    if not path.is_file():
+        raise error_at(path, None, "no such file or folder. Give a path, `demo` or `gdtb`.")
+    if name := forced or _recognise(path, FORMATS, options):
+        return name, [path]
+    if not path.stat().st_size:
+        raise error_at(path, None, "the file is empty. Name a file that holds relations.")
+    missing = table.describe_missing(grids.candidate_headers(path), options)
+    raise error_at(path, 1, f"not a known corpus format. Read as a table, it has {missing}.")
+
+
+def _recognise(path: Path, names: Iterable[str], options: ReadOptions) -> str | None:
+    return next((name for name in names if FORMATS[name].recognises(path, options)), None)
+
+
+def _discover_folder(
+    folder: Path, forced: str | None, options: ReadOptions
+) -> tuple[str, list[Path]]:
+    formats: dict[Path, str | None] = {}
+    for path in sorted(_walk(folder)):
+        try:
+            formats[path] = _recognise(path, [forced] if forced else FORMATS, options)
+        except ProbeError:
+            if _suffix(path) in _DATA_SUFFIXES:
+                raise
+    present = [name for name in FORMATS if name in formats.values()]
+    if not present:
+        raise error_at(
+            folder,
+            None,
+            f"no corpus files in {f'the format {forced}' if forced else 'a known format'} here. "
+            "Name one of the files, to see what it lacks.",
+        )
+    chosen = present[0]
+    if len(present) > 1:
+        log.warning(
+            "%s holds several formats (%s). Reading %s; --format chooses another.",
+            folder,
+            ", ".join(present),
+            chosen,
+        )
+    kinds = {(path.parent, _suffix(path)) for path, name in formats.items() if name == chosen}
+    strays = [p for p, name in formats.items() if not name and (p.parent, _suffix(p)) in kinds]
+    files = [path for path, name in formats.items() if name == chosen]
+    if chosen in ("pdtb3", "pdtb2-ldc", "pdtb2-pipe"):
+        return chosen, sorted(files + strays)  # A damaged document is an error, not a stranger.
+    for path in strays:
+        log.warning("%s is not in the format of the files beside it, and was left out.", path)
+    return chosen, files
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    n_files = 0
+    for parent, children, names in os.walk(folder):
+        has_annotations = {"gold", "ann", "pdtb"}.intersection(children)
+        children[:] = [
+            child
+            for child in children
+            if not child.startswith((".", "__")) and not (child == "raw" and has_annotations)
+        ]
+        n_files += len(names)
+        if n_files > MAX_FILES:
+            raise error_at(folder, None, f"over {MAX_FILES:,} files. Name the corpus's own folder.")
+        for name in names:
+            path = Path(parent, name)
+            is_other = name.casefold().startswith(_OTHER_NAMES) or _suffix(path) in _OTHER_SUFFIXES
+            if not is_other and path.is_file():
+                yield path
+
+
+def _suffix(path: Path) -> str:
+    return Path(plain_name(path)).suffix.casefold()

@@ -1,0 +1,51 @@
+"""The `relations.json` of the CoNLL-2015 and 2016 shared tasks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.decoding import read_head
+from probe.corpora.grids import read_json_objects
+from probe.corpora.labels import part_in_name
+from probe.corpora.spans import Piece, cut
+from probe.errors import error_at
+
+
+def recognises(path: Path, options: ReadOptions) -> bool:
+    head = read_head(path).lstrip()
+    return head.startswith(("{", "[")) and '"CharacterSpanList"' in head and '"Arg1"' in head
+
+
+def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    part = part_in_name(path.name) or part_in_name(path.absolute().parent.name)
+    for line, record in read_json_objects(path):
+        if not record.get("Type") and not record.get("Sense"):
+            raise error_at(
+                path,
+                line,
+                "no type and no sense, as in relations-no-senses.json. Use relations.json.",
+            )
+        with at_line(path, line):
+            senses = record.get("Sense") or []
+            yield Annotation(
+                line=line,
+                doc=str(record.get("DocID", "")),
+                type=known_type(str(record.get("Type"))),
+                senses=list(map(str, senses if isinstance(senses, list) else [senses])),
+                arg1=_pieces(record, "Arg1"),
+                arg2=_pieces(record, "Arg2"),
+                connective=_pieces(record, "Connective") if record.get("Connective") else (),
+                part=part,
+            )
+
+
+def _pieces(record: Mapping[str, Any], key: str) -> tuple[Piece, ...]:
+    try:
+        spans = sorted((int(start), int(end)) for start, end in record[key]["CharacterSpanList"])
+        text = record[key]["RawText"] if spans else ""
+        return cut(spans, text if isinstance(text, str) else " ".join(text))
+    except (KeyError, TypeError, ValueError, OverflowError):
+        raise ValueError(f"{key} needs RawText and a CharacterSpanList of [start, end]") from None

@@ -1,0 +1,96 @@
+"""PDTB 2 as LDC ships it: `.pdtb` files with one block of lines per relation."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.decoding import decode, plain_name, read_bytes, read_head, read_text
+from probe.corpora.formats.pdtb2 import mark_inter_sentential
+from probe.corpora.labels import pdtb_sense
+from probe.corpora.spans import Piece, cut, parse_spans
+from probe.errors import error_at
+
+_BAR = "_" * 56
+_MARKER = re.compile(r"____(\w+?)____")
+_TEXT_OPENS, _TEXT_CLOSES = "#### Text ####", "#" * 14
+
+_Selection = tuple[str, str]  # the span list and its text
+
+
+def recognises(path: Path, options: ReadOptions) -> bool:
+    return bool(re.search(rf"(?m)^{_BAR}\s+{_MARKER.pattern}", read_head(path)))
+
+
+def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    doc = Path(plain_name(path)).stem
+    article = _read_article(path, doc)
+    for line, block in _blocks(path):
+        with at_line(path, line):
+            kind, senses, selections = _parse(block)
+            if not {"Arg1", "Arg2"} <= selections.keys():
+                raise ValueError("the relation that starts here lacks Arg1 or Arg2")
+            arg1, arg2, connective = (
+                _pieces(selections.get(name, ("", "")), article) for name in ("Arg1", "Arg2", kind)
+            )
+            row = Annotation(line, doc, known_type(kind), senses, arg1, arg2, connective)
+        yield mark_inter_sentential(row)
+
+
+def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """Yield each relation's lines. A text becomes one item, so nothing in it is interpreted."""
+    lines = enumerate(read_text(path).split("\n"), 1)
+    start, block = 0, []
+    for number, line in lines:
+        if line.strip() == _BAR:
+            if block:
+                yield start, block
+            start, block = number, []
+        elif line.strip() == _TEXT_OPENS:
+            text = []
+            for _, text_line in lines:
+                if text_line.strip() == _TEXT_CLOSES:
+                    break
+                text.append(text_line)
+            block.append(_TEXT_OPENS + "\n".join(text))
+        elif start and line.strip():
+            block.append(line.strip())
+    if block:
+        raise error_at(path, start, "the file ends inside this relation. Copy it again.")
+
+
+def _parse(block: Sequence[str]) -> tuple[str, list[str], dict[str, _Selection]]:
+    """Find the type, the senses, and the selection that opens each section."""
+    opening = _MARKER.fullmatch(block[0])
+    if not opening:
+        raise ValueError("the relation that starts here has no type line such as ____Explicit____")
+    kind = section = opening[1]
+    senses, selections = [], {}
+    for index, item in enumerate(block):
+        if marker := _MARKER.fullmatch(item):
+            section = marker[1]
+            # A selection further down a section is its attribution.
+            if len(block) > index + 3 and block[index + 3].startswith(_TEXT_OPENS):
+                selections[section] = block[index + 1], block[index + 3].removeprefix(_TEXT_OPENS)
+        elif section == kind and not item.startswith("#"):
+            senses += [word for word in item.split(",") if pdtb_sense(word)]
+    return kind, senses, selections
+
+
+def _read_article(path: Path, doc: str) -> str:
+    folder = path.absolute().parent
+    for root in folder.parents[:3]:
+        for raw in (root / "raw" / "wsj" / folder.name / doc, root / "raw" / folder.name / doc):
+            if raw.is_file():
+                return decode(raw, read_bytes(raw))
+    return ""
+
+
+def _pieces(selection: _Selection, article: str) -> tuple[Piece, ...]:
+    """Cut from the article where it agrees with the stored text, since its gaps are certain."""
+    spans, text = parse_spans(selection[0]), selection[1]
+    pieces = tuple(Piece(start, end, article[start:end]) for start, end in spans)
+    agrees = "".join("".join(piece.text for piece in pieces).split()) == "".join(text.split())
+    return pieces if agrees else cut(spans, text)

@@ -1,0 +1,75 @@
+"""PDTB 2 in rows: the `.pipe` files of the PDTB's converter, and Potts's `pdtb2.csv`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from probe.corpora import grids
+from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.decoding import read_head, read_lines
+from probe.corpora.labels import parse_type
+from probe.corpora.spans import cut, parse_spans
+
+_N_COLUMNS = 48
+# The fields that are read: the index in a pipe file, and the column of pdtb2.csv.
+_FIELDS = {
+    0: "relation",
+    1: "section",
+    2: "filenumber",
+    22: "arg1spanlist",
+    24: "arg1rawtext",
+    32: "arg2spanlist",
+    34: "arg2rawtext",
+    3: "connectivespanlist",
+    5: "connectiverawtext",
+    11: "connheadsemclass1",
+    12: "connheadsemclass2",
+    13: "conn2semclass1",
+    14: "conn2semclass2",
+}
+
+
+def recognises_pipe(path: Path, options: ReadOptions) -> bool:
+    rows = (line.split("|") for line in read_head(path).split("\n", 10)[:10])
+    return any(len(row) >= _N_COLUMNS and parse_type(row[0]) and row[1].isdigit() for row in rows)
+
+
+def read_pipe(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    for line, content in read_lines(path):
+        cells = content.split("|")
+        with at_line(path, line):
+            if len(cells) != _N_COLUMNS:
+                raise ValueError(f"{len(cells)} columns, where PDTB 2 has {_N_COLUMNS}")
+            yield _annotation(line, [cells[index] for index in _FIELDS])
+
+
+def recognises_csv(path: Path, options: ReadOptions) -> bool:
+    return any(map(_is_header, grids.candidate_headers(path)))
+
+
+def read_csv(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    for line, record in grids.read_records(path, _is_header):
+        with at_line(path, line):
+            yield _annotation(line, [grids.cell_text(record.get(key)) for key in _FIELDS.values()])
+
+
+def _is_header(keys: set[str]) -> bool:
+    return keys >= {"relation", "section", "arg1spanlist", "arg1rawtext", "connheadsemclass1"}
+
+
+def _annotation(line: int, fields: Sequence[str]) -> Annotation:
+    kind, section, number = (field.strip() for field in fields[:3])
+    if not (section.isdecimal() and number.isdecimal()):
+        raise ValueError(f"section {section[:20]!r} and file {number[:20]!r} are not numbers")
+    arg1, arg2, connective = (cut(parse_spans(fields[n]), fields[n + 1]) for n in (3, 5, 7))
+    doc = f"wsj_{int(section):02}{int(number):02}"
+    row = Annotation(line, doc, known_type(kind), fields[9:], arg1, arg2, connective)
+    return mark_inter_sentential(row)
+
+
+def mark_inter_sentential(row: Annotation) -> Annotation:
+    """PDTB 2's implicit relations are the very ones that `--inter-sentential` is to keep."""
+    if row.type in ("Implicit", "EntRel", "NoRel"):
+        row.inter_sentential = True
+    return row

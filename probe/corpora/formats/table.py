@@ -1,0 +1,143 @@
+"""A user's own table: `arg1, arg2, sense` or `text, label`, with optional columns."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from probe.corpora import grids
+from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.labels import parse_part, part_in_name
+from probe.corpora.spans import Piece, in_sequence
+from probe.errors import ProbeError, check_choice, error_at
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+# Each role, with the column names that mean it, in order of preference.
+ROLES = {
+    "arg1": ("arg1", "argument1"),
+    "arg2": ("arg2", "argument2"),
+    "text": ("text", "sentence"),
+    "sense": ("sense", "senses", "label", "labels"),
+    "type": ("type",),
+    "doc": ("doc", "document", "docid"),
+    "connective": ("connective", "conn"),
+    "part": ("part", "split"),
+}
+NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
+REMEDY = "Rename yours, or name them, as in --column sense=NAME"
+
+
+def recognises(path: Path, options: ReadOptions) -> bool:
+    return any(_is_header(keys, options) for keys in grids.candidate_headers(path))
+
+
+def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    if not recognises(path, options):
+        raise error_at(path, 1, f"{describe_missing(grids.candidate_headers(path), options)}.")
+    records = grids.read_records(path, lambda keys: _is_header(keys, options))
+    return _annotations(path, records, options)
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation]:
+    """Read a DataFrame. In messages, its rows count as lines from 0."""
+    keys = set(map(grids.column_key, frame.columns))
+    if not _is_header(keys, options):
+        raise ProbeError(f"DataFrame: {describe_missing([keys], options)}.")
+    cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    rows = enumerate([list(frame.columns), *cells], -1)
+    place = Path("DataFrame")
+    return _annotations(place, grids.records_below(place, rows, lambda _: True), options)
+
+
+def describe_missing(headers: Iterable[set[str]], options: ReadOptions) -> str:
+    nearest = max(headers, key=lambda keys: len(_columns(keys, options)), default=set())
+    absent = [name for name in options.columns.values() if grids.column_key(name) not in nearest]
+    found = ", ".join(key[:20] for key in sorted(nearest)[:12]) or "nothing"
+    needs = f"There is no column {absent[0]!r}" if absent else NEEDS
+    return f"found the columns {found}. {needs}. {REMEDY}"
+
+
+def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
+    """Map each role to the key of the column that plays it."""
+    for role in options.columns:
+        check_choice("column role", role, [*ROLES, "label"])
+    named = {
+        "sense" if role == "label" else role: grids.column_key(name)
+        for role, name in options.columns.items()
+    }
+    free = set(keys) - set(named.values())
+    usual = {role: key for role, names in ROLES.items() for key in reversed(names) if key in free}
+    if usual.get("text") == "sentence" and "arg1" in usual | named:
+        del usual["text"]  # Beside arguments, this is their context.
+    return usual | {role: key for role, key in named.items() if key in keys}
+
+
+def _is_header(keys: set[str], options: ReadOptions) -> bool:
+    roles = _columns(keys, options).keys()
+    has_named = all(grids.column_key(name) in keys for name in options.columns.values())
+    return has_named and (roles >= {"arg1", "arg2", "sense"} or roles >= {"text", "sense"})
+
+
+def _annotations(
+    path: Path, records: Iterable[grids.Record], options: ReadOptions
+) -> Iterator[Annotation]:
+    columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
+    file_part, n_untyped_connectives = part_in_name(path.name), 0
+    for line, record in records:
+        keys = tuple(record)
+        if keys not in columns_by_keys:
+            columns_by_keys[keys] = _columns(keys, options)
+        with at_line(path, line):
+            annotation = _annotation(line, record, columns_by_keys[keys])
+        annotation.part = annotation.part or file_part
+        n_untyped_connectives += bool(annotation.connective and not annotation.type)
+        yield annotation
+    if n_untyped_connectives:
+        log.warning(
+            "%s: %d rows have a connective but no type. It could be an annotator's, so the model "
+            "will not see it. Give the type Explicit to show it.",
+            path,
+            n_untyped_connectives,
+        )
+
+
+def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]) -> Annotation:
+    def cell(role: str) -> str:
+        value = record.get(columns[role]) if role in columns else None
+        if isinstance(value, list | dict | bytes):
+            raise ValueError(f"{role} is a {type(value).__name__}, not text")
+        return grids.cell_text(value)
+
+    labels = record.get(columns.get("sense", "sense"))
+    is_list = isinstance(labels, list | tuple)
+    part = parse_part(cell("part")) if cell("part") else ""
+    if part is None and columns["part"] != "split":  # `split` also means explicit or implicit.
+        raise ValueError(f"the part is {cell('part')!r}, not train, validation (or dev) or test")
+    arg1, connective, arg2 = _place(cell("arg1"), cell("connective"), cell("arg2"))
+    return Annotation(
+        line=line,
+        doc=cell("doc"),
+        type=known_type(cell("type")) if cell("type") else "",
+        senses=[grids.cell_text(s) for s in labels or ()] if is_list else cell("sense").split(";"),
+        arg1=arg1,
+        arg2=arg2,
+        connective=connective,
+        text=cell("text") if "arg1" not in columns else cell("text") or None,
+        part=part or "",
+    )
+
+
+def _place(arg1: str, connective: str, arg2: str) -> list[tuple[Piece, ...]]:
+    """Put the connective between the arguments, unless Arg2 already opens with it."""
+    opening = connective and re.match(rf"{re.escape(connective)}(?!\w)", arg2, re.IGNORECASE)
+    if not opening:
+        return in_sequence(arg1, connective, arg2)
+    inside = Piece(2, 2 + opening.end(), opening[0])
+    return [*in_sequence(arg1), (inside,), (Piece(2, 2 + len(arg2), arg2),)]

@@ -1,0 +1,201 @@
+"""CSV, TSV, JSON and xlsx files and DataFrames, all as records of text under a header."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import json
+import re
+import warnings
+import zipfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from probe.corpora.decoding import (
+    MAX_FILE_BYTES,
+    check_size,
+    read_bytes,
+    read_head,
+    read_lines,
+    read_text,
+)
+from probe.errors import ProbeError, error_at
+from probe.spreadsheets import unguard
+
+Record = tuple[int, dict[str, Any]]  # the line, and the cells by `column_key`
+IsHeader = Callable[[set[str]], bool]
+_Row = tuple[int, Sequence[Any]]
+
+_DELIMITERS = ",\t;|"
+_TITLE_ROWS = 50  # how far down a header may stand
+
+
+def column_key(name: object) -> str:
+    """Make `Arg 1`, ` arg_1` and `ARG1` the same column."""
+    return re.sub(r"[\W_]+", "", str(name)).casefold()
+
+
+def candidate_headers(path: Path) -> Iterator[set[str]]:
+    """Yield each set of column keys that the top of a file could be read as."""
+    head = read_head(path)
+    if _is_xlsx(head):
+        for sheet in _sheets(path):
+            yield from (_keys(cells) for _, cells in itertools.islice(sheet, _TITLE_ROWS))
+    elif _is_json(head):
+        yield _keys(re.findall(r'"([^"\\]{1,100})"\s*:', head))
+    else:
+        yield from (keys for _, _, keys in _delimited_headers(head))
+
+
+def read_records(path: Path, is_header: IsHeader) -> Iterator[Record]:
+    """Yield the rows below the first one that `is_header` accepts."""
+    head = read_head(path)
+    if _is_json(head):
+        for line, record in read_json_objects(path):
+            yield line, {column_key(name): value for name, value in record.items()}
+    elif _is_xlsx(head):
+        found = [list(records_below(path, sheet, is_header)) for sheet in _sheets(path)]
+        if sum(map(bool, found)) > 1:
+            raise error_at(path, None, "several sheets hold relations. Save each as its own file.")
+        yield from itertools.chain(*found)
+    else:
+        yield from records_below(path, _delimited_rows(path, is_header), is_header)
+
+
+def records_below(path: Path, rows: Iterable[_Row], is_header: IsHeader) -> Iterator[Record]:
+    rows = iter(rows)
+    for header_line, header in rows:  # noqa: B007
+        if is_header(_keys(header)):
+            break
+    else:
+        return
+    keys = [column_key(cell_text(cell)) for cell in header]
+    for key in filter(None, keys):
+        if keys.count(key) > 1:
+            raise error_at(path, header_line, f"two columns are called {key}. Rename one.")
+    for line, cells in rows:
+        if any(map(cell_text, cells[len(keys) :])):
+            raise error_at(
+                path,
+                line,
+                f"{len(cells)} cells under a header of {len(keys)}. "
+                "Put quotation marks round any text that holds the separator.",
+            )
+        if any(map(cell_text, cells)) and cells != header:
+            yield line, dict(zip(keys, cells, strict=False))
+
+
+def read_json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Read JSON Lines, or one JSON array, whose items then count as its lines."""
+    is_array = read_head(path).lstrip().startswith("[")
+    for line, text in [(1, read_text(path))] if is_array else read_lines(path):
+        try:
+            value = json.loads(text)
+        except (ValueError, RecursionError) as error:
+            at = line + getattr(error, "lineno", 1) - 1
+            cause = getattr(error, "msg", "too deep or too long")
+            raise error_at(path, at, f"not JSON ({cause}). Write one object per line.") from None
+        for number, item in enumerate(value if is_array else [value], line):
+            if not isinstance(item, dict):
+                raise error_at(path, number, "not a JSON object. Write one object per line.")
+            yield number, item
+
+
+def cell_text(value: object) -> str:
+    """Give a cell as its author typed it: `NA` is text, and the number 1.0 is `1`."""
+    if value is None or value != value:
+        return ""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    return str(value).strip()
+
+
+def _keys(cells: Iterable[object]) -> set[str]:
+    return {column_key(cell_text(cell)) for cell in cells} - {""}
+
+
+def _is_xlsx(head: str) -> bool:
+    return head.startswith("PK\x03\x04")
+
+
+def _is_json(head: str) -> bool:
+    return bool(re.match(r'\s*(\[\s*)?\{\s*"', head))
+
+
+def _delimited_headers(text: str) -> Iterator[tuple[int, str, set[str]]]:
+    for n_above, line in enumerate(text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]):
+        for delimiter in _DELIMITERS:
+            yield n_above, delimiter, _keys(line.split(delimiter))
+
+
+def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
+    text = read_text(path)
+    found = ((n, delimiter) for n, delimiter, keys in _delimited_headers(text) if is_header(keys))
+    n_above, delimiter = next(found, (0, ","))
+    body = text.split("\n", n_above)[-1]
+    if delimiter != "\t":
+        return _quoted_rows(path, body, n_above, delimiter)
+    # Spreadsheets quote the cells of a TSV file, and scripts do not.
+    lines = enumerate(body.split("\n"), n_above + 1)
+    bare: list[_Row] = [(n, line.split("\t")) for n, line in lines if line.strip()]
+    is_even = len({len(cells) for _, cells in bare}) == 1
+    try:
+        quoted = _quoted_rows(path, body, n_above, delimiter)
+    except ProbeError:
+        if is_even:
+            return bare
+        raise
+    swallowed_rows = sum(any(map(cell_text, cells)) for _, cells in quoted) < len(bare)
+    return bare if is_even and swallowed_rows else quoted
+
+
+def _quoted_rows(path: Path, body: str, n_above: int, delimiter: str) -> list[_Row]:
+    csv.field_size_limit(MAX_FILE_BYTES)
+    # Spaces after a closing quotation mark would otherwise be an error.
+    body = re.sub(r'(?m)(?<=[^"]") +$', "", body)
+    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: list[_Row] = []
+    line = n_above + 1
+    try:
+        for cells in reader:
+            rows.append((line, [unguard(cell) for cell in cells]))
+            line = n_above + reader.line_num + 1
+    except csv.Error as error:
+        raise error_at(
+            path,
+            line,
+            f"the quotation marks do not pair up ({error}). "
+            'Close the quoted cell, and write "" for a quotation mark inside it.',
+        ) from None
+    return rows
+
+
+def _sheets(path: Path) -> list[Iterator[_Row]]:
+    import openpyxl
+
+    content = io.BytesIO(read_bytes(path))
+    try:
+        check_size(path, sum(item.file_size for item in zipfile.ZipFile(content).infolist()))
+        with warnings.catch_warnings(action="ignore"):  # About styles, which are not read.
+            book = openpyxl.load_workbook(content, read_only=True, data_only=True)
+    except ProbeError:
+        raise
+    except Exception as error:  # openpyxl has no exception of its own for a damaged file.
+        raise _damaged_workbook(path, error) from None
+    return [_sheet_rows(path, sheet) for sheet in book.worksheets]
+
+
+def _sheet_rows(path: Path, sheet: Any) -> Iterator[_Row]:
+    sheet.reset_dimensions()  # Some writers state them wrongly.
+    try:
+        yield from enumerate(sheet.iter_rows(values_only=True), 1)
+    except Exception as error:
+        raise _damaged_workbook(path, error) from None
+
+
+def _damaged_workbook(path: Path, error: Exception) -> ProbeError:
+    return error_at(
+        path, None, f"not a readable xlsx file ({error}). Unpack it, or save it as CSV."
+    )

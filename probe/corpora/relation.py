@@ -1,0 +1,80 @@
+"""What every corpus format is read into."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """One labelled example. `text` is all that a model reads of it."""
+
+    doc: str  # "" if the corpus names no documents
+    type: str  # as the PDTB spells it, or "" if the corpus has no types
+    senses: tuple[str, ...]
+    arg1: str
+    arg2: str
+    text: str
+    connective: str = ""  # only one that stands in the text, never an annotator's
+    text_without_connective: str = ""  # "" if there is no connective to remove
+    part: str = ""  # train, validation or test, if the corpus assigns one
+    inter_sentential: bool = True
+
+
+class Skip(NamedTuple):
+    """A row of a corpus file that did not become a relation."""
+
+    reason: str
+    place: str
+
+
+@dataclass
+class Ledger:
+    """Where each row went: rows read = relations + merged + skipped."""
+
+    n_rows: int = 0
+    rows_by_type: Counter[str] = field(default_factory=Counter)  # without rejected rows
+    n_merged: int = 0
+    n_detokenised: int = 0
+    skipped: list[Skip] = field(default_factory=list)
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """Relations in the order of their files."""
+
+    name: str
+    format: str
+    relations: tuple[Relation, ...]
+    ledger: Ledger = field(default_factory=Ledger)
+    caveat: str = ""  # to be repeated wherever the corpus is named
+
+    def __len__(self) -> int:
+        return len(self.relations)
+
+    def __iter__(self) -> Iterator[Relation]:
+        return iter(self.relations)
+
+    def __getitem__(self, index: int) -> Relation:
+        return self.relations[index]
+
+    def __repr__(self) -> str:
+        return f"<Corpus {self.title}: {len(self):,} relations>"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.caveat})" if self.caveat else self.name
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Identify the content that a study depends on, whatever file it came from."""
+        digest = hashlib.sha256()
+        for r in self.relations:
+            fields = (r.doc, r.type, *r.senses, r.text, r.arg2, r.part, str(r.inter_sentential))
+            digest.update(("\0".join(fields) + "\n").encode(errors="replace"))
+        return digest.hexdigest()
