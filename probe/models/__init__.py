@@ -1,0 +1,1 @@
+"""The mLSTM: its equations, its checkpoint formats and its training."""

@@ -1,0 +1,40 @@
+"""A model with its provenance, and the choice of which vector stands for a text."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from probe.errors import check_choice
+
+if TYPE_CHECKING:
+    from probe.models.mlstm import MLSTM
+
+STATES = ("hidden", "cell")
+POOLS = ("final", "mean", "max")
+
+
+@dataclass(frozen=True)
+class ReadOut:
+    state: str = "hidden"
+    pool: str = "final"
+
+    def __post_init__(self) -> None:
+        check_choice("state", self.state, STATES)
+        check_choice("pool", self.pool, POOLS)
+
+    def __str__(self) -> str:
+        return f"{self.pool} {self.state} state"
+
+    def override(self, state: str | None, pool: str | None) -> ReadOut:
+        return ReadOut(state or self.state, pool or self.pool)
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    name: str
+    format: str
+    network: MLSTM
+    fingerprint: str  # of the stored values, so that it is the same on every machine
+    read_out: ReadOut = field(default_factory=ReadOut)
+    training: dict[str, Any] = field(default_factory=dict)

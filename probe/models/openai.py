@@ -1,0 +1,83 @@
+"""OpenAI's release: fifteen unnamed arrays, `0.npy` to `14.npy`."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from probe.downloads import blob_id
+from probe.errors import ProbeError, error_at
+from probe.models.checkpoint import Checkpoint
+from probe.models.mlstm import MLSTM, N_BYTES, weight_norm
+
+FILES = tuple(f"{number}.npy" for number in range(15))
+_REMEDY = "Copy it again, or run `probe fetch radford`."
+
+
+def find_folder(path: Path) -> Path | None:
+    """Accept the folder of arrays, or OpenAI's repository above it."""
+    folders = (path, path / "model")
+    return next((f for f in folders if any((f / name).is_file() for name in FILES)), None)
+
+
+def fingerprint(blob_ids: Iterable[str]) -> str:
+    return hashlib.sha256(" ".join(blob_ids).encode()).hexdigest()
+
+
+def load(folder: Path, name: str) -> Checkpoint:
+    if missing := [file for file in FILES if not (folder / file).is_file()]:
+        raise error_at(
+            folder,
+            None,
+            f"{', '.join(missing)} missing from the 15 files of an OpenAI checkpoint. "
+            "Copy them here, or run `probe fetch radford`.",
+        )
+    paths = [folder / file for file in FILES]
+    _check_shapes(paths)
+
+    def read(number: int) -> Tensor:
+        array = np.array(_open(paths[number]), dtype=np.float32)
+        if not np.isfinite(array).all():
+            raise error_at(paths[number], None, f"it holds NaN or infinity. {_REMEDY}")
+        return torch.from_numpy(array)
+
+    # Files 2 to 5 are the four gates' shares of one matrix, whose gains are file 10.
+    gates = zip((2, 3, 4, 5), read(10).chunk(4), strict=True)
+    network = MLSTM(
+        embedding=read(0),
+        wx=weight_norm(read(1), read(9)),
+        wh=torch.cat([weight_norm(read(number), gain) for number, gain in gates], dim=1),
+        wmx=weight_norm(read(6), read(11)),
+        wmh=weight_norm(read(7), read(12)),
+        b=read(8),
+        wy=read(13),
+        by=read(14),
+    )
+    return Checkpoint(name, "openai", network, fingerprint(map(blob_id, paths)))
+
+
+def _open(path: Path) -> np.ndarray:
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except Exception as error:  # NumPy lets several kinds of error out of a damaged header.
+        raise error_at(path, None, f"truncated or not a NumPy array ({error}). {_REMEDY}") from None
+    if array.dtype.kind != "f" or not array.size or not array.ndim:
+        raise error_at(path, None, f"not an array of floating-point weights. {_REMEDY}")
+    return array
+
+
+def _check_shapes(paths: list[Path]) -> None:
+    found = [_open(path).shape for path in paths]
+    # Each size is put to a vote, so that the file named is the odd one out.
+    h = sorted(found[number][0] for number in (2, 7, 11))[1]
+    e = sorted([found[0][-1], found[1][0], found[6][0]])[1]
+    expected = [(N_BYTES, e), (e, 4 * h), *[(h, h)] * 4, (e, h), (h, h), *[(4 * h,)] * 3]
+    expected += [(h,), (h,), (h, N_BYTES), (N_BYTES,)]
+    for path, shape, wanted in zip(paths, found, expected, strict=True):
+        if shape != wanted:
+            raise ProbeError(f"{path}: its shape is {shape}; the others imply {wanted}. {_REMEDY}")

@@ -1,0 +1,190 @@
+"""Training an mLSTM language model by truncated backpropagation, with resumable checkpoints."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from probe.errors import ProbeError, error_at
+from probe.files import check_version, write_bytes
+from probe.models import products
+from probe.models.mlstm import MLSTM, N_BYTES, shapes, weight_norm
+from probe.models.muon import Muon
+from probe.models.native import read_tensors
+from probe.models.unroll import unroll
+
+CHECKPOINT_VERSION = 1
+_NORMALISED = ("wmx", "wmh", "wx", "wh")
+_RECURRENT = ("wmh", "wh")
+_LONGEST_TIME_CONSTANT = 256  # bytes: about the length of a relation
+_MEAN_CONTEXT = 1024  # bytes between resets, so that the model also knows the zero state
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Everything that decides a training run, apart from its text."""
+
+    n_neurons: int = 512
+    n_embedding: int = 64
+    n_steps: int = 3000
+    batch_size: int = 64
+    window: int = 128
+    learning_rate: float = 1e-2
+    seed: int = 0
+
+
+def initial_parameters(n_embedding: int, n_neurons: int, seed: int) -> dict[str, Tensor]:
+    """Draw untrained weights, with the gains of weight normalisation under `<name>_gain`."""
+    generator = torch.Generator().manual_seed(seed)
+    parameters = {
+        name: torch.randn(shape, generator=generator) / math.sqrt(shape[0])
+        for name, shape in shapes(n_embedding, n_neurons).items()
+    }
+    parameters["embedding"] *= math.sqrt(N_BYTES)
+    parameters["by"].zero_()
+    # Forget gates start with time constants spread over every scale (Tallec and Ollivier 2018).
+    log_time = torch.rand(n_neurons, generator=generator) ** 2 * math.log(_LONGEST_TIME_CONSTANT)
+    parameters["b"] = torch.cat([-log_time / 2, log_time, torch.zeros(2 * n_neurons)])
+    gains = {f"{name}_gain": torch.ones(parameters[name].shape[1]) for name in _NORMALISED}
+    return parameters | gains
+
+
+def fold(parameters: dict[str, Tensor]) -> MLSTM:
+    """Apply weight normalisation, and return the plain model."""
+    weights = {name: value for name, value in parameters.items() if not name.endswith("_gain")}
+    for name in _NORMALISED:
+        weights[name] = weight_norm(weights[name], parameters[f"{name}_gain"])
+    return MLSTM(**weights)
+
+
+@torch.no_grad()
+def bits_per_byte(model: MLSTM, data: bytes, n_rows: int = 64, window: int = 128) -> float:
+    """Measure how well the model predicts `data`, read as up to `n_rows` unbroken stretches."""
+    n_rows = max(1, min(n_rows, len(data) // _MEAN_CONTEXT))
+    stream = _as_tensor(data).to(model.b.device)
+    rows = stream[: len(stream) // n_rows * n_rows].view(n_rows, -1).T.long()
+    hidden = cell = model.b.new_zeros(n_rows, model.n_neurons)
+    nats = 0.0
+    for start in range(0, len(rows) - 1, window):
+        piece = rows[start : start + window + 1]
+        hiddens, cell = unroll(model, piece[:-1], hidden, cell, products.plain)
+        hidden = hiddens[-1]
+        nats += float(_loss(model, hiddens, piece[1:])) * piece[1:].numel()
+    return nats / rows[1:].numel() / math.log(2)
+
+
+class Trainer:
+    """One training run. Stopping, and resuming from `save`, changes only the rounding."""
+
+    def __init__(self, data: bytes, recipe: Recipe, device: torch.device) -> None:
+        if len(data) <= recipe.batch_size * recipe.window:
+            raise ProbeError(
+                f"The training text has {len(data):,} bytes, and one batch reads "
+                f"{recipe.batch_size * recipe.window:,}. Give more text, or lower --batch-size."
+            )
+        self.recipe, self.step = recipe, 0
+        self._identity = json.dumps(asdict(recipe) | {"text": hashlib.sha256(data).hexdigest()})
+        self._stream = _as_tensor(data).to(device)
+        initial = initial_parameters(recipe.n_embedding, recipe.n_neurons, recipe.seed)
+        self._parameters = {name: p.to(device).requires_grad_() for name, p in initial.items()}
+        others = [p for name, p in self._parameters.items() if name not in _RECURRENT]
+        self._optimisers = [
+            Muon([self._parameters[name] for name in _RECURRENT]),
+            torch.optim.Adam(others, betas=(0.9, 0.99)),
+        ]
+        self._state = torch.zeros(2, recipe.batch_size, recipe.n_neurons, device=device)
+        self._backend = products.fastest(self.model.wh, recipe.batch_size, packs_often=True)
+
+    @property
+    def model(self) -> MLSTM:
+        return fold({name: p.detach().clone() for name, p in self._parameters.items()})
+
+    def run(self, checkpoint: Path, save_every: float = 60) -> Iterator[float]:
+        """Train to the end, saving every `save_every` seconds. Yield each batch's bits per byte."""
+        saved_at = time.monotonic()
+        while self.step < self.recipe.n_steps:
+            loss = self._advance()
+            if not math.isfinite(loss):
+                raise ProbeError(f"Training diverged at step {self.step}. Lower --learning-rate.")
+            if time.monotonic() - saved_at >= save_every:
+                self.save(checkpoint)
+                saved_at = time.monotonic()
+            yield loss / math.log(2)
+
+    def _advance(self) -> float:
+        recipe, device = self.recipe, self._stream.device
+        # Each row reads on from its own place in the text, and wraps round at the end.
+        starts = torch.arange(recipe.batch_size) * (len(self._stream) // recipe.batch_size)
+        places = starts + self.step * recipe.window + torch.arange(recipe.window + 1)[:, None]
+        window = self._stream[places.to(device) % len(self._stream)].long()
+        draws = np.random.default_rng([recipe.seed, self.step]).random((recipe.batch_size, 1))
+        hidden, cell = self._state * torch.tensor(draws > recipe.window / _MEAN_CONTEXT).to(device)
+
+        model = fold(self._parameters)
+        hiddens, cell = unroll(model, window[:-1], hidden, cell, self._backend)
+        loss = _loss(model, hiddens, window[1:])
+        loss.backward()
+        torch.nn.utils.clip_grad_norm_(self._parameters.values(), 1.0)
+        done = self.step / recipe.n_steps
+        rate = recipe.learning_rate * min((self.step + 1) / 20, 1, (1 - done) / 0.7)
+        for optimiser in self._optimisers:
+            optimiser.param_groups[0]["lr"] = rate
+            optimiser.step()
+            optimiser.zero_grad()
+        self._state = torch.stack([hiddens[-1].detach(), cell])
+        self.step += 1
+        return loss.item()
+
+    def save(self, path: Path) -> None:
+        tensors = {"state": self._state} | {n: p.detach() for n, p in self._parameters.items()}
+        for number, optimiser in enumerate(self._optimisers):
+            for index, moments in optimiser.state_dict()["state"].items():
+                tensors |= {f"{number}/{index}/{key}": value for key, value in moments.items()}
+        metadata = {
+            "format": "probe-training",
+            "version": str(CHECKPOINT_VERSION),
+            "run": self._identity,
+            "step": str(self.step),
+        }
+        write_bytes(path, safetensors.torch.save(tensors, metadata))
+
+    def resume(self, path: Path) -> None:
+        tensors, metadata = read_tensors(path)
+        check_version(path, metadata.get("version"), CHECKPOINT_VERSION)
+        if metadata.get("run") != self._identity:
+            raise error_at(
+                path,
+                None,
+                f"this checkpoint is of another text or recipe: {metadata.get('run')}. "
+                "Repeat that command, or choose another --output.",
+            )
+        self.step = int(metadata["step"])
+        self._state.copy_(tensors["state"])
+        for name, parameter in self._parameters.items():
+            parameter.detach().copy_(tensors[name])
+        for number, optimiser in enumerate(self._optimisers):
+            state: dict[int, dict[str, Tensor]] = {}
+            for name, value in tensors.items():
+                if name.startswith(f"{number}/"):
+                    _, index, key = name.split("/")
+                    state.setdefault(int(index), {})[key] = value
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+
+def _as_tensor(data: bytes) -> Tensor:
+    return torch.frombuffer(bytearray(data), dtype=torch.uint8)
+
+
+def _loss(model: MLSTM, hiddens: Tensor, targets: Tensor) -> Tensor:
+    return cross_entropy(model.logits(hiddens).flatten(0, 1), targets.flatten())
