@@ -1,0 +1,58 @@
+"""`load_model`, and the `Model` that it returns: the public face of extraction."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from os import PathLike
+
+import numpy as np
+
+from probe.extraction.extractor import Extractor
+from probe.models.loading import load_checkpoint
+
+
+def load_model(
+    source: str | PathLike[str], *, device: str = "auto", precision: str = "auto"
+) -> Model:
+    """Load a character language model.
+
+    Args:
+        source: `"bundled"`, `"radford"` (downloaded on first use), or the path of a checkpoint.
+        device: `"auto"` (a GPU if there is one), `"cpu"`, `"cuda"` or `"cuda:N"`.
+        precision: Of the matrix products: `"fp32"`, `"fp16"` or `"bf16"`. `"auto"` is fp32 on a
+            CPU, and fp16 on a GPU if that passes a check against fp32.
+    """
+    return Model(Extractor(load_checkpoint(source), device, precision))
+
+
+class Model:
+    """A pretrained model, ready to turn texts into states. Get one from `load_model`."""
+
+    def __init__(self, extractor: Extractor) -> None:
+        self._extractor = extractor
+        self.name = extractor.checkpoint.name
+        self.fingerprint = extractor.checkpoint.fingerprint
+        self.n_neurons = extractor.checkpoint.network.n_neurons
+
+    def __repr__(self) -> str:
+        read_out = self._extractor.checkpoint.read_out
+        return f"<Model {self.name}: {self.n_neurons} neurons, {read_out} by default>"
+
+    def encode(
+        self,
+        texts: Iterable[str],
+        state: str | None = None,
+        pool: str | None = None,
+        *,
+        batch_size: int | None = None,
+    ) -> np.ndarray:
+        """Return one float32 row per text, in input order.
+
+        Args:
+            texts: Strings of up to a million characters.
+            state: `"hidden"` or `"cell"`. By default, the model's own choice.
+            pool: `"final"`, or the `"mean"` or `"max"` over the bytes. By default, the model's.
+            batch_size: The most texts to advance at once. It changes only speed and rounding.
+        """
+        read_out = self._extractor.checkpoint.read_out.override(state, pool)
+        return self._extractor.encode(texts, read_out, batch_size)

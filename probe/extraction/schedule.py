@@ -1,0 +1,114 @@
+"""Planning which bytes are read together, so that none is read twice and no row is padding.
+
+The texts form a radix tree. Each edge, a *segment*, owns one slot of state: its first byte reads
+its parent's slot, and the rest read its own. A text's state is what is left in the slot of the
+segment where it ends. Each step advances a batch of segments by one byte, whatever their depths.
+"""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+START = 0  # the slot that holds the starting state, and is never written
+_ROW_MULTIPLE = 16  # Matrix kernels work in tiles.
+
+
+@dataclass(frozen=True, eq=False)
+class Schedule:
+    work: np.ndarray  # (3, n_rows) byte, source slot and target slot of each row, step after step
+    bounds: np.ndarray  # (n_steps + 1,) where each step's rows start in `work`
+    slots: np.ndarray  # (n_texts,) where each text's state ends up
+    ready: np.ndarray  # (n_texts,) the number of steps after which it is there
+    n_slots: int
+    width: int  # the most rows in a step
+
+    def stretches(self, n_rows: int) -> Iterator[tuple[range, np.ndarray]]:
+        """Cut the steps into runs of about `n_rows` rows, each with the texts that it finishes."""
+        cuts = np.searchsorted(self.bounds, np.arange(n_rows, self.bounds[-1], n_rows))
+        start = 0
+        for stop in np.unique(np.append(cuts, len(self.bounds) - 1)).tolist():
+            yield range(start, stop), np.flatnonzero((start < self.ready) & (self.ready <= stop))
+            start = stop
+
+
+def plan(texts: Sequence[bytes], max_rows: int) -> Schedule:
+    """Schedule non-empty `texts`, at most `max_rows` rows a step."""
+    parents, segments, slots = _radix_tree(texts)
+    lengths = np.array([len(segment) for segment in segments])
+    # The longest text sets the least number of steps. A narrow step streams the whole weight for
+    # a few rows, so the other texts are spread along it, and leave it no tail to finish alone.
+    even = lengths.sum() / max(map(len, texts))
+    width = min(max_rows, _ROW_MULTIPLE * math.ceil(even / _ROW_MULTIPLE))
+    starts = np.array(_start_steps(parents, lengths.tolist(), width))
+
+    firsts = np.cumsum(lengths) - lengths
+    targets = np.repeat(np.arange(len(segments), dtype=np.int32), lengths)
+    sources = targets.copy()
+    sources[firsts[1:]] = parents[1:]
+    steps = np.repeat(starts - firsts, lengths) + np.arange(len(targets))
+    work = np.stack([np.frombuffer(b"".join(segments), dtype=np.uint8), sources, targets])
+    bounds = np.append(0, np.cumsum(np.bincount(steps)))
+    order = np.argsort(steps.astype(np.min_scalar_type(len(bounds))), kind="stable")  # a radix sort
+    ready = (starts + lengths)[slots]
+    return Schedule(work.take(order, axis=1), bounds, np.array(slots), ready, len(segments), width)
+
+
+def _radix_tree(texts: Sequence[bytes]) -> tuple[list[int], list[bytes], list[int]]:
+    """Return each segment's parent and bytes, and the segment where each text ends."""
+    parents, depths, owners = [START], [0], [b""]
+    ends = [START] * len(texts)
+    path, previous = [START], b""
+    for index in sorted(range(len(texts)), key=texts.__getitem__):
+        text = texts[index]
+        shared = _shared_length(previous, text)
+        while depths[path[-1]] > shared:
+            below = path.pop()
+        for depth in (shared, len(text)):  # First the fork, if it is new; then the text's own end.
+            if depth > depths[path[-1]]:
+                if depth == shared:
+                    parents[below] = len(parents)
+                parents.append(path[-1])
+                depths.append(depth)
+                owners.append(text)
+                path.append(len(parents) - 1)
+        ends[index], previous = path[-1], text
+    segments = [text[depths[p] : end] for text, p, end in zip(owners, parents, depths, strict=True)]
+    return parents, segments, ends
+
+
+def _shared_length(a: bytes, b: bytes) -> int:
+    n = min(len(a), len(b))
+    difference = int.from_bytes(a[:n]) ^ int.from_bytes(b[:n])
+    return n - (difference.bit_length() + 7) // 8
+
+
+def _start_steps(parents: list[int], lengths: list[int], width: int) -> list[int]:
+    """Fill `width` lanes, always starting the segment with the longest way still to go."""
+    children: list[list[int]] = [[] for _ in parents]
+    for segment, parent in enumerate(parents[1:], 1):
+        children[parent].append(segment)
+    top_down = [START]
+    for segment in top_down:
+        top_down.extend(children[segment])
+    to_go = lengths.copy()
+    for segment in reversed(top_down):
+        to_go[segment] += max((to_go[child] for child in children[segment]), default=0)
+
+    starts = [0] * len(parents)
+    waiting: list[tuple[int, int]] = []
+    running = [(0, START)]  # (the step at which it ends, segment)
+    while running:
+        now = running[0][0]
+        while running and running[0][0] == now:
+            for child in children[heapq.heappop(running)[1]]:
+                heapq.heappush(waiting, (-to_go[child], child))
+        while waiting and len(running) < width:
+            _, segment = heapq.heappop(waiting)
+            starts[segment] = now
+            heapq.heappush(running, (now + lengths[segment], segment))
+    return starts

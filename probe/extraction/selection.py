@@ -1,0 +1,91 @@
+"""Choosing the fastest engine that proves itself, on the user's own model and machine."""
+
+from __future__ import annotations
+
+import logging
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from probe.errors import ProbeError
+from probe.extraction.engine import LIMITS, Engine
+from probe.extraction.stepper import DTYPES, Stepper
+from probe.models import products
+from probe.models.mlstm import MLSTM, SAMPLE_TEXTS, to_bytes
+
+log = logging.getLogger(__name__)
+
+# Relative error against plain float32. bf16 has no bound: it is asked for, and its error printed.
+TOLERANCES = {"fp32": 1e-5, "fp16": 2e-3, "bf16": np.inf}
+
+
+class Setup(NamedTuple):
+    precision: str
+    fused: bool = False
+    graphs: bool = False
+
+    def __str__(self) -> str:
+        return self.precision + " with fused gates" * self.fused + " in CUDA graphs" * self.graphs
+
+
+def setups(device: torch.device, precision: str) -> list[Setup]:
+    """List what to try, fastest first."""
+    if device.type != "cuda":
+        return [Setup("fp32" if precision == "auto" else precision)]
+    precisions = ("fp16", "fp32") if precision == "auto" else (precision,)
+    tricks = ((True, True), (False, True), (True, False), (False, False))
+    return [Setup(name, *trick) for name in precisions for trick in tricks]
+
+
+def build(model: MLSTM, device: torch.device, setup: Setup, n_rows: int) -> Engine:
+    kind = Stepper
+    if setup.fused:
+        from probe.extraction.fused import FusedStepper
+
+        kind = FusedStepper
+    backend = products.plain
+    if device.type == "cpu":
+        backend = products.fastest(model.wmh.to(DTYPES[setup.precision]), n_rows)
+    stepper = kind(model, device, setup.precision, backend)
+    return Engine(stepper, LIMITS[device.type], setup.graphs)
+
+
+def choose_engine(model: MLSTM, device: torch.device, precision: str, n_rows: int) -> Engine:
+    """Return the first engine whose states on a sample agree with plain float32."""
+    *shortcuts, last = setups(device, precision)
+    if not shortcuts and last.precision == "fp32":
+        return build(model, device, last, n_rows)
+    try:
+        plain = Engine(Stepper(model, device, "fp32", products.plain), LIMITS[device.type])
+        expected = _sample_states(plain)
+    except torch.OutOfMemoryError:
+        raise ProbeError(f"The model does not fit on {device}. Use --device cpu.") from None
+    del plain
+
+    def measure(setup: Setup) -> tuple[Engine, float]:
+        engine = build(model, device, setup, n_rows)
+        errors = np.linalg.norm(_sample_states(engine) - expected, axis=-1)
+        return engine, float((errors / np.linalg.norm(expected, axis=-1)).max())
+
+    for setup in shortcuts:
+        try:
+            engine, error = measure(setup)
+        except Exception as failure:  # Compilers and drivers fail in ways that cannot be listed.
+            log.info("Not using %s: %s", setup, str(failure).partition("\n")[0])
+            continue
+        if error <= TOLERANCES[setup.precision]:
+            break
+        log.info("Not using %s: its relative error is %.1e.", setup, error)
+    else:
+        setup = last
+        engine, error = measure(last)
+    log.warning("Using %s on %s: relative error %.1e against fp32.", setup, device, error)
+    return engine
+
+
+def _sample_states(engine: Engine) -> np.ndarray:
+    states = np.empty((len(SAMPLE_TEXTS), 2, 2, engine.stepper.n_neurons))
+    for finished in engine.run([to_bytes(text) for text in SAMPLE_TEXTS], "mean"):
+        states[finished.indices] = np.stack(list(finished.states.values()), axis=1)
+    return states

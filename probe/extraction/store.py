@@ -1,0 +1,74 @@
+"""States on disk, found by content: model, precision, pool and text.
+
+The store is a set of small files that never change. Each appears whole or not at all, and carries
+a checksum. So any number of processes can add to it without locks, on any shared file system.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import logging
+import time
+import uuid
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from probe.files import write_bytes
+from probe.models.checkpoint import STATES
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+_KEY_BYTES = 16
+_ABANDONED_AFTER = 3600  # seconds; no living process takes this long over one file
+
+
+def text_key(data: bytes) -> bytes:
+    return hashlib.blake2b(data, digest_size=_KEY_BYTES).digest()
+
+
+class Store:
+    """One model's states for one precision and pool. Both hidden and cell are kept."""
+
+    def __init__(self, root: Path, fingerprint: str, precision: str, pool: str) -> None:
+        self._name = f"v{VERSION}/{fingerprint[:24]}/{precision}-{pool}"
+        self.folder = root / self._name
+
+    def add(self, keys: Sequence[bytes], states: np.ndarray) -> None:
+        """Store `states` (n, 2, n_neurons), hidden before cell."""
+        arrays = {"keys": np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, _KEY_BYTES)}
+        arrays |= {name: np.ascontiguousarray(states[:, n]) for n, name in enumerate(STATES)}
+        content = safetensors.numpy.save(arrays)
+        name = f"{time.time_ns():x}{uuid.uuid4().hex[:8]}-{self._checksum(content)}.safetensors"
+        write_bytes(self.folder / name, content)
+
+    def shards(self) -> Iterator[tuple[list[bytes], dict[str, np.ndarray]]]:
+        """Yield the keys and states of each sound file, oldest first. Remove damaged ones."""
+        for path in sorted(self.folder.glob("[!.]*.safetensors")):
+            try:
+                content = path.read_bytes()
+            except FileNotFoundError:  # Another process found it damaged.
+                continue
+            if not path.stem.endswith(f"-{self._checksum(content)}"):
+                log.warning("%s is damaged. Its states will be computed again.", path)
+                path.unlink(missing_ok=True)
+                continue
+            arrays = safetensors.numpy.load(content)
+            yield [key.tobytes() for key in arrays.pop("keys")], arrays
+
+    def sweep(self) -> None:
+        """Remove what killed processes left half written."""
+        for path in self.folder.glob(".*.partial"):
+            with suppress(FileNotFoundError):
+                if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
+                    path.unlink()
+
+    def _checksum(self, content: bytes) -> str:
+        # The folder's name is included, so a file moved here from another model is refused.
+        return f"{zlib.crc32(content, zlib.crc32(self._name.encode())):08x}"
