@@ -1,0 +1,84 @@
+"""`lasso_path`, and the checks on what users pass in."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from probe.errors import ProbeError
+from probe.lasso.solver import TOLERANCE, Solver
+
+
+@dataclass(frozen=True, eq=False)
+class LassoPath:
+    """One fit per value of C, in the order in which they were given."""
+
+    Cs: np.ndarray  # (n_Cs,)
+    coef: np.ndarray  # (n_Cs, n_neurons) with exact zeros
+    intercept: np.ndarray  # (n_Cs,)
+    violation: np.ndarray  # (n_Cs,) of the optimality condition, as a share of the penalty
+
+
+def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERANCE) -> LassoPath:
+    """Minimise the mean logistic loss + |w|_1 / (C n) for each C, with a free intercept.
+
+    Args:
+        X: (n, n_neurons), used as given: nothing is scaled.
+        y: (n,) with two distinct labels. The greater is the positive class.
+        Cs: Positive numbers, as in scikit-learn: the larger, the more active neurons.
+        tol: The violation of the optimality condition to accept, as a share of the penalty.
+            A fit that does not get there gives a `ConvergenceWarning`.
+    """
+    values = np.atleast_1d(np.asarray(Cs, dtype=np.float64))
+    if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
+        raise ProbeError(f"Cs is {Cs!r:.60}. Give one or more positive, finite numbers.")
+    solver = Solver(*check_data(X, y), tol=tol)
+    by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}
+    fits = [by_C[C] for C in values.tolist()]
+    return LassoPath(
+        Cs=values,
+        coef=np.stack([fit.coef for fit in fits]),
+        intercept=np.array([fit.intercept for fit in fits]),
+        violation=np.array([fit.violation for fit in fits]),
+    )
+
+
+def check_matrix(X: ArrayLike) -> np.ndarray:
+    try:
+        matrix = np.asarray(X)
+        if matrix.dtype != np.float32:
+            matrix = matrix.astype(
+                np.float64, casting="unsafe" if matrix.dtype == object else "same_kind", copy=False
+            )
+    except (TypeError, ValueError):
+        raise ProbeError("X is not numeric. Give a dense array of real numbers.") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise ProbeError(f"X has shape {matrix.shape}. Give one row per example: (n, n_neurons).")
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise ProbeError(
+            f"X has NaN or infinity, first in row {row}, column {column}. Drop or fill those rows."
+        )
+    return matrix
+
+
+def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return a finite matrix, and `y` as booleans that mark the greater of its two labels."""
+    matrix, labels = check_matrix(X), np.asarray(y)
+    if labels.shape != (len(matrix),):
+        raise ProbeError(
+            f"y has shape {labels.shape}. Give one label for each of {len(matrix)} rows."
+        )
+    if missing := [
+        row for row, label in enumerate(labels.tolist()) if label is None or label != label
+    ]:
+        raise ProbeError(f"y has a missing label (NaN or None) in row {missing[0]}. Drop that row.")
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise ProbeError(
+            f"y has {len(classes)} class{'es' * (len(classes) > 1)}, and two are needed. "
+            "Compare one with the rest, as in y == label."
+        )
+    return matrix, labels == classes[1]

@@ -1,0 +1,200 @@
+"""L1-penalised logistic regression by proximal Newton steps on a working set.
+
+The objective is  mean log(1 + exp(-s (x.w + b))) + |w|_1 / (C n),  with s = +1 or -1 and the
+intercept b free. Inside, it is multiplied by n, and each column is centred and scaled, with
+its penalty scaled to match; the answer is that for the columns as given.
+"""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.exceptions import ConvergenceWarning
+
+from probe.lasso import kernels
+
+TOLERANCE = 1e-4
+MAX_STEPS = 200
+_LARGEST_JUMP = 4.0  # in C. A fit far from the last one gets there through cheaper fits.
+_MAX_SWEEPS = 2000
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A sparse linear classifier, for the columns as they were given."""
+
+    C: float
+    coef: np.ndarray  # (n_neurons,) with exact zeros
+    intercept: float
+    violation: float  # of the optimality condition, as a share of the penalty
+
+    @property
+    def neurons(self) -> np.ndarray:
+        """List the active neurons, the largest weight first."""
+        active = np.flatnonzero(self.coef)
+        return active[np.argsort(-np.abs(self.coef[active]), kind="stable")]
+
+    def scores(self, X: np.ndarray) -> np.ndarray:
+        """Give the log odds of each row."""
+        active = np.flatnonzero(self.coef)
+        return X[:, active] @ self.coef[active] + self.intercept
+
+
+class Solver:
+    """Fits one data set at any C, starting each time from the last answer.
+
+    `X` must be finite and `y` boolean, with both classes. With `standardise`, the penalty is that
+    of columns scaled to unit variance.
+    """
+
+    def __init__(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        *,
+        standardise: bool = False,
+        tol: float = TOLERANCE,
+        max_steps: int = MAX_STEPS,
+    ) -> None:
+        self._X, self._y, self._tol, self._max_steps = X, y, tol, max_steps
+        self._features, self._columns, self._means, self._scales = _prepare(X, np.float32)
+        self._unit_penalty = np.ones_like(self._scales) if standardise else 1 / self._scales
+        self._w = np.zeros(len(self._columns))
+        self._b = float(logit(y.mean()))
+        self._margins = np.full(len(y), self._b)
+        pull = np.abs(self._gradient(expit(self._margins) - y)) / self._unit_penalty
+        self._last_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
+
+    def fit(self, C: float) -> Fit:
+        while self._last_C * _LARGEST_JUMP < C:
+            self._last_C *= _LARGEST_JUMP / 2
+            self._minimise(self._last_C, tol=0.3)
+        violation = self._minimise(C, self._tol)
+        if self._w.any():
+            self._last_C = C
+        if not violation <= self._tol:
+            warnings.warn(
+                f"The lasso stopped short at C={C:g}: optimality is violated by {violation:.1e} of "
+                f"the penalty, over the tolerance {self._tol:g}. Use a smaller C, or raise tol.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        coef = np.zeros(self._X.shape[1])
+        coef[self._columns] = self._w / self._scales
+        return Fit(C, coef, self._b - float(coef[self._columns] @ self._means), violation)
+
+    def _gradient(self, residuals: np.ndarray) -> np.ndarray:
+        return (self._features @ residuals.astype(self._features.dtype)).astype(np.float64)
+
+    def _minimise(self, C: float, tol: float) -> float:
+        penalty = self._unit_penalty / C
+        smallest = penalty.min(initial=1 / C)
+        self._widen_if_needed(tol * smallest)
+        violation = np.inf
+        for n_steps in range(self._max_steps + 1):
+            probabilities = expit(self._margins)
+            residuals = probabilities - self._y
+            gradient, b_gradient = self._gradient(residuals), float(residuals.sum())
+            excess = np.where(
+                self._w == 0,
+                np.abs(gradient) / penalty - 1,
+                np.abs(gradient / penalty + np.sign(self._w)),
+            )
+            violation = max(excess.max(initial=0), abs(b_gradient) / smallest)
+            if violation <= tol or n_steps == self._max_steps:
+                break
+            chosen = self._working_set(excess)
+            curvature = np.maximum(probabilities * (1 - probabilities), 1e-12)
+            rows, means = kernels.weighted_rows(
+                self._features, chosen, curvature.astype(self._features.dtype)
+            )
+            # Centring the rows on these means takes the intercept out of the quadratic model.
+            target = kernels.descend(
+                _gram(rows),
+                gradient[chosen] - means * b_gradient,
+                self._w[chosen],
+                penalty[chosen],
+                max(0.3 * tol, 0.02 * min(violation, 1)),
+                _MAX_SWEEPS,
+            )
+            step = target - self._w[chosen]
+            b_step = -b_gradient / curvature.sum() - float(means @ step)
+            if not self._advance(chosen, step, b_step, penalty[chosen], residuals):
+                break
+        return float(violation)
+
+    def _widen_if_needed(self, resolution: float) -> None:
+        """Go over to float64 when float32 could not tell whether the gradient is small enough."""
+        noise = np.finfo(np.float32).eps * np.sqrt(len(self._y))
+        if self._features.dtype == np.float32 and resolution < 2 * noise:
+            self._features = _prepare(self._X, np.float64)[0]
+            everything = np.arange(len(self._w))
+            self._margins = kernels.combine_rows(self._features, everything, self._w) + self._b
+
+    def _working_set(self, excess: np.ndarray) -> np.ndarray:
+        """Take the active columns, and the worst of those that ask to join them."""
+        active = np.flatnonzero(self._w)
+        asking = np.flatnonzero((self._w == 0) & (excess > 0))
+        worst = asking[np.argsort(-excess[asking], kind="stable")[: max(32, len(active) // 2)]]
+        return np.sort(np.concatenate([active, worst]))
+
+    def _advance(
+        self,
+        chosen: np.ndarray,
+        step: np.ndarray,
+        b_step: float,
+        penalty: np.ndarray,
+        residuals: np.ndarray,
+    ) -> bool:
+        """Take as much of a step as lowers the objective (Armijo). Say whether any did."""
+        w, signs = self._w[chosen], np.where(self._y, -1.0, 1.0)
+        shift = kernels.combine_rows(self._features, chosen, step) + b_step
+        promised = residuals @ shift + penalty @ (np.abs(w + step) - np.abs(w))
+        losses = np.logaddexp(0, signs * self._margins)
+        for size in 0.5 ** np.arange(30):
+            margins = self._margins + size * shift
+            change = (np.logaddexp(0, signs * margins) - losses).sum()
+            change += penalty @ (np.abs(w + size * step) - np.abs(w))
+            if change <= 0.01 * size * min(promised, 0) + 1e-15 * losses.sum():
+                self._w[chosen], self._margins = w + size * step, margins
+                self._b += size * b_step
+                return True
+        return False
+
+
+def _gram(rows: np.ndarray) -> np.ndarray:
+    gram = rows @ rows.T
+    # Rounding could leave near-duplicate columns with negative curvature between them.
+    np.einsum("ii->i", gram)[:] *= 1 + 10 * np.finfo(gram.dtype).eps
+    return gram
+
+
+def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Return the useful columns as standardised rows, their numbers, means and scales.
+
+    A constant column is useless. So is a copy: it could share the weight of its original at no
+    cost, and would only inflate the count of neurons.
+    """
+    features: np.ndarray = np.empty(X.shape[::-1], dtype=dtype)
+    means, scales = np.empty(X.shape[1]), np.empty(X.shape[1])
+    columns: list[int] = []
+    seen: dict[tuple[float, float], list[int]] = {}
+    for start in range(0, X.shape[1], 64):  # in blocks that stay in the cache
+        block = np.ascontiguousarray(X[:, start : start + 64]).T.astype(np.float64, order="C")
+        varies = block.min(axis=1) < block.max(axis=1)
+        mean = block.mean(axis=1)
+        block -= mean[:, None]
+        scale = np.sqrt(np.einsum("ij,ij->i", block, block) / len(X))
+        for offset in np.flatnonzero(varies & (scale > 0)).tolist():
+            column, twins = start + offset, seen.setdefault((mean[offset], scale[offset]), [])
+            if not any(np.array_equal(X[:, column], X[:, twin]) for twin in twins[:8]):
+                twins.append(column)
+                np.divide(
+                    block[offset], scale[offset], out=features[len(columns)], casting="same_kind"
+                )
+                columns.append(column)
+        means[start : start + 64], scales[start : start + 64] = mean, scale
+    return features[: len(columns)], np.array(columns, dtype=int), means[columns], scales[columns]
