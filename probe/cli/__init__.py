@@ -1,0 +1,64 @@
+"""The `probe` command. Commands import the library when they run, so that `--help` is instant."""
+
+from __future__ import annotations
+
+import errno
+import logging
+from typing import Any
+
+import click
+
+from probe import __version__
+from probe.cli import corpus, fetch, model, study
+from probe.errors import ProbeError
+
+_REMEDIES = {
+    errno.ENOSPC: "Free some space and repeat the command; finished work is kept.",
+    errno.EDQUOT: "Free some space and repeat the command; finished work is kept.",
+    errno.EACCES: "Check its permissions, or choose another place.",
+    errno.EROFS: "Choose a place that can be written.",
+}
+
+
+class _Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(record.getMessage(), err=True)
+
+
+class _Main(click.Group):
+    """Shows notices on standard error, and turns bad input into one message."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        logger, notices = logging.getLogger("probe"), _Notices()
+        logger.setLevel(logging.INFO)
+        logger.addHandler(notices)
+        try:
+            return super().invoke(ctx)
+        except ProbeError as error:
+            raise click.ClickException(str(error)) from None
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has had enough.
+        except OSError as error:
+            place = f"{error.filename}: " if error.filename else ""
+            remedy = _REMEDIES.get(error.errno or 0, "Check the path and the disk, and repeat.")
+            raise click.ClickException(f"{place}{error.strerror or error}. {remedy}") from None
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted. Saved work is kept; repeat the command to go on.", err=True)
+            ctx.exit(130)
+        finally:
+            logger.removeHandler(notices)
+
+
+@click.group(
+    cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+)
+@click.version_option(__version__, prog_name="probe")
+def main() -> None:
+    """Ask whether a character language model holds a discourse relation, and in how few neurons.
+
+    Start with `probe run`, which needs no download.
+    """
+
+
+for command in (*study.COMMANDS, corpus.corpus, model.model, fetch.fetch):
+    main.add_command(command)

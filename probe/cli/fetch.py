@@ -1,0 +1,28 @@
+"""`probe fetch`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from probe.cli import options
+
+
+@click.command()
+@click.argument("name", type=options.choice("radford", "gdtb"))
+@click.option(
+    "--to",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="The folder for the files. [default: the user's cache, where NAME finds them]",
+)
+def fetch(name: str, to: Path | None) -> None:
+    """Download the Radford weights or the GDTB corpus, and check every file."""
+    from probe.corpora import gdtb
+    from probe.models import radford
+
+    release = radford.RELEASE if name == "radford" else gdtb.release()
+    folder = to or (name == "radford" and radford.find()) or release.cached
+    click.echo(release.credit, err=True)
+    release.fetch(folder)
+    click.echo(f"{name}: {len(release.blob_ids)} files in {folder}, all with the right checksum.")

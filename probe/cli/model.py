@@ -1,0 +1,81 @@
+"""`probe model info` and `verify`."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from probe.cli import options
+from probe.cli.train import train
+from probe.errors import ProbeError
+
+
+@click.group()
+def model() -> None:
+    """Inspect, verify or train a model."""
+
+
+model.add_command(train)
+
+
+@model.command()
+@options.model
+@options.run
+@options.as_json
+def info(model: str | None, run: Path, as_json: bool) -> None:
+    """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
+    from probe.models.loading import load_checkpoint
+    from probe.models.summary import summarise
+    from probe.runs.folder import StudyFolder
+    from probe.runs.study import default_model
+
+    if not model:
+        study = StudyFolder.current(run)
+        model = (
+            study.model["source"] if study and "features" not in study.model else default_model()
+        )
+    facts = summarise(load_checkpoint(model))
+    if as_json:
+        options.print_json(facts)
+    else:
+        click.echo("\n".join(f"{key.replace('_', ' '):24}{value}" for key, value in facts.items()))
+
+
+@model.command()
+@click.option("--model", default="radford", metavar="PATH", help="The folder of the 15 files.")
+@options.device
+@options.as_json
+def verify(model: str, device: str, as_json: bool) -> None:
+    """Check a copy of the Radford weights: checksums, and the values that others published."""
+    from probe.extraction.known_answers import verify_copy
+    from probe.report.table import Column, Table
+
+    report = verify_copy(model, device)
+    if as_json:
+        options.print_json(report)
+    else:
+        columns = [
+            Column("Text", "{text!r:.40}", left=True),
+            Column("Neuron", "{neuron}"),
+            Column("Published", "{published:.5f}"),
+            Column("Computed", "{computed:.5f}"),
+            Column("Agrees", "{agrees}"),
+        ]
+        click.echo(
+            f"Checksums in {report['folder']}: {15 - len(report['wrong_files'])} of 15 right."
+        )
+        if report["values"]:
+            title = "Final cell states; where no neuron is named, the sum over all"
+            click.echo(Table("", title, report["values"], columns).to_text())
+    if report["wrong_files"]:
+        raise ProbeError(
+            f"{report['folder']}: {', '.join(report['wrong_files'])} missing or not OpenAI's. "
+            f"Run `probe fetch radford --to {report['folder']}`."
+        )
+    if not report["ok"]:
+        raise ProbeError(
+            "The files are OpenAI's, but the values differ, so the fault is in probe or in this "
+            "machine's arithmetic. Try --device cpu, and please report it."
+        )
+    click.echo("The restore is right.", err=as_json)

@@ -1,0 +1,171 @@
+"""`probe run`, `extract`, `lasso` and `plot`: the thesis's study."""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from probe.cli import options
+from probe.errors import ProbeError
+
+if TYPE_CHECKING:
+    from probe.runs.probing import Probes
+    from probe.runs.study import Study
+
+log = logging.getLogger(__name__)
+
+_probing = options.together(
+    options.tasks,
+    click.option(
+        "--protocol",
+        type=options.choice("thesis", "strict"),
+        default="thesis",
+        help="strict: whole documents in one part, standardised features, a cautious C.",
+    ),
+    click.option("--balance/--no-balance", default=True, help="As many negatives as positives."),
+    options.study,
+    options.features,
+    options.as_json,
+)
+
+
+@click.command()
+@_probing
+def run(**flags: Any) -> None:
+    """Extract, probe every sense and split, and write the tables and figures."""
+    from probe.report.output import write_figures
+
+    study = options.open_study(flags)
+    splits = study.splits(flags["split"], extracted_only=False)
+    probes = _probe(study, splits, flags)
+    narrow = None
+    if "implicit" in splits and _has_wider_implicit(study, probes):
+        from probe.runs.probing import run_probes
+
+        setting = replace(probes.setting, inter_sentential=True)
+        narrow = run_probes(
+            study, study.senses(flags["senses"]), ["implicit"], setting, flags["jobs"]
+        )
+    _show(study, probes, flags["as_json"], narrow)
+    n_figures = len(write_figures(study.folder))
+    log.info("Wrote %d figures under %s.", n_figures, study.folder.path)
+
+
+@click.command()
+@options.split
+@options.study
+@options.as_json
+def extract(**flags: Any) -> None:
+    """Compute and store the states of a split (default: all).
+
+    Only what is missing is computed. Under torchrun, the processes divide the work.
+    """
+    study = options.open_study(flags)
+    setting, split = options.setting(study, flags), flags["split"] or "all"
+    done = study.extract(split, setting.pool)
+    if flags["as_json"]:
+        options.print_json(_names(study) | {"split": split, "pool": setting.pool} | done._asdict())
+        return
+    rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
+    click.echo(
+        f"{study.folder.title}, {split}: {done.n_texts:,} distinct texts; "
+        f"{done.n_computed:,} computed{rate}, {done.n_texts - done.n_computed:,} already stored."
+    )
+
+
+@click.command()
+@_probing
+def lasso(**flags: Any) -> None:
+    """Fit a sparse probe for each sense in each extracted split, and print the tables."""
+    study = options.open_study(flags)
+    splits = study.splits(flags["split"], extracted_only=True)
+    probes = _probe(study, splits, flags)
+    if "implicit" in splits and _has_wider_implicit(study, probes):
+        log.info(
+            "Some implicit relations here lie inside one sentence, unlike the thesis's. "
+            "Compare with --inter-sentential."
+        )
+    _show(study, probes, flags["as_json"])
+
+
+@click.command()
+@options.corpus
+@options.model
+@options.run
+@options.as_json
+def plot(**flags: Any) -> None:
+    """Draw the figures of every stored result, and print their paths."""
+    from probe.report.output import write_figures
+    from probe.runs.folder import StudyFolder
+
+    named = flags["corpus"] or flags["model"]
+    folder = options.open_study(flags).folder if named else StudyFolder.current(flags["run"])
+    if not folder or not (paths := write_figures(folder)):
+        raise ProbeError(f"{flags['run']} has no results to draw yet. Run `probe lasso` first.")
+    if flags["as_json"]:
+        names = {"model": folder.model["name"], "corpus": folder.corpus["name"]}
+        options.print_json(names | {"figures": list(map(str, paths))})
+    else:
+        click.echo("\n".join(map(str, paths)))
+
+
+COMMANDS = (run, extract, lasso, plot)
+
+
+def _probe(study: Study, splits: list[str], flags: options.Flags) -> Probes:
+    from probe.runs.probing import run_probes
+
+    senses = study.senses(flags["senses"])
+    return run_probes(study, senses, splits, options.setting(study, flags), flags["jobs"])
+
+
+def _has_wider_implicit(study: Study, probes: Probes) -> bool:
+    is_wider = any(r.type == "Implicit" and not r.inter_sentential for r in study.corpus)
+    return is_wider and not probes.setting.inter_sentential
+
+
+def _names(study: Study) -> dict[str, Any]:
+    caveat = {"caveat": study.corpus.caveat} if study.corpus.caveat else {}
+    return {"model": study.folder.model["name"], "corpus": study.corpus.name} | caveat
+
+
+def _as_json(probes: Probes) -> dict[str, Any]:
+    from probe.lasso.result import correlations
+    from probe.report.thesis import summary
+
+    return {
+        "setting": asdict(probes.setting),
+        "precision": probes.precision,
+        "results": [
+            summary(r) | {"neurons": r.neurons, "weights": r.weights} for r in probes.results
+        ],
+        "correlations": correlations(probes.results),
+        "skipped": [skipped._asdict() for skipped in probes.skipped],
+    }
+
+
+def _show(study: Study, probes: Probes, as_json: bool, narrow: Probes | None = None) -> None:
+    """Print and save the tables; with `narrow`, the inter-sentential figures after them."""
+    from probe.report import output, thesis
+
+    reasons = [f"{skip.sense}, {skip.split}: {skip.reason}." for skip in probes.skipped]
+    if not probes.results:
+        raise ProbeError("\n".join([*reasons, "Nothing could be probed. Give more examples."]))
+    edition = study.folder.corpus["edition"]
+    blocks = [output.caption(study.folder, probes.setting)]
+    blocks += [table.to_text() for table in thesis.tables(probes.results, edition)]
+    blocks += ["\n".join(["Not probed", *reasons])] * bool(reasons)
+    content = _names(study) | _as_json(probes)
+    log.info("Wrote the tables to %s.", output.write_probe_tables(study.folder, probes.setting))
+    if narrow and narrow.results:
+        output.write_probe_tables(study.folder, narrow.setting)
+        title = "Table 5.2 again, without the implicit relations inside a sentence"
+        blocks.append(replace(thesis.accuracies(narrow.results, edition), title=title).to_text())
+        content["inter_sentential"] = _as_json(narrow)
+    if as_json:
+        options.print_json(content)
+    else:
+        click.echo("\n\n".join(blocks))

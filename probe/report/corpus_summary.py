@@ -1,0 +1,63 @@
+"""The statistics of a corpus, for reading."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from probe.report.table import Column, Table
+
+_N_PLACES_SHOWN = 3
+
+
+def describe(figures: Mapping[str, Any]) -> str:
+    """Lay out the result of `probe.corpora.stats.statistics`."""
+    caveat = f" ({figures['caveat']})" if figures["caveat"] else ""
+    documents = f" in {figures['n_documents']:,} documents" if figures["n_documents"] else ""
+    title = (
+        f"{figures['corpus']}{caveat}, format {figures['format']}: "
+        f"{figures['n_relations']:,} relations{documents}"
+    )
+    published = figures.get("published")
+    senses = list(next(iter(figures["types"].values()))["senses"])
+    rows = [
+        {"type": kind, "rows": counts["rows"], "relations": counts["relations"]}
+        | {f"sense{n}": counts["senses"][sense] for n, sense in enumerate(senses)}
+        | ({"published": published["rows"].get(kind)} if published else {})
+        for kind, counts in figures["types"].items()
+    ]
+    columns = [
+        Column("Type", "{type}", left=True),
+        Column("Rows", "{rows}"),
+        *[Column("Published", "{published}")] * bool(published),
+        Column("Relations", "{relations}"),
+        *(Column(sense, f"{{sense{n}}}") for n, sense in enumerate(senses)),
+    ]
+    return Table("", title, rows, columns, ["", *_notes(figures)]).to_text()
+
+
+def _notes(figures: Mapping[str, Any]) -> list[str]:
+    n_skipped = sum(map(len, figures["skipped"].values()))
+    notes = [
+        f"{figures['n_rows']:,} rows = {figures['n_relations']:,} relations + "
+        f"{figures['n_merged']:,} merged repeats + {n_skipped:,} skipped."
+    ]
+    for reason, places in figures["skipped"].items():
+        notes.append(f"Skipped, {reason}: {len(places):,}")
+        notes += [f"  {place}" for place in places[:_N_PLACES_SHOWN]]
+        notes += ["  ... --json lists them all"] * (len(places) > _N_PLACES_SHOWN)
+    counts = {
+        "Explicit relations whose connective has no span": figures["n_explicit_without_span"],
+        "Implicit relations inside one sentence": figures["n_implicit_within_sentence"],
+        "Detokenised relations": figures["n_detokenised"],
+    }
+    notes += [f"{what}: {count:,}" for what, count in counts.items() if count]
+    if figures["parts"]:
+        sizes = ", ".join(f"{part} {size:,}" for part, size in figures["parts"].items())
+        notes.append(f"Its own parts (--parts given): {sizes}")
+    if published := figures.get("published"):
+        found = {kind: counts["rows"] for kind, counts in figures["types"].items()}
+        differing = [kind for kind, n in published["rows"].items() if found.get(kind, 0) != n]
+        verdict = f"differ for {', '.join(differing)} from" if differing else "equal"
+        notes.append(f"The counts {verdict} those published for {published['edition']}.")
+    return notes

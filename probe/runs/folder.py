@@ -1,0 +1,139 @@
+"""The files of a run folder. Nothing here loads a corpus or a model.
+
+RUN/run.json                         which study is current
+RUN/states/                          the state store, shared by all studies
+RUN/STUDY/study.json                 one corpus and one model
+RUN/STUDY/extracted/SPLIT            marks a split as extracted
+RUN/STUDY/SETTING/KIND/TASK.json     one result
+"""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from probe import __version__
+from probe.corpora.tasks import SPLITS, sense_order
+from probe.errors import error_at
+from probe.files import read_json, write_bytes, write_json
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything besides the sense and the split that decides a result."""
+
+    protocol: str
+    state: str  # "" for features from another tool, as is `pool`
+    pool: str
+    seed: int = 0
+    parts: str = "random"
+    balance: bool = True
+    inter_sentential: bool = False
+    precision: str = "auto"
+
+    def _departures(self) -> list[str]:
+        return [
+            *[f"{self.parts} parts"] * (self.parts != "random"),
+            *["unbalanced"] * (not self.balance),
+            *["inter-sentential"] * self.inter_sentential,
+            *[self.precision] * (self.precision != "auto"),
+        ]
+
+    @property
+    def slug(self) -> str:
+        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self._departures()]
+        return slug(" ".join(words))
+
+    def __str__(self) -> str:
+        read_out = [f"{self.pool} {self.state} state"] * bool(self.state)
+        words = [*read_out, f"{self.protocol} protocol", f"seed {self.seed}", *self._departures()]
+        return ", ".join(words)
+
+
+def slug(name: str) -> str:
+    """Make a user's words safe as a file name."""
+    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:80]
+
+
+def unique_slug(name: str) -> str:
+    """Like `slug`, but names that differ by more than letter case stay apart."""
+    plain = slug(name)
+    digest = hashlib.sha256(name.casefold().encode(errors="replace")).hexdigest()[:6]
+    return plain if plain == name.casefold() else f"{plain}-{digest}".lstrip("-")
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    """One corpus and one model, each with its `name`, `fingerprint` and how to load it again."""
+
+    run: Path
+    model: Mapping[str, Any]
+    corpus: Mapping[str, Any]
+
+    @classmethod
+    def current(cls, run: Path) -> StudyFolder | None:
+        if not (run / "run.json").exists():
+            return None
+        remedy = "Delete run.json, and name --corpus and --model again; the results are kept."
+        name = read_json(run / "run.json", VERSION, remedy).get("current")
+        if not (path := run / str(name) / "study.json").is_file():
+            return None
+        study = read_json(path, VERSION, remedy)
+        if not all(isinstance(study.get(key), dict) for key in ("model", "corpus")):
+            raise error_at(path, None, f"the file is damaged. {remedy}")
+        return cls(run, study["model"], study["corpus"])
+
+    @property
+    def path(self) -> Path:
+        both = hashlib.sha256((self.model["fingerprint"] + self.corpus["fingerprint"]).encode())
+        names = slug(self.model["name"]), slug(self.corpus["name"]), both.hexdigest()[:8]
+        return self.run / "_".join(names)
+
+    @property
+    def corpus_title(self) -> str:
+        name, caveat = self.corpus["name"], self.corpus["caveat"]
+        return f"{name} ({caveat})" if caveat else str(name)
+
+    @property
+    def title(self) -> str:
+        return f"{self.model['name']} on {self.corpus_title}"
+
+    def make_current(self) -> None:
+        study = {"version": VERSION, "model": self.model, "corpus": self.corpus}
+        write_json(self.path / "study.json", study)
+        write_json(self.run / "run.json", {"version": VERSION, "current": self.path.name})
+
+    def mark_extracted(self, split: str) -> None:
+        for name in SPLITS if split == "all" else [split]:
+            write_bytes(self.path / "extracted" / name, b"")
+
+    def is_extracted(self, split: str) -> bool:
+        return (self.path / "extracted" / split).exists()
+
+    def save(self, kind: str, setting: Setting, result: Mapping[str, Any]) -> None:
+        """Store the result of one sense and split."""
+        header = {
+            "version": VERSION,
+            "probe": __version__,
+            "model": self.model["name"],
+            "corpus": self.corpus_title,
+            "setting": asdict(setting),
+        }
+        name = f"{unique_slug(result['sense'])}_{result['split']}.json"
+        write_json(self.path / setting.slug / kind / name, header | {"result": result})
+
+    def load(self, kind: str) -> dict[Setting, list[dict[str, Any]]]:
+        """Read every stored result of one kind, in the order of the thesis's tables."""
+        found: dict[Setting, list[dict[str, Any]]] = {}
+        for path in sorted(self.path.glob(f"*/{kind}/[!.]*.json")):
+            stored = read_json(path, VERSION, f"Delete it, and run `probe {kind}` again.")
+            found.setdefault(Setting(**stored["setting"]), []).append(stored["result"])
+        for results in found.values():
+            results.sort(key=lambda result: (sense_order(result["sense"]), result["split"]))
+        return found

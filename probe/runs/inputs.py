@@ -1,0 +1,58 @@
+"""What a user asks to study, in a form that can be remembered and loaded again."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from probe.corpora.loading import NAMES, load_corpus
+from probe.corpora.relation import Corpus
+from probe.errors import ProbeError
+from probe.runs.folder import StudyFolder
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class CorpusRequest:
+    sources: Sequence[str] = ()
+    format: str | None = None
+    columns: Mapping[str, str] = field(default_factory=dict)
+    detokenise: bool | None = None
+
+    def load(self) -> Corpus:
+        return load_corpus(
+            self.sources, format=self.format, columns=self.columns, detokenise=self.detokenise
+        )
+
+
+def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusRequest:
+    """Take a corpus that is named as it is. Otherwise fill in the study's, or else the demo."""
+    if request.sources:
+        return replace(request, sources=[pinned(source, NAMES) for source in request.sources])
+    if not study:
+        log.info("No --corpus: using the demo. --corpus gdtb downloads an annotated one.")
+        return replace(request, sources=["demo"])
+    remembered = CorpusRequest(**study.corpus["request"])
+    check_remembered(study, "corpus", remembered.sources)
+    return CorpusRequest(
+        remembered.sources,
+        request.format or remembered.format,
+        request.columns or remembered.columns,
+        remembered.detokenise if request.detokenise is None else request.detokenise,
+    )
+
+
+def pinned(source: str, names: Sequence[str]) -> str:
+    """Make a path absolute, so that it holds from any working folder. A name stays a name."""
+    return source if source in names else str(Path(source).expanduser().resolve())
+
+
+def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) -> None:
+    for source in map(Path, sources):
+        if source.is_absolute() and not source.exists():
+            raise ProbeError(
+                f"{study.run} remembers {source}, which is gone. Name it again with --{option}."
+            )

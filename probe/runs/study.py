@@ -1,0 +1,173 @@
+"""A study at work: its corpus and model loaded, and its states at hand."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from probe.corpora import parts, tasks
+from probe.corpora.relation import Corpus
+from probe.corpora.stats import edition
+from probe.errors import ProbeError
+from probe.extraction.cache import Extracted, StateCache
+from probe.extraction.extractor import Extractor
+from probe.models import radford
+from probe.models.checkpoint import ReadOut
+from probe.models.loading import NAMES, load_checkpoint
+from probe.runs.features import Features
+from probe.runs.folder import Setting, StudyFolder
+from probe.runs.inputs import CorpusRequest, check_remembered, pinned, resolve_corpus
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    folder: StudyFolder
+    corpus: Corpus
+    source: StateCache | Features
+
+    def setting(
+        self,
+        protocol: str,
+        state: str | None = None,
+        pool: str | None = None,
+        scheme: str | None = None,
+        **choices: Any,
+    ) -> Setting:
+        """Fill in what the user left to the model and the corpus."""
+        scheme = scheme or parts.default_scheme(self.corpus)
+        if isinstance(self.source, Features):
+            if state or pool:
+                raise ProbeError(
+                    "--features gives the states as they are. Drop --state and --pool."
+                )
+            return Setting(protocol, "", "", parts=scheme, **choices)
+        extractor = self.source.extractor
+        read_out = extractor.checkpoint.read_out.override(state, pool)
+        if pool is None and read_out.pool != "final":
+            log.info(
+                "Reading the %s: %s forgets the start of a text before its end. "
+                "--pool final gives the thesis's read-out.",
+                read_out,
+                extractor.checkpoint.name,
+            )
+        return Setting(
+            protocol, **asdict(read_out), parts=scheme, precision=extractor.precision, **choices
+        )
+
+    def splits(self, split: str | None, *, extracted_only: bool) -> list[str]:
+        """Choose the named split, or else those extracted, or else all that the corpus has."""
+        if split:
+            tasks.require_split(self.corpus, split)
+            return [split]
+        available = tasks.available_splits(self.corpus)
+        extracted = [name for name in available if self.folder.is_extracted(name)]
+        return extracted if extracted and extracted_only else available
+
+    def senses(self, names: Sequence[str]) -> list[str]:
+        chosen = dict.fromkeys(tasks.find_sense(self.corpus, name) for name in names)
+        return sorted(chosen, key=tasks.sense_order) or tasks.default_senses(self.corpus)
+
+    def extract(self, split: str, pool: str) -> Extracted:
+        if isinstance(self.source, Features):
+            raise ProbeError(
+                "This study reads --features, so it has nothing to extract. Name a --model."
+            )
+        tasks.require_split(self.corpus, split)
+        texts = (self.corpus[row].text for row in tasks.split_rows(self.corpus, split))
+        extracted = self.source.extract(texts, pool)
+        self.folder.mark_extracted(split)
+        return extracted
+
+    def states(self, splits: Sequence[str], setting: Setting) -> tuple[np.ndarray, str]:
+        """Return one row per relation, filled in for those of `splits`, and their precision."""
+        if isinstance(self.source, Features):
+            return self.source.matrix, ""
+        wanted = {row for split in splits for row in tasks.split_rows(self.corpus, split).tolist()}
+        texts = {row: self.corpus[row].text for row in wanted}
+        found = self.source.states(texts, len(self.corpus), ReadOut(setting.state, setting.pool))
+        for split in splits:
+            self.folder.mark_extracted(split)
+        return found
+
+    def parts(self, setting: Setting) -> np.ndarray | None:
+        """Give every relation its part, or return None if each task draws its own."""
+        if setting.parts != "random":
+            return parts.standard_parts(self.corpus, setting.parts)
+        if setting.protocol == "strict":
+            return parts.partition_groups(parts.document_ids(self.corpus), setting.seed)
+        return None
+
+    def draw(
+        self, sense: str, split: str, setting: Setting, row_parts: np.ndarray | None
+    ) -> tasks.Task:
+        rows = tasks.split_rows(self.corpus, split, setting.inter_sentential)
+        rng = tasks.task_rng(setting.seed, sense, split)
+        return tasks.draw_task(
+            *tasks.classes(self.corpus, rows, sense), rng, row_parts, setting.balance
+        )
+
+
+def open_study(
+    run: Path,
+    corpus: CorpusRequest,
+    model: str | None = None,
+    features: Path | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    batch_size: int | None = None,
+) -> Study:
+    """Load what is named, take the rest from the run folder, and make the study current."""
+    if model and features:
+        raise ProbeError("--model and --features both give the states. Choose one.")
+    previous = StudyFolder.current(run)
+    request = resolve_corpus(corpus, previous)
+    if not model and not features and previous:
+        option = "features" if "features" in previous.model else "model"
+        check_remembered(previous, option, [previous.model["source"]])
+        model = previous.model["source"]
+        features = Path(previous.model["source"]) if option == "features" else None
+
+    loaded = request.load()
+    source: StateCache | Features
+    if features:
+        source = Features.load(features, loaded)
+        about = {"source": str(features.resolve()), "features": True}
+        name, fingerprint, n_neurons = source.name, source.fingerprint, source.matrix.shape[1]
+    else:
+        model = model or default_model()
+        checkpoint = load_checkpoint(model)
+        source = StateCache(run / "states", Extractor(checkpoint, device, precision), batch_size)
+        about = {"source": pinned(model, NAMES)}
+        name, fingerprint = checkpoint.name, checkpoint.fingerprint
+        n_neurons = checkpoint.network.n_neurons
+    folder = StudyFolder(
+        run,
+        model={"name": name, "fingerprint": fingerprint, "n_neurons": n_neurons} | about,
+        corpus={
+            "name": loaded.name,
+            "caveat": loaded.caveat,
+            "edition": edition(loaded),
+            "fingerprint": loaded.fingerprint,
+            "request": asdict(request),
+        },
+    )
+    if previous and previous.path != folder.path:
+        log.info(
+            "The current study is now %s. The last is kept in %s.", folder.title, previous.path
+        )
+    folder.make_current()
+    return Study(folder, loaded, source)
+
+
+def default_model() -> str:
+    if radford.find():
+        return "radford"
+    log.info("No --model: using the small `bundled` one. `probe fetch radford` gets the thesis's.")
+    return "bundled"
