@@ -34,10 +34,10 @@ def document_ids(corpus: Corpus) -> np.ndarray:
     return np.array([numbers.setdefault(r.doc or r.text, len(numbers)) for r in corpus])
 
 
-def partition_groups(groups: np.ndarray, seed: int) -> np.ndarray:
+def partition_groups(groups: np.ndarray, seed: int, draw: int = 0) -> np.ndarray:
     """Give each row a part, keeping groups whole and the parts near 70/15/15 by rows."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = np.random.default_rng([seed, draw]).permutation(len(sizes))
     midpoints = 100 * (np.cumsum(sizes[order]) - sizes[order] / 2) / len(groups)
     parts = np.empty(len(sizes), dtype=int)
     parts[order] = np.digitize(midpoints, [100 - 2 * HELD_OUT_PERCENT, 100 - HELD_OUT_PERCENT])

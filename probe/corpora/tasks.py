@@ -43,6 +43,10 @@ class Task:
         """Return the rows and labels of one part."""
         return self.rows[self.part == part], self.y[self.part == part]
 
+    def examples(self, X: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Return the states and labels of train, validation and test."""
+        return [(X[rows], y) for rows, y in map(self.take, (TRAIN, VALIDATION, TEST))]
+
 
 def split_rows(corpus: Corpus, split: str, inter_sentential: bool = False) -> np.ndarray:
     """Find the positions of a split's relations. There may be none."""

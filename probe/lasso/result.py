@@ -10,7 +10,6 @@ import numpy as np
 from scipy import stats
 
 from probe.corpora.labels import CLASSES, pdtb_sense
-from probe.corpora.parts import TEST, TRAIN, VALIDATION
 from probe.corpora.tasks import SPLITS, Task
 from probe.lasso.selection import accuracy, select
 
@@ -55,9 +54,7 @@ class ProbeResult:
 
 def probe_task(X: np.ndarray, task: Task, protocol: str, sense: str, split: str) -> ProbeResult:
     """Fit on train, choose C on validation, and only then look at test."""
-    train, validation, test = (
-        (X[rows], y) for rows, y in map(task.take, (TRAIN, VALIDATION, TEST))
-    )
+    train, validation, test = task.examples(X)
     fit, _, note = select(train, validation, protocol)
     active = np.flatnonzero(fit.coef)
     scales = (

@@ -33,14 +33,13 @@ def draw_tasks(
     study: Study, senses: Sequence[str], splits: Sequence[str], setting: Setting
 ) -> tuple[dict[tuple[str, str], Task], list[Skipped]]:
     """Draw every task that has enough examples, and say why the others have not."""
-    row_parts = study.parts(setting)
     drawn, skipped = {}, []
     for sense in senses:
         for split in splits:
             if (sense, split) == ("EntRel", "explicit") and len(senses) * len(splits) > 1:
                 continue  # EntRel is never explicit; only one who asks for just that is told.
             try:
-                drawn[sense, split] = study.draw(sense, split, setting, row_parts)
+                drawn[sense, split] = study.draw(sense, split, setting)
             except TooFewExamplesError as error:
                 skipped.append(Skipped(sense, split, str(error)))
     return drawn, skipped

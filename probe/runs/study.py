@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -96,22 +97,21 @@ class Study:
             self.folder.mark_extracted(split)
         return found
 
-    def parts(self, setting: Setting) -> np.ndarray | None:
-        """Give every relation its part, or return None if each task draws its own."""
-        if setting.parts != "random":
-            return parts.standard_parts(self.corpus, setting.parts)
-        if setting.protocol == "strict":
-            return parts.partition_groups(parts.document_ids(self.corpus), setting.seed)
-        return None
-
-    def draw(
-        self, sense: str, split: str, setting: Setting, row_parts: np.ndarray | None
-    ) -> tasks.Task:
+    def draw(self, sense: str, split: str, setting: Setting, draw: int = 0) -> tasks.Task:
+        """Draw a task's negatives and parts. Each `draw` of one seed is another sample."""
         rows = tasks.split_rows(self.corpus, split, setting.inter_sentential)
-        rng = tasks.task_rng(setting.seed, sense, split)
-        return tasks.draw_task(
-            *tasks.classes(self.corpus, rows, sense), rng, row_parts, setting.balance
-        )
+        row_parts = None
+        if setting.parts != "random":
+            row_parts = parts.standard_parts(self.corpus, setting.parts)
+        elif setting.protocol == "strict":  # One partition serves every task.
+            row_parts = parts.partition_groups(self.documents, setting.seed, draw)
+        rng = tasks.task_rng(setting.seed, sense, split, *[str(draw)] * (draw > 0))
+        positives, negatives = tasks.classes(self.corpus, rows, sense)
+        return tasks.draw_task(positives, negatives, rng, row_parts, setting.balance)
+
+    @cached_property
+    def documents(self) -> np.ndarray:
+        return parts.document_ids(self.corpus)
 
 
 def open_study(

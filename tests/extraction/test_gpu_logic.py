@@ -1,0 +1,113 @@
+"""All of the GPU path that a CPU can test."""
+
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch._subclasses.fake_tensor import FakeTensorMode
+
+from probe.extraction import cuda, selection
+from probe.extraction.engine import LIMITS, Engine
+from probe.extraction.schedule import plan
+from probe.extraction.selection import Setup
+from probe.extraction.stepper import Stepper
+from probe.models import products
+from probe.models.mlstm import to_bytes
+from tests.helpers import ROOT, random_network, random_texts, reference_states
+
+CPU = torch.device("cpu")
+TEXTS = random_texts(30)
+DATA = [to_bytes(text) for text in TEXTS]
+
+
+def run(engine, pool, data=DATA):
+    states = np.zeros((len(data), 2, engine.stepper.n_neurons))
+    for finished in engine.run(data, pool):
+        states[finished.indices] = finished.states[pool]
+    return states
+
+
+def assert_matches_equations(engine, network, pool, texts=TEXTS, atol=1e-5):
+    states = run(engine, pool, [to_bytes(text) for text in texts])
+    for index, state in enumerate(["hidden", "cell"]):
+        expected = reference_states(network, texts, state, pool)
+        np.testing.assert_allclose(states[:, index], expected, atol=atol)
+
+
+@pytest.mark.parametrize("pool", ["final", "mean", "max"])
+def test_the_step_loop_stays_on_the_device_and_never_waits_for_it(pool):
+    """A fake tensor has no values to read back, and refuses to meet another device's."""
+    network, schedule = random_network(), plan(DATA, 8)
+    device = torch.device("meta")
+    with FakeTensorMode(allow_non_fake_inputs=True):
+        engine = Engine(Stepper(network, device, "fp16", products.plain), LIMITS["cuda"])
+        ((indices, states, _),) = engine.launch(schedule, np.array(list(map(len, DATA))), pool)
+        with pytest.raises(RuntimeError):
+            bool(states[pool].sum())
+    assert len(indices) == len(DATA)
+    assert (states[pool].device, states[pool].dtype) == (device, torch.float32)
+
+
+@pytest.mark.parametrize("pool", ["final", "mean", "max"])
+def test_padding_to_a_graphs_size_changes_no_state(monkeypatch, pool):
+    def capture(call):
+        call()
+        return call
+
+    monkeypatch.setattr(cuda, "capture", capture)
+    monkeypatch.setattr(cuda, "_SMALLEST_GRAPH", 4)
+    engine = selection.build(random_network(), CPU, Setup("fp32", graphs=True), 8)
+    assert_matches_equations(engine, random_network(), pool)
+
+
+def check_fused_kernel():
+    network = random_network(20)
+    for precision, pool, atol in [
+        ("fp32", "final", 1e-5),
+        ("fp32", "mean", 1e-5),
+        ("fp16", "max", 5e-3),
+    ]:
+        engine = selection.build(network, CPU, Setup(precision, fused=True), 8)
+        assert_matches_equations(engine, network, pool, ["ab", "abc", "ax", ""], atol)
+
+
+def test_the_fused_kernel_under_tritons_interpreter():
+    pytest.importorskip("triton")
+    code = (
+        "from probe.extraction import fused; fused._BLOCK = 16;"  # two blocks, the last part full
+        f"from {__name__} import check_fused_kernel; check_fused_kernel()"
+    )
+    environment = os.environ | {"TRITON_INTERPRET": "1"}
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT, check=True)
+
+
+def test_on_a_gpu_the_order_is_fp16_first_and_plain_fp32_last():
+    order = selection.setups(torch.device("cuda"), "auto")
+    assert (order[0], order[-1]) == (Setup("fp16", fused=True, graphs=True), Setup("fp32"))
+    assert {setup.precision for setup in selection.setups(torch.device("cuda"), "fp32")} == {"fp32"}
+
+
+@pytest.mark.parametrize(("scale", "chosen"), [(1, "fp16"), (1e6, "fp32")])
+def test_the_start_up_check_falls_back_only_when_it_must(monkeypatch, scale, chosen):
+    """The scaled model is the same function, but its products overflow fp16."""
+    network = random_network()
+    network = replace(network, wmh=network.wmh * scale, wh=network.wh / scale)
+
+    def no_graphs(call):
+        raise RuntimeError("capture failed")
+
+    monkeypatch.setattr(cuda, "capture", no_graphs)
+    order = [Setup("fp16", graphs=True), Setup("fp16"), Setup("fp32")]
+    monkeypatch.setattr(selection, "setups", lambda *_: order)
+    engine = selection.choose_engine(network, CPU, "auto", 8)
+    assert (engine.stepper.precision, engine.use_graphs) == (chosen, False)
+
+
+def test_the_start_up_check_drops_a_shortcut_that_runs_but_is_wrong(monkeypatch):
+    monkeypatch.setattr(cuda, "capture", lambda call: lambda: None)
+    monkeypatch.setattr(selection, "setups", lambda *_: [Setup("fp32", graphs=True), Setup("fp32")])
+    assert not selection.choose_engine(random_network(), CPU, "fp32", 8).use_graphs

@@ -1,0 +1,67 @@
+import csv
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from probe.models import native
+from probe.models.mlstm import MLSTM, shapes, to_bytes
+
+ROOT = Path(__file__).parents[1]
+GOLDEN = ROOT / "tests" / "golden"
+TINY = GOLDEN / "openai" / "model"
+DATA = Path(os.environ.get("PROBE_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
+SENSES = ("Comparison", "Contingency", "Expansion", "Temporal")
+
+
+def random_network(n_neurons=16, seed=0):
+    """Biases are random too: a zero would hide a forgotten term."""
+    generator = torch.Generator().manual_seed(seed)
+    return MLSTM(
+        **{
+            name: torch.randn(shape, generator=generator)
+            / (shape[0] ** 0.5 if name.startswith("w") else 1)
+            for name, shape in shapes(8, n_neurons).items()
+        }
+    )
+
+
+def save_network(path, n_neurons=16, seed=0):
+    native.save(random_network(n_neurons, seed), Path(path), {}, torch.float32)
+    return path
+
+
+def reference_states(network, texts, state="hidden", pool="final"):
+    """One text at a time, one byte at a time, in float64."""
+    exact = network.to(torch.float64)
+    reduce = {"final": lambda s: s[-1], "mean": lambda s: s.mean(0), "max": lambda s: s.max(0)}[
+        pool
+    ]
+    return np.array([reduce(exact.read(to_bytes(t))[state == "cell"].numpy()) for t in texts])
+
+
+def random_texts(n, seed=0, n_words=8):
+    rng = random.Random(seed)
+    words = ["river", "rose", "the", "bridge", "closed", "ferry", "ran", "late", "né", "walked"]
+    return [" ".join(rng.choices(words, k=rng.randint(1, n_words))) for _ in range(n)]
+
+
+def write_csv(path, rows):
+    with Path(path).open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows(rows)
+    return path
+
+
+def write_toy_corpus(path="toy.csv", n=480, seed=0):
+    """An explicit relation ends in its sense's own letter. An implicit one tells nothing."""
+    rows = [("doc", "type", "sense", "arg1", "arg2")]
+    texts = random_texts(2 * n, seed)
+    for index in range(n):
+        sense, explicit = index % 4, index // 4 % 2
+        ending = "qxzj"[sense] * 3 if explicit else "end"
+        kind = "Explicit" if explicit else "Implicit"
+        arg1, arg2 = f"{texts[index]} {index}.", f"{texts[n + index]} {ending}"
+        rows.append((f"d{index // 8}", kind, SENSES[sense], arg1, arg2))
+    return write_csv(path, rows)
