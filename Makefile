@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: run test test-gpu lint clean
+.PHONY: run test test-gpu lint clean bench-lasso
 
 run: .venv/installed
 	$(BIN)/probe run $(ARGS)
@@ -31,3 +31,10 @@ $(BIN)/python:
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
 	touch $@
+
+# adelie needs an older NumPy, so the peers get an environment of their own.
+bench-lasso: .venv/installed
+	$(PYTHON) -m venv build/peers
+	build/peers/bin/pip install --quiet adelie==1.1.52 skglm==0.5 scikit-learn==1.9.1
+	$(INSTALL) transformers
+	$(BIN)/python -m benchmarks.lasso --sst $(SST) --peer-python build/peers/bin/python

@@ -11,30 +11,35 @@ if TYPE_CHECKING:
     from probe.corpora.loading import load_corpus
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
+    from probe.evidence.assessment import Assessment, assess
     from probe.extraction.model import Model, load_model
     from probe.lasso.estimator import LassoProbe
     from probe.lasso.path import LassoPath, lasso_path
 
 __version__ = "0.1.0"
 __all__ = [
+    "Assessment",
     "Corpus",
     "LassoPath",
     "LassoProbe",
     "Model",
     "ProbeError",
     "Relation",
+    "assess",
     "lasso_path",
     "load_corpus",
     "load_model",
 ]
 
 _HOMES = {
+    "Assessment": "evidence.assessment",
     "Corpus": "corpora.relation",
     "LassoPath": "lasso.path",
     "LassoProbe": "lasso.estimator",
     "Model": "extraction.model",
     "ProbeError": "errors",
     "Relation": "corpora.relation",
+    "assess": "evidence.assessment",
     "lasso_path": "lasso.path",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",

@@ -12,7 +12,7 @@ import click
 from probe.models.checkpoint import POOLS, STATES
 
 if TYPE_CHECKING:
-    from probe.runs.folder import Setting
+    from probe.runs.folder import Setting, StudyFolder
     from probe.runs.inputs import CorpusRequest
     from probe.runs.study import Study
 
@@ -148,6 +148,12 @@ def setting(opened: Study, flags: Flags) -> Setting:
     given = {name: flags[name] for name in ("seed", "balance", "inter_sentential") if name in flags}
     protocol = flags.get("protocol", "thesis")
     return opened.setting(protocol, flags["state"], flags["pool"], flags.get("parts"), **given)
+
+
+def names(folder: StudyFolder) -> dict[str, Any]:
+    """Open every JSON answer with the model and the corpus."""
+    caveat = {"caveat": folder.corpus["caveat"]} if folder.corpus["caveat"] else {}
+    return {"model": folder.model["name"], "corpus": folder.corpus["name"]} | caveat
 
 
 def print_json(content: object) -> None:

@@ -67,7 +67,9 @@ def extract(**flags: Any) -> None:
     setting, split = options.setting(study, flags), flags["split"] or "all"
     done = study.extract(split, setting.pool)
     if flags["as_json"]:
-        options.print_json(_names(study) | {"split": split, "pool": setting.pool} | done._asdict())
+        options.print_json(
+            options.names(study.folder) | {"split": split, "pool": setting.pool} | done._asdict()
+        )
         return
     rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
     click.echo(
@@ -106,8 +108,7 @@ def plot(**flags: Any) -> None:
     if not folder or not (paths := write_figures(folder)):
         raise ProbeError(f"{flags['run']} has no results to draw yet. Run `probe lasso` first.")
     if flags["as_json"]:
-        names = {"model": folder.model["name"], "corpus": folder.corpus["name"]}
-        options.print_json(names | {"figures": list(map(str, paths))})
+        options.print_json(options.names(folder) | {"figures": list(map(str, paths))})
     else:
         click.echo("\n".join(map(str, paths)))
 
@@ -125,11 +126,6 @@ def _probe(study: Study, splits: list[str], flags: options.Flags) -> Probes:
 def _has_wider_implicit(study: Study, probes: Probes) -> bool:
     is_wider = any(r.type == "Implicit" and not r.inter_sentential for r in study.corpus)
     return is_wider and not probes.setting.inter_sentential
-
-
-def _names(study: Study) -> dict[str, Any]:
-    caveat = {"caveat": study.corpus.caveat} if study.corpus.caveat else {}
-    return {"model": study.folder.model["name"], "corpus": study.corpus.name} | caveat
 
 
 def _as_json(probes: Probes) -> dict[str, Any]:
@@ -158,10 +154,10 @@ def _show(study: Study, probes: Probes, as_json: bool, narrow: Probes | None = N
     blocks = [output.caption(study.folder, probes.setting)]
     blocks += [table.to_text() for table in thesis.tables(probes.results, edition)]
     blocks += ["\n".join(["Not probed", *reasons])] * bool(reasons)
-    content = _names(study) | _as_json(probes)
-    log.info("Wrote the tables to %s.", output.write_probe_tables(study.folder, probes.setting))
+    content = options.names(study.folder) | _as_json(probes)
+    log.info("Wrote the tables to %s.", output.write_tables(study.folder, probes.setting))
     if narrow and narrow.results:
-        output.write_probe_tables(study.folder, narrow.setting)
+        output.write_tables(study.folder, narrow.setting)
         title = "Table 5.2 again, without the implicit relations inside a sentence"
         blocks.append(replace(thesis.accuracies(narrow.results, edition), title=title).to_text())
         content["inter_sentential"] = _as_json(narrow)

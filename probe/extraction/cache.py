@@ -14,7 +14,7 @@ from probe.errors import ProbeError
 from probe.extraction.engine import Finished
 from probe.extraction.extractor import Extractor, prepare
 from probe.extraction.store import Store, text_key
-from probe.models.checkpoint import ReadOut
+from probe.models.checkpoint import Checkpoint, ReadOut
 
 _SAVE_SECONDS = 5
 _SAVE_BYTES = 32 << 20
@@ -34,6 +34,11 @@ class StateCache:
         self._accepted = (
             ("fp32", "fp16") if extractor.precision == "auto" else (extractor.precision,)
         )
+
+    def for_model(self, checkpoint: Checkpoint) -> StateCache:
+        """Use the same store, device and precision for another model."""
+        extractor = Extractor(checkpoint, str(self.extractor.device), self.extractor.precision)
+        return StateCache(self._root, extractor, self._batch_size)
 
     def extract(self, texts: Iterable[str], pool: str) -> Extracted:
         """Make sure that the final and pooled states of this process's share are stored."""

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import textwrap
 import warnings
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from probe.files import replacing
 
@@ -45,6 +47,27 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.set_title(literal(title), fontsize=9)
     ax.set_xlabel(x, fontsize=9)
     ax.set_ylabel(y, fontsize=9)
+
+
+def intervals(
+    ax: Axes, estimates: Mapping[str, Mapping[str, float]], colours: Sequence[str]
+) -> None:
+    """Draw named proportions from the top down, each a point on its interval."""
+    for place, (estimate, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
+        ax.plot([estimate["low"], estimate["high"]], [place, place], color=colour)
+        ax.plot(estimate["value"], place, "o", color=colour)
+    ax.set_yticks(range(len(estimates)), list(estimates))
+    ax.set_ylim(len(estimates) - 0.5, -0.5)
+    ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+
+
+def legend_below(figure: Figure, ax: Axes) -> None:
+    handles, labels = ax.get_legend_handles_labels()
+    if handles:
+        figure.legend(
+            handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=8
+        )
 
 
 def save(figure: Figure, path: Path) -> None:

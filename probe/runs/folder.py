@@ -56,6 +56,10 @@ class Setting:
         return ", ".join(words)
 
 
+def task_order(result: Mapping[str, Any]) -> tuple[tuple[int, str], str]:
+    return sense_order(result["sense"]), result["split"]
+
+
 def slug(name: str) -> str:
     """Make a user's words safe as a file name."""
     return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:80]
@@ -135,5 +139,5 @@ class StudyFolder:
             stored = read_json(path, VERSION, f"Delete it, and run `probe {kind}` again.")
             found.setdefault(Setting(**stored["setting"]), []).append(stored["result"])
         for results in found.values():
-            results.sort(key=lambda result: (sense_order(result["sense"]), result["split"]))
+            results.sort(key=task_order)
         return found

@@ -75,14 +75,17 @@ class Study:
         chosen = dict.fromkeys(tasks.find_sense(self.corpus, name) for name in names)
         return sorted(chosen, key=tasks.sense_order) or tasks.default_senses(self.corpus)
 
-    def extract(self, split: str, pool: str) -> Extracted:
+    def require_model(self) -> StateCache:
         if isinstance(self.source, Features):
             raise ProbeError(
-                "This study reads --features, so it has nothing to extract. Name a --model."
+                "This study reads --features, and has no model to run. Name a --model."
             )
+        return self.source
+
+    def extract(self, split: str, pool: str) -> Extracted:
         tasks.require_split(self.corpus, split)
         texts = (self.corpus[row].text for row in tasks.split_rows(self.corpus, split))
-        extracted = self.source.extract(texts, pool)
+        extracted = self.require_model().extract(texts, pool)
         self.folder.mark_extracted(split)
         return extracted
 

@@ -1,0 +1,62 @@
+"""What the benchmarks share."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import click
+import numpy as np
+
+from probe.corpora.tasks import split_rows
+from probe.corpora.loading import load_corpus
+
+corpus_option = click.option("--corpus", default="gdtb", help="A path, or a name.")
+WORK = Path("build/benchmarks")  # inputs that take a while to make
+
+
+def timed(call):
+    start = time.perf_counter()
+    result = call()
+    return result, time.perf_counter() - start
+
+
+def in_new_process(*arguments):
+    """Run Python, and return its output, seconds and peak memory in GB."""
+    wrapper = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", wrapper, sys.executable, *map(str, arguments)]
+    output, seconds = timed(lambda: subprocess.check_output(command, text=True))
+    text, _, peak = output.rstrip().rpartition("\n")
+    return text, seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def probed_texts(corpus):
+    loaded = load_corpus(corpus)
+    return [loaded[row].text for row in split_rows(loaded, "all")]
+
+
+def relative_error(states, exact):
+    """The worst row's."""
+    return float((np.linalg.norm(states - exact, axis=1) / np.linalg.norm(exact, axis=1)).max())
+
+
+def full_size_model(small_files=None, n=4096):
+    """Write seeded weights in OpenAI's layout. Real small files, if given, replace theirs."""
+    folder = WORK / f"mlstm-{n}{'-mixed' * bool(small_files)}"
+    if not (folder / "14.npy").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        rng = np.random.default_rng(0)
+        shapes = [(256, 64), (64, 4 * n), *[(n, n)] * 4, (64, n), (n, n), *[(4 * n,)] * 3]
+        for number, shape in enumerate([*shapes, (n,), (n,), (n, 256), (256,)]):
+            real = Path(small_files or folder, f"{number}.npy")
+            if small_files and real.exists():
+                array = np.load(real)
+            elif 9 <= number <= 12:
+                array = np.ones(shape, dtype=np.float32)
+            else:
+                array = rng.standard_normal(shape, dtype=np.float32)
+            np.save(folder / f"{number}.npy", array)
+    return folder

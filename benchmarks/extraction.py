@@ -1,0 +1,109 @@
+"""`probe extract` at 4096 units, against the matrix rate and a plain port.
+
+python -m benchmarks.extraction                                  # CPU
+python -m benchmarks.extraction --device cuda --relations 0      # GPU, the whole corpus
+"""
+
+import json
+import random
+import tempfile
+from pathlib import Path
+
+import click
+import numpy as np
+import torch
+
+from benchmarks.common import (
+    corpus_option,
+    full_size_model,
+    in_new_process,
+    probed_texts,
+    relative_error,
+    timed,
+)
+from probe.extraction.cache import StateCache
+from probe.extraction.extractor import Extractor
+from probe.models import products
+from probe.models.checkpoint import ReadOut
+from probe.models.loading import load_checkpoint
+from probe.models.mlstm import to_bytes
+
+
+def matrix_rates(weight):
+    """Give each back end's best float32 GFLOP/s on the model's large product, by batch size."""
+    on_cpu = weight.device.type == "cpu"
+    rates = {}
+    for name in ("plain", "onednn", "numpy", "strassen") if on_cpu else ("plain",):
+        product = getattr(products, name)(weight)
+        for n_rows in (128, 512, 1024):
+            rows = torch.randn(n_rows, len(weight), device=weight.device)
+            seconds = min(timed(lambda: float(product(rows)[0, 0]))[1] for _ in range(5))  # noqa: B023
+            rates[name, n_rows] = 2 * n_rows * weight.numel() / seconds / 1e9
+    return rates
+
+
+def padded_port(network, data):
+    """What a straightforward port does: sorted, padded and masked batches of 128."""
+    order, device = np.argsort([len(item) for item in data]), network.b.device
+    result = np.empty((len(data), network.n_neurons))
+    for start in range(0, len(data), 128):
+        batch = [torch.tensor(list(data[index])) for index in order[start : start + 128]]
+        hidden = cell = network.b.new_zeros(len(batch), network.n_neurons)
+        for byte in torch.nn.utils.rnn.pad_sequence(batch, padding_value=-1).to(device):
+            live, (new_hidden, new_cell) = byte[:, None] >= 0, network.step(byte, hidden, cell)
+            hidden, cell = new_hidden.where(live, hidden), new_cell.where(live, cell)
+        result[order[start : start + 128]] = hidden.cpu()
+    return result
+
+
+@click.command()
+@corpus_option
+@click.option("--device", default="cpu")
+@click.option("--precision", default="auto")
+@click.option("--relations", default=2000, help="The first so many from --start; 0 for all.")
+@click.option("--start", default=0)
+@click.option("--port-batches", default=3, help="How many of its batches the plain port runs.")
+@click.option("--small-files", help="A folder with the eight small files of the real release.")
+def main(corpus, device, precision, relations, start, port_batches, small_files):
+    texts = list(dict.fromkeys(probed_texts(corpus)))[start:][: relations or None]
+    folder = full_size_model(small_files)
+    checkpoint = load_checkpoint(folder)
+    network = checkpoint.network.to(torch.device(device))
+    before = matrix_rates(network.wh)
+    with tempfile.TemporaryDirectory() as scratch:
+        table, run = Path(scratch, "texts.jsonl"), Path(scratch, "run")
+        table.write_text("\n".join(json.dumps({"text": text, "label": 0}) for text in texts))
+        flags = ["--corpus", table, "--model", folder, "--run", run, "--no-detokenise", "--json"]
+        flags += ["--device", device, "--precision", precision]
+        output, wall, peak = in_new_process("-m", "probe", "extract", *flags)
+        cache = StateCache(run / "states", Extractor(checkpoint, device, precision))
+        states, used = cache.states(dict(enumerate(texts)), len(texts), ReadOut())
+    rates = {key: max(rate, before[key]) for key, rate in matrix_rates(network.wh).items()}
+    best = max(rate for (name, _), rate in rates.items() if name != "strassen")
+    done = json.loads(output)
+    rate = done["n_bytes"] / done["seconds"]
+    print("GFLOP/s:", {f"{name} {n_rows}": round(value) for (name, n_rows), value in rates.items()})
+    print(f"{len(texts)} texts, {done['n_bytes']:,} bytes, longest {max(map(len, texts))}, {used}")
+    print(f"probe: {rate:,.0f} bytes/s; whole command {wall:.0f} s, peak {peak:.2f} GB")
+    print(f"of the best float32 matrix rate: {rate * 10 * network.n_neurons**2 / 1e9 / best:.2f}")
+
+    # The port's batches are cut from the sorted whole, so its padding is what a full run has.
+    data = [to_bytes(text) for text in texts]
+    order = sorted(range(len(data)), key=lambda index: len(data[index]))
+    batches = [order[n : n + 128] for n in range(0, len(order), 128)]
+    sample = [index for batch in batches[:port_batches] for index in batch]
+    ported, seconds = timed(lambda: padded_port(network, [data[index] for index in sample]))
+    padded = np.cumsum([len(batch) * len(data[batch[-1]]) for batch in batches])
+    port_rate = done["n_bytes"] / (seconds * padded[-1] / padded[:port_batches][-1])
+    print(f"plain port: {port_rate:,.0f} bytes/s, scaled from {port_batches} of {len(batches)} batches by padded size")
+    print(f"ratio to the port: {rate / port_rate:.2f}; difference {relative_error(states[sample], ported):.1e}")
+    few = random.Random(0).sample(order[: len(order) // 2], 16)
+    exact = padded_port(network.to(torch.float64), [data[index] for index in few])
+    error = relative_error(states[few], exact)
+    print(f"relative error against float64, 16 texts: {error:.1e}")
+    if error > {"fp32": 1e-5, "fp16": 2e-3}.get(used, np.inf):
+        raise SystemExit("The answers do not agree.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,77 @@
+"""Is the label there at all?"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p
+from probe.evidence.trial import Trial
+from probe.lasso.solver import Solver
+
+_FIRST_BLOCK = 32
+
+
+@dataclass(frozen=True)
+class Presence:
+    accuracy: Estimate
+    auc: Estimate
+    p: float
+    p_corrected: float  # Bonferroni, for the number of tasks
+    accuracy_by_draw: list[float]  # The first is `accuracy`.
+    compression: float  # of the train labels, by the online code; 1 is none
+    code_bits: float
+    C: float
+    n_train: int
+    n_test: int
+    n_test_documents: int
+
+
+def measure_presence(
+    trial: Trial,
+    bootstrap: DocumentBootstrap,
+    accuracy_by_draw: Sequence[float],
+    n_tasks: int,
+    rng: np.random.Generator,
+) -> Presence:
+    p = permutation_p(trial.test_scores, trial.test[1], trial.test_groups, rng)
+    bits = online_code_bits(trial)
+    return Presence(
+        accuracy=bootstrap.proportion(bootstrap.accuracies(trial.test_scores)),
+        auc=bootstrap.proportion(bootstrap.aucs(trial.test_scores)),
+        p=p,
+        p_corrected=min(1.0, p * n_tasks),
+        accuracy_by_draw=list(accuracy_by_draw),
+        compression=len(trial.train[1]) / bits,
+        code_bits=bits,
+        C=trial.fit.C,
+        n_train=len(trial.train[1]),
+        n_test=len(trial.test[1]),
+        n_test_documents=bootstrap.n_documents,
+    )
+
+
+def online_code_bits(trial: Trial) -> float:
+    """Count the bits that send the train labels, each block coded by a probe of all before it.
+
+    This is the online code of Voita and Titov (2020). Blocks double, documents are sent one after
+    another, and the order is fixed, so that every control sends the same stream.
+    """
+    rng = np.random.default_rng(0)
+    document = np.unique(trial.train_groups, return_inverse=True)[1]
+    order = np.lexsort((rng.random(len(document)), rng.permutation(document.max() + 1)[document]))
+    X, y = trial.train[0][order], trial.train[1][order]
+    sent = min(_FIRST_BLOCK, len(y))
+    bits = float(sent)  # With no probe yet, a label costs one bit.
+    while sent < len(y):
+        block = slice(sent, 2 * sent)
+        if y[:sent].all() or not y[:sent].any():
+            bits += len(y[block])
+        else:
+            scores = Solver(X[:sent], y[:sent]).fit(trial.fit.C).scores(X[block])
+            bits += float(np.logaddexp(0, np.where(y[block], -scores, scores)).sum()) / math.log(2)
+        sent *= 2
+    return bits
