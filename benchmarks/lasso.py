@@ -53,7 +53,10 @@ def objectives(X, y, Cs, coef, intercept):
 
 def race(title, X, y, Cs, peers, peer_python, patience):
     path, seconds = timed(lambda: probe.lasso_path(X, y, Cs))
-    ours, counts = objectives(X, y, Cs, path.coef, path.intercept), np.count_nonzero(path.coef, axis=1)
+    ours, counts = (
+        objectives(X, y, Cs, path.coef, path.intercept),
+        np.count_nonzero(path.coef, axis=1),
+    )
     print(f"{title}, {X.shape[0]} x {X.shape[1]}, {counts[0]} to {counts[-1]} non-zero weights")
     print(f"  probe      {seconds:6.1f} s", flush=True)
     problem, answer = WORK / "problem.npz", WORK / "answer.npz"
@@ -68,7 +71,10 @@ def race(title, X, y, Cs, peers, peer_python, patience):
         with np.load(answer) as theirs:
             gaps = ours - objectives(X, y, Cs, theirs["coef"], theirs["intercept"])
             took = float(theirs["seconds"])
-        print(f"  {peer:10} {took:6.1f} s, {took / seconds:.1f} times ours; our objective minus theirs: {gaps.min():.1e} to {gaps.max():.1e}", flush=True)
+        print(
+            f"  {peer:10} {took:6.1f} s, {took / seconds:.1f} times ours; our objective minus theirs: {gaps.min():.1e} to {gaps.max():.1e}",
+            flush=True,
+        )
         if gaps.max() > 1e-5:
             raise SystemExit("The peer found a better answer.")
 
@@ -93,7 +99,14 @@ def main(sst, peer_python, patience):
     probe.lasso_path(X[:200, :20], y[:200], [1.0])  # Compilation is not timed.
     race("SST", X, y, CS, ("liblinear", "adelie", "skglm"), peer_python, patience)
     rng = np.random.default_rng(0)
-    race("Low rank", *low_rank_features(7000, rng), CS, ("liblinear", "adelie"), peer_python, patience)
+    race(
+        "Low rank",
+        *low_rank_features(7000, rng),
+        CS,
+        ("liblinear", "adelie"),
+        peer_python,
+        patience,
+    )
     whole_study(rng)
 
 

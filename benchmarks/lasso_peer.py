@@ -14,7 +14,12 @@ def liblinear(X, y, Cs):
     from sklearn.linear_model import LogisticRegression
 
     # liblinear penalises the intercept. Scaling it up makes that negligible.
-    fits = [LogisticRegression(C=C, l1_ratio=1, solver="liblinear", intercept_scaling=100, random_state=0).fit(X, y) for C in Cs]
+    fits = [
+        LogisticRegression(
+            C=C, l1_ratio=1, solver="liblinear", intercept_scaling=100, random_state=0
+        ).fit(X, y)
+        for C in Cs
+    ]
     return [fit.coef_[0] for fit in fits], [fit.intercept_[0] for fit in fits]
 
 

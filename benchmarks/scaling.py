@@ -20,7 +20,9 @@ def write_corpus(path, n_relations):
         writer.writerow(["doc", "type", "sense", "arg1", "arg2"])
         for n in range(n_relations):
             first, second = rng.choice(demo), rng.choice(demo)
-            writer.writerow([n // 20, first.type, first.senses[0], f"{n} {first.arg1[:110]}", second.arg2[:110]])
+            writer.writerow(
+                [n // 20, first.type, first.senses[0], f"{n} {first.arg1[:110]}", second.arg2[:110]]
+            )
 
 
 @click.command()
@@ -31,11 +33,13 @@ def main(neurons, sizes):
     for size in map(int, sizes.split(",")):
         with tempfile.TemporaryDirectory() as scratch:
             write_corpus(table := Path(scratch, "corpus.csv"), size)
-            load = timed(lambda: len(probe.load_corpus(table)))[1]  # noqa: B023
+            load = timed(lambda: len(probe.load_corpus(table)))[1]
             flags = ["--corpus", table, "--model", model, "--run", Path(scratch, "run"), "--json"]
             output, _, peak = in_new_process("-m", "probe", "extract", *flags)
         done = json.loads(output)
-        print(f"{done['n_computed']:,} relations: load {load:.1f} s, extract {done['seconds']:.1f} s, peak {peak:.2f} GB")
+        print(
+            f"{done['n_computed']:,} relations: load {load:.1f} s, extract {done['seconds']:.1f} s, peak {peak:.2f} GB"
+        )
 
 
 if __name__ == "__main__":

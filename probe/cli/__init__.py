@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, evidence, fetch, model, study
+from probe.cli import corpus, evidence, fetch, model, study, supervised
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -60,5 +60,13 @@ def main() -> None:
     """
 
 
-for command in (*study.COMMANDS, evidence.evidence, corpus.corpus, model.model, fetch.fetch):
+for command in (
+    *study.COMMANDS,
+    evidence.evidence,
+    supervised.semder,
+    supervised.compare,
+    corpus.corpus,
+    model.model,
+    fetch.fetch,
+):
     main.add_command(command)

@@ -10,18 +10,19 @@ from probe.cli import options
 
 
 @click.command()
-@click.argument("name", type=options.choice("radford", "gdtb"))
+@click.argument("name", type=options.choice("radford", "gdtb", "word2vec"))
 @click.option(
     "--to",
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the files. [default: the user's cache, where NAME finds them]",
 )
 def fetch(name: str, to: Path | None) -> None:
-    """Download the Radford weights or the GDTB corpus, and check every file."""
+    """Download the Radford weights, the GDTB corpus or word vectors, and check every file."""
     from probe.corpora import gdtb
     from probe.models import radford
+    from probe.supervised import vectors
 
-    release = radford.RELEASE if name == "radford" else gdtb.release()
+    release = {"radford": radford.RELEASE, "gdtb": gdtb.release(), "word2vec": vectors.SAMPLE}[name]
     folder = to or (name == "radford" and radford.find()) or release.cached
     click.echo(release.credit, err=True)
     release.fetch(folder)

@@ -147,7 +147,11 @@ def open_study(flags: Flags) -> Study:
 def setting(opened: Study, flags: Flags) -> Setting:
     given = {name: flags[name] for name in ("seed", "balance", "inter_sentential") if name in flags}
     protocol = flags.get("protocol", "thesis")
-    return opened.setting(protocol, flags["state"], flags["pool"], flags.get("parts"), **given)
+    if "state" not in flags:  # The command uses no language model.
+        return opened.setting(protocol, flags["parts"], **given)
+    return opened.with_read_out(
+        opened.setting(protocol, flags.get("parts"), **given), flags["state"], flags["pool"]
+    )
 
 
 def names(folder: StudyFolder) -> dict[str, Any]:

@@ -93,6 +93,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         connective=tidy(join(connective)),
         text_without_connective=tidy(join(without(arguments, connective))) if connective else "",
         part=row.part,
+        spans=(tuple(piece[:2] for piece in row.arg1), tuple(piece[:2] for piece in row.arg2)),
         inter_sentential=spans_two_sentences(row.arg1, row.arg2)
         if row.inter_sentential is None
         else row.inter_sentential,

@@ -73,16 +73,15 @@ def _locate(source: Source) -> Path:
     if source == "demo":
         return _DEMO
     if source == "gdtb":
-        release = gdtb.release()
-        if not release.is_in(release.cached):
-            log.info(release.credit)
-            release.fetch(release.cached)
-        return release.cached
+        return gdtb.release().ensure()
     return Path(source).expanduser()
 
 
 def _name(path: Path) -> str:
-    return path.resolve().name if path.is_dir() else Path(plain_name(path)).stem
+    if not path.is_dir():
+        return Path(plain_name(path)).stem
+    # GDTB keeps its files in gdtb/pdtb, and must not pass for the PDTB in a table.
+    return "gdtb" if "gdtb" in path.resolve().parts[-4:] else path.resolve().name
 
 
 def _summarise(skipped: Sequence[Skip]) -> str:

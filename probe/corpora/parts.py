@@ -22,10 +22,16 @@ SECTIONS = {
 SCHEMES = ("random", "given", *SECTIONS)
 
 
-def default_scheme(corpus: Corpus) -> str:
-    """A user who gave every row a part means it. A published corpus gets the thesis's draw."""
-    is_divided = {relation.part for relation in corpus} == set(PARTS)
-    return "given" if corpus.format == "table" and is_divided else "random"
+def default_scheme(corpus: Corpus, protocol: str) -> str:
+    """SeMDER's paper takes standard parts. The thesis draws its own, unless a user gave some."""
+    given = {relation.part for relation in corpus}
+    if protocol != "paper":
+        return "given" if corpus.format == "table" and given == set(PARTS) else "random"
+    if len({r.doc[:6] for r in corpus if r.doc.startswith("wsj_")}) > len(
+        SECTIONS["ji"][TRAIN]
+    ) and not given >= set(PARTS):
+        return "ji"
+    return "given" if given >= set(PARTS) else "random"
 
 
 def document_ids(corpus: Corpus) -> np.ndarray:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
+from probe.corpora.spans import Span
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:
@@ -24,6 +26,8 @@ class Relation:
     text_without_connective: str = ""  # "" if there is no connective to remove
     part: str = ""  # train, validation or test, if the corpus assigns one
     inter_sentential: bool = True
+    # The (start, end) offsets of Arg1's pieces and of Arg2's, as far as the format has offsets.
+    spans: tuple[tuple[Span, ...], ...] = field(default=((), ()), compare=False, repr=False)
 
 
 class Skip(NamedTuple):

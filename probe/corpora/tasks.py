@@ -159,6 +159,18 @@ def draw_task(
     )
 
 
+def resample_train(task: Task, rng: np.random.Generator) -> Task:
+    """Draw as many training negatives as positives, repeating them if they are fewer.
+
+    That is how SeMDER's paper balances train. Validation and test stay as they are.
+    """
+    is_drawn = (task.part == TRAIN) & ~task.y
+    n_positives = int(task.take(TRAIN)[1].sum())
+    negatives = np.resize(rng.permutation(np.flatnonzero(is_drawn)), n_positives)
+    kept = np.sort(np.concatenate([np.flatnonzero(~is_drawn), negatives]))
+    return Task(task.rows[kept], task.y[kept], task.part[kept])
+
+
 def _level(pair: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [rows[: min(map(len, pair))] for rows in pair]
 

@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from probe.lasso.solver import Fit, Solver
 
-PROTOCOLS = ("thesis", "strict")
 GRID = range(-8, 1)  # powers of two: OpenAI's
 MAX_EXTENSION = 6  # further powers of two at either end
 
 Examples = tuple[np.ndarray, np.ndarray]  # states and boolean labels
+Metric = Callable[[np.ndarray, np.ndarray], float]  # of scores and boolean labels
 
 
 class Selection(NamedTuple):
@@ -26,11 +27,13 @@ def accuracy(scores: np.ndarray, y: np.ndarray) -> float:
     return float(np.mean((scores > 0) == y))
 
 
-def select(train: Examples, validation: Examples, protocol: str) -> Selection:
-    """Fit the grid on train, and pick by validation accuracy.
+def select(
+    train: Examples, validation: Examples, protocol: str, metric: Metric = accuracy
+) -> Selection:
+    """Fit the grid on train, and pick by `metric` on validation.
 
-    `thesis` takes unscaled features and the best C, ties going to the smaller. `strict`
-    standardises on train, and takes the smallest C within one standard error of the best.
+    `strict` standardises on train, and takes the smallest C within one standard error of the
+    best. Other protocols take unscaled features and the best C, ties going to the smaller.
     """
     solver = Solver(*train, standardise=protocol == "strict")
     fits: dict[int, Fit] = {}
@@ -38,7 +41,7 @@ def select(train: Examples, validation: Examples, protocol: str) -> Selection:
 
     def add(power: int) -> None:
         fits[power] = solver.fit(2.0**power)
-        accuracies[power] = accuracy(fits[power].scores(validation[0]), validation[1])
+        accuracies[power] = metric(fits[power].scores(validation[0]), validation[1])
 
     def choose(slack_in_errors: float) -> int:
         best = max(accuracies.values())

@@ -21,7 +21,9 @@ _BUNDLED = Path(__file__).parents[1] / "bundled" / "bundled.safetensors"
 def load_checkpoint(source: str | PathLike[str]) -> Checkpoint:
     if source == "bundled":
         return native.load(_BUNDLED, "bundled")
-    path = _radford_folder() if source == "radford" else Path(source).expanduser()
+    path = Path(source).expanduser()
+    if source == "radford":
+        path = radford.find() or radford.RELEASE.ensure()
     if folder := openai.find_folder(path):
         named = folder.resolve().parent if folder.resolve().name == "model" else folder.resolve()
         checkpoint = openai.load(folder, named.name)
@@ -39,14 +41,6 @@ def load_checkpoint(source: str | PathLike[str]) -> Checkpoint:
         f"{'not a known kind of model' if path.exists() else 'no such file or folder'}. Give "
         "`bundled`, `radford`, a folder with 0.npy to 14.npy, or a file from `probe model train`.",
     )
-
-
-def _radford_folder() -> Path:
-    if folder := radford.find():
-        return folder
-    log.info(radford.RELEASE.credit)
-    radford.RELEASE.fetch(radford.RELEASE.cached)
-    return radford.RELEASE.cached
 
 
 def _is_safetensors(path: Path) -> bool:

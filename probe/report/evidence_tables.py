@@ -10,7 +10,7 @@ from typing import Any
 from probe.corpora.tasks import SPLITS
 from probe.evidence import separation
 from probe.evidence.sparsity import EQUAL_TRAIN_SIZES
-from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
 
 Record = Mapping[str, Any]
 _FLAGS = {True: "yes", False: "no", None: "not tested"}
@@ -37,15 +37,13 @@ def presence(results: Sequence[Record]) -> Table:
         draws = figures["accuracy_by_draw"]
         plain = {k: v for k, v in figures.items() if not isinstance(v, dict | list)}
         spread = {"draws_mean": fmean(draws), "draws_sd": stdev(draws)}
-        return (
-            _flat("accuracy", figures["accuracy"]) | _flat("auc", figures["auc"]) | spread | plain
-        )
+        return flat("accuracy", figures["accuracy"]) | flat("auc", figures["auc"]) | spread | plain
 
     columns = [
         *SENSE_AND_SPLIT,
         Column("Test", "{n_test}"),
-        _with_interval("Accuracy", "accuracy", ".1%"),
-        _with_interval("AUC", "auc", ".2f"),
+        with_interval("Accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
         Column("Over draws", f"{percent('draws_mean')} sd {percent('draws_sd')}"),
         Column("Corrected p", "{p_corrected:.2g}"),
         Column("Compression", "{compression:.2f}"),
@@ -58,8 +56,8 @@ def controls(results: Sequence[Record]) -> Table:
     rows = [
         _task(result)
         | {"control": name, "compression": control["compression"]}
-        | _flat("accuracy", control["accuracy"])
-        | _flat("lead", control["lead"])
+        | flat("accuracy", control["accuracy"])
+        | flat("lead", control["lead"])
         for result in results
         for name, control in result["controls"].items()
     ]
@@ -67,7 +65,7 @@ def controls(results: Sequence[Record]) -> Table:
         *SENSE_AND_SPLIT,
         Column("Control", "{control}", left=True),
         Column("Accuracy", percent("accuracy")),
-        _with_interval("The model's lead", "lead", "+.1%"),
+        with_interval("The model's lead", "lead", "+.1%"),
         Column("Compression", "{compression:.2f}"),
     ]
     return Table("evidence-controls", "Did the language model learn it?", rows, columns)
@@ -153,16 +151,16 @@ def transfer(transfers: Sequence[Record]) -> Table:
     rows = [
         _task(t)
         | {"tested_on": t["tested_on"]}
-        | _flat("accuracy", t["accuracy"])
-        | _flat("auc", t["auc"])
+        | flat("accuracy", t["accuracy"])
+        | flat("auc", t["auc"])
         for t in transfers
     ]
     columns = [
         SENSE_AND_SPLIT[0],
         Column("Trained on", "{split}", left=True),
         Column("Tested on", "{tested_on}", left=True),
-        _with_interval("Accuracy", "accuracy", ".1%"),
-        _with_interval("AUC", "auc", ".2f"),
+        with_interval("Accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
     ]
     return Table("evidence-transfer", "Does a probe carry over to the other split?", rows, columns)
 
@@ -207,18 +205,6 @@ def verdicts(results: Sequence[Record]) -> Table:
 
 def _task(result: Record) -> dict[str, Any]:
     return {"sense": result["sense"], "split": result["split"]}
-
-
-def _flat(name: str, estimate: Record) -> dict[str, Any]:
-    return {
-        name: estimate["value"],
-        f"{name}_low": estimate["low"],
-        f"{name}_high": estimate["high"],
-    }
-
-
-def _with_interval(heading: str, key: str, form: str) -> Column:
-    return Column(heading, f"{{{key}:{form}}} [{{{key}_low:{form}}}, {{{key}_high:{form}}}]")
 
 
 def _listed(neurons: Sequence[int]) -> str:

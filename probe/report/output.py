@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probe.report import evidence_tables, thesis
+from probe.report import evidence_tables, supervised, thesis
 from probe.report.table import Table
 from probe.runs import evidence
 from probe.runs.folder import Setting, StudyFolder
@@ -28,17 +28,20 @@ def stored_tables(folder: StudyFolder, setting: Setting) -> Iterator[Table]:
         folder.load(k).get(setting, []) for k in (evidence.KIND, evidence.TRANSFER_KIND)
     )
     yield from evidence_tables.tables(results, transfers, folder.model["n_neurons"])
+    for kind in ("semder", "compare"):
+        yield from supervised.tables(
+            kind, folder.load(kind).get(setting, []), folder.corpus["edition"]
+        )
 
 
-def stored_figures(folder: StudyFolder) -> Iterator[tuple[Setting, str, Figure]]:
+def stored_figures(folder: StudyFolder, setting: Setting) -> Iterator[tuple[str, Figure]]:
     from probe.report import evidence_plots, weight_plots  # Matplotlib takes a second to import.
 
-    for setting, probes in stored_probes(folder).items():
-        for name, figure in weight_plots.figures(probes, caption(folder, setting)):
-            yield setting, name, figure
-    for setting, results in folder.load(evidence.KIND).items():
-        for name, figure in evidence_plots.figures(results, caption(folder, setting)):
-            yield setting, name, figure
+    title = caption(folder, setting)
+    yield from weight_plots.figures(stored_probes(folder).get(setting, []), title)
+    yield from evidence_plots.figures(folder.load(evidence.KIND).get(setting, []), title)
+    if compared := folder.load("compare").get(setting):
+        yield "comparison", supervised.figure(compared, title)
 
 
 def write_tables(folder: StudyFolder, setting: Setting) -> Path:
@@ -53,11 +56,13 @@ def write_tables(folder: StudyFolder, setting: Setting) -> Path:
     return folder.path / setting.slug
 
 
-def write_figures(folder: StudyFolder) -> list[Path]:
+def write_figures(folder: StudyFolder, *settings: Setting) -> list[Path]:
+    """Draw everything stored for the given settings, or else for all."""
     from probe.report import style
 
     written = []
-    for setting, name, figure in stored_figures(folder):
-        written.append(folder.path / setting.slug / "figures" / f"{name}.png")
-        style.save(figure, written[-1])
+    for setting in settings or folder.settings():
+        for name, figure in stored_figures(folder, setting):
+            written.append(folder.path / setting.slug / "figures" / f"{name}.png")
+            style.save(figure, written[-1])
     return written

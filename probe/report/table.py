@@ -21,6 +21,18 @@ def percent(key: str, digits: int = 1) -> str:
     return f"{{{key}:.{digits}%}}"
 
 
+def flat(name: str, estimate: Mapping[str, float]) -> dict[str, Any]:
+    return {
+        name: estimate["value"],
+        f"{name}_low": estimate["low"],
+        f"{name}_high": estimate["high"],
+    }
+
+
+def with_interval(heading: str, key: str, form: str) -> Column:
+    return Column(heading, f"{{{key}:{form}}} [{{{key}_low:{form}}}, {{{key}_high:{form}}}]")
+
+
 SENSE_AND_SPLIT = (Column("Sense", "{sense}", left=True), Column("Split", "{split}", left=True))
 
 

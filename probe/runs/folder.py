@@ -29,13 +29,14 @@ class Setting:
     """Everything besides the sense and the split that decides a result."""
 
     protocol: str
-    state: str  # "" for features from another tool, as is `pool`
-    pool: str
+    state: str = ""  # empty, as is `pool`, where no language model is run
+    pool: str = ""
     seed: int = 0
     parts: str = "random"
     balance: bool = True
     inter_sentential: bool = False
     precision: str = "auto"
+    variant: str = ""  # what the supervised systems were given
 
     def _departures(self) -> list[str]:
         return [
@@ -43,6 +44,7 @@ class Setting:
             *["unbalanced"] * (not self.balance),
             *["inter-sentential"] * self.inter_sentential,
             *[self.precision] * (self.precision != "auto"),
+            *[self.variant] * bool(self.variant),
         ]
 
     @property
@@ -62,7 +64,7 @@ def task_order(result: Mapping[str, Any]) -> tuple[tuple[int, str], str]:
 
 def slug(name: str) -> str:
     """Make a user's words safe as a file name."""
-    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:80]
+    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:200]
 
 
 def unique_slug(name: str) -> str:
@@ -96,7 +98,7 @@ class StudyFolder:
     @property
     def path(self) -> Path:
         both = hashlib.sha256((self.model["fingerprint"] + self.corpus["fingerprint"]).encode())
-        names = slug(self.model["name"]), slug(self.corpus["name"]), both.hexdigest()[:8]
+        names = slug(self.model["name"])[:60], slug(self.corpus["name"])[:60], both.hexdigest()[:8]
         return self.run / "_".join(names)
 
     @property
@@ -132,11 +134,14 @@ class StudyFolder:
         name = f"{unique_slug(result['sense'])}_{result['split']}.json"
         write_json(self.path / setting.slug / kind / name, header | {"result": result})
 
+    def settings(self) -> list[Setting]:
+        return list(self.load("*"))
+
     def load(self, kind: str) -> dict[Setting, list[dict[str, Any]]]:
         """Read every stored result of one kind, in the order of the thesis's tables."""
         found: dict[Setting, list[dict[str, Any]]] = {}
         for path in sorted(self.path.glob(f"*/{kind}/[!.]*.json")):
-            stored = read_json(path, VERSION, f"Delete it, and run `probe {kind}` again.")
+            stored = read_json(path, VERSION, "Delete it, and repeat its command.")
             found.setdefault(Setting(**stored["setting"]), []).append(stored["result"])
         for results in found.values():
             results.sort(key=task_order)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -33,34 +33,29 @@ class Study:
     corpus: Corpus
     source: StateCache | Features
 
-    def setting(
-        self,
-        protocol: str,
-        state: str | None = None,
-        pool: str | None = None,
-        scheme: str | None = None,
-        **choices: Any,
-    ) -> Setting:
-        """Fill in what the user left to the model and the corpus."""
-        scheme = scheme or parts.default_scheme(self.corpus)
+    def setting(self, protocol: str, scheme: str | None = None, **choices: Any) -> Setting:
+        """Fill in the parts, if the user left them to the corpus."""
+        return Setting(
+            protocol, parts=scheme or parts.default_scheme(self.corpus, protocol), **choices
+        )
+
+    def with_read_out(self, setting: Setting, state: str | None, pool: str | None) -> Setting:
+        """Add the read-out, taking from the model what the user left open."""
         if isinstance(self.source, Features):
             if state or pool:
                 raise ProbeError(
                     "--features gives the states as they are. Drop --state and --pool."
                 )
-            return Setting(protocol, "", "", parts=scheme, **choices)
+            return setting
         extractor = self.source.extractor
         read_out = extractor.checkpoint.read_out.override(state, pool)
         if pool is None and read_out.pool != "final":
             log.info(
-                "Reading the %s: %s forgets the start of a text before its end. "
+                "Reading the %s, since a small model forgets the start of a text before its end. "
                 "--pool final gives the thesis's read-out.",
                 read_out,
-                extractor.checkpoint.name,
             )
-        return Setting(
-            protocol, **asdict(read_out), parts=scheme, precision=extractor.precision, **choices
-        )
+        return replace(setting, **asdict(read_out), precision=extractor.precision)
 
     def splits(self, split: str | None, *, extracted_only: bool) -> list[str]:
         """Choose the named split, or else those extracted, or else all that the corpus has."""
@@ -70,6 +65,9 @@ class Study:
         available = tasks.available_splits(self.corpus)
         extracted = [name for name in available if self.folder.is_extracted(name)]
         return extracted if extracted and extracted_only else available
+
+    def implicit_or_all(self) -> str:
+        return "implicit" if len(tasks.split_rows(self.corpus, "implicit")) else "all"
 
     def senses(self, names: Sequence[str]) -> list[str]:
         chosen = dict.fromkeys(tasks.find_sense(self.corpus, name) for name in names)
@@ -103,13 +101,18 @@ class Study:
     def draw(self, sense: str, split: str, setting: Setting, draw: int = 0) -> tasks.Task:
         """Draw a task's negatives and parts. Each `draw` of one seed is another sample."""
         rows = tasks.split_rows(self.corpus, split, setting.inter_sentential)
+        if setting.protocol == "paper":  # It sets one class against the other three.
+            rows = rows[[self.corpus[row].type != "EntRel" for row in rows]]
         row_parts = None
         if setting.parts != "random":
             row_parts = parts.standard_parts(self.corpus, setting.parts)
-        elif setting.protocol == "strict":  # One partition serves every task.
+        elif setting.protocol != "thesis":  # One partition serves every task.
             row_parts = parts.partition_groups(self.documents, setting.seed, draw)
         rng = tasks.task_rng(setting.seed, sense, split, *[str(draw)] * (draw > 0))
         positives, negatives = tasks.classes(self.corpus, rows, sense)
+        if setting.protocol == "paper":
+            natural = tasks.draw_task(positives, negatives, rng, row_parts, balance=False)
+            return tasks.resample_train(natural, rng)
         return tasks.draw_task(positives, negatives, rng, row_parts, setting.balance)
 
     @cached_property

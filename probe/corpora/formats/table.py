@@ -56,6 +56,15 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation
     return _annotations(place, grids.records_below(place, rows, lambda _: True), options)
 
 
+def read_pairs(path: Path) -> list[tuple[str, str]]:
+    """Read unlabelled arguments."""
+    records = grids.read_records(path, lambda keys: keys >= {"arg1", "arg2"})
+    pairs = [(grids.cell_text(r.get("arg1")), grids.cell_text(r.get("arg2"))) for _, r in records]
+    if not any(map(any, pairs)):
+        raise error_at(path, 1, "no pairs found. Give a table with the columns arg1 and arg2.")
+    return pairs
+
+
 def describe_missing(headers: Iterable[set[str]], options: ReadOptions) -> str:
     nearest = max(headers, key=lambda keys: len(_columns(keys, options)), default=set())
     absent = [name for name in options.columns.values() if grids.column_key(name) not in nearest]

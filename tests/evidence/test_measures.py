@@ -1,0 +1,148 @@
+import numpy as np
+import pytest
+from scipy import stats
+from sklearn.feature_selection import SequentialFeatureSelector
+from sklearn.linear_model import LinearRegression
+from sklearn.metrics import balanced_accuracy_score, mutual_info_score, roc_auc_score
+
+from probe.corpora.tasks import draw_task
+from probe.evidence import controls, location, separation, sparsity
+from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p
+from probe.evidence.presence import online_code_bits
+from probe.evidence.trial import Trial
+from probe.models.loading import load_checkpoint
+from tests.helpers import TINY
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def trial(X, y):
+    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), np.random.default_rng(0))
+    return Trial.of(X, task, np.arange(len(y)))
+
+
+def test_accuracy_and_auc_are_scikit_learns(rng):
+    y = rng.random(300) < 0.3
+    scores = np.round(y + rng.normal(size=300) - 0.5, 1)  # with ties
+    bootstrap = DocumentBootstrap(y, np.arange(300) // 10, rng)
+    assert bootstrap.accuracies(scores)[0] == pytest.approx(balanced_accuracy_score(y, scores > 0))
+    assert bootstrap.aucs(scores)[0] == pytest.approx(roc_auc_score(y, scores))
+
+
+def test_copies_within_a_document_do_not_narrow_an_interval(rng):
+    y = np.arange(200) % 2 == 0
+    scores = np.where(y == (np.arange(200) < 150), 1.0, -1.0)
+
+    def interval(n_copies, groups):
+        bootstrap = DocumentBootstrap(np.tile(y, n_copies), groups, rng)
+        estimate = bootstrap.proportion(bootstrap.accuracies(np.tile(scores, n_copies)))
+        return estimate.low, estimate.high
+
+    wilson = stats.binomtest(150, 200).proportion_ci(method="wilson")
+    assert interval(1, np.arange(200)) == pytest.approx(wilson, abs=0.006)
+    assert interval(9, np.tile(np.arange(200), 9)) == pytest.approx(wilson, abs=0.006)
+    assert np.ptp(interval(9, np.arange(1800))) < np.ptp(wilson) / 2
+
+
+def test_a_paired_interval_sees_a_lead_that_separate_ones_miss(rng):
+    y = np.arange(400) % 2 == 0
+    worse, better = (np.where(y == (np.arange(400) < n), 1.0, -1.0) for n in (280, 294))
+    bootstrap = DocumentBootstrap(y, np.arange(400), rng)
+    first, second = bootstrap.accuracies(better), bootstrap.accuracies(worse)
+    assert bootstrap.proportion(first).low < bootstrap.proportion(second).high
+    assert bootstrap.difference(first, second).low > 0
+
+
+def test_the_p_value_is_not_fooled_by_labels_that_follow_the_document(rng, monkeypatch):
+    monkeypatch.setattr("probe.evidence.intervals.N_PERMUTATIONS", 199)
+    groups, by_document, by_row = np.arange(400) // 20, [], []
+    for _ in range(150):
+        y, scores = rng.permutation(20)[groups] < 10, rng.normal(size=20)[groups]
+        by_document.append(permutation_p(scores, y, groups, rng) < 0.05)
+        by_row.append(permutation_p(scores, y, np.arange(400), rng) < 0.05)
+    assert np.mean(by_document) < 0.09 < 0.25 < np.mean(by_row)
+    assert permutation_p(y + 0.1 * scores, y, groups, rng) < 0.01
+    assert permutation_p(np.zeros(400), y, groups, rng) == 1
+
+
+def test_forward_selection_is_scikit_learns_and_skips_copies(rng):
+    X = rng.normal(size=(300, 12)) @ rng.normal(size=(12, 12))
+    X = (X - X.mean(0)) / X.std(0)
+    y = X[:, :4].sum(1) + rng.normal(size=300) > 0
+    everything = [(np.arange(300), np.arange(300))]
+    oracle = SequentialFeatureSelector(LinearRegression(), n_features_to_select=5, cv=everything)
+    chosen = sparsity.forward_selection(np.c_[X, X].astype(np.float32), y, 5) % 12
+    assert sorted(chosen) == oracle.fit(X, y).get_support(indices=True).tolist()
+
+
+def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes(rng):
+    y = np.arange(2000) % 2 == 0
+    X = rng.normal(size=(2000, 64))
+    X[:, 3] += 3 * y
+    own = trial(X, y)
+    few = sparsity.compare_few(own, 0)
+    assert sparsity.rotated(own, 0).test_accuracy > 0.85
+    assert few.k == 1
+    assert few.rotated_accuracy < 0.72 < 0.88 < few.accuracy
+
+
+def test_mutual_information_is_scikit_learns_on_deciles(rng):
+    y = rng.random(1000) < 0.5
+    X = np.c_[rng.normal(size=1000) * (1 + 2 * y), rng.normal(size=1000)]
+    expected = [mutual_info_score(y, (stats.rankdata(x) - 1) // 100) / np.log(2) for x in X.T]
+    assert location.mutual_information(X, y) == pytest.approx(expected)
+
+
+def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):
+    y = np.arange(1500) % 2 == 0
+    X = rng.normal(size=(1500, 40))
+    X[:, 5] += 3 * y
+    X[:, 30] = -X[:, 5]
+    found = location.measure_location(trial(X, y), rng)
+    assert (found.stable, found.duplicates["5"]) == ([5], [30])
+    assert 30 not in found.active
+    assert found.accuracy_without < 0.58
+
+
+def test_the_online_code_compresses_a_real_label_and_not_a_random_one(rng):
+    y = np.arange(2000) % 2 == 0
+    X = rng.normal(size=(2000, 20))
+    assert online_code_bits(trial(X, y)) == pytest.approx(1400, rel=0.03)
+    X[:, 0] += 3 * y
+    assert online_code_bits(trial(X, y)) < 1100
+
+
+def test_overlap_and_dci_by_hand():
+    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx({"shared": 2, "expected": 1, "p": 1 / 6})
+    assert separation.overlap([0], [], 4)["p"] == 1
+    assert separation.dci([{0: 2.0}, {3: -1.0}], 4) == pytest.approx((1, 1))
+    assert separation.dci([dict.fromkeys(range(4), 1.0)] * 2, 4) == pytest.approx((0, 0))
+    assert separation.dci([{0: 1, 1: 1}, {2: 1, 3: 1}], 4) == pytest.approx((1, 0.5))
+    assert separation.dci([{0: 1.0}, {}], 4) is None
+
+
+def test_surface_controls_see_their_own_cue_and_no_other():
+    y = np.arange(400) % 2 == 0
+    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), np.random.default_rng(0))
+    worded = [f"we left {'because' if label else 'however'} {n:03}" for n, label in enumerate(y)]
+    assert controls.ngram_trial(controls.ngram_presence(worded), task, np.arange(400)).test_accuracy == 1
+    assert trial(controls.length_features(worded), y).test_accuracy == 0.5
+    assert trial(controls.length_features(["a" * (9 + 9 * label) for label in y]), y).test_accuracy == 1
+
+
+def test_the_untrained_twin_has_the_shape_but_not_the_weights():
+    trained = load_checkpoint(TINY)
+    twin = controls.untrained_twin(trained)
+    assert twin.network.wx.shape == trained.network.wx.shape
+    assert trained.fingerprint != twin.fingerprint == controls.untrained_twin(trained).fingerprint
+
+
+def test_the_flag_needs_every_baseline_beaten():
+    won, drawn = (controls.Control(None, Estimate(0.1, low, 0.2), 1) for low in (0.01, -0.01))
+    all_won = dict.fromkeys(controls.BASELINES, won)
+    assert controls.beats_baselines(all_won | {"arg2": drawn}) is True
+    assert controls.beats_baselines(all_won | {"ngrams": drawn}) is False
+    assert controls.beats_baselines({"length": won}) is None
