@@ -21,6 +21,7 @@ from benchmarks.common import (
     relative_error,
     timed,
 )
+from benchmarks.strassen import strassen
 from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
 from probe.models import products
@@ -33,13 +34,31 @@ def matrix_rates(weight):
     """Give each back end's best float32 GFLOP/s on the model's large product, by batch size."""
     on_cpu = weight.device.type == "cpu"
     rates = {}
-    for name in ("plain", "onednn", "numpy", "strassen") if on_cpu else ("plain",):
-        product = getattr(products, name)(weight)
+    for backend in (products.plain, *[products.onednn, products.numpy, strassen] * on_cpu):
+        name, product = backend.__name__, backend(weight)
         for n_rows in (128, 512, 1024):
             rows = torch.randn(n_rows, len(weight), device=weight.device)
             seconds = min(timed(lambda: float(product(rows)[0, 0]))[1] for _ in range(5))  # noqa: B023
             rates[name, n_rows] = 2 * n_rows * weight.numel() / seconds / 1e9
     return rates
+
+
+def interleaved_ratio(checkpoint, data, backend, n_rows):
+    """Alternate extraction with the best product, so that both meet the same load.
+
+    On a shared machine the best moment's rate can be far above any that lasts for minutes.
+    """
+    weight, extractor = checkpoint.network.wh, Extractor(checkpoint, "cpu")
+    product, rows = backend(weight), torch.randn(n_rows, len(weight))
+    stream, own, pauses = extractor.engine.run(data, "final"), 0, []
+    while (step := timed(lambda: next(stream, None)))[0]:
+        own += step[1]
+        if own > 4 * len(pauses):
+            pauses.append(timed(lambda: product(rows))[1])
+    sustained = 2 * n_rows * weight.numel() / np.mean(pauses) / 1e9
+    rate = sum(map(len, data)) / own
+    print(f"again, in turns with the best product at {sustained:.0f} GFLOP/s: {rate:,.0f} bytes/s")
+    print(f"of that sustained rate: {rate * 10 * len(weight) ** 2 / 1e9 / sustained:.2f}")
 
 
 def padded_port(network, data):
@@ -60,12 +79,12 @@ def padded_port(network, data):
 @corpus_option
 @click.option("--device", default="cpu")
 @click.option("--precision", default="auto")
-@click.option("--relations", default=2000, help="The first so many from --start; 0 for all.")
-@click.option("--start", default=0)
+@click.option("--relations", default=2000, help="The first so many; 0 for all.")
 @click.option("--port-batches", default=3, help="How many of its batches the plain port runs.")
 @click.option("--small-files", help="A folder with the eight small files of the real release.")
-def main(corpus, device, precision, relations, start, port_batches, small_files):
-    texts = list(dict.fromkeys(probed_texts(corpus)))[start:][: relations or None]
+@click.option("--in-turns", is_flag=True, help="Extract again, in turns with the best product.")
+def main(corpus, device, precision, relations, port_batches, small_files, in_turns):
+    texts = list(dict.fromkeys(probed_texts(corpus)))[: relations or None]
     folder = full_size_model(small_files)
     checkpoint = load_checkpoint(folder)
     network = checkpoint.network.to(torch.device(device))
@@ -79,7 +98,7 @@ def main(corpus, device, precision, relations, start, port_batches, small_files)
         cache = StateCache(run / "states", Extractor(checkpoint, device, precision))
         states, used = cache.states(dict(enumerate(texts)), len(texts), ReadOut())
     rates = {key: max(rate, before[key]) for key, rate in matrix_rates(network.wh).items()}
-    best = max(rate for (name, _), rate in rates.items() if name != "strassen")
+    best, name, n_rows = max((rate, *key) for key, rate in rates.items() if key[0] != "strassen")
     done = json.loads(output)
     rate = done["n_bytes"] / done["seconds"]
     print("GFLOP/s:", {f"{name} {n_rows}": round(value) for (name, n_rows), value in rates.items()})
@@ -87,8 +106,11 @@ def main(corpus, device, precision, relations, start, port_batches, small_files)
     print(f"probe: {rate:,.0f} bytes/s; whole command {wall:.0f} s, peak {peak:.2f} GB")
     print(f"of the best float32 matrix rate: {rate * 10 * network.n_neurons**2 / 1e9 / best:.2f}")
 
-    # The port's batches are cut from the sorted whole, so its padding is what a full run has.
     data = [to_bytes(text) for text in texts]
+    if in_turns:
+        interleaved_ratio(checkpoint, data, getattr(products, name), n_rows)
+
+    # The port's batches are cut from the sorted whole, so its padding is what a full run has.
     order = sorted(range(len(data)), key=lambda index: len(data[index]))
     batches = [order[n : n + 128] for n in range(0, len(order), 128)]
     sample = [index for batch in batches[:port_batches] for index in batch]

@@ -16,28 +16,30 @@ _TREEBANK_SYMBOLS = {
     "-RCB-": "}",
 }
 _TREEBANK_SYMBOL = re.compile(rf"(?<!\S)(?:{'|'.join(_TREEBANK_SYMBOLS)})(?!\S)")
-# Each alternative matches only the space to drop.
+# These patterns open with the space itself, which lets the search skip from one to the next.
 _SPARE_SPACE = re.compile(
-    r"""
-      [ ](?=(?:[,;:%)\]}”»]|[.?!]+)["']*(?:[ ]|$))       # before closing punctuation
-    | (?<=[(\[{“‘«¿¡$£€\#])[ ]                           # after opening punctuation
-    | [ ](?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b)         # before a clitic
-    | [ ](?=’(?:[ ]|$)) | (?<=s)[ ](?='(?:[ ]|$))        # before a closing or plural apostrophe
-    | (?<=\b(?:gon|wan))[ ](?=na\b) | (?<=\bgot)[ ](?=ta\b) | (?<=\bcan)[ ](?=not\b)
-    """,
+    r"""[ ](?:
+      (?=(?:[,;:%)\]}”»]|[.?!]+)["']*(?:[ ]|$))     # before closing punctuation
+    | (?<=[(\[{“‘«¿¡$£€\#][ ])                      # after opening punctuation
+    | (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b)       # before a clitic
+    | (?=’(?:[ ]|$)) | (?='(?:[ ]|$))(?<=s[ ])      # before a closing or plural apostrophe
+    | (?=na\b)(?<=\b(?:gon|wan)[ ]) | (?=ta\b)(?<=\bgot[ ]) | (?=not\b)(?<=\bcan[ ])
+    )""",
     re.VERBOSE | re.IGNORECASE,
 )
-_JOINER = re.compile(r"(?<=\w) ([-/—]) (?=\w)|(?<=\d) (–) (?=\d)")
+_JOINER = re.compile(r" (?:([-/—]) (?<=\w...)(?=\w)|(–) (?<=\d...)(?=\d))")
 _QUOTED = re.compile(r"""(?<!\S)(["']) (.+?) \1(?![^\s,;:.?!)\]])""")
-_LONE_QUOTE = re.compile(r'(?<=[,.?!]) (?="(?: |$))|(?<=^") | (?="$)|(?<=\w ") ')
+_LONE_QUOTE = re.compile(r' (?:(?="(?: |$))(?<=[,.?!] )|(?<=^" )|(?="$)|(?<=\w " ))')
 _LOOSE_MARK = re.compile(r"\w (?:[,.?!](?: |$)|n['’]t\b|['’]s\b)")
 _TIGHT_MARK = re.compile(r"\w[,.?!](?: |$)")
 
 
 def detokenise(text: str) -> str:
     """Remove the spaces that a tokeniser put around punctuation and clitics."""
-    text = _TREEBANK_SYMBOL.sub(lambda match: _TREEBANK_SYMBOLS[match[0]], text)
-    text = _LONE_QUOTE.sub("", _QUOTED.sub(r"\1\2\1", text))
+    if "``" in text or "''" in text or "B-" in text:
+        text = _TREEBANK_SYMBOL.sub(lambda match: _TREEBANK_SYMBOLS[match[0]], text)
+    if '"' in text or "' " in text:
+        text = _LONE_QUOTE.sub("", _QUOTED.sub(r"\1\2\1", text))
     return _SPARE_SPACE.sub("", _JOINER.sub(r"\1\2", text))
 
 

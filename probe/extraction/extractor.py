@@ -17,7 +17,6 @@ from probe.models.checkpoint import STATES, Checkpoint, ReadOut
 from probe.models.mlstm import to_bytes
 
 MAX_TEXT_LENGTH = 1_000_000
-_TRIAL_ROWS = 128  # a typical batch, at which the matrix back ends are timed
 
 
 class Extractor:
@@ -32,7 +31,7 @@ class Extractor:
     @cached_property
     def engine(self) -> Engine:
         """Start on first use: a command that finds its states stored never pays for it."""
-        return choose_engine(self.checkpoint.network, self.device, self.precision, _TRIAL_ROWS)
+        return choose_engine(self.checkpoint.network, self.device, self.precision)
 
     def encode(
         self, texts: Iterable[str], read_out: ReadOut, batch_size: int | None = None

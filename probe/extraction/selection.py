@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from probe.errors import ProbeError
+from probe.extraction.compiled import CompiledStepper
 from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.stepper import DTYPES, Stepper
 from probe.models import products
@@ -18,6 +19,8 @@ log = logging.getLogger(__name__)
 
 # Relative error against plain float32. bf16 has no bound: it is asked for, and its error printed.
 TOLERANCES = {"fp32": 1e-5, "fp16": 2e-3, "bf16": np.inf}
+_TRIAL_ROWS = 128  # a typical batch, at which the matrix back ends are timed
+_FEW_THREADS = 8  # The compiled gates use one thread. With more than these, torch's are quicker.
 
 
 class Setup(NamedTuple):
@@ -38,24 +41,26 @@ def setups(device: torch.device, precision: str) -> list[Setup]:
     return [Setup(name, *trick) for name in precisions for trick in tricks]
 
 
-def build(model: MLSTM, device: torch.device, setup: Setup, n_rows: int) -> Engine:
-    kind = Stepper
+def build(model: MLSTM, device: torch.device, setup: Setup) -> Engine:
+    kind, backend = Stepper, products.plain
     if setup.fused:
         from probe.extraction.fused import FusedStepper
 
         kind = FusedStepper
-    backend = products.plain
-    if device.type == "cpu":
-        backend = products.fastest(model.wmh.to(DTYPES[setup.precision]), n_rows)
+    elif device.type == "cpu":
+        if setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
+            kind = CompiledStepper
+        weight = model.wmh.to(DTYPES[setup.precision])
+        backend = products.fastest(weight, _TRIAL_ROWS, with_numpy=kind is CompiledStepper)
     stepper = kind(model, device, setup.precision, backend)
     return Engine(stepper, LIMITS[device.type], setup.graphs)
 
 
-def choose_engine(model: MLSTM, device: torch.device, precision: str, n_rows: int) -> Engine:
+def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:
     """Return the first engine whose states on a sample agree with plain float32."""
     *shortcuts, last = setups(device, precision)
     if not shortcuts and last.precision == "fp32":
-        return build(model, device, last, n_rows)
+        return build(model, device, last)
     try:
         plain = Engine(Stepper(model, device, "fp32", products.plain), LIMITS[device.type])
         expected = _sample_states(plain)
@@ -64,7 +69,7 @@ def choose_engine(model: MLSTM, device: torch.device, precision: str, n_rows: in
     del plain
 
     def measure(setup: Setup) -> tuple[Engine, float]:
-        engine = build(model, device, setup, n_rows)
+        engine = build(model, device, setup)
         errors = np.linalg.norm(_sample_states(engine) - expected, axis=-1)
         return engine, float((errors / np.linalg.norm(expected, axis=-1)).max())
 

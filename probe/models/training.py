@@ -104,7 +104,7 @@ class Trainer:
             torch.optim.Adam(others, betas=(0.9, 0.99)),
         ]
         self._state = torch.zeros(2, recipe.batch_size, recipe.n_neurons, device=device)
-        self._backend = products.fastest(self.model.wh, recipe.batch_size, packs_often=True)
+        self._backend = products.fastest(self.model.wh, recipe.batch_size)
 
     @property
     def model(self) -> MLSTM:

@@ -32,7 +32,9 @@ def test_a_surface_cue_is_found_but_not_credited_to_the_model(cli, evidence):
     strict = json.loads(cli("lasso", *TOY, "--protocol", "strict", "--json").stdout)["results"][1]
     assert strict["accuracy"] == pytest.approx(explicit["presence"]["accuracy"]["value"])
     assert evidence(*TOY, "--split", "explicit", "--jobs", 1)["results"] == [explicit]
-    assert {"sparsity-explicit.png", "controls-all.png"} <= {Path(p).name for p in cli("plot").stdout.split()}
+    assert {"sparsity-explicit.png", "controls-all.png"} <= {
+        Path(p).name for p in cli("plot").stdout.split()
+    }
     assert len(list(Path("probe-run").rglob("evidence-verdicts.csv"))) == 1
 
 
@@ -60,5 +62,7 @@ def test_features_from_another_tool_get_a_verdict(cli, evidence):
     np.save("mine.npy", X)
     options = ("--corpus", "toy.csv", "--features", "mine.npy", "--split", "all")
     results = evidence(*options, "--control", "none")["results"]
-    assert [(r["verdict"], r["neurons"]) for r in results if r["sense"] == "TEMPORAL"] == [("localized", [41])]
+    assert [(r["verdict"], r["neurons"]) for r in results if r["sense"] == "TEMPORAL"] == [
+        ("localized", [41])
+    ]
     assert "needs a model" in cli("evidence", *options, "--control", "arg2", fails=True).stderr

@@ -20,15 +20,24 @@ def test_semder_learns_a_cue_follows_the_papers_protocol_and_labels_new_pairs(cl
     result = cli("semder", *TASK, "--split", "explicit")
     assert "training one on the train part" in result.stderr
     output = json.loads(result.stdout)
-    assert {row["system"]: row["f1"] for row in output["results"]} == {"SeMDER": 1, "SCNN": 1, "SVM": 1}
+    assert {row["system"]: row["f1"] for row in output["results"]} == {
+        "SeMDER": 1,
+        "SCNN": 1,
+        "SVM": 1,
+    }
     (task,) = output["tasks"]
     (n_positive, n_negative), train = task["sizes"]["test"], task["sizes"]["train"]
     assert (train[1], n_negative) == (train[0], 3 * n_positive)
     always_yes = f1_score([1] * n_positive + [0] * n_negative, [1] * 4 * n_positive)
     assert output["results"][0]["f1_all_positive"] == pytest.approx(always_yes)
 
-    write_csv("new.csv", [("arg1", "arg2"), ("the ferry.", "ran jjj"), ("the ferry.", "ran qqq"), ("?", "")])
-    labelled = json.loads(cli("semder", "--load", task["saved"], "--pairs", "new.csv", "--json").stdout)
+    write_csv(
+        "new.csv",
+        [("arg1", "arg2"), ("the ferry.", "ran jjj"), ("the ferry.", "ran qqq"), ("?", "")],
+    )
+    labelled = json.loads(
+        cli("semder", "--load", task["saved"], "--pairs", "new.csv", "--json").stdout
+    )
     assert [row["has_sense"] for row in labelled["results"][:2]] == [True, False]
     assert "jjj" in labelled["results"][0]["top_words"]
 
@@ -51,7 +60,10 @@ def test_compare_puts_four_systems_on_the_same_examples(cli, protocol):
     assert len(list(Path("probe-run").rglob("comparison.png"))) == 1
     if protocol == "thesis":
         (alone,) = json.loads(cli("lasso", *task).stdout)["results"]
-        assert (alone["accuracy"], alone["n_test"]) == (rows["probe"]["accuracy"], sum(output["tasks"][0]["sizes"]["test"]))
+        assert (alone["accuracy"], alone["n_test"]) == (
+            rows["probe"]["accuracy"],
+            sum(output["tasks"][0]["sizes"]["test"]),
+        )
 
 
 def test_a_corpus_without_arguments_is_refused(cli):

@@ -22,7 +22,10 @@ def rows(corpus):
 
 
 def differences(first, second):
-    a, b = (Counter((r.type, s) for r in c for s in set(map(top_level, r.senses))) for c in (first, second))
+    a, b = (
+        Counter((r.type, s) for r in c for s in set(map(top_level, r.senses)))
+        for c in (first, second)
+    )
     return {key: a[key] - b[key] for key in a | b if a[key] != b[key]}
 
 
@@ -66,8 +69,14 @@ def test_gdtbs_two_forms_agree(gdtb, data):
     assert sum(lost) <= rels.ledger.n_merged - gdtb.ledger.n_merged
 
     # `.rels` knows the sentences, so it can judge the pipe reader's guess.
-    truth = {(r.doc, "".join(r.text.split())): r.inter_sentential for r in rels if r.type == "Implicit"}
-    agrees = [truth[r.doc, "".join(r.text.split())] == r.inter_sentential for r in gdtb if r.type == "Implicit"]
+    truth = {
+        (r.doc, "".join(r.text.split())): r.inter_sentential for r in rels if r.type == "Implicit"
+    }
+    agrees = [
+        truth[r.doc, "".join(r.text.split())] == r.inter_sentential
+        for r in gdtb
+        if r.type == "Implicit"
+    ]
     assert sum(agrees) / len(agrees) > 0.98
 
 
@@ -82,9 +91,13 @@ def test_ted_mdbs_forms_agree(data):
 
 @pytest.mark.parametrize("part", ["dev", "test"])
 def test_detokenised_units_equal_their_natural_form(data, part):
-    lines = (data / f"disrpt2025/eng.pdtb.gum/eng.pdtb.gum_{part}.rels").read_text("utf-8").split("\n")
+    lines = (
+        (data / f"disrpt2025/eng.pdtb.gum/eng.pdtb.gum_{part}.rels").read_text("utf-8").split("\n")
+    )
     cells = [line.split("\t") for line in lines[1:] if line]
-    units = [(c[n], c[n + 2]) for c in cells for n in (3, 4) if "<*>" not in c[n] and c[n].strip("_ ")]
+    units = [
+        (c[n], c[n + 2]) for c in cells for n in (3, 4) if "<*>" not in c[n] and c[n].strip("_ ")
+    ]
     share = sum(detokenise(tokenised) == natural for tokenised, natural in units) / len(units)
     untouched = sum(tokenised == natural for tokenised, natural in units) / len(units)
     assert untouched < 0.5 < 0.93 <= share

@@ -116,7 +116,9 @@ def test_the_online_code_compresses_a_real_label_and_not_a_random_one(rng):
 
 
 def test_overlap_and_dci_by_hand():
-    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx({"shared": 2, "expected": 1, "p": 1 / 6})
+    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx(
+        {"shared": 2, "expected": 1, "p": 1 / 6}
+    )
     assert separation.overlap([0], [], 4)["p"] == 1
     assert separation.dci([{0: 2.0}, {3: -1.0}], 4) == pytest.approx((1, 1))
     assert separation.dci([dict.fromkeys(range(4), 1.0)] * 2, 4) == pytest.approx((0, 0))
@@ -128,9 +130,15 @@ def test_surface_controls_see_their_own_cue_and_no_other():
     y = np.arange(400) % 2 == 0
     task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), np.random.default_rng(0))
     worded = [f"we left {'because' if label else 'however'} {n:03}" for n, label in enumerate(y)]
-    assert controls.ngram_trial(controls.ngram_presence(worded), task, np.arange(400)).test_accuracy == 1
+    assert (
+        controls.ngram_trial(controls.ngram_presence(worded), task, np.arange(400)).test_accuracy
+        == 1
+    )
     assert trial(controls.length_features(worded), y).test_accuracy == 0.5
-    assert trial(controls.length_features(["a" * (9 + 9 * label) for label in y]), y).test_accuracy == 1
+    assert (
+        trial(controls.length_features(["a" * (9 + 9 * label) for label in y]), y).test_accuracy
+        == 1
+    )
 
 
 def test_the_untrained_twin_has_the_shape_but_not_the_weights():

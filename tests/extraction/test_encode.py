@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -5,7 +8,8 @@ import torch
 
 import probe
 from probe.extraction import engine
-from probe.extraction.stepper import Stepper
+from probe.extraction.compiled import CompiledStepper
+from probe.models import native
 from tests.helpers import random_network, random_texts, reference_states, save_network
 
 TEXTS = [*random_texts(40), "", "the", "the", "the river"]
@@ -43,6 +47,15 @@ def test_fifty_thousand_bytes(model):
     assert np.abs(long - empty).max() > 0.01
 
 
+def test_saturated_gates_do_not_overflow():
+    network = random_network()
+    native.save(replace(network, b=network.b * 300), Path("loud"), {}, torch.float32)
+    expected = reference_states(replace(network, b=network.b * 300), TEXTS)
+    np.testing.assert_allclose(
+        probe.load_model("loud", device="cpu").encode(TEXTS), expected, atol=1e-5
+    )
+
+
 def test_input_may_be_empty_or_any_iterable(model):
     assert model.encode([]).shape == (0, 16)
     expected = model.encode(["a", "b"])
@@ -66,14 +79,15 @@ def test_bad_arguments_get_a_remedy(model):
 
 
 def test_running_out_of_memory_shrinks_the_batch_and_goes_on(model, monkeypatch, caplog):
-    expected, step = model.encode(TEXTS), Stepper.__call__
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 1)
+    expected, step = model.encode(TEXTS), CompiledStepper.__call__
 
     def cramped(self, slots, work):
         if work.shape[1] > 5:
             raise torch.OutOfMemoryError
         step(self, slots, work)
 
-    monkeypatch.setattr(Stepper, "__call__", cramped)
+    monkeypatch.setattr(CompiledStepper, "__call__", cramped)
     np.testing.assert_allclose(model.encode(TEXTS), expected, atol=1e-5)
     assert "at most 4 rows" in caplog.text
 

@@ -23,14 +23,14 @@ GPU = torch.device("cuda", 0)
 def test_every_setup_matches_float64_on_trained_weights(setup, pool):
     network = load_checkpoint("bundled").network
     texts = [relation.text for relation in probe.load_corpus("demo")][:300]
-    states = run(selection.build(network, GPU, setup, 128), pool, list(map(to_bytes, texts)))
+    states = run(selection.build(network, GPU, setup), pool, list(map(to_bytes, texts)))
     expected = reference_states(network, texts[::20], "hidden", pool)
     errors = np.linalg.norm(states[::20, 0] - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert errors.max() <= selection.TOLERANCES[setup.precision]
 
 
 def test_the_fastest_setup_passes_its_own_check():
-    engine = selection.choose_engine(load_checkpoint("bundled").network, GPU, "auto", 128)
+    engine = selection.choose_engine(load_checkpoint("bundled").network, GPU, "auto")
     assert (engine.stepper.precision, engine.use_graphs) == ("fp16", True)
 
 

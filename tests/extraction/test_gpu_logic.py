@@ -39,6 +39,12 @@ def assert_matches_equations(engine, network, pool, texts=TEXTS, atol=1e-5):
 
 
 @pytest.mark.parametrize("pool", ["final", "mean", "max"])
+def test_the_torch_step_that_a_gpu_runs_matches_the_equations(pool):
+    engine = Engine(Stepper(random_network(), CPU, "fp32", products.plain), LIMITS["cuda"])
+    assert_matches_equations(engine, random_network(), pool)
+
+
+@pytest.mark.parametrize("pool", ["final", "mean", "max"])
 def test_the_step_loop_stays_on_the_device_and_never_waits_for_it(pool):
     """A fake tensor has no values to read back, and refuses to meet another device's."""
     network, schedule = random_network(), plan(DATA, 8)
@@ -60,7 +66,7 @@ def test_padding_to_a_graphs_size_changes_no_state(monkeypatch, pool):
 
     monkeypatch.setattr(cuda, "capture", capture)
     monkeypatch.setattr(cuda, "_SMALLEST_GRAPH", 4)
-    engine = selection.build(random_network(), CPU, Setup("fp32", graphs=True), 8)
+    engine = selection.build(random_network(), CPU, Setup("fp32", graphs=True))
     assert_matches_equations(engine, random_network(), pool)
 
 
@@ -71,7 +77,7 @@ def check_fused_kernel():
         ("fp32", "mean", 1e-5),
         ("fp16", "max", 5e-3),
     ]:
-        engine = selection.build(network, CPU, Setup(precision, fused=True), 8)
+        engine = selection.build(network, CPU, Setup(precision, fused=True))
         assert_matches_equations(engine, network, pool, ["ab", "abc", "ax", ""], atol)
 
 
@@ -103,11 +109,11 @@ def test_the_start_up_check_falls_back_only_when_it_must(monkeypatch, scale, cho
     monkeypatch.setattr(cuda, "capture", no_graphs)
     order = [Setup("fp16", graphs=True), Setup("fp16"), Setup("fp32")]
     monkeypatch.setattr(selection, "setups", lambda *_: order)
-    engine = selection.choose_engine(network, CPU, "auto", 8)
+    engine = selection.choose_engine(network, CPU, "auto")
     assert (engine.stepper.precision, engine.use_graphs) == (chosen, False)
 
 
 def test_the_start_up_check_drops_a_shortcut_that_runs_but_is_wrong(monkeypatch):
     monkeypatch.setattr(cuda, "capture", lambda call: lambda: None)
     monkeypatch.setattr(selection, "setups", lambda *_: [Setup("fp32", graphs=True), Setup("fp32")])
-    assert not selection.choose_engine(random_network(), CPU, "fp32", 8).use_graphs
+    assert not selection.choose_engine(random_network(), CPU, "fp32").use_graphs

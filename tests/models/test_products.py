@@ -4,10 +4,10 @@ import torch
 from probe.models import products
 
 
-@pytest.mark.parametrize("n_rows", [1, 2, 7, 64])
-@pytest.mark.parametrize("name", ["plain", "onednn", "numpy", "strassen"])
+@pytest.mark.parametrize("n_rows", [1, 7, 128])
+@pytest.mark.parametrize("name", ["plain", "onednn", "numpy"])
 def test_back_ends_agree_with_float64(name, n_rows):
-    if name in ("onednn", "strassen") and not torch.backends.mkldnn.is_available():
+    if name == "onednn" and not torch.backends.mkldnn.is_available():
         pytest.skip("this torch has no oneDNN")
     torch.manual_seed(0)
     rows, weight = torch.randn(n_rows, 48), torch.randn(48, 192)
@@ -27,4 +27,7 @@ def instant_but_wrong(weight):
 @pytest.mark.parametrize("broken", [missing, instant_but_wrong])
 def test_a_broken_private_operator_gives_way_to_a_public_one(monkeypatch, broken):
     monkeypatch.setattr(products, "onednn", broken)
-    assert products.fastest(torch.randn(256, 256), 64) in (products.plain, products.numpy)
+    assert products.fastest(torch.randn(256, 256), 64, with_numpy=True) in (
+        products.plain,
+        products.numpy,
+    )

@@ -23,7 +23,9 @@ Y = np.array([1, 0, 1, 0, 0])
 def classifier(has_memory=True):
     rng = np.random.default_rng(0)
     embeddings = {word: rng.normal(size=3) for word in WORDS}
-    memory = {word: rng.normal(size=5).astype(np.float32) for word in "abcdez"} if has_memory else {}
+    memory = (
+        {word: rng.normal(size=5).astype(np.float32) for word in "abcdez"} if has_memory else {}
+    )
     model = training.untrained([(WORDS, [])], embeddings, memory, 4, seed=0)
     for parameter in model.network.double().parameters():
         parameter.data = torch.tensor(rng.normal(size=parameter.shape))
@@ -34,7 +36,9 @@ def paper(theta, vocabulary, memory, pair):
     """Equations 1 to 13 for one pair, transcribed plainly."""
     c = []
     for words in pair:
-        X = np.array([theta["L"][vocabulary[w]] for w in words if w in vocabulary] or [np.zeros(3)]).T
+        X = np.array(
+            [theta["L"][vocabulary[w]] for w in words if w in vocabulary] or [np.zeros(3)]
+        ).T
         c += [X.mean(axis=1), X.max(axis=1), X.min(axis=1)]
     p = np.tanh(np.concatenate(c))
     p /= np.linalg.norm(p)
@@ -53,7 +57,9 @@ def papers_objective(theta, model):
     """Equations 14 to 16."""
     outputs = [paper(theta, model.vocabulary, model.memory, pair)[0] for pair in PAIRS]
     error = -np.mean([np.log(output[label]) for output, label in zip(outputs, Y, strict=True)])
-    return error + sum((1e-5 if name == "L" else 1e-4) / 2 * (v**2).sum() for name, v in theta.items())
+    return error + sum(
+        (1e-5 if name == "L" else 1e-4) / 2 * (v**2).sum() for name, v in theta.items()
+    )
 
 
 def weights(model):
@@ -80,7 +86,9 @@ def test_gradients_are_those_of_the_papers_objective():
         for index in np.ndindex(parameter.shape):
             step = np.zeros(parameter.shape)
             step[index] = 1e-6
-            up, down = (papers_objective(theta | {name: theta[name] + s}, model) for s in (step, -step))
+            up, down = (
+                papers_objective(theta | {name: theta[name] + s}, model) for s in (step, -step)
+            )
             assert parameter.grad[index].item() == pytest.approx((up - down) / 2e-6, abs=1e-8)
 
 
@@ -90,7 +98,10 @@ def test_training_keeps_the_iterate_that_validation_prefers():
     training.fit(faithful, train, train, f1)
     figures = iter([0.1, 0.9, *[0.2] * 99])
     seen = []
-    assert training.fit(misled, train, train, lambda scores, _: seen.append(scores) or next(figures)) == 2
+    assert (
+        training.fit(misled, train, train, lambda scores, _: seen.append(scores) or next(figures))
+        == 2
+    )
     assert f1(faithful.scores(PAIRS), train.y) == 1
     np.testing.assert_array_equal(misled.scores(PAIRS), seen[1])
     assert np.abs(seen[-1] - seen[1]).max() > 0.1
@@ -105,7 +116,10 @@ def test_a_saved_model_reloads_and_reads_the_memory_again_for_new_words():
     saved = SavedClassifier.load(Path("saved"))
     np.testing.assert_array_equal(saved.recall(PAIRS).scores(PAIRS), model.scores(PAIRS))
     novel = [(["new"], ["g"])]
-    assert (saved.classifier.top_words(novel), saved.recall(novel).top_words(novel)) == ([[]], [["new"]])
+    assert (saved.classifier.top_words(novel), saved.recall(novel).top_words(novel)) == (
+        [[]],
+        [["new"]],
+    )
     Path("v.txt").write_text("a 1 2 3 4 5\n")
     with pytest.raises(probe.ProbeError, match="not the memory"):
         saved.recall(novel)

@@ -44,7 +44,10 @@ def test_vectors_cut_short_are_refused(form):
 
 
 def test_tokens_are_the_treebanks():
-    assert tokenise("Mara’s well-fed cat won't pay $3.50.") == "mara 's well-fed cat wo n't pay $ 3.50 .".split()  # noqa: SIM905
+    assert (
+        tokenise("Mara’s well-fed cat won't pay $3.50.")
+        == "mara 's well-fed cat wo n't pay $ 3.50 .".split()
+    )  # noqa: SIM905
 
 
 def test_a_connective_is_read_exactly_once():
@@ -60,14 +63,24 @@ def test_the_svms_features_by_hand():
     sentence = {
         "words": [word("We", 0), word("won", 3), word("so", 7), word("they", 10), word("lost", 15)],
         "parsetree": "( (S (S (NP (PRP We)) (VP (VBD won))) (RB so) (S (NP (PRP they)) (VP (VBD lost)))) )\n",
-        "dependencies": [["root", "ROOT-0", "won-2"], ["nsubj", "won-2", "We-1"], ["conj", "won-2", "lost-5"]],
+        "dependencies": [
+            ["root", "ROOT-0", "won-2"],
+            ["nsubj", "won-2", "We-1"],
+            ["conj", "won-2", "lost-5"],
+        ],
     }
     Path("parses.json").write_text(json.dumps({"d": {"sentences": [sentence]}}))
-    Path("lexicon").write_text("word,polarity\nwon,Positive\ntype=weaksubj word1=lost priorpolarity=negative\n")
+    Path("lexicon").write_text(
+        "word,polarity\nwon,Positive\ntype=weaksubj word1=lost priorpolarity=negative\n"
+    )
     Path("paths").write_text("01\twon\t9\n10\tlost\t7\n")
-    relation = Relation("d", "", (), "We won", "they lost", "We won they lost", spans=(((0, 6),), ((10, 19),)))
+    relation = Relation(
+        "d", "", (), "We won", "they lost", "We won they lost", spans=(((0, 6),), ((10, 19),))
+    )
     families = svm.families(
-        lexicons.read_polarity(Path("lexicon")), lexicons.read_clusters(Path("paths")), Parses([Path("parses.json")])
+        lexicons.read_polarity(Path("lexicon")),
+        lexicons.read_clusters(Path("paths")),
+        Parses([Path("parses.json")]),
     )
     found = {name: set(family.features(relation)) for name, family in families.items()}
     assert found["bag of words"] == {"1 we", "1 won", "2 they", "2 lost"}
