@@ -93,7 +93,7 @@ def whole_study(rng):
 @click.command()
 @click.option("--sst", required=True, help="The training file of the binary SST.")
 @click.option("--peer-python", required=True, help="A Python with adelie, skglm and scikit-learn.")
-@click.option("--patience", default=120, help="Seconds that a peer may take.")
+@click.option("--patience", default=100, help="Seconds that a peer may take.")
 def main(sst, peer_python, patience):
     X, y = real_features(sst)
     probe.lasso_path(X[:200, :20], y[:200], [1.0])  # Compilation is not timed.
@@ -102,7 +102,7 @@ def main(sst, peer_python, patience):
     race(
         "Low rank",
         *low_rank_features(7000, rng),
-        CS,
+        CS / 4,  # which ends past 2,500 non-zero weights
         ("liblinear", "adelie"),
         peer_python,
         patience,

@@ -48,7 +48,7 @@ def spans_two_sentences(arg1: Sequence[Piece], arg2: Sequence[Piece]) -> bool:
     """Judge from punctuation and capitals whether a sentence ends between the arguments."""
     if not arg1 or not arg2:
         return True
-    first, second = sorted((arg1, arg2))
+    first, second = sorted((arg1, arg2), key=min)
     if first[-1].start > second[0].start:
         return False
     opening = second[0].text.lstrip(_OPENERS)

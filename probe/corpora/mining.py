@@ -76,7 +76,8 @@ def mine(documents: Mapping[str, Sequence[str]], limit: int | None, seed: int) -
     by_sense = defaultdict(list)
     for position, relation in enumerate(finds.values()):
         by_sense[relation.senses].append((position, relation))
-    rng, kept = random.Random(seed), {}
+    rng = random.Random(seed)
+    kept: dict[int, Relation] = {}
     for found in by_sense.values():
         rng.shuffle(found)
         kept |= dict(found[0::2][:limit])

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from probe.evidence.intervals import DocumentBootstrap, Estimate
 from probe.evidence.presence import online_code_bits
 from probe.evidence.trial import Trial
 from probe.models.checkpoint import Checkpoint
+from probe.models.native import fingerprint
 from probe.models.training import fold, initial_parameters
 
 # A model is credited with learning only if it beats all of these.
@@ -50,10 +50,7 @@ def untrained_twin(checkpoint: Checkpoint) -> Checkpoint:
     parameters = initial_parameters(
         checkpoint.network.embedding.shape[1], checkpoint.network.n_neurons, seed=0
     )
-    digest = hashlib.sha256()
-    for tensor in parameters.values():
-        digest.update(tensor.numpy())
-    return Checkpoint("random-weights", "untrained", fold(parameters), digest.hexdigest())
+    return Checkpoint("random-weights", "untrained", fold(parameters), fingerprint(parameters))
 
 
 def length_features(texts: Sequence[str]) -> np.ndarray:

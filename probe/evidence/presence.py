@@ -10,7 +10,8 @@ import numpy as np
 
 from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p
 from probe.evidence.trial import Trial
-from probe.lasso.solver import Solver
+from probe.lasso.selection import GRID, Examples
+from probe.lasso.solver import Fit, Solver
 
 _FIRST_BLOCK = 32
 
@@ -71,7 +72,24 @@ def online_code_bits(trial: Trial) -> float:
         if y[:sent].all() or not y[:sent].any():
             bits += len(y[block])
         else:
-            scores = Solver(X[:sent], y[:sent]).fit(trial.fit.C).scores(X[block])
-            bits += float(np.logaddexp(0, np.where(y[block], -scores, scores)).sum()) / math.log(2)
+            fit = _best_coder((X[:sent], y[:sent]), trial.validation)
+            bits += _code_length(fit, (X[block], y[block]))
         sent *= 2
     return bits
+
+
+def _best_coder(train: Examples, validation: Examples) -> Fit:
+    """Raise C until the validation labels cost more. The C of best accuracy is too timid here."""
+    solver = Solver(*train, tol=1e-2)
+    best = solver.fit(2.0 ** GRID[0])
+    for power in GRID[1:]:
+        fit = solver.fit(2.0**power)
+        if _code_length(fit, validation) > _code_length(best, validation) + 1e-6:
+            break
+        best = fit
+    return best
+
+
+def _code_length(fit: Fit, examples: Examples) -> float:
+    scores = fit.scores(examples[0])
+    return float(np.logaddexp(0, np.where(examples[1], -scores, scores)).sum()) / math.log(2)

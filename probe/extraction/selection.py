@@ -42,7 +42,8 @@ def setups(device: torch.device, precision: str) -> list[Setup]:
 
 
 def build(model: MLSTM, device: torch.device, setup: Setup) -> Engine:
-    kind, backend = Stepper, products.plain
+    kind = Stepper
+    backend: products.Backend = products.plain
     if setup.fused:
         from probe.extraction.fused import FusedStepper
 

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 from probe.errors import ProbeError
 from probe.lasso.solver import TOLERANCE, Solver
@@ -35,7 +38,8 @@ def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERA
     if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
         raise ProbeError(f"Cs is {Cs!r:.60}. Give one or more positive, finite numbers.")
     solver = Solver(*check_data(X, y), tol=tol)
-    by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}
+    with _scipys_own_blas().limit(limits=1):
+        by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}
     fits = [by_C[C] for C in values.tolist()]
     return LassoPath(
         Cs=values,
@@ -43,6 +47,14 @@ def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERA
         intercept=np.array([fit.intercept for fit in fits]),
         violation=np.array([fit.violation for fit in fits]),
     )
+
+
+@cache
+def _scipys_own_blas() -> ThreadpoolController:
+    """SciPy's wheels bring a second BLAS, whose idle threads would take the cores from NumPy's."""
+    pools = ThreadpoolController()
+    paths = [pool["filepath"] for pool in pools.info()]
+    return pools.select(filepath=[path for path in paths if Path(path).parent.name == "scipy.libs"])
 
 
 def check_matrix(X: ArrayLike) -> np.ndarray:

@@ -15,11 +15,11 @@ from scipy.special import expit, logit
 from sklearn.exceptions import ConvergenceWarning
 
 from probe.lasso import kernels
+from probe.lasso.quadratic import Quadratic
 
-TOLERANCE = 1e-4
-MAX_STEPS = 200
+TOLERANCE = 1e-3
+MAX_STEPS = 100
 _LARGEST_JUMP = 4.0  # in C. A fit far from the last one gets there through cheaper fits.
-_MAX_SWEEPS = 2000
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,6 +65,7 @@ class Solver:
         self._w = np.zeros(len(self._columns))
         self._b = float(logit(y.mean()))
         self._margins = np.full(len(y), self._b)
+        self._quadratic: Quadratic | None = None
         pull = np.abs(self._gradient(expit(self._margins) - y)) / self._unit_penalty
         self._last_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
 
@@ -103,25 +104,18 @@ class Solver:
                 np.abs(gradient) / penalty - 1,
                 np.abs(gradient / penalty + np.sign(self._w)),
             )
-            violation = max(excess.max(initial=0), abs(b_gradient) / smallest)
+            previous, violation = violation, max(excess.max(initial=0), abs(b_gradient) / smallest)
             if violation <= tol or n_steps == self._max_steps:
                 break
-            chosen = self._working_set(excess)
             curvature = np.maximum(probabilities * (1 - probabilities), 1e-12)
-            rows, means = kernels.weighted_rows(
-                self._features, chosen, curvature.astype(self._features.dtype)
+            is_slow = previous / 2 < violation < 0.1
+            if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
+                self._quadratic = Quadratic(self._features, curvature)
+            self._quadratic.include(self._working_set(excess))
+            chosen, accuracy = self._quadratic.columns, max(tol / 2, 0.1 * min(violation, 1))
+            step, b_step = self._quadratic.step(
+                gradient[chosen], b_gradient, self._w[chosen], penalty[chosen], accuracy
             )
-            # Centring the rows on these means takes the intercept out of the quadratic model.
-            target = kernels.descend(
-                _gram(rows),
-                gradient[chosen] - means * b_gradient,
-                self._w[chosen],
-                penalty[chosen],
-                max(0.3 * tol, 0.02 * min(violation, 1)),
-                _MAX_SWEEPS,
-            )
-            step = target - self._w[chosen]
-            b_step = -b_gradient / curvature.sum() - float(means @ step)
             if not self._advance(chosen, step, b_step, penalty[chosen], residuals):
                 break
         return float(violation)
@@ -131,8 +125,7 @@ class Solver:
         noise = np.finfo(np.float32).eps * np.sqrt(len(self._y))
         if self._features.dtype == np.float32 and resolution < 2 * noise:
             self._features = _prepare(self._X, np.float64)[0]
-            everything = np.arange(len(self._w))
-            self._margins = kernels.combine_rows(self._features, everything, self._w) + self._b
+            self._margins, self._quadratic = self._w @ self._features + self._b, None
 
     def _working_set(self, excess: np.ndarray) -> np.ndarray:
         """Take the active columns, and the worst of those that ask to join them."""
@@ -151,7 +144,8 @@ class Solver:
     ) -> bool:
         """Take as much of a step as lowers the objective (Armijo). Say whether any did."""
         w, signs = self._w[chosen], np.where(self._y, -1.0, 1.0)
-        shift = kernels.combine_rows(self._features, chosen, step) + b_step
+        shift = np.full(len(signs), b_step)
+        kernels.add_rows(self._features, chosen, step, shift)
         promised = residuals @ shift + penalty @ (np.abs(w + step) - np.abs(w))
         losses = np.logaddexp(0, signs * self._margins)
         for size in 0.5 ** np.arange(30):
@@ -163,13 +157,6 @@ class Solver:
                 self._b += size * b_step
                 return True
         return False
-
-
-def _gram(rows: np.ndarray) -> np.ndarray:
-    gram = rows @ rows.T
-    # Rounding could leave near-duplicate columns with negative curvature between them.
-    np.einsum("ii->i", gram)[:] *= 1 + 10 * np.finfo(gram.dtype).eps
-    return gram
 
 
 def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -39,14 +39,21 @@ def load(path: Path, name: str) -> Checkpoint:
         training = json.loads(metadata.get("training", "{}"))
     except (TypeError, ValueError, IndexError) as error:
         raise error_at(path, None, f"{error}. Restore the file from a copy.") from None
-    digest = hashlib.sha256()
     for key, tensor in network.tensors().items():
         if not tensor.isfinite().all():
             raise error_at(
                 path, None, f"{key} holds NaN or infinity. Restore or retrain the model."
             )
-        digest.update(tensor.numpy())
-    return Checkpoint(name, "safetensors", network, digest.hexdigest(), read_out, training)
+    return Checkpoint(
+        name, "safetensors", network, fingerprint(network.tensors()), read_out, training
+    )
+
+
+def fingerprint(tensors: dict[str, Tensor]) -> str:
+    digest = hashlib.sha256()
+    for tensor in tensors.values():
+        digest.update(tensor.numpy().data)
+    return digest.hexdigest()
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], dict[str, str]]:

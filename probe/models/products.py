@@ -47,7 +47,8 @@ def fastest(weight: Tensor, n_rows: int, *, with_numpy: bool = False) -> Backend
     expected = rows.float() @ weight.float()
     tolerance = 100 * torch.finfo(weight.dtype).eps * expected.norm()
     calls: dict[Backend, Callable[[], Tensor]] = {}
-    for backend in (plain, onednn, *[numpy] * with_numpy):
+    candidates: list[Backend] = [plain, onednn, numpy] if with_numpy else [plain, onednn]
+    for backend in candidates:
         with suppress(AttributeError, RuntimeError, TypeError):
             call = partial(backend(weight), rows)
             if (call() - expected).norm() <= tolerance:

@@ -58,7 +58,7 @@ class _Unroll(torch.autograd.Function):
         return hiddens[1:].clone(), last_cell
 
     @staticmethod
-    def backward(ctx: Any, d_hiddens: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:  # type: ignore[override]
+    def backward(ctx: Any, d_hiddens: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
         mx, mh, gates, hiddens, cells, wmh, wh = ctx.saved_tensors
         through_wmh, through_wh = ctx.backend(wmh.T), ctx.backend(wh.T)
         sigmoid_slope, tanh_slope = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward

@@ -149,7 +149,7 @@ class _Scores(torch.autograd.Function):
             return torch.sparse.sampled_addmm(pattern, queries, keys.T).values().clone()
 
     @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, Tensor, None]:  # type: ignore[override]
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, Tensor, None]:
         (queries, keys), batch = ctx.saved_tensors, ctx.batch
         order, examples, bounds = batch.by_word
         by_key = _weighted_sums(queries, examples, bounds, slopes[order])

@@ -46,8 +46,8 @@ def test_vectors_cut_short_are_refused(form):
 def test_tokens_are_the_treebanks():
     assert (
         tokenise("Mara’s well-fed cat won't pay $3.50.")
-        == "mara 's well-fed cat wo n't pay $ 3.50 .".split()
-    )  # noqa: SIM905
+        == ["mara", "'s", "well-fed", "cat", "wo", "n't", "pay", "$", "3.50", "."]
+    )
 
 
 def test_a_connective_is_read_exactly_once():

@@ -42,7 +42,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
 def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
     """Yield each relation's lines. A text becomes one item, so nothing in it is interpreted."""
     lines = enumerate(read_text(path).split("\n"), 1)
-    start, block = 0, []
+    start = 0
+    block: list[str] = []
     for number, line in lines:
         if line.strip() == _BAR:
             if block:
