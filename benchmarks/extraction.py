@@ -118,10 +118,12 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
     padded = np.cumsum([len(batch) * len(data[batch[-1]]) for batch in batches])
     port_rate = done["n_bytes"] / (seconds * padded[-1] / padded[:port_batches][-1])
     print(
-        f"plain port: {port_rate:,.0f} bytes/s, scaled from {port_batches} of {len(batches)} batches by padded size"
+        f"plain port: {port_rate:,.0f} bytes/s, "
+        f"scaled from {port_batches} of {len(batches)} batches by padded size"
     )
     print(
-        f"ratio to the port: {rate / port_rate:.2f}; difference {relative_error(states[sample], ported):.1e}"
+        f"ratio to the port: {rate / port_rate:.2f}; "
+        f"difference {relative_error(states[sample], ported):.1e}"
     )
     few = random.Random(0).sample(order[: len(order) // 2], 16)
     exact = padded_port(network.to(torch.float64), [data[index] for index in few])

@@ -72,7 +72,8 @@ def race(title, X, y, Cs, peers, peer_python, patience):
             gaps = ours - objectives(X, y, Cs, theirs["coef"], theirs["intercept"])
             took = float(theirs["seconds"])
         print(
-            f"  {peer:10} {took:6.1f} s, {took / seconds:.1f} times ours; our objective minus theirs: {gaps.min():.1e} to {gaps.max():.1e}",
+            f"  {peer:10} {took:6.1f} s, {took / seconds:.1f} times ours; "
+            f"our objective minus theirs: {gaps.min():.1e} to {gaps.max():.1e}",
             flush=True,
         )
         if gaps.max() > 1e-5:

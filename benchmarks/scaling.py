@@ -38,7 +38,8 @@ def main(neurons, sizes):
             output, _, peak = in_new_process("-m", "probe", "extract", *flags)
         done = json.loads(output)
         print(
-            f"{done['n_computed']:,} relations: load {load:.1f} s, extract {done['seconds']:.1f} s, peak {peak:.2f} GB"
+            f"{done['n_computed']:,} relations: load {load:.1f} s, "
+            f"extract {done['seconds']:.1f} s, peak {peak:.2f} GB"
         )
 
 

@@ -1,6 +1,8 @@
 import subprocess
 import threading
+import zipfile
 from collections import Counter
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -10,6 +12,7 @@ import probe
 from probe.corpora import gdtb
 from probe.downloads import Release, blob_id
 from probe.models import radford
+from probe.supervised import vectors
 from tests.helpers import TINY
 
 
@@ -90,3 +93,15 @@ def test_fetch_gdtb_then_use_it_by_name(server, data, cli):
 def test_checksums_match_the_small_files_of_the_real_release(data):
     wrong = radford.RELEASE.faults(data / "openai-small-files")
     assert wrong == [f"{number}.npy" for number in (1, 2, 3, 4, 5, 7, 13)]
+
+
+def test_word2vec_is_unpacked_from_its_archive_and_checked(server, cli, monkeypatch):
+    Path("vectors.txt").write_text("1 2\nriver 1 0\n")
+    (member,) = vectors.SAMPLE.blob_ids
+    with zipfile.ZipFile(vectors.SAMPLE.archive, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.write("vectors.txt", member)
+    server.folder = Path.cwd()
+    assert "checksum" in cli("fetch", "word2vec", fails=True).stderr
+    stand_in = replace(vectors.SAMPLE, blob_ids={member: blob_id(Path("vectors.txt"))})
+    monkeypatch.setattr(vectors, "SAMPLE", stand_in)
+    assert list(vectors.read_vectors(vectors.locate("word2vec"), {"river"})) == ["river"]

@@ -58,6 +58,8 @@ jobs = click.option(
 )
 run = click.option(
     "--run",
+    "--run-dir",  # torchrun takes --run for an option of its own.
+    "run",
     type=click.Path(file_okay=False, path_type=Path),
     default="probe-run",
     help="The run folder. It remembers the corpus and the model.",

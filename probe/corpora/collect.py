@@ -11,7 +11,7 @@ from probe.corpora.annotation import REJECTED, Annotation, spans_two_sentences
 from probe.corpora.detokenise import detokenise, looks_tokenised
 from probe.corpora.labels import SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
 from probe.corpora.relation import Ledger, Relation, Skip
-from probe.corpora.spans import join, without
+from probe.corpora.spans import Piece, join, without
 from probe.errors import error_at
 
 MAX_TEXT_LENGTH = 1_000_000
@@ -35,6 +35,8 @@ def collect(
         for row in rows:
             ledger.n_rows += 1
             ledger.rows_by_type[row.type] += row.skip != REJECTED
+            if row.type not in TYPES_WITH_CONNECTIVE:
+                row.connective = ()  # The one gate that keeps an annotator's from the model.
             relation = _relation(row, spelling, tokenised)
             if len(relation.text) > MAX_TEXT_LENGTH:
                 raise error_at(
@@ -76,13 +78,18 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         return detokenise(text) if tokenised and text else text
 
     senses = [spelling[label] for label in row.senses if label in spelling]
-    if row.type in SENSELESS:
+    if row.type == "EntRel":  # Many files fold it into Expansion. The thesis does not.
+        senses = [row.type]
+    elif row.type in SENSELESS:
         senses = [row.type, *(sense for sense in senses if sense not in SENSELESS)]
     elif row.type:
         senses = [sense for sense in senses if sense != "NoRel"]  # It contradicts the type.
-    # The one gate that keeps an annotator's connective from the model, whatever the format.
-    connective = row.connective if row.type in TYPES_WITH_CONNECTIVE else ()
-    arguments = row.arg1 + row.arg2
+    arguments, connective = row.arg1 + row.arg2, row.connective
+    bare = (
+        join(without(arguments or [Piece(0, len(row.text or ""), row.text or "")], connective))
+        if connective
+        else ""
+    )
     return Relation(
         doc=row.doc,
         type=row.type,
@@ -91,9 +98,9 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         arg2=tidy(join(row.arg2)),
         text=tidy(join(arguments + connective) if row.text is None else row.text),
         connective=tidy(join(connective)),
-        text_without_connective=tidy(join(without(arguments, connective))) if connective else "",
+        text_without_connective=tidy(bare),
         part=row.part,
-        spans=(tuple(piece[:2] for piece in row.arg1), tuple(piece[:2] for piece in row.arg2)),
+        spans=tuple(tuple(p[:2] for p in pieces) for pieces in (row.arg1, row.arg2, connective)),
         inter_sentential=spans_two_sentences(row.arg1, row.arg2)
         if row.inter_sentential is None
         else row.inter_sentential,

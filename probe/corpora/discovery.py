@@ -99,6 +99,9 @@ def _discover_folder(
 def _walk(folder: Path) -> Iterator[Path]:
     n_files = 0
     for parent, children, names in os.walk(folder):
+        if "run.json" in names:  # Our own results quote the corpus, and would pass for one.
+            children.clear()
+            continue
         has_annotations = {"gold", "ann", "pdtb"}.intersection(children)
         children[:] = [
             child

@@ -11,12 +11,12 @@ from probe.errors import error_at
 from probe.files import write_bytes
 from probe.spreadsheets import to_csv
 
-_COLUMNS = ("doc", "type", "sense", "arg1", "connective", "arg2", "text", "part")
+EXPORTED = ("doc", "type", "sense", "arg1", "connective", "arg2", "text", "part")
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def to_json_lines(relations: Iterable[Relation]) -> str:
-    records = (dict(zip(_COLUMNS, _cells(relation), strict=True)) for relation in relations)
+    records = (dict(zip(EXPORTED, _cells(relation), strict=True)) for relation in relations)
     return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
 
 
@@ -24,7 +24,7 @@ def write_relations(relations: Iterable[Relation], path: Path) -> None:
     suffix = path.suffix.casefold()
     if suffix in _DELIMITERS:
         # Without a byte order mark, Excel takes UTF-8 for the local code page.
-        text = "\ufeff" + to_csv([_COLUMNS, *map(_cells, relations)], _DELIMITERS[suffix])
+        text = "\ufeff" + to_csv([EXPORTED, *map(_cells, relations)], _DELIMITERS[suffix])
     elif suffix == ".jsonl":
         text = to_json_lines(relations)
     else:

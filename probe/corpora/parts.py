@@ -26,7 +26,7 @@ def default_scheme(corpus: Corpus, protocol: str) -> str:
     """SeMDER's paper takes standard parts. The thesis draws its own, unless a user gave some."""
     given = {relation.part for relation in corpus}
     if protocol != "paper":
-        return "given" if corpus.format == "table" and given == set(PARTS) else "random"
+        return "given" if corpus.format == "table" and given >= set(PARTS) else "random"
     if len({r.doc[:6] for r in corpus if r.doc.startswith("wsj_")}) > len(
         SECTIONS["ji"][TRAIN]
     ) and not given >= set(PARTS):

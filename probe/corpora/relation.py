@@ -26,8 +26,8 @@ class Relation:
     text_without_connective: str = ""  # "" if there is no connective to remove
     part: str = ""  # train, validation or test, if the corpus assigns one
     inter_sentential: bool = True
-    # The (start, end) offsets of Arg1's pieces and of Arg2's, as far as the format has offsets.
-    spans: tuple[tuple[Span, ...], ...] = field(default=((), ()), compare=False, repr=False)
+    # The (start, end) offsets in Arg1, Arg2 and the connective, if the format has any.
+    spans: tuple[tuple[Span, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
 
 
 class Skip(NamedTuple):
@@ -79,6 +79,7 @@ class Corpus:
         """Identify the content that a study depends on, whatever file it came from."""
         digest = hashlib.sha256()
         for r in self.relations:
-            fields = (r.doc, r.type, *r.senses, r.text, r.arg2, r.part, str(r.inter_sentential))
+            texts = (r.text, r.arg1, r.arg2, r.connective, r.text_without_connective)
+            fields = (r.doc, r.type, *r.senses, *texts, r.part, str(r.inter_sentential))
             digest.update(("\0".join(fields) + "\n").encode(errors="replace"))
         return digest.hexdigest()

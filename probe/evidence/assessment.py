@@ -94,7 +94,7 @@ def weigh(
     presence = measure_presence(first, bootstrap, accuracies, n_tasks, rng)
     how_few = measure_sparsity(first, bootstrap, few, counts, rng)
     location = measure_location(first, rng)
-    verdict, reason = decide(presence, how_few)
+    verdict, reason = decide(presence, how_few, first.n_neurons)
     neurons = [] if verdict == "absent" else location.stable
     return Assessment(verdict, reason, neurons, presence, how_few, location)
 

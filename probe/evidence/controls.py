@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -34,13 +34,13 @@ class Control:
 
 def measure_control(model: Trial, control: Trial, bootstrap: DocumentBootstrap) -> Control:
     own, other = (bootstrap.accuracies(trial.test_scores) for trial in (model, control))
-    compression = len(control.train[1]) / online_code_bits(control)
+    compression = len(control.train[1]) / online_code_bits(control.label_free or control)
     return Control(bootstrap.proportion(other), bootstrap.difference(own, other), compression)
 
 
-def beats_baselines(controls: Mapping[str, Control]) -> bool | None:
+def beats_baselines(controls: Mapping[str, Mapping[str, Any]]) -> bool | None:
     """Say whether every baseline is clearly beaten; None if that hangs on one that was not run."""
-    if any(controls[name].lead.low <= 0 for name in BASELINES if name in controls):
+    if any(controls[name]["lead"]["low"] <= 0 for name in BASELINES if name in controls):
         return False
     return True if controls.keys() >= set(BASELINES) else None
 
@@ -77,7 +77,11 @@ def ngram_trial(presence: Any, task: Task, groups: np.ndarray) -> Trial:
     """Keep the n-grams whose counts differ most between the classes on train (chi-squared)."""
     rows, y = task.take(TRAIN)
     positive, negative = (np.ravel(presence[rows[side]].sum(axis=0)) for side in (y, ~y))
+
+    def keeping(merit: np.ndarray) -> Trial:
+        X = presence[task.rows][:, np.argsort(-merit, kind="stable")[:_N_NGRAMS]].toarray()
+        return Trial.of(X, Task(np.arange(len(X)), task.y, task.part), groups[task.rows])
+
     # The 5 damps n-grams that are too rare to trust.
-    kept = np.argsort(-((positive - negative) ** 2) / (positive + negative + 5), kind="stable")
-    X = presence[task.rows][:, kept[:_N_NGRAMS]].toarray()
-    return Trial.of(X, Task(np.arange(len(X)), task.y, task.part), groups[task.rows])
+    chosen = keeping((positive - negative) ** 2 / (positive + negative + 5))
+    return replace(chosen, label_free=keeping(positive + negative))

@@ -14,6 +14,7 @@ from scipy import stats
 
 N_RESAMPLES = 1000
 N_PERMUTATIONS = 9999
+_LEAST_DOCUMENTS = 3  # Fewer show too little of how documents differ, and rule nothing out.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class DocumentBootstrap:
     def proportion(self, values: np.ndarray) -> Estimate:
         """Give Wilson's interval, at the sample size that the resamples' spread amounts to."""
         value, variance = float(values[0]), float(values[1:].var())
+        if self.n_documents < _LEAST_DOCUMENTS:
+            return Estimate(value, 0.0, 1.0)
         n = value * (1 - value) / variance if variance > 1e-12 else len(self._y)
         slack = self._critical**2 / n
         half = math.sqrt(slack * value * (1 - value) + slack**2 / 4)
@@ -70,6 +73,8 @@ class DocumentBootstrap:
     def difference(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         differences = first - second
         value, half = float(differences[0]), float(self._critical * differences[1:].std())
+        if self.n_documents < _LEAST_DOCUMENTS:
+            return Estimate(value, -1.0, 1.0)
         return Estimate(value, value - half, value + half)
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
@@ -79,7 +84,7 @@ class DocumentBootstrap:
 def permutation_p(
     scores: np.ndarray, y: np.ndarray, groups: np.ndarray, rng: np.random.Generator
 ) -> float:
-    """Test, one-sided, whether positives rank higher than if documents' labels were swapped at random.
+    """Test whether positives rank higher than they do when documents' labels are swapped.
 
     The probe never saw these labels, so it need not be fitted again for each swap.
     """

@@ -1,4 +1,4 @@
-"""One draw of a task under the strict protocol: standardised parts, and the probe fitted to them."""
+"""One draw of a task under the strict protocol: its standardised parts, and their probe."""
 
 from __future__ import annotations
 
@@ -21,6 +21,8 @@ class Trial:
     test: Examples
     train_groups: np.ndarray  # the document of each example
     test_groups: np.ndarray
+    # If the train labels chose the features, others that may fairly be used to code those labels.
+    label_free: Trial | None = None
 
     @classmethod
     def of(cls, X: np.ndarray, task: Task, groups: np.ndarray) -> Trial:

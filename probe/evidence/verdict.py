@@ -1,4 +1,4 @@
-"""The rule that turns the figures into a verdict. `docs/evidence.md` states it and its calibration."""
+"""The rule that turns the figures into a verdict. `docs/evidence.md` has its calibration."""
 
 from __future__ import annotations
 
@@ -12,12 +12,14 @@ Verdict = Literal["absent", "distributed", "localized", "inconclusive"]
 
 ALPHA = 0.05
 NEGLIGIBLE_ACCURACY = 0.55
+EXCLUDED_ACCURACY = 0.65
+LEAST_NEURONS = 16  # With fewer, any rotated direction lies close to some neuron.
 LEAST_TEST_EXAMPLES = 80
 LEAST_TEST_DOCUMENTS = 8
 SUFFICIENT_SHARE = 0.75  # of the accuracy above chance
 
 
-def decide(presence: Presence, sparsity: Sparsity) -> tuple[Verdict, str]:
+def decide(presence: Presence, sparsity: Sparsity, n_neurons: int) -> tuple[Verdict, str]:
     """Return the verdict, and one sentence of reasons."""
     draws = presence.accuracy_by_draw
     mean = fmean(draws)
@@ -32,7 +34,7 @@ def decide(presence: Presence, sparsity: Sparsity) -> tuple[Verdict, str]:
                 f"{found}, but {presence.n_test} test examples from "
                 f"{presence.n_test_documents} documents are too few to tell."
             )
-        if mean >= NEGLIGIBLE_ACCURACY:
+        if mean >= NEGLIGIBLE_ACCURACY or presence.accuracy.high >= EXCLUDED_ACCURACY:
             return "inconclusive", f"{found}, which is neither clearly above chance nor negligible."
         return "absent", f"{found}, and cannot be told from chance."
 
@@ -45,6 +47,11 @@ def decide(presence: Presence, sparsity: Sparsity) -> tuple[Verdict, str]:
     if few - 0.5 < SUFFICIENT_SHARE * (mean - 0.5):
         return "distributed", f"{found}, but {neurons} only {few:.0%}."
     if turned - 0.5 >= SUFFICIENT_SHARE * (few - 0.5):
+        if n_neurons < LEAST_NEURONS:
+            return (
+                "inconclusive",
+                f"{found}, but {n_neurons} neurons are too few to tell how it is spread.",
+            )
         return "distributed", (
             f"{found}; {neurons} {few:.0%}, but as many arbitrary directions reach {turned:.0%}."
         )

@@ -31,9 +31,8 @@ class StateCache:
     def __init__(self, root: Path, extractor: Extractor, batch_size: int | None = None) -> None:
         self._root, self.extractor, self._batch_size = root, extractor, batch_size
         # `auto` takes whatever it could have made anywhere, so a CPU finds a GPU's states.
-        self._accepted = (
-            ("fp32", "fp16") if extractor.precision == "auto" else (extractor.precision,)
-        )
+        accepted = {"auto": ("fp32", "fp16"), "fp16": ("fp16", "fp16-loose")}
+        self._accepted = accepted.get(extractor.precision, (extractor.precision,))
 
     def for_model(self, checkpoint: Checkpoint) -> StateCache:
         """Use the same store, device and precision for another model."""
@@ -83,7 +82,8 @@ class StateCache:
         missing = [item for item in data if text_key(item) not in stored]
         if not missing:
             return Extracted(len(data), 0, 0, 0.0)
-        precision = self.extractor.engine.stepper.precision
+        engine = self.extractor.engine
+        precision = engine.stepper.precision + "-loose" * engine.is_loose
         unsaved: list[Finished] = []
 
         def save() -> None:

@@ -47,6 +47,7 @@ class Engine:
     stepper: Stepper
     limits: Limits
     use_graphs: bool = False
+    is_loose: bool = False  # It failed its check, and runs only because its precision was demanded.
 
     def run(self, texts: Sequence[bytes], pool: str) -> Iterator[Finished]:
         """Yield every text's final and pooled states once, in no particular order."""

@@ -74,24 +74,34 @@ def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:
         errors = np.linalg.norm(_sample_states(engine) - expected, axis=-1)
         return engine, float((errors / np.linalg.norm(expected, axis=-1)).max())
 
-    for setup in shortcuts:
+    for setup in [*shortcuts, last]:
+        engine = None  # Free the last one's weights first.
         try:
             engine, error = measure(setup)
         except Exception as failure:  # Compilers and drivers fail in ways that cannot be listed.
-            log.info("Not using %s: %s", setup, str(failure).partition("\n")[0])
+            cause = str(failure).partition("\n")[0]
+            if setup == last:
+                raise ProbeError(
+                    f"{setup} fails on {device}: {cause} Try --device cpu --precision fp32."
+                ) from None
+            log.info("Not using %s: %s", setup, cause)
             continue
-        if error <= TOLERANCES[setup.precision]:
+        if error <= TOLERANCES[setup.precision] or setup == last:
             break
         log.info("Not using %s: its relative error is %.1e.", setup, error)
-    else:
-        setup = last
-        engine, error = measure(last)
+    assert engine is not None
     log.warning("Using %s on %s: relative error %.1e against fp32.", setup, device, error)
+    engine.is_loose = setup.precision == "fp16" and error > TOLERANCES["fp16"]
     return engine
 
 
 def _sample_states(engine: Engine) -> np.ndarray:
-    states = np.empty((len(SAMPLE_TEXTS), 2, 2, engine.stepper.n_neurons))
-    for finished in engine.run([to_bytes(text) for text in SAMPLE_TEXTS], "mean"):
+    # On a GPU, enough texts to pass through graphs and kernels of several sizes.
+    starts = range(100 if engine.stepper.device.type == "cuda" else 1)
+    data = [
+        to_bytes(f"{n or ''} {text[: len(text) - n // 3]}") for text in SAMPLE_TEXTS for n in starts
+    ]
+    states = np.empty((len(data), 2, 2, engine.stepper.n_neurons))
+    for finished in engine.run(data, "mean"):
         states[finished.indices] = np.stack(list(finished.states.values()), axis=1)
     return states

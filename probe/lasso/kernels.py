@@ -12,6 +12,29 @@ _compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"
 
 
 @_compile
+def add_moments(X: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
+    """Add up each column's distances from `origin`, and their squares."""
+    for i in range(len(X)):
+        row = X[i]
+        for j in range(len(row)):
+            distance = row[j] - origin[j]
+            sums[j] += distance
+            squares[j] += distance * distance
+
+
+@_compile
+def standardise_columns(
+    X: np.ndarray, columns: np.ndarray, means: np.ndarray, factors: np.ndarray, features: np.ndarray
+) -> None:
+    """Write `columns`, centred and scaled, as the rows of `features`."""
+    for start in range(0, len(X), 16):  # in strips that stay in the cache
+        for k in range(len(columns)):
+            j = columns[k]
+            for i in range(start, min(start + 16, len(X))):
+                features[k, i] = (X[i, j] - means[j]) * factors[k]
+
+
+@_compile
 def weigh_rows(
     features: np.ndarray,
     chosen: np.ndarray,

@@ -24,6 +24,7 @@ class Quadratic:
         self.columns = np.empty(0, dtype=np.intp)
         self._rows: list[np.ndarray] = []
         self._means = np.empty(0)
+        self._support, self._factor = self.columns, None
         self._gram = np.empty((0, 0), dtype=features.dtype)
 
     def is_stale(self, curvature: np.ndarray) -> bool:
@@ -81,20 +82,16 @@ class Quadratic:
 
     def _solve_on_support(self, w: np.ndarray, slope: np.ndarray, penalty: np.ndarray) -> None:
         """Move `w` towards the minimum for its signs, pinning at zero those that would change."""
-        support = np.flatnonzero(w)
-        gram, start = self._gram.take(support, axis=0).take(support, axis=1), w[support]
-        np.einsum("ii->i", gram)[:] *= 1 + 100 * np.finfo(gram.dtype).eps
-        try:
-            factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
-        except linalg.LinAlgError:
+        if not self._factorise(np.flatnonzero(w)):
             return
+        support, start = self._support, w[self._support]
 
         def solve(right: np.ndarray) -> np.ndarray:
-            return linalg.cho_solve(factor, right.astype(gram.dtype), check_finite=False)
+            return linalg.cho_solve(self._factor, right.astype(slope.dtype), check_finite=False)
 
         end = free = start - solve(slope[support] + penalty[support] * np.sign(start))
         pinned, responses = np.empty(0, dtype=np.intp), np.empty((len(support), 0))
-        while len(crossing := np.flatnonzero(end * start < 0)):
+        while len(crossing := np.flatnonzero((end != 0) & (end * start <= 0))):
             units = np.zeros((len(support), len(crossing)))
             units[crossing, np.arange(len(crossing))] = 1
             pinned, responses = np.append(pinned, crossing), np.hstack([responses, solve(units)])
@@ -106,3 +103,16 @@ class Quadratic:
         descent, bend = -(slope + penalty * np.sign(w)) @ move, move @ self._times(move)
         if descent > 0:
             w += move if descent > bend / 2 else move * descent / bend
+
+    def _factorise(self, support: np.ndarray) -> bool:
+        """Have a Cholesky factor that covers `support`. The last serves if it is hardly larger."""
+        if np.isin(support, self._support).all() and len(self._support) <= 1.05 * len(support):
+            return len(support) > 0
+        gram = self._gram.take(support, axis=0).take(support, axis=1)
+        np.einsum("ii->i", gram)[:] *= 1 + 100 * np.finfo(gram.dtype).eps
+        try:
+            self._factor = linalg.cho_factor(gram.T, overwrite_a=True, check_finite=False)
+        except linalg.LinAlgError:
+            return False
+        self._support = support
+        return True

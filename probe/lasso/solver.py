@@ -19,6 +19,8 @@ from probe.lasso.quadratic import Quadratic
 
 TOLERANCE = 1e-3
 MAX_STEPS = 100
+_GROWTH = 0.5  # the most that a working set adds, as a share of the active columns
+_FORCING = 0.1  # how far below the present violation a step aims
 _LARGEST_JUMP = 4.0  # in C. A fit far from the last one gets there through cheaper fits.
 
 
@@ -112,7 +114,7 @@ class Solver:
             if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
                 self._quadratic = Quadratic(self._features, curvature)
             self._quadratic.include(self._working_set(excess))
-            chosen, accuracy = self._quadratic.columns, max(tol / 2, 0.1 * min(violation, 1))
+            chosen, accuracy = self._quadratic.columns, max(tol / 2, _FORCING * min(violation, 1))
             step, b_step = self._quadratic.step(
                 gradient[chosen], b_gradient, self._w[chosen], penalty[chosen], accuracy
             )
@@ -131,7 +133,9 @@ class Solver:
         """Take the active columns, and the worst of those that ask to join them."""
         active = np.flatnonzero(self._w)
         asking = np.flatnonzero((self._w == 0) & (excess > 0))
-        worst = asking[np.argsort(-excess[asking], kind="stable")[: max(32, len(active) // 2)]]
+        worst = asking[
+            np.argsort(-excess[asking], kind="stable")[: max(32, int(_GROWTH * len(active)))]
+        ]
         return np.sort(np.concatenate([active, worst]))
 
     def _advance(
@@ -165,23 +169,22 @@ def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.nda
     A constant column is useless. So is a copy: it could share the weight of its original at no
     cost, and would only inflate the count of neurons.
     """
-    features: np.ndarray = np.empty(X.shape[::-1], dtype=dtype)
-    means, scales = np.empty(X.shape[1]), np.empty(X.shape[1])
-    columns: list[int] = []
+    X = np.ascontiguousarray(X)
+    # Measured from the first row, a constant column has a spread of exactly zero.
+    origin, sums, squares = X[0].astype(np.float64), np.zeros(X.shape[1]), np.zeros(X.shape[1])
+    kernels.add_moments(X, origin, sums, squares)
+    means = origin + sums / len(X)
+    scales = np.sqrt(np.maximum(squares / len(X) - (sums / len(X)) ** 2, 0))
+    kept = []
     seen: dict[tuple[float, float], list[int]] = {}
-    for start in range(0, X.shape[1], 64):  # in blocks that stay in the cache
-        block = np.ascontiguousarray(X[:, start : start + 64]).T.astype(np.float64, order="C")
-        varies = block.min(axis=1) < block.max(axis=1)
-        mean = block.mean(axis=1)
-        block -= mean[:, None]
-        scale = np.sqrt(np.einsum("ij,ij->i", block, block) / len(X))
-        for offset in np.flatnonzero(varies & (scale > 0)).tolist():
-            column, twins = start + offset, seen.setdefault((mean[offset], scale[offset]), [])
-            if not any(np.array_equal(X[:, column], X[:, twin]) for twin in twins[:8]):
-                twins.append(column)
-                np.divide(
-                    block[offset], scale[offset], out=features[len(columns)], casting="same_kind"
-                )
-                columns.append(column)
-        means[start : start + 64], scales[start : start + 64] = mean, scale
-    return features[: len(columns)], np.array(columns, dtype=int), means[columns], scales[columns]
+    for column, moments in enumerate(zip(means.tolist(), scales.tolist(), strict=True)):
+        twins = seen.setdefault(moments, [])
+        if moments[1] > 0 and not any(
+            np.array_equal(X[:, column], X[:, twin]) for twin in twins[:8]
+        ):
+            twins.append(column)
+            kept.append(column)
+    columns = np.array(kept, dtype=np.intp)
+    features: np.ndarray = np.empty((len(columns), len(X)), dtype=dtype)
+    kernels.standardise_columns(X, columns, means, 1 / scales[columns], features)
+    return features, columns, means[columns], scales[columns]

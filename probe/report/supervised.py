@@ -85,7 +85,8 @@ def results(kind: str, records: Sequence[Record], edition: str | None) -> Table:
     coverage = records[0]["coverage"]
     notes = [
         f"SVM features: {', '.join(records[0]['svm_features'])}.",
-        f"The memory has {coverage['words']:.0%} of the words and {coverage['tokens']:.0%} of the tokens ({records[0]['sense']}).",
+        f"The memory has {coverage['words']:.0%} of the words "
+        f"and {coverage['tokens']:.0%} of the tokens ({records[0]['sense']}).",
     ]
     title = "Table 2: results on the test part (95% intervals over documents; leads are paired)"
     return Table(f"{kind}-table-2", title, rows, columns, notes)

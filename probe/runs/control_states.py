@@ -55,7 +55,8 @@ def prepare_controls(
             chosen += [name] * _announce(name, readings[name], study.source.extractor, bool(asked))
         elif name in asked:
             raise ProbeError(
-                f"The control {name} needs a model rather than --features, a corpus with arguments, "
+                f"The control {name} needs a model rather than --features, "
+                "a corpus with arguments, "
                 "and, to remove connectives, explicit relations that mark theirs. Leave it out."
             )
 
@@ -91,7 +92,7 @@ def _readings(study: Study, drawn: dict[tuple[str, str], Task]) -> dict[str, _Re
     }
     if all(r.arg2 for r in every.values()):
         readings["arg2"] = _Reading({n: r.arg2 for n, r in every.items()})
-    if any(r.connective for r in explicit.values()):
+    if any(r.text_without_connective for r in explicit.values()):
         bare = {n: r.text_without_connective or r.text for n, r in explicit.items()}
         readings["no-connective"] = _Reading(bare)
     return readings

@@ -47,12 +47,17 @@ def run_evidence(
     makers = prepare_controls(study, drawn, setting, controls) if drawn else {}
     X, precision = study.states(splits, setting)
 
+    stored = study.folder.load(KIND).get(setting, [])
+    earlier = {(record["sense"], record["split"]): record["controls"] for record in stored}
+
     def store(key: tuple[str, str], assessment: Assessment, found: dict[str, Any]) -> Record:
         record = {"sense": key[0], "split": key[1], "precision": precision, **asdict(assessment)}
-        record["controls"] = {name: asdict(control) for name, control in found.items()}
-        record["beats_controls"] = beats_baselines(found)
-        study.folder.save(KIND, setting, record)
-        return record
+        controls = {name: asdict(control) for name, control in found.items()}
+        kept = earlier.get(key, {}) | controls  # An expensive control, once run, stays stored.
+        study.folder.save(
+            KIND, setting, record | {"controls": kept, "beats_controls": beats_baselines(kept)}
+        )
+        return record | {"controls": controls, "beats_controls": beats_baselines(controls)}
 
     def examine(key: tuple[str, str]) -> Record:
         try:

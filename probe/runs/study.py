@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -35,9 +36,15 @@ class Study:
 
     def setting(self, protocol: str, scheme: str | None = None, **choices: Any) -> Setting:
         """Fill in the parts, if the user left them to the corpus."""
-        return Setting(
-            protocol, parts=scheme or parts.default_scheme(self.corpus, protocol), **choices
-        )
+        chosen = scheme or parts.default_scheme(self.corpus, protocol)
+        sizes = Counter(relation.part for relation in self.corpus)
+        if chosen == "given" and sizes[""]:
+            log.warning(
+                "%d relations are in none of the corpus's parts, and are left out.", sizes[""]
+            )
+        elif chosen == "random" and not scheme and self.corpus.format == "table" and len(sizes) > 1:
+            log.warning("The table's own parts are not used: it takes train, validation and test.")
+        return Setting(protocol, parts=chosen, **choices)
 
     def with_read_out(self, setting: Setting, state: str | None, pool: str | None) -> Setting:
         """Add the read-out, taking from the model what the user left open."""
@@ -134,13 +141,20 @@ def open_study(
         raise ProbeError("--model and --features both give the states. Choose one.")
     previous = StudyFolder.current(run)
     request = resolve_corpus(corpus, previous)
-    if not model and not features and previous:
-        option = "features" if "features" in previous.model else "model"
-        check_remembered(previous, option, [previous.model["source"]])
-        model = previous.model["source"]
-        features = Path(previous.model["source"]) if option == "features" else None
-
     loaded = request.load()
+    if previous and not model and not features:
+        source_path = previous.model["source"]
+        if "features" not in previous.model:
+            check_remembered(previous, "model", [source_path])
+            model = source_path
+        elif previous.corpus["fingerprint"] == loaded.fingerprint:
+            check_remembered(previous, "features", [source_path])
+            features = Path(source_path)
+        else:
+            log.warning(
+                "%s was for another corpus, so it is not used. Name --features again.", source_path
+            )
+
     source: StateCache | Features
     if features:
         source = Features.load(features, loaded)

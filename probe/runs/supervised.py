@@ -121,7 +121,8 @@ class _Systems:
         self._corpus, self._resources, self._device = study.corpus, resources, choose_device(device)
         if not all(study.corpus[row].arg1 and study.corpus[row].arg2 for row in rows):
             raise ProbeError(
-                f"SeMDER reads two arguments, and {study.corpus.name} lacks them. Give arg1 and arg2."
+                f"SeMDER reads two arguments, and {study.corpus.name} lacks them. "
+                "Give arg1 and arg2."
             )
         self._pairs = {row: word_pair(study.corpus[row]) for row in rows}
         self._words = {
@@ -130,7 +131,8 @@ class _Systems:
         self._memory, self._embeddings = map(self._read, (resources.memory, resources.embeddings))
         if not resources.memory:
             log.info(
-                "No --memory: training one on the train part. --memory word2vec is nearer the paper's."
+                "No --memory: training one on the train part. "
+                "--memory word2vec is nearer the paper's."
             )
         parses = Parses(resources.parses) if resources.parses else None
         if parses and (n_bare := sum(not parses.covers(study.corpus[row]) for row in rows)):

@@ -43,7 +43,7 @@ class Parses:
                 ) from None
 
     def covers(self, relation: Relation) -> bool:
-        return all(any(self._words_in(relation.doc, spans)) for spans in relation.spans)
+        return all(any(self._words_in(relation.doc, spans)) for spans in relation.spans[:2])
 
     def productions(self, relation: Relation) -> list[set[str]]:
         """Give, for each argument, the rules of the constituents that lie wholly inside it."""
@@ -54,13 +54,13 @@ class Parses:
                 for first, last, rule in sentence.productions
                 if inside.issuperset(range(first, last + 1))
             }
-            for spans in relation.spans
+            for spans in relation.spans[:2]
         ]
 
     def dependencies(self, relation: Relation) -> list[set[str]]:
         """Give, for each argument, every head word with the labels of its dependents."""
         found = []
-        for spans in relation.spans:
+        for spans in relation.spans[:2]:
             labels = defaultdict(list)
             for sentence, inside in self._words_in(relation.doc, spans):
                 for head, word, dependent, label in sentence.arcs:

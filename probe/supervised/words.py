@@ -18,5 +18,6 @@ def tokenise(text: str) -> list[str]:
 def word_pair(relation: Relation) -> Pair:
     """Give both arguments. A connective that the language model reads, these systems read too."""
     arg1, arg2 = tokenise(relation.arg1), tokenise(relation.arg2)
-    stands_apart = len(tokenise(relation.text)) > len(arg1) + len(arg2)
-    return arg1, tokenise(relation.connective) + arg2 if stands_apart else arg2
+    first, second, connective = relation.spans
+    is_inside = any(a < d and c < b for a, b in first + second for c, d in connective)
+    return arg1, arg2 if is_inside else tokenise(relation.connective) + arg2

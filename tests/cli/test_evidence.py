@@ -66,3 +66,11 @@ def test_features_from_another_tool_get_a_verdict(cli, evidence):
         ("localized", [41])
     ]
     assert "needs a model" in cli("evidence", *options, "--control", "arg2", fails=True).stderr
+
+
+def test_a_control_once_run_stays_stored(evidence):
+    evidence(*TOY, "--split", "implicit", "--control", "random-weights")
+    (printed,) = evidence(*TOY, "--split", "implicit", "--control", "length")["results"]
+    (table,) = Path("probe-run").rglob("evidence-controls.csv")
+    assert list(printed["controls"]) == ["length"]
+    assert "random-weights" in table.read_text()

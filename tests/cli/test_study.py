@@ -154,3 +154,17 @@ def test_export_gives_the_text_that_the_model_reads(cli):
     ).stdout.splitlines()
     explicit = [r.text for r in probe.load_corpus("toy.csv") if r.type == "Explicit"]
     assert [json.loads(line)["text"] for line in lines] == explicit
+
+
+def test_features_are_not_carried_over_to_another_corpus(cli, lasso):
+    np.save("mine.npy", np.zeros((480, 3)))
+    lasso("--corpus", "toy.csv", "--features", "mine.npy", "--sense", "temporal")
+    result = cli("extract", "--corpus", write_toy_corpus("other.csv", seed=1))
+    assert "was for another corpus" in result.stderr
+    assert result.stdout.startswith("bundled on other")
+
+
+def test_parts_that_cannot_be_used_are_not_dropped_in_silence(cli):
+    rows = [(f"text {n}", n % 2, "test" if n < 20 else "train") for n in range(99)]
+    write_csv("two.csv", [("text", "label", "part"), *rows])
+    assert "own parts are not used" in cli("lasso", "--corpus", "two.csv", "--model", TINY).stderr

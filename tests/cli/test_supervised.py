@@ -69,3 +69,8 @@ def test_compare_puts_four_systems_on_the_same_examples(cli, protocol):
 def test_a_corpus_without_arguments_is_refused(cli):
     write_csv("plain.csv", [("text", "label"), *((f"text {n}", n % 2) for n in range(99))])
     assert "two arguments" in cli("semder", "--corpus", "plain.csv", fails=True).stderr
+
+
+def test_a_run_folder_inside_the_corpus_folder_is_not_read_as_corpus(cli):
+    cli("semder", *TASK)
+    assert "800 relations" in cli("corpus", "stats", "--corpus", ".").stdout

@@ -6,11 +6,27 @@ import probe
 from probe.corpora.mining import mine
 
 CASES = [
-    ("The ferry was quite full. However, she got aboard it.", "Comparison", "The ferry was quite full. She got aboard it."),
-    ("The ferry was quite full. We must, therefore, walk there.", "Contingency", "The ferry was quite full. We must walk there."),
-    ("Mr. Hale left the quay early, because he was feeling cold.", "Contingency", "Mr. Hale left the quay early. He was feeling cold."),
-    ("She crossed the old bridge; and then she walked to the inn.", "Temporal", "She crossed the old bridge. She walked to the inn."),
-]  # fmt: skip
+    (
+        "The ferry was quite full. However, she got aboard it.",
+        "Comparison",
+        "The ferry was quite full. She got aboard it.",
+    ),
+    (
+        "The ferry was quite full. We must, therefore, walk there.",
+        "Contingency",
+        "The ferry was quite full. We must walk there.",
+    ),
+    (
+        "Mr. Hale left the quay early, because he was feeling cold.",
+        "Contingency",
+        "Mr. Hale left the quay early. He was feeling cold.",
+    ),
+    (
+        "She crossed the old bridge; and then she walked to the inn.",
+        "Temporal",
+        "She crossed the old bridge. She walked to the inn.",
+    ),
+]
 
 
 @pytest.mark.parametrize(("text", "sense", "stand_in"), CASES)

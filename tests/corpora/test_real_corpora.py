@@ -59,7 +59,7 @@ def test_gdtb_has_gums_parts_and_natural_text(gdtb):
 
 
 def test_gdtbs_two_forms_agree(gdtb, data):
-    """`.rels` has no EntRel or NoRel, and cannot tell two connectives over one pair of units apart."""
+    """`.rels` has no EntRel or NoRel, and merges two connectives over one pair of units."""
     rels = probe.load_corpus(data / "gdtb/rst/gdtb/disrpt")
     assert rows(rels) == [8256, 4784 - 5, 0, 0, 480, 247, 6]  # Five Implicit rows say NoRel.
     found = differences(gdtb, rels)

@@ -2,6 +2,7 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -128,3 +129,37 @@ def test_tokenised_text_is_detokenised_unless_switched_off():
     assert load(content, detokenise=False)[0].text == tokenised
     natural = "Well - it is late, and 3 / 4 left."
     assert load(json.dumps({"text": natural, "label": "a"}))[0].text == natural
+
+
+def test_rows_that_differ_only_in_a_hidden_connective_are_one_relation():
+    rows = "A,B,Contingency,Implicit,so\nA,B,Expansion,Implicit,and\nA,C,Expansion,EntRel,\n"
+    corpus = load("arg1,arg2,sense,type,connective\n" + rows)
+    assert [r.senses for r in corpus] == [("Contingency", "Expansion"), ("EntRel",)]
+
+
+def test_a_text_column_beside_arguments_is_read_only_on_request():
+    content = "text,arg1,arg2,sense\nA title,A,B,x\n"
+    assert load(content)[0].text == "A B"
+    assert load(content, columns={"text": "text"})[0].text == "A title"
+
+
+def test_several_senses_in_one_cell():
+    labels = [
+        "Contingency.Cause, Temporal",
+        np.array(["Contingency.Cause", "Temporal"]),
+        "good, really",
+    ]
+    corpus = probe.load_corpus(pd.DataFrame({"text": ["a", "b", "c"], "label": labels}))
+    assert [r.senses for r in corpus] == [("Contingency.Cause", "Temporal")] * 2 + [
+        ("good, really",)
+    ]
+
+
+def test_a_connective_inside_the_text_is_found_there():
+    medial = load(
+        'arg1,arg2,connective,type,sense\nRain.,"He, however, left",however,Explicit,x\n'
+    )[0]
+    plain = load("text,connective,type,label\nWe also left so she sat,so,Explicit,x\n")[0]
+    assert medial.text == "Rain. He, however, left"
+    assert "however" not in medial.text_without_connective
+    assert plain.text_without_connective == "We also left she sat"

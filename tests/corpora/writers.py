@@ -26,17 +26,47 @@ class Row(NamedTuple):
 
 
 ROWS = [
-    Row("Explicit", ("Contingency.Cause.Reason",), ("Mara left early",), ("the café was full",), ("because",),
-        "Mara left early because the café was full"),
-    Row("Implicit", ("Contingency.Cause.Result", "Temporal.Asynchronous.Precedence"), ("the café was full.",), ("She walked home",), (),
-        "the café was full. She walked home"),
-    Row("Explicit", ("Comparison.Contrast",), ("she stayed dry",), ("it rained",), ("Although",),
-        "Although it rained she stayed dry"),
-    Row("Explicit", ("Comparison.Contrast",), ("she stayed dry.",), ("The road", "flooded"), ("however",),
-        "she stayed dry. The road however flooded"),
-    Row("EntRel", ("EntRel",), ("The road, however, flooded.",), ("It is a narrow road",), (),
-        "The road, however, flooded. It is a narrow road"),
-]  # fmt: skip
+    Row(
+        "Explicit",
+        ("Contingency.Cause.Reason",),
+        ("Mara left early",),
+        ("the café was full",),
+        ("because",),
+        "Mara left early because the café was full",
+    ),
+    Row(
+        "Implicit",
+        ("Contingency.Cause.Result", "Temporal.Asynchronous.Precedence"),
+        ("the café was full.",),
+        ("She walked home",),
+        (),
+        "the café was full. She walked home",
+    ),
+    Row(
+        "Explicit",
+        ("Comparison.Contrast",),
+        ("she stayed dry",),
+        ("it rained",),
+        ("Although",),
+        "Although it rained she stayed dry",
+    ),
+    Row(
+        "Explicit",
+        ("Comparison.Contrast",),
+        ("she stayed dry.",),
+        ("The road", "flooded"),
+        ("however",),
+        "she stayed dry. The road however flooded",
+    ),
+    Row(
+        "EntRel",
+        ("EntRel",),
+        ("The road, however, flooded.",),
+        ("It is a narrow road",),
+        (),
+        "The road, however, flooded. It is a narrow road",
+    ),
+]
 
 
 def spans(phrases, width=len):

@@ -7,7 +7,7 @@ from sklearn.metrics import balanced_accuracy_score, mutual_info_score, roc_auc_
 
 from probe.corpora.tasks import draw_task
 from probe.evidence import controls, location, separation, sparsity
-from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p
+from probe.evidence.intervals import DocumentBootstrap, permutation_p
 from probe.evidence.presence import online_code_bits
 from probe.evidence.trial import Trial
 from probe.models.loading import load_checkpoint
@@ -149,8 +149,25 @@ def test_the_untrained_twin_has_the_shape_but_not_the_weights():
 
 
 def test_the_flag_needs_every_baseline_beaten():
-    won, drawn = (controls.Control(None, Estimate(0.1, low, 0.2), 1) for low in (0.01, -0.01))
+    won, drawn = ({"lead": {"low": low}} for low in (0.01, -0.01))
     all_won = dict.fromkeys(controls.BASELINES, won)
     assert controls.beats_baselines(all_won | {"arg2": drawn}) is True
     assert controls.beats_baselines(all_won | {"ngrams": drawn}) is False
     assert controls.beats_baselines({"length": won}) is None
+
+
+def test_one_document_rules_nothing_out(rng):
+    y = np.arange(50) % 2 == 0
+    bootstrap = DocumentBootstrap(y, np.zeros(50), rng)
+    perfect, chance = bootstrap.accuracies(y - 0.5), bootstrap.accuracies(np.ones(50))
+    assert bootstrap.difference(perfect, chance).low < 0.5 == bootstrap.proportion(chance).value
+    assert bootstrap.proportion(perfect).low == 0
+
+
+def test_ngrams_do_not_compress_random_labels(rng):
+    y = np.arange(600) % 2 == 0
+    texts = ["".join(rng.choice(list("abcdefgh "), 80)) for _ in y]
+    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), rng)
+    ngrams = controls.ngram_trial(controls.ngram_presence(texts), task, np.arange(600))
+    bootstrap = DocumentBootstrap(ngrams.test[1], ngrams.test_groups, rng)
+    assert controls.measure_control(ngrams, ngrams, bootstrap).compression < 1.02

@@ -30,6 +30,7 @@ engine.LIMITS["cpu"] = engine.LIMITS["cpu"]._replace(rows=2, stretch_flop=2e6)
 main()
 """
 ARGUMENTS = ["extract", "--corpus", "c.csv", "--model", "m", "--device", "cpu", "--json"]
+ARGUMENTS += ["--run-dir", "probe-run"]
 
 
 @pytest.fixture(autouse=True)

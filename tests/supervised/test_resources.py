@@ -12,6 +12,7 @@ from probe.supervised import lexicons, svm
 from probe.supervised.parses import Parses
 from probe.supervised.vectors import read_vectors
 from probe.supervised.words import tokenise, word_pair
+from tests.helpers import write_csv
 
 SPELLINGS = ["The", "the", "Mara", "MARA", "café", "unwanted", "last"]
 VECTORS = np.random.default_rng(0).normal(size=(len(SPELLINGS), 6)).astype(np.float32)
@@ -44,15 +45,24 @@ def test_vectors_cut_short_are_refused(form):
 
 
 def test_tokens_are_the_treebanks():
-    assert (
-        tokenise("Mara’s well-fed cat won't pay $3.50.")
-        == ["mara", "'s", "well-fed", "cat", "wo", "n't", "pay", "$", "3.50", "."]
-    )
+    assert tokenise("Mara’s well-fed cat won't pay $3.50.") == [
+        "mara",
+        "'s",
+        "well-fed",
+        "cat",
+        "wo",
+        "n't",
+        "pay",
+        "$",
+        "3.50",
+        ".",
+    ]
 
 
 def test_a_connective_is_read_exactly_once():
-    apart = Relation("", "Explicit", (), "we left", "it rained", "we left as it rained", "as")
-    inside = Relation("", "AltLex", (), "we left", "as it rained", "we left as it rained", "as")
+    rows = [("Explicit", "we left", "as", arg2, "x") for arg2 in ("it rained", "as it rained")]
+    header = ("type", "arg1", "connective", "arg2", "sense")
+    apart, inside = probe.load_corpus(write_csv("t.csv", [header, *rows]))
     assert word_pair(apart) == word_pair(inside) == (["we", "left"], ["as", "it", "rained"])
 
 
@@ -62,7 +72,8 @@ def test_the_svms_features_by_hand():
 
     sentence = {
         "words": [word("We", 0), word("won", 3), word("so", 7), word("they", 10), word("lost", 15)],
-        "parsetree": "( (S (S (NP (PRP We)) (VP (VBD won))) (RB so) (S (NP (PRP they)) (VP (VBD lost)))) )\n",
+        "parsetree": "( (S (S (NP (PRP We)) (VP (VBD won))) "
+        "(RB so) (S (NP (PRP they)) (VP (VBD lost)))) )\n",
         "dependencies": [
             ["root", "ROOT-0", "won-2"],
             ["nsubj", "won-2", "We-1"],

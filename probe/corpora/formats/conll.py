@@ -8,6 +8,7 @@ from typing import Any
 
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
 from probe.corpora.decoding import read_head
+from probe.corpora.formats.pdtb2 import mark_inter_sentential
 from probe.corpora.grids import read_json_objects
 from probe.corpora.labels import part_in_name
 from probe.corpora.spans import Piece, cut
@@ -30,7 +31,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
             )
         with at_line(path, line):
             senses = record.get("Sense") or []
-            yield Annotation(
+            row = Annotation(
                 line=line,
                 doc=str(record.get("DocID", "")),
                 type=known_type(str(record.get("Type"))),
@@ -40,6 +41,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 connective=_pieces(record, "Connective") if record.get("Connective") else (),
                 part=part,
             )
+        yield mark_inter_sentential(row)  # The shared tasks follow PDTB 2.
 
 
 def _pieces(record: Mapping[str, Any], key: str) -> tuple[Piece, ...]:

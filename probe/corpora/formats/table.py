@@ -8,9 +8,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.labels import parse_part, part_in_name
+from probe.corpora.export import EXPORTED
+from probe.corpora.labels import parse_part, part_in_name, pdtb_sense
 from probe.corpora.spans import Piece, in_sequence
 from probe.errors import ProbeError, check_choice, error_at
 
@@ -51,6 +54,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation
     if not _is_header(keys, options):
         raise ProbeError(f"DataFrame: {describe_missing([keys], options)}.")
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
+    cells = [[list(c) if isinstance(c, tuple | np.ndarray) else c for c in row] for row in cells]
     rows = enumerate([list(frame.columns), *cells], -1)
     place = Path("DataFrame")
     return _annotations(place, grids.records_below(place, rows, lambda _: True), options)
@@ -83,8 +87,8 @@ def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
     }
     free = set(keys) - set(named.values())
     usual = {role: key for role, names in ROLES.items() for key in reversed(names) if key in free}
-    if usual.get("text") == "sentence" and "arg1" in usual | named:
-        del usual["text"]  # Beside arguments, this is their context.
+    if "arg1" in usual | named and not free >= set(EXPORTED):
+        usual.pop("text", None)  # Beside arguments it may be a title, or context that leaks.
     return usual | {role: key for role, key in named.items() if key in keys}
 
 
@@ -125,16 +129,22 @@ def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]
         return grids.cell_text(value)
 
     labels = record.get(columns.get("sense", "sense"))
-    is_list = isinstance(labels, list | tuple)
+    senses = (
+        list(map(grids.cell_text, labels or ()))
+        if isinstance(labels, list)
+        else _split(cell("sense"))
+    )
     part = parse_part(cell("part")) if cell("part") else ""
     if part is None and columns["part"] != "split":  # `split` also means explicit or implicit.
         raise ValueError(f"the part is {cell('part')!r}, not train, validation (or dev) or test")
     arg1, connective, arg2 = _place(cell("arg1"), cell("connective"), cell("arg2"))
+    if "arg1" not in columns:
+        connective = _find(cell("connective"), cell("text"), r"(?<!\w)", 0)
     return Annotation(
         line=line,
         doc=cell("doc"),
         type=known_type(cell("type")) if cell("type") else "",
-        senses=[grids.cell_text(s) for s in labels or ()] if is_list else cell("sense").split(";"),
+        senses=senses,
         arg1=arg1,
         arg2=arg2,
         connective=connective,
@@ -143,10 +153,21 @@ def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]
     )
 
 
+def _split(cell: str) -> list[str]:
+    """Semicolons always separate senses. Commas and bars do only between the PDTB's."""
+    pieces = re.split(r"[;,|]", cell)
+    return pieces if all(map(pdtb_sense, pieces)) else cell.split(";")
+
+
 def _place(arg1: str, connective: str, arg2: str) -> list[tuple[Piece, ...]]:
-    """Put the connective between the arguments, unless Arg2 already opens with it."""
-    opening = connective and re.match(rf"{re.escape(connective)}(?!\w)", arg2, re.IGNORECASE)
-    if not opening:
-        return in_sequence(arg1, connective, arg2)
-    inside = Piece(2, 2 + opening.end(), opening[0])
-    return [*in_sequence(arg1), (inside,), (Piece(2, 2 + len(arg2), arg2),)]
+    """Put the connective between the arguments, unless Arg2 opens with it or has it in commas."""
+    if inside := _find(connective, arg2, rf"(?:^|(?<=, )(?={re.escape(connective)},))", 2):
+        return [*in_sequence(arg1), inside, (Piece(2, 2 + len(arg2), arg2),)]
+    return in_sequence(arg1, connective, arg2)
+
+
+def _find(connective: str, text: str, context: str, offset: int) -> tuple[Piece, ...]:
+    match = connective and re.search(
+        rf"{context}{re.escape(connective)}(?!\w)", text, re.IGNORECASE
+    )
+    return (Piece(offset + match.start(), offset + match.end(), match[0]),) if match else ()
