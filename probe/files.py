@@ -22,7 +22,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield scratch
         scratch.replace(path)
     except OSError as error:
-        error.filename = os.fspath(path)  # A full disk names no file by itself.
+        if error.errno:
+            error.filename = os.fspath(path)  # A full disk names no file by itself.
         raise
     finally:
         scratch.unlink(missing_ok=True)

@@ -24,8 +24,8 @@ _TAYLOR = tuple(f32(1 / math.factorial(k)) for k in range(7, -1, -1))
 
 @njit(inline="always")
 def _exp(x: f32) -> f32:
-    """Give exp to within rounding, in a form that vectorises. The C library's does not."""
-    x = min(max(x, f32(-40)), f32(40))
+    """Give exp of x <= 0 to within rounding, in a form that vectorises. The C library's does not."""
+    x = max(x, f32(-40))
     n = np.floor(x * f32(1 / math.log(2)) + f32(0.5))
     r = x - n * f32(_LN2_HEAD) - n * f32(_LN2_TAIL)
     a, b, c, d, e, f, g, h = _TAYLOR
@@ -33,25 +33,36 @@ def _exp(x: f32) -> f32:
     return series * np.int32(f32(n + f32(127)) * f32(1 << 23)).view(f32)  # 2^n, from its bits
 
 
+@njit(inline="always")
+def _sigmoid(x: f32) -> f32:
+    # Taken from the small side. 1 / (1 + e) rounds twice, and a forget gate compounds that.
+    e = _exp(-abs(x))
+    small = e / (f32(1) + e)
+    return f32(1) - small if x > 0 else small
+
+
+@njit(inline="always")
+def _tanh(x: f32) -> f32:
+    e = _exp(f32(-2) * abs(x))
+    size = f32(1) - (e + e) / (f32(1) + e)
+    return size if x > 0 else -size
+
+
 @_compile
 def _gates(products: np.ndarray, table: np.ndarray, work: np.ndarray, states: np.ndarray) -> None:
     n = states.shape[2]
-    gates, one = np.empty(4 * n, dtype=f32), f32(1)
+    gates = np.empty(4 * n, dtype=f32)
     i, f, o, u = gates[:n], gates[n : 2 * n], gates[2 * n : 3 * n], gates[3 * n :]
-    scales = np.empty(4 * n, dtype=f32)
-    for k in range(4 * n):
-        scales[k] = -1 if k < 3 * n else -2  # tanh(x) = 2 sigmoid(2x) - 1
     for row in range(len(products)):
         gh, gx = products[row], table[work[0, row]]
-        before, after = states[work[1, row]], states[work[2, row]]
-        for k in range(4 * n):
-            gates[k] = one / (one + _exp(scales[k] * (gh[k] + gx[k])))
-        old_cell, hidden, cell = before[1], after[0], after[1]
+        old_cell, after = states[work[1, row], 1], states[work[2, row]]
+        uh, ux, hidden, cell = gh[3 * n :], gx[3 * n :], after[0], after[1]
+        for k in range(3 * n):
+            gates[k] = _sigmoid(gh[k] + gx[k])
+        for k in range(n):  # into `u`, since `cell` may be `old_cell`, which stops vectorisation
+            u[k] = f[k] * old_cell[k] + i[k] * _tanh(uh[k] + ux[k])
         for k in range(n):
-            u[k] = f[k] * old_cell[k] + i[k] * (u[k] + u[k] - one)
-        for k in range(n):
-            cell[k] = u[k]
-            hidden[k] = o[k] * (f32(2) / (one + _exp(f32(-2) * u[k])) - one)
+            cell[k], hidden[k] = u[k], o[k] * _tanh(u[k])
 
 
 @_compile

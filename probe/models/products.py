@@ -17,6 +17,8 @@ from torch import Tensor
 Product = Callable[[Tensor], Tensor]
 Backend = Callable[[Tensor], Product]
 
+_LEAST_WIDTH = 128  # A narrower product takes microseconds, and timing it would measure only noise.
+
 
 def plain(weight: Tensor) -> Product:
     """Use `torch.matmul`, which works on every device."""
@@ -41,7 +43,7 @@ def fastest(weight: Tensor, n_rows: int, *, with_numpy: bool = False) -> Backend
 
     Allow NumPy only if no torch operation runs between products: their threads would contend.
     """
-    if weight.device.type != "cpu":
+    if weight.device.type != "cpu" or len(weight) < _LEAST_WIDTH:
         return plain
     rows = torch.randn(n_rows, len(weight), generator=torch.Generator().manual_seed(0)).to(weight)
     expected = rows.float() @ weight.float()

@@ -28,7 +28,8 @@ def copy():
 def test_states_match_openais_encoder(state):
     states = probe.load_model(TINY, device="cpu").encode(TEXTS, state=state)
     assert states.dtype == np.float32
-    np.testing.assert_allclose(states, EXPECTED[state], atol=1e-5, rtol=1e-6)
+    # This is at the limit of float32: one expected cell is itself 1.5e-5 from the float64 value.
+    np.testing.assert_allclose(states, EXPECTED[state], atol=1e-5, rtol=0)
 
 
 def test_logits_match_openais_encoder():

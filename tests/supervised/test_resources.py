@@ -86,7 +86,7 @@ def test_the_svms_features_by_hand():
     )
     Path("paths").write_text("01\twon\t9\n10\tlost\t7\n")
     relation = Relation(
-        "d", "", (), "We won", "they lost", "We won they lost", spans=(((0, 6),), ((10, 19),))
+        "d", "", (), "We won", "they lost", "We won they lost", spans=(((0, 6),), ((10, 19),), ())
     )
     families = svm.families(
         lexicons.read_polarity(Path("lexicon")),
