@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding_bag, normalize
+from torch.nn.functional import embedding_bag
 
 from probe.supervised.vectors import Vectors
 from probe.supervised.words import Pair
@@ -96,7 +96,8 @@ class Network(nn.Module):
         maximum = embedding_bag(batch.words, self.L, batch.starts, mode="max")
         minimum = -embedding_bag(batch.words, -self.L, batch.starts, mode="max")
         c = torch.cat([average, maximum, minimum], dim=1)
-        return normalize(c.view(-1, 2 * c.shape[1]).tanh())
+        squashed = c.tanh_().view(-1, 2 * c.shape[1])
+        return squashed * (squashed * squashed).sum(dim=1, keepdim=True).clamp(min=1e-24).rsqrt()
 
     def attention(self, batch: Batch, p: Tensor) -> Tensor:
         """Equations 7 to 11: a weight for each of `batch.cells`."""
