@@ -23,7 +23,9 @@ def test_python_examples_run(code):
 
 
 def test_documented_commands_and_options_exist():
-    lines = [line for block in blocks("sh") for line in block.splitlines() if line.startswith("probe ")]
+    lines = [
+        line for block in blocks("sh") for line in block.splitlines() if line.startswith("probe ")
+    ]
     assert len(lines) > 10
     for line in lines:
         command, words = main, shlex.split(line.split("|")[0], comments=True)[1:]
@@ -37,5 +39,8 @@ def test_documented_commands_and_options_exist():
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text("utf-8")):
         text = (page.parent / target if target else page).read_text("utf-8")
-        headings = [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", text)]
+        headings = [
+            re.sub(r"[^\w -]", "", h).lower().replace(" ", "-")
+            for h in re.findall(r"(?m)^#+ (.*)", text)
+        ]
         assert not anchor or anchor in headings, (target, anchor)

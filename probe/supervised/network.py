@@ -16,6 +16,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
+from probe.supervised.pooling import pool
 from probe.supervised.vectors import Vectors
 from probe.supervised.words import Pair
 
@@ -27,7 +28,7 @@ LAMBDA_L, LAMBDA_R, LAMBDA_M = 1e-5, 1e-4, 1e-4
 @dataclass(frozen=True, eq=False)
 class Batch:
     words: Tensor  # (n_tokens,) rows of L: Arg1, then Arg2, of one example after another
-    starts: Tensor  # (2 n,) where each argument starts in `words`
+    starts: Tensor  # (2 n + 1,) where each argument starts in `words`
     memory: Tensor  # (m, d2) the vectors of this batch's words
     cells: Tensor  # (n_cells,) rows of `memory`: each example's distinct words
     bounds: Tensor  # (n + 1,) where each example's cells start
@@ -52,7 +53,7 @@ class Batch:
 
         return cls(
             words=indices([word for argument in arguments for word in argument]),
-            starts=indices(np.cumsum([0, *map(len, arguments)])[:-1]),
+            starts=indices(np.cumsum([0, *map(len, arguments)])),
             memory=torch.tensor(np.array([memory[word] for word in known])).to(like),
             cells=indices([cell for example in cells for cell in example]),
             bounds=indices(np.cumsum([0, *map(len, cells)])),
@@ -92,10 +93,7 @@ class Network(nn.Module):
 
     def surface(self, batch: Batch) -> Tensor:
         """Equations 1 to 6. An argument with no known word pools to zeros."""
-        average = embedding_bag(batch.words, self.L, batch.starts, mode="mean")
-        maximum = embedding_bag(batch.words, self.L, batch.starts, mode="max")
-        minimum = -embedding_bag(batch.words, -self.L, batch.starts, mode="max")
-        c = torch.cat([average, maximum, minimum], dim=1)
+        c = pool(self.L, batch.words, batch.starts)
         squashed = c.tanh_().view(-1, 2 * c.shape[1])
         return squashed * (squashed * squashed).sum(dim=1, keepdim=True).clamp(min=1e-24).rsqrt()
 

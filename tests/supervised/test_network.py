@@ -5,7 +5,7 @@ import pytest
 import torch
 
 import probe
-from probe.supervised import training
+from probe.supervised import pooling, training
 from probe.supervised.classifier import SavedClassifier
 from probe.supervised.scoring import f1
 
@@ -90,6 +90,16 @@ def test_gradients_are_those_of_the_papers_objective():
                 papers_objective(theta | {name: theta[name] + s}, model) for s in (step, -step)
             )
             assert parameter.grad[index].item() == pytest.approx((up - down) / 2e-6, abs=1e-8)
+
+
+def test_the_pooling_for_a_gpu_agrees_with_the_compiled_one():
+    model = classifier()
+    L, batch = model.network.L, model.batch(PAIRS)
+    plain, compiled = (
+        pool(L, batch.words, batch.starts) for pool in (pooling.plain_pool, pooling.pool)
+    )
+    torch.testing.assert_close(plain, compiled)
+    torch.testing.assert_close(*(torch.autograd.grad(c.sin().sum(), L) for c in (plain, compiled)))
 
 
 def test_training_keeps_the_iterate_that_validation_prefers():
