@@ -35,6 +35,7 @@ def collect(
         for row in rows:
             ledger.n_rows += 1
             ledger.rows_by_type[row.type] += row.skip != REJECTED
+            ledger.unknown_labels.update(s for s in row.senses if s not in spelling and s.strip())
             if row.type not in TYPES_WITH_CONNECTIVE:
                 row.connective = ()  # The one gate that keeps an annotator's from the model.
             relation = _relation(row, spelling, tokenised)

@@ -53,7 +53,7 @@ def discover(path: Path, forced: str | None, options: ReadOptions) -> tuple[str,
     if not path.stat().st_size:
         raise error_at(path, None, "the file is empty. Name a file that holds relations.")
     missing = table.describe_missing(grids.candidate_headers(path), options)
-    raise error_at(path, 1, f"not a known corpus format. Read as a table, it has {missing}.")
+    raise error_at(path, 1, f"not a known corpus format. Reading it as a table {missing}.")
 
 
 def _recognise(path: Path, names: Iterable[str], options: ReadOptions) -> str | None:

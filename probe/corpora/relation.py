@@ -45,6 +45,7 @@ class Ledger:
     rows_by_type: Counter[str] = field(default_factory=Counter)  # without rejected rows
     n_merged: int = 0
     n_detokenised: int = 0
+    unknown_labels: Counter[str] = field(default_factory=Counter)  # also beside known ones
     skipped: list[Skip] = field(default_factory=list)
 
 

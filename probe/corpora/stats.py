@@ -59,6 +59,7 @@ def statistics(corpus: Corpus) -> dict[str, Any]:
             for kind in types
         },
         "skipped": skipped,
+        "unknown_labels": dict(ledger.unknown_labels),
     }
     if name := edition(corpus):
         result["published"] = {

@@ -46,6 +46,9 @@ def _notes(figures: Mapping[str, Any]) -> list[str]:
         notes.append(f"Skipped, {reason}: {len(places):,}")
         notes += [f"  {place}" for place in places[:_N_PLACES_SHOWN]]
         notes += ["  ... --json lists them all"] * (len(places) > _N_PLACES_SHOWN)
+    if unknown := figures["unknown_labels"]:
+        listed = ", ".join(f"{label} ({count})" for label, count in unknown.items())
+        notes.append(f"Labels outside the PDTB's hierarchy, not kept: {listed}")
     counts = {
         "Explicit relations whose connective has no span": figures["n_explicit_without_span"],
         "Implicit relations inside one sentence": figures["n_implicit_within_sentence"],

@@ -160,6 +160,7 @@ def test_overlaps_merge_repeats_merge_and_every_row_is_accounted_for():
         "empty argument": "line 5",
         "masked": "line 6",
     }
+    assert "not kept: Cmparison.Concession (1)" in describe(figures)
     assert figures["n_explicit_without_span"] == 1
     assert "7 rows = 2 relations + 1 merged repeats + 4 skipped" in describe(figures)
 

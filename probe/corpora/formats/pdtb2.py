@@ -59,7 +59,7 @@ def _is_header(keys: set[str]) -> bool:
 
 
 def _annotation(line: int, fields: Sequence[str]) -> Annotation:
-    kind, section, number = (field.strip() for field in fields[:3])
+    kind, section, number = (field.strip().removesuffix(".0") for field in fields[:3])
     if not (section.isdecimal() and number.isdecimal()):
         raise ValueError(f"section {section[:20]!r} and file {number[:20]!r} are not numbers")
     arg1, arg2, connective = (cut(parse_spans(fields[n]), fields[n + 1]) for n in (3, 5, 7))
