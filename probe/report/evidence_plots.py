@@ -7,7 +7,6 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
 
 from probe.evidence.controls import BASELINES
 from probe.report import style
@@ -34,7 +33,7 @@ def plot_sparsity(result: Record, ax: Axes) -> Axes:
     ax.axhline(0.5, color="black", linewidth=0.6)
     ax.set_xscale("log", base=2)
     ax.set_xticks(curves["ks"], list(map(str, curves["ks"])))
-    ax.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    style.in_percent(ax.yaxis)
     style.label(ax, f"{_name(result)}: {result['verdict']}", "Neurons", "Test accuracy")
     return ax
 

@@ -28,8 +28,15 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
     ax.bar(places, weights, width=0.8 if len(weights) < 150 else 1.0, color=colours, linewidth=0)
     ax.axhline(0, color="black", linewidth=0.6)
     for neuron, place, weight in list(zip(result.neurons, places, weights, strict=True))[:_N_NAMED]:
-        side = "bottom" if weight > 0 else "top"
-        ax.text(place, weight, str(neuron), ha="center", va=side, fontsize=7)
+        offset = (0, 2 if weight > 0 else -8)
+        ax.annotate(
+            str(neuron),
+            (place, weight),
+            offset,
+            textcoords="offset points",
+            ha="center",
+            fontsize=7,
+        )
     if not result.neurons:
         ax.text(0.5, 0.6, "no active neuron", ha="center", transform=ax.transAxes)
     ax.margins(y=0.12)

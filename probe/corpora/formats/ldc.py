@@ -94,4 +94,5 @@ def _pieces(selection: _Selection, article: str) -> tuple[Piece, ...]:
     spans, text = parse_spans(selection[0]), selection[1]
     pieces = tuple(Piece(start, end, article[start:end]) for start, end in spans)
     agrees = "".join("".join(piece.text for piece in pieces).split()) == "".join(text.split())
-    return pieces if agrees else cut(spans, text)
+    trimmed = "\n".join(line.strip() for line in text.split("\n"))
+    return pieces if agrees else max(cut(spans, text), cut(spans, trimmed), key=len)
