@@ -24,6 +24,7 @@ from benchmarks.common import (
 from benchmarks.strassen import strassen
 from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
+from probe.extraction.panels import panels
 from probe.models import products
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
@@ -34,11 +35,11 @@ def matrix_rates(weight):
     """Give each back end's best float32 GFLOP/s on the model's large product, by batch size."""
     on_cpu = weight.device.type == "cpu"
     rates = {}
-    for backend in (products.plain, *[products.onednn, products.numpy, strassen] * on_cpu):
+    for backend in (products.plain, *[products.onednn, products.numpy, panels, strassen] * on_cpu):
         name, product = backend.__name__, backend(weight)
-        for n_rows in (128, 512, 1024):
+        for n_rows in (24, 128, 512, 1024):
             rows = torch.randn(n_rows, len(weight), device=weight.device)
-            seconds = min(timed(lambda: float(product(rows)[0, 0]))[1] for _ in range(5))  # noqa: B023
+            seconds = min(timed(lambda: float(product(rows)[0, 0]))[1] for _ in range(3))  # noqa: B023
             rates[name, n_rows] = 2 * n_rows * weight.numel() / seconds / 1e9
     return rates
 
@@ -108,7 +109,7 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
 
     data = [to_bytes(text) for text in texts]
     if in_turns:
-        interleaved_ratio(checkpoint, data, getattr(products, name), n_rows)
+        interleaved_ratio(checkpoint, data, getattr(products, name, panels), n_rows)
 
     # The port's batches are cut from the sorted whole, so its padding is what a full run has.
     order = sorted(range(len(data)), key=lambda index: len(data[index]))

@@ -5,12 +5,17 @@ from __future__ import annotations
 import json
 import os
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from probe.errors import error_at
+from probe.errors import ProbeError, error_at
+
+
+class DamagedFileError(ProbeError):
+    """A stored file is not as it was written."""
 
 
 @contextmanager
@@ -35,7 +40,9 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    write_bytes(path, json.dumps(content, indent=1, allow_nan=False).encode() + b"\n")
+    """Store an object that has a `version` field, with a checksum beside it."""
+    sealed = {**content, "checksum": _checksum(content)}
+    write_bytes(path, json.dumps(sealed, indent=1, allow_nan=False).encode() + b"\n")
 
 
 def check_version(path: Path, found: object, supported: int) -> None:
@@ -49,12 +56,18 @@ def check_version(path: Path, found: object, supported: int) -> None:
         )
 
 
-def read_json(path: Path, version: int, remedy: str) -> dict[str, Any]:
-    """Read a JSON object that `write_json` stored with a `version` field."""
+def read_json(path: Path, version: int) -> dict[str, Any]:
+    """Read what `write_json` stored."""
     try:
         content = json.loads(path.read_bytes())
         found = content["version"]
-    except (ValueError, KeyError, TypeError) as error:
-        raise error_at(path, None, f"the file is damaged ({error}). {remedy}") from None
+    except (ValueError, KeyError, TypeError):
+        raise DamagedFileError(f"{path} is damaged.") from None
     check_version(path, found, version)
+    if content.pop("checksum", None) != _checksum(content):
+        raise DamagedFileError(f"{path} is damaged, or was edited.")
     return dict(content)
+
+
+def _checksum(content: Mapping[str, Any]) -> str:
+    return f"{zlib.crc32(json.dumps(content, sort_keys=True).encode()):08x}"

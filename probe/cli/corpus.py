@@ -91,7 +91,8 @@ def _load(flags: options.Flags) -> Corpus:
     from probe.runs.folder import StudyFolder
     from probe.runs.inputs import resolve_corpus
 
-    return resolve_corpus(options.corpus_request(flags), StudyFolder.current(flags["run"])).load()
+    study = None if flags["corpus"] else StudyFolder.current(flags["run"])
+    return resolve_corpus(options.corpus_request(flags), study).load()
 
 
 def _write(relations: Sequence[Relation], output: Path | None) -> None:

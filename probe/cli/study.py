@@ -147,7 +147,7 @@ def _show(study: Study, probes: Probes, as_json: bool, narrow: Probes | None = N
     """Print and save the tables; with `narrow`, the inter-sentential figures after them."""
     from probe.report import output, thesis
 
-    reasons = [f"{skip.sense}, {skip.split}: {skip.reason}." for skip in probes.skipped]
+    reasons = list(map(str, probes.skipped))
     if not probes.results:
         raise ProbeError("\n".join([*reasons, "Nothing could be probed. Give more examples."]))
     edition = study.folder.corpus["edition"]

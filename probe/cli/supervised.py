@@ -80,7 +80,8 @@ def compare(**flags: Any) -> None:
 
 def _train(kind: str, flags: options.Flags) -> None:
     from probe.report import output, supervised
-    from probe.runs.supervised import Resources, run_supervised
+    from probe.runs.supervised import run_supervised
+    from probe.supervised.resources import Resources
 
     study = options.open_study(flags)
     resources = Resources(**{field.name: flags[field.name] for field in fields(Resources)})
@@ -92,71 +93,36 @@ def _train(kind: str, flags: options.Flags) -> None:
     records, skipped = run_supervised(
         study, senses, split, setting, resources, flags["device"], kind
     )
-    reasons = [f"{skip.sense}, {skip.split}: {skip.reason}." for skip in skipped]
     if not records:
-        raise ProbeError("\n".join([*reasons, "Nothing could be trained. Give more examples."]))
+        raise ProbeError(
+            "\n".join([*map(str, skipped), "Nothing was trained. Give more examples."])
+        )
     folder = output.write_tables(study.folder, setting)
     output.write_figures(study.folder, setting)
-    log.info(
-        "Wrote the tables%s and the trained models to %s.",
-        ", the figure" * (kind == "compare"),
-        folder,
-    )
+    log.info("Wrote the results and the trained models to %s.", folder)
+
     if flags["as_json"]:
-        tasks = [
-            {k: v for k, v in r.items() if k != "systems"}
-            | {"saved": str(folder / kind / r["saved"])}
-            for r in records
-        ]
-        content = {
-            "setting": asdict(setting),
-            "results": supervised.system_rows(records),
-            "tasks": tasks,
-        }
-        options.print_json(
-            options.names(study.folder) | content | {"skipped": [s._asdict() for s in skipped]}
-        )
+        results = supervised.system_rows(records)
+        for record in records:
+            record["saved"] = str(folder / kind / record["saved"])
+            del record["systems"]
+        content = {"setting": asdict(setting), "results": results, "tasks": records}
+        content["skipped"] = [skip._asdict() for skip in skipped]
+        options.print_json(options.names(study.folder) | content)
     else:
         tables = supervised.tables(kind, records, study.folder.corpus["edition"])
-        click.echo(
-            "\n\n".join(
-                [output.caption(study.folder, setting), *(t.to_text() for t in tables), *reasons]
-            )
-        )
+        blocks = [output.caption(study.folder, setting), *(table.to_text() for table in tables)]
+        click.echo("\n\n".join([*blocks, *map(str, skipped)]))
 
 
 def _label(model: Path, table: Path, memory: str | None, as_json: bool) -> None:
-    from scipy.special import expit
-
     from probe.corpora.formats.table import read_pairs
-    from probe.report.table import Column, Table
+    from probe.report.supervised import labelled
     from probe.supervised.classifier import SavedClassifier
-    from probe.supervised.words import tokenise
 
-    saved, texts = SavedClassifier.load(model), read_pairs(table)
-    pairs = [(tokenise(arg1), tokenise(arg2)) for arg1, arg2 in texts]
-    classifier = saved.recall(pairs, memory)
-    found = zip(texts, classifier.scores(pairs).tolist(), classifier.top_words(pairs), strict=True)
-    rows = [
-        {
-            "arg1": arg1,
-            "arg2": arg2,
-            "has_sense": score > 0,
-            "probability": float(expit(score)),
-            "top_words": words,
-        }
-        for (arg1, arg2), score, words in found
-    ]
+    saved = SavedClassifier.load(model)
+    rows = saved.label(read_pairs(table), memory)
     if as_json:
         options.print_json({"sense": saved.sense, "results": rows})
-        return
-    columns = [
-        Column("Probability", "{probability:.3f}"),
-        Column("Top words", "{top_words}", left=True),
-        Column("Pair", "[{arg1:.50}] [{arg2:.50}]", left=True),
-    ]
-    shown = [
-        row | {"top_words": ", ".join(words)}
-        for row, words in zip(rows, classifier.top_words(pairs), strict=True)
-    ]
-    click.echo(Table("", f"{saved.sense} against the rest", shown, columns).to_text())
+    else:
+        click.echo(labelled(saved.sense, rows).to_text())

@@ -24,7 +24,7 @@ _TAYLOR = tuple(f32(1 / math.factorial(k)) for k in range(7, -1, -1))
 
 @njit(inline="always")
 def _exp(x: f32) -> f32:
-    """Give exp of x <= 0 to within rounding, in a form that vectorises. The C library's does not."""
+    """Give exp of x <= 0 to within rounding. Unlike the C library's, this vectorises."""
     x = max(x, f32(-40))
     n = np.floor(x * f32(1 / math.log(2)) + f32(0.5))
     r = x - n * f32(_LN2_HEAD) - n * f32(_LN2_TAIL)

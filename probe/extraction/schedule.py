@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 START = 0  # the slot that holds the starting state, and is never written
-_ROW_MULTIPLE = 16  # Matrix kernels work in tiles.
+_ROW_MULTIPLE = 12  # Matrix kernels work in tiles.
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,6 +11,7 @@ import torch
 from probe.errors import ProbeError
 from probe.extraction.compiled import CompiledStepper
 from probe.extraction.engine import LIMITS, Engine
+from probe.extraction.panels import panels
 from probe.extraction.stepper import DTYPES, Stepper
 from probe.models import products
 from probe.models.mlstm import MLSTM, SAMPLE_TEXTS, to_bytes
@@ -19,7 +20,9 @@ log = logging.getLogger(__name__)
 
 # Relative error against plain float32. bf16 has no bound: it is asked for, and its error printed.
 TOLERANCES = {"fp32": 1e-5, "fp16": 2e-3, "bf16": np.inf}
-_TRIAL_ROWS = 128  # a typical batch, at which the matrix back ends are timed
+# The matrix back ends are timed at a small and a large batch, and change over between them.
+_FEW_ROWS, _CHANGE_ROWS, _MANY_ROWS = 36, 120, 192
+_STREAMED_WIDTH = 1024  # From here on, the weights outgrow the caches.
 _FEW_THREADS = 8  # The compiled gates use one thread. With more than these, torch's are quicker.
 
 
@@ -49,12 +52,24 @@ def build(model: MLSTM, device: torch.device, setup: Setup) -> Engine:
 
         kind = FusedStepper
     elif device.type == "cpu":
-        if setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
-            kind = CompiledStepper
         weight = model.wmh.to(DTYPES[setup.precision])
-        backend = products.fastest(weight, _TRIAL_ROWS, with_numpy=kind is CompiledStepper)
+        if setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
+            kind, backend = CompiledStepper, _float32_backend(weight)
+        else:
+            backend = products.fastest(weight, _MANY_ROWS)
     stepper = kind(model, device, setup.precision, backend)
     return Engine(stepper, LIMITS[device.type], setup.graphs)
+
+
+def _float32_backend(weight: torch.Tensor) -> products.Backend:
+    libraries = (products.plain, products.onednn, products.numpy)
+    for_many = products.fastest(weight, _MANY_ROWS, libraries)
+    if (
+        len(weight) >= _STREAMED_WIDTH
+        and products.fastest(weight, _FEW_ROWS, (for_many, panels)) is panels
+    ):
+        return products.by_rows(panels, _CHANGE_ROWS, for_many)
+    return for_many
 
 
 def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:

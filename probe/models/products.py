@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -38,10 +38,22 @@ def numpy(weight: Tensor) -> Product:
     return lambda rows: torch.from_numpy(rows.numpy() @ matrix)
 
 
-def fastest(weight: Tensor, n_rows: int, *, with_numpy: bool = False) -> Backend:
+def by_rows(few: Backend, limit: int, many: Backend) -> Backend:
+    """Use one back end up to `limit` rows, and another above."""
+
+    def backend(weight: Tensor) -> Product:
+        for_many, for_few = many(weight), few(weight)
+        return lambda rows: for_few(rows) if len(rows) <= limit else for_many(rows)
+
+    return backend
+
+
+def fastest(
+    weight: Tensor, n_rows: int, candidates: Sequence[Backend] = (plain, onednn)
+) -> Backend:
     """Time the back ends that work here. Any that fails, or gives a wrong answer, is dropped.
 
-    Allow NumPy only if no torch operation runs between products: their threads would contend.
+    Offer NumPy only if no torch operation runs between products: their threads would contend.
     """
     if weight.device.type != "cpu" or len(weight) < _LEAST_WIDTH:
         return plain
@@ -49,7 +61,6 @@ def fastest(weight: Tensor, n_rows: int, *, with_numpy: bool = False) -> Backend
     expected = rows.float() @ weight.float()
     tolerance = 100 * torch.finfo(weight.dtype).eps * expected.norm()
     calls: dict[Backend, Callable[[], Tensor]] = {}
-    candidates: list[Backend] = [plain, onednn, numpy] if with_numpy else [plain, onednn]
     for backend in candidates:
         with suppress(AttributeError, RuntimeError, TypeError):
             call = partial(backend(weight), rows)

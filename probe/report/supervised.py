@@ -20,6 +20,10 @@ PUBLISHED = {
     "TEMPORAL": {"SVM": 24.73, "SCNN": 30.54, "SeMDER": 36.16},
 }
 _MEASURES = {"f1": "F1", "accuracy": "Accuracy"}
+_ATTENTION = (
+    Column("Top words", "{top_words}", left=True),
+    Column("Example", "[{arg1:.50}] [{arg2:.50}]", left=True),
+)
 
 
 def system_rows(records: Sequence[Record]) -> list[dict[str, Any]]:
@@ -94,23 +98,21 @@ def results(kind: str, records: Sequence[Record], edition: str | None) -> Table:
 
 def attention(records: Sequence[Record]) -> Table:
     rows = [
-        {
-            "sense": record["sense"],
-            "split": record["split"],
-            **example,
-            "top_words": ", ".join(example["top_words"]),
-        }
+        {"sense": record["sense"], "split": record["split"]} | _with_words_joined(example)
         for record in records
         for example in record["attention"]
     ]
-    columns = [
-        SENSE_AND_SPLIT[0],
-        Column("Top words", "{top_words}", left=True),
-        Column("Example", "[{arg1:.50}] [{arg2:.50}]", left=True),
-    ]
-    return Table(
-        "semder-table-3", "Table 3: SeMDER's attention on its surest test positives", rows, columns
-    )
+    title = "Table 3: SeMDER's attention on its surest test positives"
+    return Table("semder-table-3", title, rows, [SENSE_AND_SPLIT[0], *_ATTENTION])
+
+
+def labelled(sense: str, pairs: Sequence[Record]) -> Table:
+    columns = [Column("Probability", "{probability:.3f}"), *_ATTENTION]
+    return Table("", f"{sense} against the rest", list(map(_with_words_joined, pairs)), columns)
+
+
+def _with_words_joined(example: Record) -> dict[str, Any]:
+    return {**example, "top_words": " ".join(example["top_words"])}
 
 
 def figure(records: Sequence[Record], caption: str) -> Figure:

@@ -10,6 +10,7 @@ RUN/STUDY/SETTING/KIND/TASK.json     one result
 from __future__ import annotations
 
 import hashlib
+import logging
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
@@ -18,8 +19,10 @@ from typing import Any
 
 from probe import __version__
 from probe.corpora.tasks import SPLITS, sense_order
-from probe.errors import error_at
-from probe.files import read_json, write_bytes, write_json
+from probe.errors import ProbeError
+from probe.files import DamagedFileError, read_json, write_bytes, write_json
+
+log = logging.getLogger(__name__)
 
 VERSION = 1
 
@@ -83,16 +86,20 @@ class StudyFolder:
     corpus: Mapping[str, Any]
 
     @classmethod
-    def current(cls, run: Path) -> StudyFolder | None:
-        if not (run / "run.json").exists():
+    def current(cls, run: Path, *, is_needed: bool = True) -> StudyFolder | None:
+        """Find the current study. If the record is damaged, fail only when it `is_needed`."""
+        try:
+            name = read_json(run / "run.json", VERSION)["current"]
+            study = read_json(run / name / "study.json", VERSION)
+        except FileNotFoundError:
             return None
-        remedy = "Delete run.json, and name --corpus and --model again; the results are kept."
-        name = read_json(run / "run.json", VERSION, remedy).get("current")
-        if not (path := run / str(name) / "study.json").is_file():
+        except DamagedFileError as error:
+            if is_needed:
+                raise ProbeError(
+                    f"{error} Name --corpus and --model again; the results are kept."
+                ) from None
+            log.warning("%s It no longer says which study is current.", error)
             return None
-        study = read_json(path, VERSION, remedy)
-        if not all(isinstance(study.get(key), dict) for key in ("model", "corpus")):
-            raise error_at(path, None, f"the file is damaged. {remedy}")
         return cls(run, study["model"], study["corpus"])
 
     @property
@@ -141,7 +148,11 @@ class StudyFolder:
         """Read every stored result of one kind, in the order of the thesis's tables."""
         found: dict[Setting, list[dict[str, Any]]] = {}
         for path in sorted(self.path.glob(f"*/{kind}/[!.]*.json")):
-            stored = read_json(path, VERSION, "Delete it, and repeat its command.")
+            try:
+                stored = read_json(path, VERSION)
+            except DamagedFileError as error:
+                log.warning("%s It is left out until its command is repeated.", error)
+                continue
             found.setdefault(Setting(**stored["setting"]), []).append(stored["result"])
         for results in found.values():
             results.sort(key=task_order)

@@ -20,6 +20,9 @@ class Skipped(NamedTuple):
     split: str
     reason: str
 
+    def __str__(self) -> str:
+        return f"{self.sense}, {self.split}: {self.reason}."
+
 
 @dataclass(frozen=True)
 class Probes:

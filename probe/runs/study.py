@@ -139,7 +139,7 @@ def open_study(
     """Load what is named, take the rest from the run folder, and make the study current."""
     if model and features:
         raise ProbeError("--model and --features both give the states. Choose one.")
-    previous = StudyFolder.current(run)
+    previous = StudyFolder.current(run, is_needed=not corpus.sources)
     request = resolve_corpus(corpus, previous)
     loaded = request.load()
     if previous and not model and not features:

@@ -6,17 +6,19 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
+from scipy.special import expit
 
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
 from probe.models.native import read_tensors
 from probe.supervised.network import Batch, Network
 from probe.supervised.vectors import Vectors, locate, read_vectors
-from probe.supervised.words import Pair
+from probe.supervised.words import Pair, tokenise
 
 FORMAT = "probe-semder"
 VERSION = 1
@@ -100,6 +102,21 @@ class SavedClassifier:
         except (KeyError, ValueError, RuntimeError) as error:
             raise error_at(path, None, f"the model is damaged ({error}). {remedy}") from None
 
+    def label(self, texts: Sequence[tuple[str, str]], source: str | None) -> list[dict[str, Any]]:
+        """Label pairs of arguments. The probabilities are for balanced classes, as in training."""
+        pairs = [(tokenise(arg1), tokenise(arg2)) for arg1, arg2 in texts]
+        classifier = self.recall(pairs, source)
+        found = zip(
+            texts,
+            expit(classifier.scores(pairs)).tolist(),
+            classifier.top_words(pairs),
+            strict=True,
+        )
+        return [
+            {"arg1": arg1, "arg2": arg2, "has_sense": p > 0.5, "probability": p, "top_words": words}
+            for (arg1, arg2), p, words in found
+        ]
+
     def recall(self, pairs: Sequence[Pair], source: str | None = None) -> Classifier:
         """Return the classifier, with the memory read again for words that it has not met."""
         known = self.classifier
@@ -109,11 +126,9 @@ class SavedClassifier:
             return known
         if not (path := locate(source)).is_file():
             raise error_at(path, None, "the model's memory is not here. Name it with --memory.")
-        found = read_vectors(path, unmet | set(list(known.memory)[:20]))
-        if any(
-            not np.array_equal(found.get(word, ()), known.memory[word])
-            for word in list(known.memory)[:20]
-        ):
+        witnesses = list(known.memory)[:20]  # These show whether the file is still the same.
+        found = read_vectors(path, unmet.union(witnesses))
+        if not all(np.array_equal(found.get(word, ()), known.memory[word]) for word in witnesses):
             raise error_at(
                 path, None, "not the memory that the model was trained with. Name that one."
             )

@@ -33,7 +33,7 @@ SAMPLE = Release(
 
 def locate(source: str) -> Path:
     """Resolve a path, or the name `word2vec`, which is downloaded on first use."""
-    return SAMPLE.ensure() / _SAMPLE_FILE if source == "word2vec" else Path(source).expanduser()
+    return SAMPLE.ensure() / _SAMPLE_FILE if source == SAMPLE.name else Path(source).expanduser()
 
 
 def read_vectors(path: Path, words: Collection[str]) -> Vectors:

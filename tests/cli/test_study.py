@@ -145,7 +145,19 @@ def test_a_run_folder_that_cannot_be_followed_says_what_to_do(cli):
     Path("probe-run/run.json").write_text('{"version": 2}')
     assert "Upgrade" in cli("lasso", fails=True).stderr
     Path("probe-run/run.json").write_text('{"vers')
-    assert "Delete run.json" in cli("lasso", fails=True).stderr
+    assert "Name --corpus and --model again" in cli("lasso", fails=True).stderr
+    assert "0 computed" in cli("extract", "--corpus", "moved.csv", "--model", TINY).stdout
+
+
+def test_a_damaged_result_is_left_out_and_then_made_again(cli, lasso):
+    first = lasso(*TOY, "--split", "explicit")
+    (path,) = Path("probe-run").rglob("temporal_explicit.json")
+    path.write_text(path.read_text().replace('"n_train": ', '"n_train": 1'))
+    plotted = cli("plot")
+    assert "temporal_explicit.json is damaged" in plotted.stderr
+    assert "weights-temporal" not in plotted.stdout
+    assert lasso() == first
+    assert "weights-temporal" in cli("plot").stdout
 
 
 def test_export_gives_the_text_that_the_model_reads(cli):

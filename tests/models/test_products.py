@@ -25,9 +25,6 @@ def instant_but_wrong(weight):
 
 
 @pytest.mark.parametrize("broken", [missing, instant_but_wrong])
-def test_a_broken_private_operator_gives_way_to_a_public_one(monkeypatch, broken):
-    monkeypatch.setattr(products, "onednn", broken)
-    assert products.fastest(torch.randn(256, 256), 64, with_numpy=True) in (
-        products.plain,
-        products.numpy,
-    )
+def test_a_broken_private_operator_gives_way_to_a_public_one(broken):
+    assert products.fastest(torch.randn(256, 256), 64, (broken, products.numpy)) is products.numpy
+    assert products.fastest(torch.randn(256, 256), 64, (broken,)) is products.plain
