@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def panels(weight: Tensor) -> Product:
         strips = padded.reshape(-1, _TILE_ROWS, n_in // depth, depth).transpose(2, 0, 3, 1).copy()
         result = np.zeros((len(padded), n_out), dtype=np.float32)
         with ThreadPoolExecutor(n_threads) as pool:
-            shares = zip(cuts[1:-1], cuts[2:], strict=True)
+            shares = pairwise(cuts[1:])
             others = [pool.submit(_multiply, strips, packed, result, *share) for share in shares]
             _multiply(strips, packed, result, *cuts[:2])
             for other in others:

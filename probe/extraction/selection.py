@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 # Relative error against plain float32. bf16 has no bound: it is asked for, and its error printed.
 TOLERANCES = {"fp32": 1e-5, "fp16": 2e-3, "bf16": np.inf}
 # The matrix back ends are timed at a small and a large batch, and change over between them.
-_FEW_ROWS, _CHANGE_ROWS, _MANY_ROWS = 36, 120, 192
+_FEW_ROWS, _CHANGE_ROWS, _MANY_ROWS = 24, 120, 192
 _STREAMED_WIDTH = 1024  # From here on, the weights outgrow the caches.
 _FEW_THREADS = 8  # The compiled gates use one thread. With more than these, torch's are quicker.
 
@@ -52,24 +52,22 @@ def build(model: MLSTM, device: torch.device, setup: Setup) -> Engine:
 
         kind = FusedStepper
     elif device.type == "cpu":
-        weight = model.wmh.to(DTYPES[setup.precision])
         if setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
-            kind, backend = CompiledStepper, _float32_backend(weight)
+            kind, backend = CompiledStepper, _float32_backend(model)
         else:
-            backend = products.fastest(weight, _MANY_ROWS)
+            backend = products.fastest(model.wmh.to(DTYPES[setup.precision]), _MANY_ROWS)
     stepper = kind(model, device, setup.precision, backend)
     return Engine(stepper, LIMITS[device.type], setup.graphs)
 
 
-def _float32_backend(weight: torch.Tensor) -> products.Backend:
+def _float32_backend(model: MLSTM) -> products.Backend:
     libraries = (products.plain, products.onednn, products.numpy)
-    for_many = products.fastest(weight, _MANY_ROWS, libraries)
-    if (
-        len(weight) >= _STREAMED_WIDTH
-        and products.fastest(weight, _FEW_ROWS, (for_many, panels)) is panels
-    ):
-        return products.by_rows(panels, _CHANGE_ROWS, for_many)
-    return for_many
+    for_many = products.fastest(model.wmh, _MANY_ROWS, libraries)
+    if model.n_neurons < _STREAMED_WIDTH:
+        return for_many
+    # On the large weight, since a cache that holds part of the small one flatters the libraries.
+    for_few = products.fastest(model.wh, _FEW_ROWS, (panels, for_many))
+    return for_many if for_few is for_many else products.by_rows(for_few, _CHANGE_ROWS, for_many)
 
 
 def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:

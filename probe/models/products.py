@@ -6,6 +6,7 @@ Their speeds differ by a factor of two from one processor to the next, so `faste
 from __future__ import annotations
 
 import math
+import time
 import timeit
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -18,6 +19,7 @@ Product = Callable[[Tensor], Tensor]
 Backend = Callable[[Tensor], Product]
 
 _LEAST_WIDTH = 128  # A narrower product takes microseconds, and timing it would measure only noise.
+_TURN_SECONDS = 0.2  # Long enough for the last library's idle threads to stop spinning.
 
 
 def plain(weight: Tensor) -> Product:
@@ -68,7 +70,9 @@ def fastest(
                 calls[backend] = call
     # In turns, so that a moment's load on the machine does not decide.
     times = dict.fromkeys(calls, math.inf)
-    for _ in range(3):
+    for _ in range(2):
         for backend, timed in calls.items():
-            times[backend] = min(times[backend], *timeit.repeat(timed, number=1, repeat=3))
+            end = time.monotonic() + _TURN_SECONDS
+            while time.monotonic() < end:
+                times[backend] = min(times[backend], *timeit.repeat(timed, number=1, repeat=2))
     return min(times, key=times.__getitem__, default=plain)
