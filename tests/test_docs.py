@@ -31,7 +31,7 @@ def test_documented_commands_and_options_exist():
         command, words = main, shlex.split(line.split("|")[0], comments=True)[1:]
         while isinstance(command, click.Group):
             command = command.commands[words.pop(0)]
-        known = {option for parameter in command.params for option in parameter.opts}
+        known = {option for p in command.params for option in p.opts + p.secondary_opts}
         assert {word for word in words if word.startswith("-")} <= known, line
 
 
