@@ -203,3 +203,9 @@ def test_a_whole_pdtb_is_compared_with_the_published_counts():
         "differ for Explicit, Implicit, AltLex, EntRel, NoRel from those published for PDTB 2"
         in summary
     )
+
+
+def test_trailing_spaces_do_not_move_the_pieces_of_an_ldc_argument():
+    _, file = write(writers.ldc)
+    file.write_bytes(file.read_bytes().replace(b"\n", b"  \n"))
+    assert [r.text for r in probe.load_corpus(file)] == [row.text for row in ROWS]
