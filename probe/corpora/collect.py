@@ -10,11 +10,10 @@ from pathlib import Path
 from probe.corpora.annotation import REJECTED, Annotation, spans_two_sentences
 from probe.corpora.detokenise import detokenise, looks_tokenised
 from probe.corpora.labels import SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
-from probe.corpora.relation import Ledger, Relation, Skip
+from probe.corpora.relation import MAX_TEXT_LENGTH, Ledger, Relation, Skip
 from probe.corpora.spans import Piece, join, without
 from probe.errors import error_at
 
-MAX_TEXT_LENGTH = 1_000_000
 MASKED = "masked"
 _SAMPLE_ROWS = 500
 

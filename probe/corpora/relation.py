@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 from probe.corpora.spans import Span
 
+MAX_TEXT_LENGTH = 1_000_000  # characters, in a corpus or given straight to a model
+
 
 @dataclass(frozen=True, slots=True)
 class Relation:

@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 from tqdm import tqdm
 
+from probe.corpora.relation import MAX_TEXT_LENGTH
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
 from probe.extraction.engine import LIMITS, Engine, Finished
@@ -15,8 +16,6 @@ from probe.extraction.selection import choose_engine
 from probe.extraction.stepper import DTYPES
 from probe.models.checkpoint import STATES, Checkpoint, ReadOut
 from probe.models.mlstm import to_bytes
-
-MAX_TEXT_LENGTH = 1_000_000
 
 
 class Extractor:
