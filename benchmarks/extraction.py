@@ -26,9 +26,9 @@ from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
 from probe.extraction.panels import panels
 from probe.models import products
+from probe.models.alphabets import BYTES
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
-from probe.models.mlstm import to_bytes
 
 
 def matrix_rates(weight):
@@ -107,7 +107,7 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
     print(f"probe: {rate:,.0f} bytes/s; whole command {wall:.0f} s, peak {peak:.2f} GB")
     print(f"of the best float32 matrix rate: {rate * 10 * network.n_neurons**2 / 1e9 / best:.2f}")
 
-    data = [to_bytes(text) for text in texts]
+    data = [BYTES.pack(text) for text in texts]
     if in_turns:
         interleaved_ratio(checkpoint, data, getattr(products, name, panels), n_rows)
 

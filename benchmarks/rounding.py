@@ -17,8 +17,9 @@ from benchmarks.common import relative_error
 from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.stepper import DTYPES, Stepper
 from probe.models import products
+from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
-from probe.models.mlstm import MLSTM, to_bytes, weight_norm
+from probe.models.mlstm import MLSTM, weight_norm
 
 
 def load_unirep(wheel):
@@ -60,7 +61,7 @@ def report(name, network, data, device):
 @click.option("--unirep", type=click.Path(exists=True))
 @click.option("--device", default="cpu")
 def main(unirep, device):
-    data = [to_bytes(relation.text) for relation in probe.load_corpus("demo").relations[::50]]
+    data = [BYTES.pack(relation.text) for relation in probe.load_corpus("demo").relations[::50]]
     report("bundled", load_checkpoint("bundled").network, data, torch.device(device))
     if unirep:
         rng = random.Random(0)

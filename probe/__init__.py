@@ -15,11 +15,13 @@ if TYPE_CHECKING:
     from probe.extraction.model import Model, load_model
     from probe.lasso.estimator import LassoProbe
     from probe.lasso.path import LassoPath, lasso_path
+    from probe.models.encoder import Encoder
 
 __version__ = "0.1.0"
 __all__ = [
     "Assessment",
     "Corpus",
+    "Encoder",
     "LassoPath",
     "LassoProbe",
     "Model",
@@ -34,6 +36,7 @@ __all__ = [
 _HOMES = {
     "Assessment": "evidence.assessment",
     "Corpus": "corpora.relation",
+    "Encoder": "models.encoder",
     "LassoPath": "lasso.path",
     "LassoProbe": "lasso.estimator",
     "Model": "extraction.model",

@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 from probe.models import native
-from probe.models.mlstm import MLSTM, shapes, to_bytes
+from probe.models.mlstm import MLSTM, shapes
 
 ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / "tests" / "golden"
 TINY = GOLDEN / "openai" / "model"
+LSTMS = [*sorted(GOLDEN.glob("flair/*.pt")), *sorted(GOLDEN.glob("stanza/*.pt"))]
 DATA = Path(os.environ.get("PROBE_TEST_DATA", ROOT.parent / "shared" / "data")).absolute()
 SENSES = ("Comparison", "Contingency", "Expansion", "Temporal")
 
@@ -39,7 +40,9 @@ def reference_states(network, texts, state="hidden", pool="final"):
     reduce = {"final": lambda s: s[-1], "mean": lambda s: s.mean(0), "max": lambda s: s.max(0)}[
         pool
     ]
-    return np.array([reduce(exact.read(to_bytes(t))[state == "cell"].numpy()) for t in texts])
+    return np.array(
+        [reduce(exact.read(exact.alphabet.pack(t))[state == "cell"].numpy()) for t in texts]
+    )
 
 
 def random_texts(n, seed=0, n_words=8):

@@ -23,23 +23,24 @@ model.add_command(train)
 @options.model
 @options.run
 @options.as_json
-def info(model: str | None, run: Path, as_json: bool) -> None:
+def info(model: str | None, layer: int | None, run: Path, as_json: bool) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
     from probe.models.loading import load_checkpoint
     from probe.models.summary import summarise
     from probe.runs.folder import StudyFolder
+    from probe.runs.inputs import remembered_model
     from probe.runs.study import default_model
 
-    if not model:
-        study = StudyFolder.current(run)
-        model = (
-            study.model["source"] if study and "features" not in study.model else default_model()
-        )
-    facts = summarise(load_checkpoint(model))
+    study = None if model else StudyFolder.current(run)
+    if study and "features" not in study.model:
+        model, layer = remembered_model(study, layer)
+    facts = summarise(load_checkpoint(model or default_model(), layer))
     if as_json:
         options.print_json(facts)
     else:
-        click.echo("\n".join(f"{key.replace('_', ' '):24}{value}" for key, value in facts.items()))
+        for key, value in facts.items():
+            shown = "none: it does not predict what comes next" if value is None else value
+            click.echo(f"{key.replace('_', ' '):24}{shown}")
 
 
 @model.command()

@@ -64,10 +64,14 @@ run = click.option(
     default="probe-run",
     help="The run folder. It remembers the corpus and the model.",
 )
-model = click.option(
-    "--model",
-    metavar="PATH|NAME",
-    help="A checkpoint, `radford` or `bundled`. [default: radford if present, else bundled]",
+model = together(
+    click.option(
+        "--model",
+        metavar="PATH|NAME",
+        help="A checkpoint, `radford`, `bundled` or hf:NAME. "
+        "[default: radford if present, else bundled]",
+    ),
+    click.option("--layer", type=int, help="Of a model with several. [default: the last]"),
 )
 features = click.option(
     "--features",
@@ -99,7 +103,7 @@ corpus = together(
 )
 extraction = together(
     click.option("--state", type=choice(*STATES), help="Both are always stored. [default: hidden]"),
-    click.option("--pool", type=choice(*POOLS), help="Over the bytes. [default: the model's own]"),
+    click.option("--pool", type=choice(*POOLS), help="Over the text. [default: the model's own]"),
     device,
     click.option(
         "--precision",
@@ -141,7 +145,7 @@ def corpus_request(flags: Flags) -> CorpusRequest:
 def open_study(flags: Flags) -> Study:
     from probe.runs.study import open_study
 
-    names = ("model", "features", "device", "precision", "batch_size")
+    names = ("model", "layer", "features", "device", "precision", "batch_size")
     given = {name: flags[name] for name in names if name in flags}
     return open_study(flags["run"], corpus_request(flags), **given)
 

@@ -103,7 +103,7 @@ def plot(**flags: Any) -> None:
     from probe.report.output import write_figures
     from probe.runs.folder import StudyFolder
 
-    named = flags["corpus"] or flags["model"]
+    named = flags["corpus"] or flags["model"] or flags["layer"] is not None
     folder = options.open_study(flags).folder if named else StudyFolder.current(flags["run"])
     if not folder or not (paths := write_figures(folder)):
         raise ProbeError(f"{flags['run']} has no results to draw yet. Run `probe lasso` first.")

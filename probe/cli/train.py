@@ -61,11 +61,11 @@ def train(
     from probe.devices import choose_device
     from probe.errors import error_at
     from probe.models import native
-    from probe.models.mlstm import to_bytes
+    from probe.models.alphabets import BYTES
     from probe.models.training import Recipe, Trainer, bits_per_byte
 
     def read(*paths: Path) -> bytes:
-        return b"".join(to_bytes(text) for doc in read_documents(paths).values() for text in doc)
+        return b"".join(BYTES.pack(text) for doc in read_documents(paths).values() for text in doc)
 
     if output.exists():
         raise error_at(output, None, "the file exists. Remove it, or choose another --output.")

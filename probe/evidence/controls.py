@@ -14,9 +14,6 @@ from probe.corpora.tasks import Task
 from probe.evidence.intervals import DocumentBootstrap, Estimate
 from probe.evidence.presence import online_code_bits
 from probe.evidence.trial import Trial
-from probe.models.checkpoint import Checkpoint
-from probe.models.native import fingerprint
-from probe.models.training import fold, initial_parameters
 
 # A model is credited with learning only if it beats all of these.
 BASELINES = ("length", "ngrams", "random-weights")
@@ -43,14 +40,6 @@ def beats_baselines(controls: Mapping[str, Mapping[str, Any]]) -> bool | None:
     if any(controls[name]["lead"]["low"] <= 0 for name in BASELINES if name in controls):
         return False
     return True if controls.keys() >= set(BASELINES) else None
-
-
-def untrained_twin(checkpoint: Checkpoint) -> Checkpoint:
-    """Give the same architecture the weights that our trainer starts from."""
-    parameters = initial_parameters(
-        checkpoint.network.embedding.shape[1], checkpoint.network.n_neurons, seed=0
-    )
-    return Checkpoint("random-weights", "untrained", fold(parameters), fingerprint(parameters))
 
 
 def length_features(texts: Sequence[str]) -> np.ndarray:

@@ -12,7 +12,7 @@ import numpy as np
 
 from probe.errors import ProbeError
 from probe.extraction.engine import Finished
-from probe.extraction.extractor import Extractor, prepare
+from probe.extraction.extractor import Extractor
 from probe.extraction.store import Store, text_key
 from probe.models.checkpoint import Checkpoint, ReadOut
 
@@ -41,7 +41,7 @@ class StateCache:
 
     def extract(self, texts: Iterable[str], pool: str) -> Extracted:
         """Make sure that the final and pooled states of this process's share are stored."""
-        return self._complete(own_share(sorted(set(prepare(texts)))), pool)
+        return self._complete(own_share(sorted(set(self.extractor.prepare(texts)))), pool)
 
     def states(
         self, texts: Mapping[int, str], n_rows: int, read_out: ReadOut
@@ -50,7 +50,7 @@ class StateCache:
 
         Missing states are computed. Rows that have no text are zero.
         """
-        data = prepare(texts.values())
+        data = self.extractor.prepare(texts.values())
         distinct = list(dict.fromkeys(data))
         self._complete(distinct, read_out.pool)
         unread: dict[bytes, list[int]] = {}
@@ -82,8 +82,7 @@ class StateCache:
         missing = [item for item in data if text_key(item) not in stored]
         if not missing:
             return Extracted(len(data), 0, 0, 0.0)
-        engine = self.extractor.engine
-        precision = engine.stepper.precision + "-loose" * engine.is_loose
+        precision = self.extractor.start()
         unsaved: list[Finished] = []
 
         def save() -> None:

@@ -78,12 +78,14 @@ def _pool(pooled: np.ndarray, states: np.ndarray, work: np.ndarray, is_sum: bool
 
 
 class CompiledStepper(Stepper):
-    """For float32 only."""
+    """For one layer in float32."""
 
     def __call__(self, slots: Slots, work: Tensor) -> None:
         states, rows = slots.states.numpy(), work.numpy().copy()
-        m = self.times_wmh(torch.from_numpy(states[rows[1], 0]))
-        np.multiply(m.numpy(), self.mx.numpy()[rows[0]], out=m.numpy())
+        m = torch.from_numpy(states[rows[1], 0])
+        if self.times_wmh:
+            m = self.times_wmh(m)
+            np.multiply(m.numpy(), self.mx.numpy()[rows[0]], out=m.numpy())
         _gates(self.times_wh(m).numpy(), self.gx.numpy(), rows, states)
         if slots.pooled is not None:
             _pool(slots.pooled.numpy(), states, rows, slots.pool == "mean")

@@ -38,7 +38,7 @@ class Finished(NamedTuple):
     """The texts that one stretch of steps completed. There may be none."""
 
     indices: np.ndarray  # (n,) positions in the input
-    states: dict[str, np.ndarray]  # by pool: (n, 2, n_neurons), hidden before cell
+    states: dict[str, np.ndarray]  # by pool: (n, 2, n_neurons), hidden before any cell
     progress: float  # the stretch's share of the work, in input bytes
 
 
@@ -69,7 +69,7 @@ class Engine:
 
     def _chunk_size(self, lengths: np.ndarray, pool: str) -> int:
         """Take an equal share of what is left, so that the last schedule is no sliver."""
-        per_text = 2 * Slots.bytes_per_slot(self.stepper.n_neurons, pool)  # its end, and a fork
+        per_text = 2 * Slots.bytes_per_slot(self.stepper.start, pool)  # its end, and a fork
         by_slots = max(1, self.limits.slot_bytes // per_text)
         by_bytes = max(1, int(np.searchsorted(np.cumsum(lengths), self.limits.text_bytes)))
         n_chunks = -(-len(lengths) // min(by_slots, by_bytes))
@@ -83,9 +83,10 @@ class Engine:
         log.warning("Out of memory. Going on with at most %d rows a step.", self.limits.rows)
 
     def _run_chunk(self, texts: Sequence[bytes], pool: str) -> Iterator[Finished]:
-        schedule = plan(texts, self.limits.rows)
+        schedule = plan(texts, self.limits.rows, self.stepper.symbol_dtype)
         lengths = np.array([len(text) for text in texts])
         bytes_per_row = lengths.sum() / schedule.bounds[-1]
+        lengths //= self.stepper.symbol_dtype.itemsize
 
         def collect(indices: np.ndarray, wait: Callable[[], dict[str, Tensor]], n: int) -> Finished:
             states = {name: tensor.numpy() for name, tensor in wait().items()}
@@ -113,16 +114,17 @@ class Engine:
         Everything goes to the device first, and no value is read back, so the host never waits.
         """
         device, n_neurons = self.stepper.device, self.stepper.n_neurons
-        slots = Slots.allocate(schedule.n_slots + 1, n_neurons, pool, device)
+        slots = Slots.allocate(schedule.n_slots + 1, self.stepper.start, pool)
         step: cuda.Step = partial(self.stepper, slots)
         if self.use_graphs:
             step = cuda.graphed(step, schedule.width, schedule.n_slots, device)
         work, bounds = torch.from_numpy(schedule.work).to(device).long(), schedule.bounds.tolist()
-        rows_per_stretch = max(1, int(self.limits.stretch_flop / (10 * n_neurons**2)))
+        rows_per_stretch = max(1, int(self.limits.stretch_flop / self.stepper.flop_per_row))
         stretches = list(schedule.stretches(rows_per_stretch))
         ends = np.stack([schedule.slots, lengths])
         on_device = [torch.from_numpy(ends[:, indices]).to(device) for _, indices in stretches]
         for (steps, indices), finishing in zip(stretches, on_device, strict=True):
             for t in steps:
                 step(work[:, bounds[t] : bounds[t + 1]])
-            yield indices, slots.read(*finishing), bounds[steps.stop] - bounds[steps.start]
+            states = slots.read(finishing[0], finishing[1], n_neurons)
+            yield indices, states, bounds[steps.stop] - bounds[steps.start]

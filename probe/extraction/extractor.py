@@ -11,11 +11,14 @@ from tqdm import tqdm
 from probe.corpora.relation import MAX_TEXT_LENGTH
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
+from probe.extraction.encoders import run_encoder
 from probe.extraction.engine import LIMITS, Engine, Finished
 from probe.extraction.selection import choose_engine
 from probe.extraction.stepper import DTYPES
 from probe.models.checkpoint import STATES, Checkpoint, ReadOut
-from probe.models.mlstm import to_bytes
+from probe.models.encoder import Encoder
+from probe.models.huggingface import HuggingFace
+from probe.models.recurrent import Recurrent
 
 
 class Extractor:
@@ -26,16 +29,47 @@ class Extractor:
         self.checkpoint = checkpoint
         self.device = choose_device(device)
         self.precision = precision
+        if isinstance(checkpoint.network, Encoder) and precision not in ("auto", "fp32"):
+            raise ProbeError(f"{checkpoint.name} runs only in fp32. Drop --precision.")
 
     @cached_property
     def engine(self) -> Engine:
         """Start on first use: a command that finds its states stored never pays for it."""
+        assert isinstance(self.checkpoint.network, Recurrent)
         return choose_engine(self.checkpoint.network, self.device, self.precision)
+
+    @cached_property
+    def network(self) -> Recurrent | Encoder:
+        """Give the plain network on the device, for work that does not go through the engine."""
+        network = self.checkpoint.network
+        if isinstance(network, HuggingFace):
+            network.to(self.device)
+        return network.to(self.device) if isinstance(network, Recurrent) else network
+
+    def start(self) -> str:
+        """Get ready to stream, and name the precision that the states will have."""
+        if isinstance(self.checkpoint.network, Encoder):
+            return "fp32"
+        return self.engine.stepper.precision + "-loose" * self.engine.is_loose
+
+    def read_out(self, state: str | None, pool: str | None) -> ReadOut:
+        """Take from the model what the user left open."""
+        chosen = self.checkpoint.read_out.override(state, pool)
+        if chosen.state == "cell" and isinstance(self.checkpoint.network, Encoder):
+            raise ProbeError(f"{self.checkpoint.name} has no cell state. Use --state hidden.")
+        return chosen
+
+    def prepare(self, texts: Iterable[str]) -> list[bytes]:
+        """Check the texts, and turn them into what the model reads."""
+        network = self.checkpoint.network
+        if isinstance(network, Recurrent):
+            return list(map(network.alphabet.pack, checked(texts)))
+        return [text.encode(errors="replace") for text in checked(texts)]
 
     def encode(
         self, texts: Iterable[str], read_out: ReadOut, batch_size: int | None = None
     ) -> np.ndarray:
-        data, state = prepare(texts), STATES.index(read_out.state)
+        data, state = self.prepare(texts), STATES.index(read_out.state)
         result = np.empty((len(data), self.checkpoint.network.n_neurons), dtype=np.float32)
         for finished in self.stream(data, read_out.pool, batch_size):
             result[finished.indices] = finished.states[read_out.pool][:, state]
@@ -46,8 +80,12 @@ class Extractor:
     ) -> Iterator[Finished]:
         if batch_size is not None and batch_size < 1:
             raise ProbeError(f"batch_size is {batch_size}. It must be at least 1.")
-        limits = LIMITS[self.device.type]
-        self.engine.limits = limits._replace(rows=batch_size or limits.rows)
+        if isinstance(self.checkpoint.network, Encoder) and isinstance(self.network, Encoder):
+            work = run_encoder(self.network, data, pool, batch_size)
+        else:
+            limits = LIMITS[self.device.type]
+            self.engine.limits = limits._replace(rows=batch_size or limits.rows)
+            work = self.engine.run(data, pool)
         with tqdm(
             desc=f"Extracting on {self.device}",
             total=sum(map(len, data)),
@@ -57,20 +95,25 @@ class Extractor:
             mininterval=1,
             smoothing=0.05,
         ) as bar:
-            for finished in self.engine.run(data, pool):
+            for finished in work:
                 bar.update(min(finished.progress, bar.total - bar.n))
                 yield finished
 
+    def flop(self, texts: Sequence[str]) -> float | None:
+        """Estimate the work of reading `texts`. That of a user's own model is unknown."""
+        network = self.checkpoint.network
+        if isinstance(network, Recurrent):
+            n_symbols = sum(map(len, self.prepare(texts))) / network.alphabet.dtype.itemsize
+            return n_symbols * network.flop_per_symbol
+        return network.flop(texts) if isinstance(network, HuggingFace) else None
 
-def prepare(texts: Iterable[str]) -> list[bytes]:
-    """Check the texts, and turn them into the bytes that the model reads."""
+
+def checked(texts: Iterable[str]) -> Iterator[str]:
     if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
         raise ProbeError("Give a list or a column of texts, as in encode([text]).")
-    data = []
     for row, text in enumerate(texts):
         if not isinstance(text, str):
             raise ProbeError(f"Row {row} is {text!r:.40}, not text. Remove it, or give a string.")
         if len(text) > MAX_TEXT_LENGTH:
             raise ProbeError(f"Row {row} has over {MAX_TEXT_LENGTH:,} characters. Shorten it.")
-        data.append(to_bytes(text))
-    return data
+        yield text

@@ -17,12 +17,12 @@ def _tanh(x):  # type: ignore[no-untyped-def]
 
 
 @triton.jit
-def _gates(products, table, states, byte, source, target, n: tl.constexpr, block: tl.constexpr):  # type: ignore[no-untyped-def]
+def _gates(products, table, states, symbol, source, target, n: tl.constexpr, block: tl.constexpr):  # type: ignore[no-untyped-def]
     row = tl.program_id(0).to(tl.int64)
     units = tl.program_id(1) * block + tl.arange(0, block)
     live = units < n
     gh = products + row * 4 * n + units
-    gx = table + tl.load(byte + row) * 4 * n + units
+    gx = table + tl.load(symbol + row) * 4 * n + units
     i = tl.sigmoid(tl.load(gx, live) + tl.load(gh, live).to(tl.float32))
     f = tl.sigmoid(tl.load(gx + n, live) + tl.load(gh + n, live).to(tl.float32))
     o = tl.sigmoid(tl.load(gx + 2 * n, live) + tl.load(gh + 2 * n, live).to(tl.float32))
@@ -35,11 +35,12 @@ def _gates(products, table, states, byte, source, target, n: tl.constexpr, block
 
 class FusedStepper(Stepper):
     def __call__(self, slots: Slots, work: Tensor) -> None:
-        byte, source, target = work
-        mh = self.times_wmh(slots.states[:, 0].index_select(0, source).to(self.dtype))
-        products = self.times_wh(self.mx.index_select(0, byte).mul_(mh).to(self.dtype))
+        symbol, source, target = work
+        products = self.recurrent(symbol, slots.states[:, 0].index_select(0, source))
         # Rows cannot race: a slot that one row writes is read by no other in the same step.
-        grid = (len(byte), triton.cdiv(self.n_neurons, _BLOCK))
-        _gates[grid](products, self.gx, slots.states, byte, source, target, self.n_neurons, _BLOCK)
+        grid = (len(symbol), triton.cdiv(self.n_neurons, _BLOCK))
+        _gates[grid](
+            products, self.gx, slots.states, symbol, source, target, self.n_neurons, _BLOCK
+        )
         if slots.pooled is not None:
             slots.accumulate(source, target, slots.states.index_select(0, target))

@@ -3,26 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from os import PathLike
 
 import numpy as np
 
 from probe.extraction.extractor import Extractor
-from probe.models.loading import load_checkpoint
+from probe.models.loading import ModelSource, load_checkpoint
 
 
 def load_model(
-    source: str | PathLike[str], *, device: str = "auto", precision: str = "auto"
+    source: ModelSource, *, device: str = "auto", precision: str = "auto", layer: int | None = None
 ) -> Model:
-    """Load a character language model.
+    """Load a language model.
 
     Args:
-        source: `"bundled"`, `"radford"` (downloaded on first use), or the path of a checkpoint.
+        source: `"bundled"`, `"radford"` (downloaded on first use), the path of a checkpoint,
+            `"hf:NAME"`, or an `Encoder`.
         device: `"auto"` (a GPU if there is one), `"cpu"`, `"cuda"` or `"cuda:N"`.
         precision: Of the matrix products: `"fp32"`, `"fp16"` or `"bf16"`. `"auto"` is fp32 on a
             CPU, and fp16 on a GPU if that passes a check against fp32.
+        layer: Of a model with several. By default, the last.
     """
-    return Model(Extractor(load_checkpoint(source), device, precision))
+    return Model(Extractor(load_checkpoint(source, layer), device, precision))
 
 
 class Model:
@@ -51,8 +52,8 @@ class Model:
         Args:
             texts: Strings of up to a million characters.
             state: `"hidden"` or `"cell"`. By default, the model's own choice.
-            pool: `"final"`, or the `"mean"` or `"max"` over the bytes. By default, the model's.
+            pool: `"final"`, or the `"mean"` or `"max"` over the text. By default, the model's.
             batch_size: The most texts to advance at once. It changes only speed and rounding.
         """
-        read_out = self._extractor.checkpoint.read_out.override(state, pool)
+        read_out = self._extractor.read_out(state, pool)
         return self._extractor.encode(texts, read_out, batch_size)

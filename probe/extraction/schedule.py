@@ -1,8 +1,8 @@
-"""Planning which bytes are read together, so that none is read twice and no row is padding.
+"""Planning which symbols are read together, so that none is read twice and no row is padding.
 
-The texts form a radix tree. Each edge, a *segment*, owns one slot of state: its first byte reads
+The texts form a radix tree. Each edge, a *segment*, owns one slot of state: its first symbol reads
 its parent's slot, and the rest read its own. A text's state is what is left in the slot of the
-segment where it ends. Each step advances a batch of segments by one byte, whatever their depths.
+segment where it ends. Each step advances a batch of segments by one symbol, whatever their depths.
 """
 
 from __future__ import annotations
@@ -14,13 +14,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from probe.models.alphabets import BYTES
+
 START = 0  # the slot that holds the starting state, and is never written
 _ROW_MULTIPLE = 12  # Matrix kernels work in tiles.
 
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    work: np.ndarray  # (3, n_rows) byte, source slot and target slot of each row, step after step
+    work: np.ndarray  # (3, n_rows) symbol, source slot and target slot of each row, step after step
     bounds: np.ndarray  # (n_steps + 1,) where each step's rows start in `work`
     slots: np.ndarray  # (n_texts,) where each text's state ends up
     ready: np.ndarray  # (n_texts,) the number of steps after which it is there
@@ -36,13 +38,13 @@ class Schedule:
             start = stop
 
 
-def plan(texts: Sequence[bytes], max_rows: int) -> Schedule:
-    """Schedule non-empty `texts`, at most `max_rows` rows a step."""
-    parents, segments, slots = _radix_tree(texts)
-    lengths = np.array([len(segment) for segment in segments])
+def plan(texts: Sequence[bytes], max_rows: int, dtype: np.dtype = BYTES.dtype) -> Schedule:
+    """Schedule non-empty `texts`, whose symbols are of `dtype`, at most `max_rows` rows a step."""
+    parents, segments, slots = _radix_tree(texts, dtype.itemsize)
+    lengths = np.array([len(segment) for segment in segments]) // dtype.itemsize
     # The longest text sets the least number of steps. A narrow step streams the whole weight for
     # a few rows, so the other texts are spread along it, and leave it no tail to finish alone.
-    even = lengths.sum() / max(map(len, texts))
+    even = lengths.sum() * dtype.itemsize / max(map(len, texts))
     width = min(max_rows, _ROW_MULTIPLE * math.ceil(even / _ROW_MULTIPLE))
     starts = np.array(_start_steps(parents, lengths.tolist(), width))
 
@@ -51,21 +53,23 @@ def plan(texts: Sequence[bytes], max_rows: int) -> Schedule:
     sources = targets.copy()
     sources[firsts[1:]] = parents[1:]
     steps = np.repeat(starts - firsts, lengths) + np.arange(len(targets))
-    work = np.stack([np.frombuffer(b"".join(segments), dtype=np.uint8), sources, targets])
+    work = np.stack([np.frombuffer(b"".join(segments), dtype), sources, targets])
     bounds = np.append(0, np.cumsum(np.bincount(steps)))
     order = np.argsort(steps.astype(np.min_scalar_type(len(bounds))), kind="stable")  # a radix sort
     ready = (starts + lengths)[slots]
     return Schedule(work.take(order, axis=1), bounds, np.array(slots), ready, len(segments), width)
 
 
-def _radix_tree(texts: Sequence[bytes]) -> tuple[list[int], list[bytes], list[int]]:
+def _radix_tree(
+    texts: Sequence[bytes], symbol_size: int
+) -> tuple[list[int], list[bytes], list[int]]:
     """Return each segment's parent and bytes, and the segment where each text ends."""
     parents, depths, owners = [START], [0], [b""]
     ends = [START] * len(texts)
     path, previous = [START], b""
     for index in sorted(range(len(texts)), key=texts.__getitem__):
         text = texts[index]
-        shared = _shared_length(previous, text)
+        shared = _shared_length(previous, text) // symbol_size * symbol_size
         while depths[path[-1]] > shared:
             below = path.pop()
         for depth in (shared, len(text)):  # First the fork, if it is new; then the text's own end.

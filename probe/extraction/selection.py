@@ -14,7 +14,8 @@ from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.panels import panels
 from probe.extraction.stepper import DTYPES, Stepper
 from probe.models import products
-from probe.models.mlstm import MLSTM, SAMPLE_TEXTS, to_bytes
+from probe.models.alphabets import SAMPLE_TEXTS, Alphabet
+from probe.models.recurrent import Recurrent
 
 log = logging.getLogger(__name__)
 
@@ -44,25 +45,33 @@ def setups(device: torch.device, precision: str) -> list[Setup]:
     return [Setup(name, *trick) for name in precisions for trick in tricks]
 
 
-def build(model: MLSTM, device: torch.device, setup: Setup) -> Engine:
+def build(model: Recurrent, device: torch.device, setup: Setup) -> Engine:
     kind = Stepper
     backend: products.Backend = products.plain
+    has_kernels = model.start.shape[1] == model.n_neurons  # They are written for one layer.
     if setup.fused:
+        if not has_kernels:
+            raise NotImplementedError("the model has several layers.")
         from probe.extraction.fused import FusedStepper
 
         kind = FusedStepper
     elif device.type == "cpu":
-        if setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
+        if has_kernels and setup.precision == "fp32" and torch.get_num_threads() <= _FEW_THREADS:
             kind, backend = CompiledStepper, _float32_backend(model)
         else:
-            backend = products.fastest(model.wmh.to(DTYPES[setup.precision]), _MANY_ROWS)
+            backend = products.fastest(_square(model).to(DTYPES[setup.precision]), _MANY_ROWS)
     stepper = kind(model, device, setup.precision, backend)
     return Engine(stepper, LIMITS[device.type], setup.graphs)
 
 
-def _float32_backend(model: MLSTM) -> products.Backend:
+def _square(model: Recurrent) -> torch.Tensor:
+    """Give a quarter of the large weight, which is enough to time a back end on."""
+    return model.wh[:, : model.n_neurons].contiguous()
+
+
+def _float32_backend(model: Recurrent) -> products.Backend:
     libraries = (products.plain, products.onednn, products.numpy)
-    for_many = products.fastest(model.wmh, _MANY_ROWS, libraries)
+    for_many = products.fastest(_square(model), _MANY_ROWS, libraries)
     if model.n_neurons < _STREAMED_WIDTH:
         return for_many
     # On the large weight, since a cache that holds part of the small one flatters the libraries.
@@ -70,21 +79,21 @@ def _float32_backend(model: MLSTM) -> products.Backend:
     return for_many if for_few is for_many else products.by_rows(for_few, _CHANGE_ROWS, for_many)
 
 
-def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:
+def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Engine:
     """Return the first engine whose states on a sample agree with plain float32."""
     *shortcuts, last = setups(device, precision)
     if not shortcuts and last.precision == "fp32":
         return build(model, device, last)
     try:
         plain = Engine(Stepper(model, device, "fp32", products.plain), LIMITS[device.type])
-        expected = _sample_states(plain)
+        expected = _sample_states(plain, model.alphabet)
     except torch.OutOfMemoryError:
         raise ProbeError(f"The model does not fit on {device}. Use --device cpu.") from None
     del plain
 
     def measure(setup: Setup) -> tuple[Engine, float]:
         engine = build(model, device, setup)
-        errors = np.linalg.norm(_sample_states(engine) - expected, axis=-1)
+        errors = np.linalg.norm(_sample_states(engine, model.alphabet) - expected, axis=-1)
         return engine, float((errors / np.linalg.norm(expected, axis=-1)).max())
 
     for setup in [*shortcuts, last]:
@@ -108,11 +117,13 @@ def choose_engine(model: MLSTM, device: torch.device, precision: str) -> Engine:
     return engine
 
 
-def _sample_states(engine: Engine) -> np.ndarray:
+def _sample_states(engine: Engine, alphabet: Alphabet) -> np.ndarray:
     # On a GPU, enough texts to pass through graphs and kernels of several sizes.
     starts = range(100 if engine.stepper.device.type == "cuda" else 1)
     data = [
-        to_bytes(f"{n or ''} {text[: len(text) - n // 3]}") for text in SAMPLE_TEXTS for n in starts
+        alphabet.pack(f"{n or ''} {text[: len(text) - n // 3]}")
+        for text in SAMPLE_TEXTS
+        for n in starts
     ]
     states = np.empty((len(data), 2, 2, engine.stepper.n_neurons))
     for finished in engine.run(data, "mean"):

@@ -1,4 +1,4 @@
-"""One step of the mLSTM over rows that a schedule names. Nothing here waits for the device."""
+"""One step of a network over rows that a schedule names. Nothing here waits for the device."""
 
 from __future__ import annotations
 
@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from probe.models.lstm import LSTM
 from probe.models.mlstm import MLSTM
-from probe.models.products import Backend
+from probe.models.products import Backend, Product
+from probe.models.recurrent import Recurrent
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 
@@ -17,20 +19,20 @@ DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 class Slots:
     """The states of a schedule. Along axis 1, hidden comes before cell."""
 
-    states: Tensor  # (n_slots, 2, n_neurons) float32
+    states: Tensor  # (n_slots, 2, width) float32
     pooled: Tensor | None  # the same shape: a running sum or maximum
     pool: str
 
     @classmethod
-    def allocate(cls, n_slots: int, n_neurons: int, pool: str, device: torch.device) -> Slots:
-        states = torch.zeros(n_slots, 2, n_neurons, device=device)
+    def allocate(cls, n_slots: int, start: Tensor, pool: str) -> Slots:
+        states = start.repeat(n_slots, 1, 1)
         if pool == "mean":  # A float32 sum drifts over a long text.
             return cls(states, torch.zeros_like(states, dtype=torch.float64), pool)
         return cls(states, torch.full_like(states, -torch.inf) if pool == "max" else None, pool)
 
     @staticmethod
-    def bytes_per_slot(n_neurons: int, pool: str) -> int:
-        return 2 * n_neurons * {"final": 4, "max": 8, "mean": 12}[pool]
+    def bytes_per_slot(start: Tensor, pool: str) -> int:
+        return start.numel() * {"final": 4, "max": 8, "mean": 12}[pool]
 
     def accumulate(self, source: Tensor, target: Tensor, states: Tensor) -> None:
         if self.pooled is not None:
@@ -38,11 +40,11 @@ class Slots:
             after = before.add_(states) if self.pool == "mean" else before.clamp_(min=states)
             self.pooled.index_copy_(0, target, after)
 
-    def read(self, slots: Tensor, lengths: Tensor) -> dict[str, Tensor]:
+    def read(self, slots: Tensor, lengths: Tensor, n_neurons: int) -> dict[str, Tensor]:
         """Return (n, 2, n_neurons) for the final states, and for the pool if there is one."""
-        result = {"final": self.states.index_select(0, slots)}
+        result = {"final": self.states[..., -n_neurons:].index_select(0, slots)}
         if self.pooled is not None:
-            pooled = self.pooled.index_select(0, slots)
+            pooled = self.pooled[..., -n_neurons:].index_select(0, slots)
             result[self.pool] = (
                 pooled / lengths[:, None, None] if self.pool == "mean" else pooled
             ).float()
@@ -50,30 +52,56 @@ class Slots:
 
 
 class Stepper:
-    """`MLSTM.step`, with the input projections looked up and the products in `precision`.
+    """`Recurrent.step`, with the input projections looked up and the products in `precision`.
 
     The states and the gates' arithmetic are float32 at every precision.
     """
 
     def __init__(
-        self, model: MLSTM, device: torch.device, precision: str, backend: Backend
+        self, network: Recurrent, device: torch.device, precision: str, backend: Backend
     ) -> None:
-        self.device, self.precision, self.n_neurons = device, precision, model.n_neurons
-        self.dtype = DTYPES[precision]
-        self.mx, self.gx = (table.to(device) for table in model.byte_tables())
-        self.times_wmh = backend(model.wmh.to(device, self.dtype))
-        self.times_wh = backend(model.wh.to(device, self.dtype))
+        self.device, self.precision, self.dtype = device, precision, DTYPES[precision]
+        self.n_neurons, self.start = network.n_neurons, network.start.to(device)
+        self.flop_per_row, self.symbol_dtype = network.flop_per_symbol, network.alphabet.dtype
+
+        def times(weight: Tensor) -> Product:
+            return backend(weight.to(device, self.dtype))
+
+        self.times_wmh: Product | None = None
+        self._upper: list[tuple[Product, Tensor]] = []
+        if isinstance(network, MLSTM):
+            self.mx, self.gx = (table.to(device) for table in network.byte_tables())
+            self.times_wmh, self.times_wh = times(network.wmh), times(network.wh)
+        elif isinstance(network, LSTM):
+            first, *upper = network.layers
+            self.gx = (network.embedding @ first.wx + first.b).to(device)
+            self.times_wh = times(first.wh)
+            self._upper = [(times(torch.cat([u.wx, u.wh])), u.b.to(device)) for u in upper]
 
     def __call__(self, slots: Slots, work: Tensor) -> None:
-        """Advance each column of `work`: a byte, the slot to read and the slot to write."""
-        byte, source, target = work
-        states = slots.states.index_select(0, source)
-        hidden, cell = states.unbind(1)
-        mh = self.times_wmh(hidden.to(self.dtype).contiguous())
-        m = self.mx.index_select(0, byte).mul_(mh)
-        gates = self.gx.index_select(0, byte).add_(self.times_wh(m.to(self.dtype)))
-        i, f, o = gates[:, : 3 * self.n_neurons].sigmoid_().chunk(3, dim=1)
-        cell.mul_(f).addcmul_(i, gates[:, 3 * self.n_neurons :].tanh_())
-        torch.mul(o, cell.tanh(), out=hidden)
+        """Advance each column of `work`: a symbol, the slot to read and the slot to write."""
+        symbol, source, target = work
+        states, n = slots.states.index_select(0, source), self.n_neurons
+        recurrent = self.recurrent(symbol, states[:, 0, :n])
+        _apply_gates(self.gx.index_select(0, symbol).add_(recurrent), states[..., :n])
+        for layer, (times, bias) in enumerate(self._upper, 1):
+            # The new state of the layer below lies just before this layer's old one.
+            inputs = states[:, 0, (layer - 1) * n : (layer + 1) * n].to(self.dtype).contiguous()
+            _apply_gates(bias + times(inputs), states[..., layer * n : (layer + 1) * n])
         slots.states.index_copy_(0, target, states)
         slots.accumulate(source, target, states)
+
+    def recurrent(self, symbol: Tensor, hidden: Tensor) -> Tensor:
+        """Give the hidden state's share of the first layer's gates."""
+        rows = hidden.to(self.dtype).contiguous()
+        if self.times_wmh:
+            rows = self.mx.index_select(0, symbol).mul_(self.times_wmh(rows)).to(self.dtype)
+        return self.times_wh(rows)
+
+
+def _apply_gates(gates: Tensor, states: Tensor) -> None:
+    hidden, cell = states.unbind(1)
+    n = hidden.shape[1]
+    i, f, o = gates[:, : 3 * n].sigmoid_().chunk(3, dim=1)
+    cell.mul_(f).addcmul_(i, gates[:, 3 * n :].tanh_())
+    torch.mul(o, cell.tanh(), out=hidden)

@@ -41,9 +41,9 @@ class Store:
         self.folder = root / self._name
 
     def add(self, keys: Sequence[bytes], states: np.ndarray) -> None:
-        """Store `states` (n, 2, n_neurons), hidden before cell."""
+        """Store `states` (n, 2, n_neurons), hidden before cell, or (n, 1, n_neurons) of hidden."""
         arrays = {"keys": np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, _KEY_BYTES)}
-        arrays |= {name: np.ascontiguousarray(states[:, n]) for n, name in enumerate(STATES)}
+        arrays |= dict(zip(STATES, np.ascontiguousarray(states.swapaxes(0, 1)), strict=False))
         content = safetensors.numpy.save(arrays)
         name = f"{time.time_ns():x}{uuid.uuid4().hex[:8]}-{self._checksum(content)}.safetensors"
         write_bytes(self.folder / name, content)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from probe.errors import check_choice
+from probe.errors import ProbeError, check_choice
 
 if TYPE_CHECKING:
-    from probe.models.mlstm import MLSTM
+    from probe.models.encoder import Encoder
+    from probe.models.recurrent import Recurrent
 
 STATES = ("hidden", "cell")
 POOLS = ("final", "mean", "max")
@@ -34,7 +35,17 @@ class ReadOut:
 class Checkpoint:
     name: str
     format: str
-    network: MLSTM
+    network: Recurrent | Encoder
     fingerprint: str  # of the stored values, so that it is the same on every machine
     read_out: ReadOut = field(default_factory=ReadOut)
     training: dict[str, Any] = field(default_factory=dict)
+
+
+def choose_layer(layer: int | None, layers: range, model: str) -> int:
+    """Take the last layer by default. A negative number counts from the top."""
+    if layer is None:
+        return layers[-1]
+    if layer not in layers and not -len(layers) <= layer < 0:
+        has = f"layers {layers[0]} to {layers[-1]}" if len(layers) > 1 else "only layer 1"
+        raise ProbeError(f"{model} has {has}, and no layer {layer}. Change or drop --layer.")
+    return layers[layer] if layer < 0 else layer

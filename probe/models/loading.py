@@ -2,49 +2,132 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-from probe.errors import error_at
-from probe.models import native, openai, radford
-from probe.models.checkpoint import Checkpoint
+from probe.errors import ProbeError, error_at
+from probe.models import (
+    flair,
+    guillitte,
+    huggingface,
+    native,
+    nvidia,
+    openai,
+    pickles,
+    radford,
+    stanza,
+)
+from probe.models.checkpoint import Checkpoint, ReadOut, choose_layer
+from probe.models.encoder import Encoder
+from probe.models.lstm import LSTM
+from probe.models.weights import Weights
 
 log = logging.getLogger(__name__)
 
 NAMES = ("bundled", "radford")
+HUB_PREFIX = "hf:"
 RADFORD_FINGERPRINT = openai.fingerprint(radford.RELEASE.blob_ids[name] for name in openai.FILES)
 _BUNDLED = Path(__file__).parents[1] / "bundled" / "bundled.safetensors"
+_TORCH_FORMATS = (guillitte, nvidia, flair, stanza)
+
+ModelSource = str | PathLike[str] | Encoder
 
 
-def load_checkpoint(source: str | PathLike[str]) -> Checkpoint:
+def load_checkpoint(source: ModelSource, layer: int | None = None) -> Checkpoint:
+    if isinstance(source, Encoder):
+        if layer is not None:
+            raise ProbeError("An Encoder chooses its own layer. Leave `layer` out.")
+        return from_encoder(source, "python")
+    if not isinstance(source, str | PathLike):
+        raise ProbeError(f"{source!r:.60} is no model. Give a name, a path or a probe.Encoder.")
+    if isinstance(source, str) and source.startswith(HUB_PREFIX):
+        return from_encoder(huggingface.load(source.removeprefix(HUB_PREFIX), layer), "huggingface")
+    if source not in NAMES and (Path(source).expanduser() / "config.json").is_file():
+        return load_checkpoint(f"{HUB_PREFIX}{Path(source).expanduser().resolve()}", layer)
+    checkpoint = _load_recurrent(source)
+    network = checkpoint.network
+    n_layers = len(network.layers) if isinstance(network, LSTM) else 1
+    layer = choose_layer(layer, range(1, n_layers + 1), checkpoint.name)
+    if not isinstance(network, LSTM) or layer == n_layers:
+        return checkpoint
+    name, fingerprint = (
+        f"{fact} layer {layer}" for fact in (checkpoint.name, checkpoint.fingerprint)
+    )
+    return Checkpoint(name, checkpoint.format, network.up_to(layer), _digest(fingerprint))
+
+
+def from_encoder(encoder: Encoder, format: str) -> Checkpoint:
+    for attribute in ("name", "fingerprint", "n_neurons"):
+        if not getattr(encoder, attribute, None):
+            raise ProbeError(f"{type(encoder).__name__} has no {attribute}. Set that attribute.")
+    fingerprint = _digest(f"{encoder.fingerprint} {encoder.n_neurons}")  # It becomes a file name.
+    return Checkpoint(str(encoder.name), format, encoder, fingerprint, ReadOut(pool=encoder.pool))
+
+
+def _load_recurrent(source: str | PathLike[str]) -> Checkpoint:
     if source == "bundled":
         return native.load(_BUNDLED, "bundled")
     path = Path(source).expanduser()
     if source == "radford":
         path = radford.find() or radford.RELEASE.ensure()
     if folder := openai.find_folder(path):
-        named = folder.resolve().parent if folder.resolve().name == "model" else folder.resolve()
-        checkpoint = openai.load(folder, named.name)
+        checkpoint = openai.load(folder, _folder_name(folder))
         if checkpoint.fingerprint == RADFORD_FINGERPRINT:
             return replace(checkpoint, name="radford")
         if "radford" in (source, checkpoint.name):
             log.warning("%s differs from OpenAI's release. Run `probe model verify`.", folder)
             return replace(checkpoint, name="not-radford")
         return checkpoint
-    if _is_safetensors(path):
+    if folder := guillitte.find_folder(path):
+        return Checkpoint(_folder_name(folder), guillitte.FORMAT, *guillitte.read_folder(folder))
+    if path.is_file() and pickles.is_torch_file(path):
+        return _load_torch_file(path)
+    if path.is_file() and _is_safetensors(path):
         return native.load(path, path.stem)
     raise error_at(
         path,
         None,
         f"{'not a known kind of model' if path.exists() else 'no such file or folder'}. Give "
-        "`bundled`, `radford`, a folder with 0.npy to 14.npy, or a file from `probe model train`.",
+        "`bundled`, `radford`, hf:NAME, a file from `probe model train`, or a checkpoint of "
+        "OpenAI's, guillitte's, NVIDIA's, Flair's or Stanza's.",
     )
 
 
+def _load_torch_file(path: Path) -> Checkpoint:
+    content = pickles.load(path)
+    weights = Weights(content)
+    for reader in _TORCH_FORMATS:
+        if reader.recognises(weights):
+            try:
+                return Checkpoint(path.stem, reader.FORMAT, *reader.read(weights, content))
+            except (ValueError, LookupError, TypeError, AttributeError, RuntimeError) as error:
+                cause = error if isinstance(error, ProbeError) else f"it is malformed ({error!r})"
+                raise error_at(
+                    path,
+                    None,
+                    f"this looks like a {reader.FORMAT} model, but {cause}. "
+                    "Download it again, or wrap the model in a probe.Encoder.",
+                ) from None
+    raise error_at(
+        path,
+        None,
+        "a PyTorch file, but no character model of guillitte's, NVIDIA's, Flair's or Stanza's. "
+        "Wrap the model in a probe.Encoder, or give its states with --features.",
+    )
+
+
+def _folder_name(folder: Path) -> str:
+    whole = folder.resolve()
+    return (whole.parent if whole.name in ("model", "weights") else whole).name
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
 def _is_safetensors(path: Path) -> bool:
-    if not path.is_file():
-        return False
     with path.open("rb") as file:
         return file.read(9)[8:] == b"{"  # The header's length, and then the header.

@@ -6,12 +6,12 @@ import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from probe.downloads import blob_id
 from probe.errors import ProbeError, error_at
+from probe.models.arrays import open_array, read_array
 from probe.models.checkpoint import Checkpoint
 from probe.models.mlstm import MLSTM, N_BYTES, weight_norm
 
@@ -41,10 +41,7 @@ def load(folder: Path, name: str) -> Checkpoint:
     _check_shapes(paths)
 
     def read(number: int) -> Tensor:
-        array = np.array(_open(paths[number]), dtype=np.float32)
-        if not np.isfinite(array).all():
-            raise error_at(paths[number], None, f"it holds NaN or infinity. {_REMEDY}")
-        return torch.from_numpy(array)
+        return read_array(paths[number], _REMEDY)
 
     # Files 2 to 5 are the four gates' shares of one matrix, whose gains are file 10.
     gates = zip((2, 3, 4, 5), read(10).chunk(4), strict=True)
@@ -61,18 +58,8 @@ def load(folder: Path, name: str) -> Checkpoint:
     return Checkpoint(name, "openai", network, fingerprint(map(blob_id, paths)))
 
 
-def _open(path: Path) -> np.ndarray:
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # NumPy lets several kinds of error out of a damaged header.
-        raise error_at(path, None, f"truncated or not a NumPy array ({error}). {_REMEDY}") from None
-    if array.dtype.kind != "f" or not array.size or not array.ndim:
-        raise error_at(path, None, f"not an array of floating-point weights. {_REMEDY}")
-    return array
-
-
 def _check_shapes(paths: list[Path]) -> None:
-    found = [_open(path).shape for path in paths]
+    found = [open_array(path, _REMEDY).shape for path in paths]
     # Each size is put to a vote, so that the file named is the odd one out.
     h = sorted(found[number][0] for number in (2, 7, 11))[1]
     e = sorted([found[0][-1], found[1][0], found[6][0]])[1]

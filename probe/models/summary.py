@@ -5,26 +5,40 @@ from __future__ import annotations
 from typing import Any
 
 from probe.models import radford
+from probe.models.alphabets import SAMPLE_TEXTS
 from probe.models.checkpoint import Checkpoint
+from probe.models.huggingface import HuggingFace
 from probe.models.loading import RADFORD_FINGERPRINT
-from probe.models.mlstm import SAMPLE_TEXTS, to_bytes
-from probe.models.training import bits_per_byte
+from probe.models.reading import score_openings
+from probe.models.recurrent import Recurrent
 
 
 def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
-    network = checkpoint.network
-    sample = b"".join(map(to_bytes, SAMPLE_TEXTS))
-    facts = {
+    network, bits = checkpoint.network, None
+    facts: dict[str, Any] = {
         "name": checkpoint.name,
         "format": checkpoint.format,
         "fingerprint": checkpoint.fingerprint,
         "n_neurons": network.n_neurons,
-        "n_embedding": network.embedding.shape[1],
-        "n_parameters": sum(tensor.numel() for tensor in network.tensors().values()),
-        "read_out": str(checkpoint.read_out),
-        # A model of English gives 1 to 3, and a wrong load 8 or more.
-        "sample_bits_per_byte": round(bits_per_byte(network, sample), 3),
     }
+    if isinstance(network, Recurrent):
+        alphabet = network.alphabet
+        facts |= {
+            "n_layers": network.start.shape[1] // network.n_neurons,
+            "n_symbols": len(network.embedding),
+            "n_embedding": network.embedding.shape[1],
+            "n_parameters": sum(tensor.numel() for tensor in network.tensors().values()),
+            "direction": "backward" if alphabet.is_backward else "forward",
+        }
+        if network.predicts:
+            texts = [alphabet.frame(text).removeprefix(alphabet.start) for text in SAMPLE_TEXTS]
+            bits = score_openings(network, texts)[0]
+    elif isinstance(network, HuggingFace):
+        facts |= {"n_layers": network.n_layers, "n_parameters": network.n_parameters}
+        bits = network.bits_per_byte(SAMPLE_TEXTS)
+    facts["read_out"] = str(checkpoint.read_out)
+    # A model of English gives 1 to 3, and a wrong load 6 or more.
+    facts["sample_bits_per_byte"] = None if bits is None else round(bits, 3)
     if checkpoint.fingerprint == RADFORD_FINGERPRINT:
         facts["sentiment_neuron"] = radford.SENTIMENT_NEURON
     if held_out := checkpoint.training.get("held_out_bits_per_byte"):

@@ -16,7 +16,8 @@ from probe.evidence import controls
 from probe.evidence.trial import Trial
 from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
-from probe.models.checkpoint import ReadOut
+from probe.models.checkpoint import Checkpoint, ReadOut
+from probe.models.untrained import untrained_twin
 from probe.runs.folder import Setting
 from probe.runs.study import Study
 
@@ -34,7 +35,7 @@ class _Reading(NamedTuple):
     """Texts that a control has a model read."""
 
     texts: dict[int, str]
-    is_untrained: bool = False
+    twin: Checkpoint | None = None  # the model that reads them, if not the study's own
 
 
 def prepare_controls(
@@ -46,7 +47,7 @@ def prepare_controls(
     """
     corpus, groups = study.corpus, study.documents
     wanted = NAMES if not asked or "all" in asked else [name for name in NAMES if name in asked]
-    readings = _readings(study, drawn)
+    readings = _readings(study, drawn, "random-weights" in wanted)
     chosen = []
     for name in wanted:
         if name in ("length", "ngrams"):
@@ -56,8 +57,9 @@ def prepare_controls(
         elif name in asked:
             raise ProbeError(
                 f"The control {name} needs a model rather than --features, "
-                "a corpus with arguments, "
-                "and, to remove connectives, explicit relations that mark theirs. Leave it out."
+                "and a corpus with arguments. "
+                "Removing connectives needs explicit relations that mark theirs, and random "
+                "weights need an Encoder's `untrained`. Leave it out."
             )
 
     makers: dict[str, MakeTrial] = {}
@@ -81,15 +83,20 @@ def applies(name: str, split: str) -> bool:
     return name != "no-connective" or split == "explicit"
 
 
-def _readings(study: Study, drawn: dict[tuple[str, str], Task]) -> dict[str, _Reading]:
+def _readings(
+    study: Study, drawn: dict[tuple[str, str], Task], wants_twin: bool
+) -> dict[str, _Reading]:
     def relations(name: str) -> dict[int, Relation]:
         tasks = (task for (_, split), task in drawn.items() if applies(name, split))
         return {row: study.corpus[row] for task in tasks for row in task.rows.tolist()}
 
     every, explicit = relations("random-weights"), relations("no-connective")
-    readings = {
-        "random-weights": _Reading({n: r.text for n, r in every.items()}, is_untrained=True)
-    }
+    readings = {}
+    if wants_twin and isinstance(study.source, StateCache):
+        if twin := untrained_twin(study.source.extractor.checkpoint):
+            readings["random-weights"] = _Reading({n: r.text for n, r in every.items()}, twin)
+        else:
+            log.info("Control random-weights: left out, since the model has no `untrained`.")
     if all(r.arg2 for r in every.values()):
         readings["arg2"] = _Reading({n: r.arg2 for n, r in every.items()})
     if any(r.text_without_connective for r in explicit.values()):
@@ -99,8 +106,10 @@ def _readings(study: Study, drawn: dict[tuple[str, str], Task]) -> dict[str, _Re
 
 
 def _announce(name: str, reading: _Reading, extractor: Extractor, is_asked: bool) -> bool:
-    n_bytes = sum(len(text.encode(errors="replace")) for text in set(reading.texts.values()))
-    flop = n_bytes * 10 * extractor.checkpoint.network.n_neurons**2
+    texts = list(set(reading.texts.values()))
+    if (flop := extractor.flop(texts)) is None:
+        return True
+    n_bytes = sum(len(text.encode(errors="replace")) for text in texts)
     seconds = flop / _FLOP_PER_SECOND[extractor.device.type]
     duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} s"
     cost = f"Control {name}: {n_bytes / 1e6:.1f} MB to extract unless stored, roughly {duration}."
@@ -111,6 +120,6 @@ def _announce(name: str, reading: _Reading, extractor: Extractor, is_asked: bool
 
 def _read(study: Study, reading: _Reading, setting: Setting) -> np.ndarray:
     cache = study.require_model()
-    if reading.is_untrained:
-        cache = cache.for_model(controls.untrained_twin(cache.extractor.checkpoint))
+    if reading.twin:
+        cache = cache.for_model(reading.twin)
     return cache.states(reading.texts, len(study.corpus), ReadOut(setting.state, setting.pool))[0]

@@ -10,6 +10,8 @@ from pathlib import Path
 from probe.corpora.loading import NAMES, load_corpus
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
+from probe.models import loading
+from probe.models.encoder import Encoder
 from probe.runs.folder import StudyFolder
 
 log = logging.getLogger(__name__)
@@ -48,6 +50,29 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
 def pinned(source: str, names: Sequence[str]) -> str:
     """Make a path absolute, so that it holds from any working folder. A name stays a name."""
     return source if source in names else str(Path(source).expanduser().resolve())
+
+
+def model_source(model: loading.ModelSource) -> str:
+    """Say how to load a model again. An `Encoder` gives "": a run folder never names code."""
+    if isinstance(model, Encoder):
+        return ""
+    if not isinstance(model, str):
+        return pinned(str(Path(model)), ())
+    name = model.removeprefix(loading.HUB_PREFIX)
+    if name == model:
+        return pinned(model, loading.NAMES)
+    return loading.HUB_PREFIX + (pinned(name, ()) if Path(name).is_dir() else name)
+
+
+def remembered_model(study: StudyFolder, layer: int | None) -> tuple[str, int | None]:
+    source = study.model["source"]
+    if not source:
+        raise ProbeError(
+            f"{study.run} was made from Python, with the Encoder {study.model['name']}. "
+            "Give it to probe.open_run again, or name another --model."
+        )
+    check_remembered(study, "model", [source.removeprefix(loading.HUB_PREFIX)])
+    return source, study.model.get("layer") if layer is None else layer
 
 
 def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) -> None:

@@ -20,10 +20,16 @@ from probe.extraction.cache import Extracted, StateCache
 from probe.extraction.extractor import Extractor
 from probe.models import radford
 from probe.models.checkpoint import ReadOut
-from probe.models.loading import NAMES, load_checkpoint
+from probe.models.loading import ModelSource, load_checkpoint
 from probe.runs.features import Features
 from probe.runs.folder import Setting, StudyFolder
-from probe.runs.inputs import CorpusRequest, check_remembered, pinned, resolve_corpus
+from probe.runs.inputs import (
+    CorpusRequest,
+    check_remembered,
+    model_source,
+    remembered_model,
+    resolve_corpus,
+)
 
 log = logging.getLogger(__name__)
 
@@ -55,11 +61,10 @@ class Study:
                 )
             return setting
         extractor = self.source.extractor
-        read_out = extractor.checkpoint.read_out.override(state, pool)
+        read_out = extractor.read_out(state, pool)
         if pool is None and read_out.pool != "final":
             log.info(
-                "Reading the %s, since a small model forgets the start of a text before its end. "
-                "--pool final gives the thesis's read-out.",
+                "Reading the %s, this model's default. --pool final gives the thesis's read-out.",
                 read_out,
             )
         return replace(setting, **asdict(read_out), precision=extractor.precision)
@@ -130,23 +135,23 @@ class Study:
 def open_study(
     run: Path,
     corpus: CorpusRequest,
-    model: str | None = None,
+    model: ModelSource | None = None,
     features: Path | None = None,
     device: str = "auto",
     precision: str = "auto",
     batch_size: int | None = None,
+    layer: int | None = None,
 ) -> Study:
     """Load what is named, take the rest from the run folder, and make the study current."""
-    if model and features:
-        raise ProbeError("--model and --features both give the states. Choose one.")
+    if features and (model or layer is not None):
+        raise ProbeError("--features gives the states as they are. Drop --model and --layer.")
     previous = StudyFolder.current(run, is_needed=not corpus.sources)
     request = resolve_corpus(corpus, previous)
     loaded = request.load()
     if previous and not model and not features:
         source_path = previous.model["source"]
         if "features" not in previous.model:
-            check_remembered(previous, "model", [source_path])
-            model = source_path
+            model, layer = remembered_model(previous, layer)
         elif previous.corpus["fingerprint"] == loaded.fingerprint:
             check_remembered(previous, "features", [source_path])
             features = Path(source_path)
@@ -156,15 +161,16 @@ def open_study(
             )
 
     source: StateCache | Features
+    about: dict[str, Any]
     if features:
         source = Features.load(features, loaded)
         about = {"source": str(features.resolve()), "features": True}
         name, fingerprint, n_neurons = source.name, source.fingerprint, source.matrix.shape[1]
     else:
         model = model or default_model()
-        checkpoint = load_checkpoint(model)
+        checkpoint = load_checkpoint(model, layer)
         source = StateCache(run / "states", Extractor(checkpoint, device, precision), batch_size)
-        about = {"source": pinned(model, NAMES)}
+        about = {"source": model_source(model), "layer": layer}
         name, fingerprint = checkpoint.name, checkpoint.fingerprint
         n_neurons = checkpoint.network.n_neurons
     folder = StudyFolder(

@@ -7,7 +7,7 @@ import pytest
 import probe
 from probe.corpora.detokenise import detokenise
 from probe.corpora.labels import top_level
-from probe.models.mlstm import to_bytes
+from probe.models.alphabets import BYTES
 
 TYPES = ("Explicit", "Implicit", "EntRel", "NoRel", "Hypophora", "AltLex", "AltLexC")
 
@@ -106,4 +106,4 @@ def test_detokenised_units_equal_their_natural_form(data, part):
 def test_sst_keeps_its_parts_and_its_bytes(data):
     corpus = probe.load_corpus(data / "sst")
     assert Counter(r.part for r in corpus) == {"train": 6920, "validation": 872, "test": 1821}
-    assert sum(len(to_bytes(r.text)) for r in corpus if r.part == "train") == 718_321
+    assert sum(len(BYTES.pack(r.text)) for r in corpus if r.part == "train") == 718_321

@@ -11,6 +11,7 @@ from probe.evidence.intervals import DocumentBootstrap, permutation_p
 from probe.evidence.presence import online_code_bits
 from probe.evidence.trial import Trial
 from probe.models.loading import load_checkpoint
+from probe.models.untrained import untrained_twin
 from tests.helpers import TINY
 
 
@@ -143,9 +144,9 @@ def test_surface_controls_see_their_own_cue_and_no_other():
 
 def test_the_untrained_twin_has_the_shape_but_not_the_weights():
     trained = load_checkpoint(TINY)
-    twin = controls.untrained_twin(trained)
+    twin = untrained_twin(trained)
     assert twin.network.wx.shape == trained.network.wx.shape
-    assert trained.fingerprint != twin.fingerprint == controls.untrained_twin(trained).fingerprint
+    assert trained.fingerprint != twin.fingerprint == untrained_twin(trained).fingerprint
 
 
 def test_the_flag_needs_every_baseline_beaten():

@@ -8,8 +8,8 @@ import torch
 
 import probe
 from probe.extraction import selection
+from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
-from probe.models.mlstm import to_bytes
 from probe.models.training import Recipe, Trainer
 from tests.extraction.test_gpu_logic import run
 from tests.helpers import reference_states
@@ -23,7 +23,7 @@ GPU = torch.device("cuda", 0)
 def test_every_setup_matches_float64_on_trained_weights(setup, pool):
     network = load_checkpoint("bundled").network
     texts = [relation.text for relation in probe.load_corpus("demo")][:300]
-    states = run(selection.build(network, GPU, setup), pool, list(map(to_bytes, texts)))
+    states = run(selection.build(network, GPU, setup), pool, list(map(BYTES.pack, texts)))
     expected = reference_states(network, texts[::20], "hidden", pool)
     errors = np.linalg.norm(states[::20, 0] - expected, axis=1) / np.linalg.norm(expected, axis=1)
     assert errors.max() <= selection.TOLERANCES[setup.precision]

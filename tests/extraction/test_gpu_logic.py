@@ -16,12 +16,12 @@ from probe.extraction.schedule import plan
 from probe.extraction.selection import Setup
 from probe.extraction.stepper import Stepper
 from probe.models import products
-from probe.models.mlstm import to_bytes
+from probe.models.alphabets import BYTES
 from tests.helpers import ROOT, random_network, random_texts, reference_states
 
 CPU = torch.device("cpu")
 TEXTS = random_texts(30)
-DATA = [to_bytes(text) for text in TEXTS]
+DATA = [BYTES.pack(text) for text in TEXTS]
 
 
 def run(engine, pool, data=DATA):
@@ -32,7 +32,7 @@ def run(engine, pool, data=DATA):
 
 
 def assert_matches_equations(engine, network, pool, texts=TEXTS, atol=1e-5):
-    states = run(engine, pool, [to_bytes(text) for text in texts])
+    states = run(engine, pool, list(map(network.alphabet.pack, texts)))
     for index, state in enumerate(["hidden", "cell"]):
         expected = reference_states(network, texts, state, pool)
         np.testing.assert_allclose(states[:, index], expected, atol=atol)

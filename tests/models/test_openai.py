@@ -10,8 +10,8 @@ import torch
 import probe
 from probe.extraction.known_answers import Answer, compare
 from probe.models import native
+from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
-from probe.models.mlstm import to_bytes
 from tests.helpers import GOLDEN, TINY, save_network
 
 TEXTS = json.loads((GOLDEN / "openai" / "texts.json").read_text("utf-8"))
@@ -34,7 +34,7 @@ def test_states_match_openais_encoder(state):
 
 def test_logits_match_openais_encoder():
     network = load_checkpoint(TINY).network
-    logits = network.logits(network.read(to_bytes(TEXTS[0]))[0])
+    logits = network.logits(network.read(BYTES.pack(TEXTS[0]))[0])
     np.testing.assert_allclose(logits, EXPECTED["logits_first_text"], atol=1e-5, rtol=0)
 
 
