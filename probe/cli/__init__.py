@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, evidence, fetch, model, study, supervised
+from probe.cli import corpus, evidence, fetch, generate, model, study, supervised, trace
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -65,6 +65,8 @@ for command in (
     evidence.evidence,
     supervised.semder,
     supervised.compare,
+    trace.trace,
+    generate.generate,
     corpus.corpus,
     model.model,
     fetch.fetch,

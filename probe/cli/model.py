@@ -25,16 +25,10 @@ model.add_command(train)
 @options.as_json
 def info(model: str | None, layer: int | None, run: Path, as_json: bool) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
-    from probe.models.loading import load_checkpoint
     from probe.models.summary import summarise
-    from probe.runs.folder import StudyFolder
-    from probe.runs.inputs import remembered_model
-    from probe.runs.study import default_model
+    from probe.runs.inputs import resolve_model
 
-    study = None if model else StudyFolder.current(run)
-    if study and "features" not in study.model:
-        model, layer = remembered_model(study, layer)
-    facts = summarise(load_checkpoint(model or default_model(), layer))
+    facts = summarise(resolve_model(run, model, layer))
     if as_json:
         options.print_json(facts)
     else:

@@ -12,6 +12,7 @@ import click
 from probe.models.checkpoint import POOLS, STATES
 
 if TYPE_CHECKING:
+    from probe.extraction.extractor import Extractor
     from probe.runs.folder import Setting, StudyFolder
     from probe.runs.inputs import CorpusRequest
     from probe.runs.study import Study
@@ -114,13 +115,7 @@ extraction = together(
     click.option("--batch-size", type=click.IntRange(min=1), help="The most texts in one step."),
 )
 study = together(corpus, model, run, extraction)
-tasks = together(
-    click.option(
-        "--sense",
-        "senses",
-        multiple=True,
-        help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
-    ),
+drawing = together(
     split,
     click.option(
         "--parts",
@@ -132,7 +127,30 @@ tasks = together(
         "--inter-sentential", is_flag=True, help="Drop implicit relations inside a sentence."
     ),
     seed,
+)
+tasks = together(
+    click.option(
+        "--sense",
+        "senses",
+        multiple=True,
+        help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
+    ),
+    drawing,
     jobs,
+)
+protocol = together(
+    click.option(
+        "--protocol",
+        type=choice("thesis", "strict"),
+        default="thesis",
+        help="strict: whole documents in one part, standardised features, a cautious C.",
+    ),
+    click.option("--balance/--no-balance", default=True, help="As many negatives as positives."),
+)
+one_probe = together(
+    click.option("--sense", help="Use this sense's probe, as `probe lasso` fits it."),
+    drawing,
+    protocol,
 )
 
 
@@ -148,6 +166,15 @@ def open_study(flags: Flags) -> Study:
     names = ("model", "layer", "features", "device", "precision", "batch_size")
     given = {name: flags[name] for name in names if name in flags}
     return open_study(flags["run"], corpus_request(flags), **given)
+
+
+def open_model(flags: Flags) -> Extractor:
+    """Load the model alone, and leave the run folder as it is."""
+    from probe.extraction.extractor import Extractor
+    from probe.runs.inputs import resolve_model
+
+    checkpoint = resolve_model(flags["run"], flags["model"], flags["layer"])
+    return Extractor(checkpoint, flags["device"], flags["precision"])
 
 
 def setting(opened: Study, flags: Flags) -> Setting:

@@ -19,13 +19,7 @@ log = logging.getLogger(__name__)
 
 _probing = options.together(
     options.tasks,
-    click.option(
-        "--protocol",
-        type=options.choice("thesis", "strict"),
-        default="thesis",
-        help="strict: whole documents in one part, standardised features, a cautious C.",
-    ),
-    click.option("--balance/--no-balance", default=True, help="As many negatives as positives."),
+    options.protocol,
     options.study,
     options.features,
     options.as_json,

@@ -40,7 +40,7 @@ _MEDIAL = {
     "Expansion": "moreover|furthermore|also|for example|for instance|indeed|in fact",
     "Temporal": "meanwhile|afterwards|subsequently",
 }
-_SENSES = {
+SENSE_OF_CONNECTIVE = {
     connective.rstrip(",").casefold(): sense
     for table in (_OPENING, _JOINING, _MEDIAL)
     for sense, connectives in table.items()
@@ -54,7 +54,7 @@ _JOINS = re.compile(
     rf"({'|'.join(_JOINING.values())}) ({_PRONOUN}.*)"
 )
 _INTERRUPTS = re.compile(rf"([^,;:]{{1,60}}), ({'|'.join(_MEDIAL.values())}), (.+)")
-_ANY_CONNECTIVE = re.compile(rf"(?:{'|'.join(_SENSES)})\b", re.IGNORECASE)
+_ANY_CONNECTIVE = re.compile(rf"(?:{'|'.join(SENSE_OF_CONNECTIVE)})\b", re.IGNORECASE)
 _SENTENCE_BREAK = re.compile(
     r"(?<=[.?!])(?<!\bMr\.)(?<!\bMrs\.)(?<!\b[A-Z]\.)(?<!\b(?:Dr|St|No|Ms)\.) +(?=[A-Z])"
 )
@@ -100,7 +100,7 @@ def _find(doc: str, paragraph: str) -> Iterator[Relation]:
         is_whole = arg1[:1].isupper() and arg2.endswith((".", "?", "!"))
         fits = len(arg1) in _ARGUMENT_LENGTH and len(arg2) in _ARGUMENT_LENGTH
         if is_whole and fits and not _ANY_CONNECTIVE.match(arg2):
-            sense = _SENSES[connective.rstrip(",").casefold()]
+            sense = SENSE_OF_CONNECTIVE[connective.rstrip(",").casefold()]
             yield Relation(doc, "Explicit", (sense,), arg1, arg2, text, connective)
 
 

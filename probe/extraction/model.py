@@ -7,6 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from probe.extraction.extractor import Extractor
+from probe.extraction.tracing import Gauge, trace
+from probe.heat_maps import Trace
 from probe.models.loading import ModelSource, load_checkpoint
 
 
@@ -57,3 +59,13 @@ class Model:
         """
         read_out = self._extractor.read_out(state, pool)
         return self._extractor.encode(texts, read_out, batch_size)
+
+    def trace(
+        self, text: str, neuron: int, state: str | None = None, pool: str | None = None
+    ) -> Trace:
+        """Give a neuron's value at every character, ending in the value that `encode` gives.
+
+        With `pool="final"` that is the state itself, and otherwise its running mean or maximum.
+        """
+        gauge = Gauge.of_neuron(self._extractor.checkpoint, neuron)
+        return trace(self._extractor, [text], [gauge], self._extractor.read_out(state, pool))[0]

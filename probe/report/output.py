@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from probe.report import evidence_tables, supervised, thesis
+from probe.report import evidence_tables, steering, supervised, thesis
 from probe.report.table import Table
 from probe.runs import evidence
 from probe.runs.folder import Setting, StudyFolder
 from probe.runs.probing import stored_probes
+from probe.runs.steering import KIND as STEERING
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -28,6 +29,8 @@ def stored_tables(folder: StudyFolder, setting: Setting) -> Iterator[Table]:
         folder.load(k).get(setting, []) for k in (evidence.KIND, evidence.TRANSFER_KIND)
     )
     yield from evidence_tables.tables(results, transfers, folder.model["n_neurons"])
+    if effects := folder.load(STEERING).get(setting):
+        yield steering.table(effects)
     for kind in ("semder", "compare"):
         yield from supervised.tables(
             kind, folder.load(kind).get(setting, []), folder.corpus["edition"]

@@ -129,8 +129,8 @@ class StudyFolder:
     def is_extracted(self, split: str) -> bool:
         return (self.path / "extracted" / split).exists()
 
-    def save(self, kind: str, setting: Setting, result: Mapping[str, Any]) -> None:
-        """Store the result of one sense and split."""
+    def save(self, kind: str, setting: Setting, result: Mapping[str, Any], tag: str = "") -> None:
+        """Store the result of one sense and split. Those with other tags are kept beside it."""
         header = {
             "version": VERSION,
             "probe": __version__,
@@ -138,7 +138,8 @@ class StudyFolder:
             "corpus": self.corpus_title,
             "setting": asdict(setting),
         }
-        name = f"{unique_slug(result['sense'])}_{result['split']}.json"
+        suffix = f"_{hashlib.sha256(tag.encode()).hexdigest()[:8]}" if tag else ""
+        name = f"{unique_slug(result['sense'])}_{result['split']}{suffix}.json"
         write_json(self.path / setting.slug / kind / name, header | {"result": result})
 
     def settings(self) -> list[Setting]:

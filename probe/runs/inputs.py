@@ -10,7 +10,8 @@ from pathlib import Path
 from probe.corpora.loading import NAMES, load_corpus
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
-from probe.models import loading
+from probe.models import loading, radford
+from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
 from probe.runs.folder import StudyFolder
 
@@ -50,6 +51,21 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
 def pinned(source: str, names: Sequence[str]) -> str:
     """Make a path absolute, so that it holds from any working folder. A name stays a name."""
     return source if source in names else str(Path(source).expanduser().resolve())
+
+
+def resolve_model(run: Path, model: str | None, layer: int | None) -> Checkpoint:
+    """Load a model that is named, or else the current study's, or else the default."""
+    study = None if model else StudyFolder.current(run)
+    if study and "features" not in study.model:
+        model, layer = remembered_model(study, layer)
+    return loading.load_checkpoint(model or default_model(), layer)
+
+
+def default_model() -> str:
+    if radford.find():
+        return "radford"
+    log.info("No --model: using the small `bundled` one. `probe fetch radford` gets the thesis's.")
+    return "bundled"
 
 
 def model_source(model: loading.ModelSource) -> str:

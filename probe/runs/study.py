@@ -18,7 +18,6 @@ from probe.corpora.stats import edition
 from probe.errors import ProbeError
 from probe.extraction.cache import Extracted, StateCache
 from probe.extraction.extractor import Extractor
-from probe.models import radford
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import ModelSource, load_checkpoint
 from probe.runs.features import Features
@@ -26,6 +25,7 @@ from probe.runs.folder import Setting, StudyFolder
 from probe.runs.inputs import (
     CorpusRequest,
     check_remembered,
+    default_model,
     model_source,
     remembered_model,
     resolve_corpus,
@@ -190,10 +190,3 @@ def open_study(
         )
     folder.make_current()
     return Study(folder, loaded, source)
-
-
-def default_model() -> str:
-    if radford.find():
-        return "radford"
-    log.info("No --model: using the small `bundled` one. `probe fetch radford` gets the thesis's.")
-    return "bundled"

@@ -1,0 +1,113 @@
+"""The causal check: does pushing the state along a probe make its sense's connectives likelier?"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from probe.evidence.intervals import DocumentBootstrap, Estimate
+from probe.evidence.verdict import ALPHA
+from probe.models.reading import UNSTEERED, Steering, score, score_openings
+from probe.models.recurrent import Recurrent
+
+_CONTEXT_LENGTH = 200  # characters, from the end of Arg1
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A ratio is the geometric mean, over contexts, of the steered probability over the plain."""
+
+    connectives: list[str]
+    n_contexts: int
+    probability: float  # the mean, without steering
+    steered_probability: float
+    ratio: Estimate  # with its interval over documents
+    random_ratios: list[float]  # one for each random direction
+    p: float  # the probe's rank among them, one-sided
+    bits_per_byte: float  # on the contexts, without steering
+    cost: float  # in bits per byte
+    random_cost: float
+    is_causal: bool  # The probability moves as pushed, further than random directions explain.
+
+
+def measure_effect(
+    network: Recurrent,
+    steering: Steering,
+    contexts: Sequence[str],
+    connectives: Sequence[str],
+    bootstrap: DocumentBootstrap,
+    n_directions: int,
+    rng: np.random.Generator,
+    *,
+    toward: bool = True,
+) -> Effect:
+    """Compare a push with none, and with pushes of the same weights on other neurons.
+
+    A push that is not `toward` the sense is expected to lower the probability.
+    """
+    assert steering.push is not None
+    texts = [network.alphabet.clean(text)[-_CONTEXT_LENGTH:] for text in contexts]
+    # "so that" is already counted in "so".
+    distinct = [
+        c for c in dict.fromkeys(connectives) if not any(c.startswith(f"{o} ") for o in connectives)
+    ]
+    random = [Steering(steering.state, _scattered(steering.push, rng)) for _ in range(n_directions)]
+    outcomes = [
+        connective_odds(network, texts, distinct, each)
+        for each in tqdm([UNSTEERED, steering, *random], "Steering", delay=2, leave=False)
+    ]
+    logs, bits = (np.array(column) for column in zip(*outcomes, strict=True))
+    changes, costs = logs[1:] - logs[0], bits[1:] - bits[0]
+    means = bootstrap.total(changes[0]) / bootstrap.total(np.ones(len(texts)))
+    change = bootstrap.difference(means, np.zeros_like(means))
+    by_chance = changes[1:].mean(axis=1)
+    as_far = by_chance >= change.value if toward else by_chance <= change.value
+    p = (1 + int(as_far.sum())) / (1 + n_directions)
+    return Effect(
+        connectives=distinct,
+        n_contexts=len(texts),
+        probability=float(np.exp(logs[0]).mean()),
+        steered_probability=float(np.exp(logs[1]).mean()),
+        ratio=Estimate(*np.exp([change.value, change.low, change.high]).tolist()),
+        random_ratios=np.exp(by_chance).tolist(),
+        p=p,
+        bits_per_byte=float(bits[0]),
+        cost=float(costs[0]),
+        random_cost=float(costs[1:].mean()),
+        is_causal=(change.low > 0 if toward else change.high < 0) and p <= ALPHA,
+    )
+
+
+def connective_odds(
+    network: Recurrent, contexts: Sequence[str], connectives: Sequence[str], steering: Steering
+) -> tuple[np.ndarray, float]:
+    """Give the log-probability of any connective after each context, and their bits per byte.
+
+    A connective has a capital after the end of a sentence, and is followed by a space or a comma.
+    """
+    encode = network.alphabet.encode
+    bits, states = score_openings(network, contexts, steering)
+    sequels = [
+        encode(f" {c[0].upper() + c[1:] if _ends_sentence(context) else c}")
+        for context in contexts
+        for c in connectives
+    ]
+    logs, states = score(network, sequels, steering, states.repeat_interleave(len(connectives), 1))
+    boundaries = network.alphabet.unpack(encode(" ,")).tolist()
+    logs += network.logits(states[0]).log_softmax(-1)[:, boundaries].logsumexp(-1)
+    return logs.view(len(contexts), -1).logsumexp(-1).double().cpu().numpy(), bits
+
+
+def _ends_sentence(text: str) -> bool:
+    return text.rstrip("\"'”’)").endswith((".", "?", "!"))
+
+
+def _scattered(push: Tensor, rng: np.random.Generator) -> Tensor:
+    """Keep the length and the sparsity, and draw the neurons and the signs."""
+    values = rng.permutation(push.cpu().numpy()) * rng.choice([-1, 1], len(push))
+    return torch.from_numpy(values).to(push)

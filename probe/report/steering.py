@@ -1,0 +1,52 @@
+"""The table of `probe generate --sense`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
+
+Record = Mapping[str, Any]
+
+
+def table(records: Sequence[Record]) -> Table:
+    def row(record: Record) -> dict[str, Any]:
+        low, middle, high = np.quantile(record["random_ratios"], [0.025, 0.5, 0.975]).tolist()
+        return (
+            {key: value for key, value in record.items() if not isinstance(value, dict | list)}
+            | flat("ratio", record["ratio"])
+            | flat("random", {"value": middle, "low": low, "high": high})
+            | {"n_directions": len(record["random_ratios"])}
+            | {"connectives": ", ".join(record["connectives"])}
+        )
+
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Strength", "{strength:g}"),
+        Column(
+            "Probability", f"{percent('probability', 2)} to {percent('steered_probability', 2)}"
+        ),
+        with_interval("Ratio", "ratio", ".2f"),
+        with_interval("Random directions", "random", ".2f"),
+        Column("p", "{p:.2g}"),
+        Column("Cost", "{cost:+.3f} ({random_cost:+.3f})"),
+    ]
+    notes = [
+        "Ratio: steered over plain probability, as a geometric mean with its 95% interval.",
+        "Random directions: their median, and middle 95%. Cost: in bits per byte (and theirs).",
+    ]
+    title = "Does steering along the probe bring out the sense's connectives after Arg1?"
+    return Table("steering", title, list(map(row, records)), columns, notes)
+
+
+def finding(record: Record) -> str:
+    change = (
+        f"Steering along the {record['sense']} probe ({record['split']}) at strength "
+        f"{record['strength']:g} makes its connectives {record['ratio']['value']:.2f} times as likely"
+    )
+    if record["is_causal"]:
+        return f"{change}, more of a change than random directions give (p = {record['p']:.2g})."
+    return f"{change}. That shows no effect beyond random directions (p = {record['p']:.2g})."

@@ -1,0 +1,40 @@
+"""Several heat maps on one colour scale, in a terminal or on a page of their own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from probe import heat_maps
+from probe.heat_maps import Trace
+from probe.report.pages import write_page
+from probe.runs.inspection import Extremes
+
+Captioned = Sequence[tuple[str, Trace]]
+
+
+def captioned(found: Extremes) -> list[tuple[str, Trace]]:
+    def caption(end: str, value: float, *facts: str) -> str:
+        return f"{end}, {value:+.3g}: {', '.join(filter(None, facts))}"
+
+    return [
+        (caption(end, value, relation.type, *relation.senses, relation.doc), trace)
+        for end, examples in (("High", found.highest), ("Low", found.lowest))
+        for relation, value, trace in examples
+    ]
+
+
+def print_traces(title: str, sections: Captioned) -> None:
+    from rich.console import Console
+
+    console = Console(markup=False, emoji=False, highlight=False)
+    limit = heat_maps.shared_limit([trace for _, trace in sections])
+    console.print(heat_maps.printable(title), soft_wrap=True)
+    heat_maps.print_scale(console, limit)
+    for caption, trace in sections:
+        console.print(f"\n{heat_maps.printable(caption)}", soft_wrap=True)
+        heat_maps.print_text(console, trace, limit)
+
+
+def write_traces(path: Path, title: str, sections: Captioned) -> None:
+    write_page(path, "traces.html", title=title, sections=sections)

@@ -1,0 +1,124 @@
+"""Tiny random models of the real architectures, against the library run on one text at a time."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+
+import probe
+from probe.models.loading import load_checkpoint
+from probe.models.untrained import untrained_twin
+from tests.helpers import write_toy_corpus
+
+transformers = pytest.importorskip("transformers")
+TEXTS = ["The river rose.", "The ferry sank.", "Naïve 東京, and then a longer text", "ab"]
+KINDS = pytest.mark.parametrize("kind", ["byt5", "canine", "gpt2"])
+
+
+def tiny(kind):
+    t = transformers
+    if kind == "byt5":
+        config = t.T5Config(vocab_size=384, d_model=16, d_kv=4, d_ff=16, num_layers=2, num_heads=2)
+        return t.T5ForConditionalGeneration(config), t.ByT5Tokenizer()
+    if kind == "canine":
+        sizes = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
+        sizes |= {"num_hash_buckets": 256, "max_position_embeddings": 256}
+        return t.CanineModel(t.CanineConfig(num_hidden_layers=2, **sizes)), t.CanineTokenizer()
+    tokeniser = t.GPT2Tokenizer().train_new_from_iterator(TEXTS, 280)
+    sizes = {"n_embd": 16, "n_layer": 2, "n_head": 2, "n_positions": 256}
+    config = t.GPT2Config(vocab_size=len(tokeniser), bos_token_id=0, eos_token_id=0, **sizes)
+    return t.GPT2LMHeadModel(config), tokeniser
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    found = {}
+    for kind in ("byt5", "canine", "gpt2"):
+        torch.manual_seed(1)
+        model, tokeniser = tiny(kind)
+        folder = tmp_path_factory.mktemp("hf") / kind
+        model.save_pretrained(folder)
+        tokeniser.save_pretrained(folder)
+        found[kind] = f"hf:{folder}", model.eval(), tokeniser
+    return found
+
+
+@KINDS
+@pytest.mark.parametrize("layer", [None, 0, 2])
+def test_a_batch_gives_what_the_library_gives_for_each_text_alone(saved, kind, layer):
+    name, model, tokeniser = saved[kind]
+    body = model.encoder if kind == "byt5" else model
+    with torch.no_grad():
+        outputs = [
+            body(**tokeniser(t, return_tensors="pt"), output_hidden_states=True) for t in TEXTS
+        ]
+    states = [output.hidden_states[-1 if layer is None else layer][0].numpy() for output in outputs]
+    ours = probe.load_model(name, layer=layer, device="cpu")
+    for pool, reduce in [("final", lambda s: s[-1]), ("mean", lambda s: s.mean(0))]:
+        expected = [reduce(s) for s in states]
+        np.testing.assert_allclose(ours.encode(TEXTS, pool=pool), expected, atol=1e-5)
+
+
+@KINDS
+def test_the_shortest_texts_are_read_and_the_overlong_refused(saved, kind):
+    model = probe.load_model(saved[kind][0], device="cpu")
+    together = model.encode(["", "a", "\ud800", TEXTS[0]])
+    np.testing.assert_allclose(together[:2], [model.encode([t])[0] for t in ("", "a")], atol=1e-5)
+    with pytest.raises(probe.ProbeError, match=r"'qz qz .* tokens.*Nothing is truncated"):
+        model.encode(["qz " * 6000])
+
+
+@KINDS
+def test_fingerprints_tell_layers_and_twins_apart(saved, kind):
+    model, again, lower = (load_checkpoint(saved[kind][0], layer) for layer in (None, -1, 1))
+    twin = untrained_twin(model)
+    assert model.fingerprint == again.fingerprint != lower.fingerprint
+    assert model.fingerprint != twin.fingerprint == untrained_twin(again).fingerprint
+    assert not np.allclose(*(c.network.read(TEXTS[:1])[0] for c in (model, twin)))
+
+
+@KINDS
+def test_a_trace_ends_in_the_feature(saved, kind):
+    model = probe.load_model(saved[kind][0], device="cpu")
+    trace = model.trace(TEXTS[2], 3)
+    assert "".join(trace.pieces) == TEXTS[2]
+    assert trace.values[-1] == pytest.approx(model.encode([TEXTS[2]])[0, 3], abs=1e-5)
+
+
+def test_the_study_remembers_the_layer_and_runs_the_random_control(saved, cli):
+    flags = ["--split", "explicit", "--sense", "Temporal", "--json"]
+    cli("lasso", "--corpus", write_toy_corpus(), "--model", saved["gpt2"][0], "--layer", 1, *flags)
+    found = json.loads(cli("evidence", "--control", "random-weights", *flags).stdout)
+    assert found["model"] == "gpt2 layer 1"
+    assert found["results"][0]["controls"]["random-weights"]["accuracy"]["value"] > 0.9
+    assert "no cell state" in cli("lasso", "--state", "cell", fails=True).stderr
+    assert "only in fp32" in cli("lasso", "--precision", "fp16", fails=True).stderr
+
+
+def test_bits_per_byte_is_the_librarys_loss(saved):
+    name, model, tokeniser = saved["gpt2"]
+    row = tokeniser(f"\n{TEXTS[0]}", return_tensors="pt").input_ids
+    nats = model(row, labels=row).loss.item() * (row.shape[1] - 1)
+    bits = load_checkpoint(name).network.bits_per_byte(TEXTS[:1])
+    assert bits == pytest.approx(nats / np.log(2) / len(TEXTS[0]), rel=1e-5)
+
+
+def test_missing_weights_are_not_filled_in_at_random(saved):
+    _, model, tokeniser = saved["gpt2"]
+    kept = {name: w for name, w in model.state_dict().items() if "h.1.mlp" not in name}
+    model.save_pretrained("partial", state_dict=kept)
+    tokeniser.save_pretrained("partial")
+    with pytest.raises(probe.ProbeError, match=r"lacks weights, such as .*h\.1\.mlp"):
+        load_checkpoint("partial")
+
+
+def test_a_models_own_code_is_not_run():
+    Path("custom").mkdir()
+    config = {"model_type": "custom", "auto_map": {"AutoConfig": "code.Config"}}
+    Path("custom/config.json").write_text(json.dumps(config))
+    Path("custom/code.py").write_text("open('ran', 'w').close()")
+    with pytest.raises(probe.ProbeError, match="needs no code of its own"):
+        load_checkpoint("hf:custom")
+    assert not Path("ran").exists()
