@@ -8,11 +8,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from probe.api import Run, open_run
     from probe.corpora.loading import load_corpus
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
     from probe.evidence.assessment import Assessment, assess
     from probe.extraction.model import Model, load_model
+    from probe.heat_maps import Trace
     from probe.lasso.estimator import LassoProbe
     from probe.lasso.path import LassoPath, lasso_path
     from probe.models.encoder import Encoder
@@ -27,10 +29,13 @@ __all__ = [
     "Model",
     "ProbeError",
     "Relation",
+    "Run",
+    "Trace",
     "assess",
     "lasso_path",
     "load_corpus",
     "load_model",
+    "open_run",
 ]
 
 _HOMES = {
@@ -42,10 +47,13 @@ _HOMES = {
     "Model": "extraction.model",
     "ProbeError": "errors",
     "Relation": "corpora.relation",
+    "Run": "api",
+    "Trace": "heat_maps",
     "assess": "evidence.assessment",
     "lasso_path": "lasso.path",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
+    "open_run": "api",
 }
 
 

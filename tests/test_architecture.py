@@ -15,6 +15,7 @@ LAYERS = [
     "supervised",
     "runs",
     "report",
+    "api",
     "cli",
 ]
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, evidence, fetch, generate, model, study, supervised, trace
+from probe.cli import corpus, evidence, fetch, generate, model, report, study, supervised, trace
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -61,7 +61,11 @@ def main() -> None:
 
 
 for command in (
-    *study.COMMANDS,
+    study.run,
+    study.extract,
+    study.lasso,
+    report.plot,
+    report.report,
     evidence.evidence,
     supervised.semder,
     supervised.compare,

@@ -51,6 +51,12 @@ device = click.option(
     "--device", default="auto", metavar="auto|cpu|cuda[:N]", help="Where the model runs."
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+with_text = click.option(
+    "--text/--no-text",
+    "with_text",
+    default=True,
+    help="Quote the corpus in the report. The PDTB may not be redistributed.",
+)
 split = click.option(
     "--split", type=choice("implicit", "explicit", "all"), help="Which types of relation."
 )
@@ -161,7 +167,7 @@ def corpus_request(flags: Flags) -> CorpusRequest:
 
 
 def open_study(flags: Flags) -> Study:
-    from probe.runs.study import open_study
+    from probe.runs.opening import open_study
 
     names = ("model", "layer", "features", "device", "precision", "batch_size")
     given = {name: flags[name] for name in names if name in flags}

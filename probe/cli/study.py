@@ -1,4 +1,4 @@
-"""`probe run`, `extract`, `lasso` and `plot`: the thesis's study."""
+"""`probe run`, `extract` and `lasso`: the thesis's study."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from probe.cli import options
-from probe.errors import ProbeError
 
 if TYPE_CHECKING:
     from probe.runs.probing import Probes
@@ -28,9 +27,10 @@ _probing = options.together(
 
 @click.command()
 @_probing
+@options.with_text
 def run(**flags: Any) -> None:
-    """Extract, probe every sense and split, and write the tables and figures."""
-    from probe.report.output import write_figures
+    """Extract, probe every sense and split, and write the tables, the figures and the report."""
+    from probe.report.page import write_report
 
     study = options.open_study(flags)
     splits = study.splits(flags["split"], extracted_only=False)
@@ -44,8 +44,8 @@ def run(**flags: Any) -> None:
             study, study.senses(flags["senses"]), ["implicit"], setting, flags["jobs"]
         )
     _show(study, probes, flags["as_json"], narrow)
-    n_figures = len(write_figures(study.folder))
-    log.info("Wrote %d figures under %s.", n_figures, study.folder.path)
+    path = write_report(study.folder, lambda: study, None, flags["with_text"])
+    log.info("Wrote the figures, and the report: %s", path)
 
 
 @click.command()
@@ -87,29 +87,6 @@ def lasso(**flags: Any) -> None:
     _show(study, probes, flags["as_json"])
 
 
-@click.command()
-@options.corpus
-@options.model
-@options.run
-@options.as_json
-def plot(**flags: Any) -> None:
-    """Draw the figures of every stored result, and print their paths."""
-    from probe.report.output import write_figures
-    from probe.runs.folder import StudyFolder
-
-    named = flags["corpus"] or flags["model"] or flags["layer"] is not None
-    folder = options.open_study(flags).folder if named else StudyFolder.current(flags["run"])
-    if not folder or not (paths := write_figures(folder)):
-        raise ProbeError(f"{flags['run']} has no results to draw yet. Run `probe lasso` first.")
-    if flags["as_json"]:
-        options.print_json(options.names(folder) | {"figures": list(map(str, paths))})
-    else:
-        click.echo("\n".join(map(str, paths)))
-
-
-COMMANDS = (run, extract, lasso, plot)
-
-
 def _probe(study: Study, splits: list[str], flags: options.Flags) -> Probes:
     from probe.runs.probing import run_probes
 
@@ -142,8 +119,7 @@ def _show(study: Study, probes: Probes, as_json: bool, narrow: Probes | None = N
     from probe.report import output, thesis
 
     reasons = list(map(str, probes.skipped))
-    if not probes.results:
-        raise ProbeError("\n".join([*reasons, "Nothing could be probed. Give more examples."]))
+    probes.require_results()
     edition = study.folder.corpus["edition"]
     blocks = [output.caption(study.folder, probes.setting)]
     blocks += [table.to_text() for table in thesis.tables(probes.results, edition)]

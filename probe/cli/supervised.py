@@ -98,7 +98,7 @@ def _train(kind: str, flags: options.Flags) -> None:
             "\n".join([*map(str, skipped), "Nothing was trained. Give more examples."])
         )
     folder = output.write_tables(study.folder, setting)
-    output.write_figures(study.folder, setting)
+    output.write_figures(study.folder, setting, kind)
     log.info("Wrote the results and the trained models to %s.", folder)
 
     if flags["as_json"]:

@@ -75,7 +75,7 @@ class Corpus:
 
     @property
     def title(self) -> str:
-        return f"{self.name} ({self.caveat})" if self.caveat else self.name
+        return with_caveat(self.name, self.caveat)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -86,3 +86,7 @@ class Corpus:
             fields = (r.doc, r.type, *r.senses, *texts, r.part, str(r.inter_sentential))
             digest.update(("\0".join(fields) + "\n").encode(errors="replace"))
         return digest.hexdigest()
+
+
+def with_caveat(name: str, caveat: str) -> str:
+    return f"{name} ({caveat})" if caveat else name

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
+from probe.corpora.relation import with_caveat
 from probe.report.table import Column, Table
 
 _N_PLACES_SHOWN = 3
@@ -12,12 +13,9 @@ _N_PLACES_SHOWN = 3
 
 def describe(figures: Mapping[str, Any]) -> str:
     """Lay out the result of `probe.corpora.stats.statistics`."""
-    caveat = f" ({figures['caveat']})" if figures["caveat"] else ""
+    title = with_caveat(figures["corpus"], figures["caveat"])
     documents = f" in {figures['n_documents']:,} documents" if figures["n_documents"] else ""
-    title = (
-        f"{figures['corpus']}{caveat}, format {figures['format']}: "
-        f"{figures['n_relations']:,} relations{documents}"
-    )
+    title = f"{title}, format {figures['format']}: {figures['n_relations']:,} relations{documents}"
     published = figures.get("published")
     senses = list(next(iter(figures["types"].values()))["senses"])
     rows = [

@@ -35,6 +35,7 @@ def plot_sparsity(result: Record, ax: Axes) -> Axes:
     ax.set_xticks(curves["ks"], list(map(str, curves["ks"])))
     style.in_percent(ax.yaxis)
     style.label(ax, f"{_name(result)}: {result['verdict']}", "Neurons", "Test accuracy")
+    ax.legend(fontsize=7, frameon=False)
     return ax
 
 
@@ -48,7 +49,7 @@ def plot_controls(result: Record, ax: Axes) -> Axes:
     ]
     style.intervals(ax, estimates, colours)
     ax.axvline(0.5, color="black", linewidth=0.6)
-    style.label(ax, _name(result), "Test accuracy, with its 95% interval", "")
+    style.label(ax, _name(result), "Test accuracy, with its 95% interval", "Features")
     return ax
 
 
@@ -62,6 +63,7 @@ def plot_best_neuron(result: Record, ax: Axes) -> Axes:
         ax.stairs(best[key], best["edges"], fill=True, alpha=0.55, color=colour, label=label)
     title = f"{_name(result)}: neuron {best['neuron']}, {best['accuracy']:.1%}"
     style.label(ax, title, "Value, in standard deviations", "Test examples")
+    ax.legend(fontsize=7, frameon=False)
     return ax
 
 

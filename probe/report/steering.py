@@ -45,7 +45,8 @@ def table(records: Sequence[Record]) -> Table:
 def finding(record: Record) -> str:
     change = (
         f"Steering along the {record['sense']} probe ({record['split']}) at strength "
-        f"{record['strength']:g} makes its connectives {record['ratio']['value']:.2f} times as likely"
+        f"{record['strength']:g} makes its connectives "
+        f"{record['ratio']['value']:.2f} times as likely"
     )
     if record["is_causal"]:
         return f"{change}, more of a change than random directions give (p = {record['p']:.2g})."

@@ -1,4 +1,4 @@
-"""One look for every figure. Figures are built without pyplot, so no global state is touched."""
+"""One look for every figure. Those that go to files are built without pyplot's global state."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
@@ -38,13 +39,21 @@ def panels(
     axes = list(np.ravel(figure.subplots(n_rows, n_columns, squeeze=False)))
     for ax in axes[n_panels:]:
         ax.remove()
-    for ax in axes[:n_panels]:
-        ax.spines[["top", "right"]].set_visible(False)
-        ax.tick_params(labelsize=8)
     return figure, axes[:n_panels]
 
 
+def or_new(ax: Axes | None) -> Axes:
+    """Give the user's axes, or new ones that a notebook will show."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(figsize=(5.5, 3.4), layout="constrained")[1]
+
+
 def label(ax: Axes, title: str, x: str, y: str) -> None:
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.tick_params(labelsize=8)
     ax.set_title(literal(title), fontsize=9)
     ax.set_xlabel(x, fontsize=9)
     ax.set_ylabel(y, fontsize=9)
@@ -68,14 +77,23 @@ def in_percent(axis: Axis) -> None:
 
 
 def legend_below(figure: Figure, ax: Axes) -> None:
+    """Replace the panels' own legends by one."""
     handles, labels = ax.get_legend_handles_labels()
     if handles:
+        for legend in filter(None, (panel.get_legend() for panel in figure.axes)):
+            legend.remove()
         figure.legend(
             handles, labels, loc="outside lower center", ncols=4, frameon=False, fontsize=8
         )
 
 
 def save(figure: Figure, path: Path) -> None:
-    with replacing(path) as scratch, warnings.catch_warnings():
+    """Write a PNG file, and a PDF file beside it."""
+    # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
+    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph")  # A label in a script that the font lacks.
-        figure.savefig(scratch, format=path.suffix[1:], dpi=150)
+        with replacing(path) as scratch:
+            figure.savefig(scratch, format="png", dpi=150)
+        figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
+        with replacing(path.with_suffix(".pdf")) as scratch:
+            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
 
 if TYPE_CHECKING:
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 Record = Mapping[str, Any]
@@ -103,7 +104,9 @@ def attention(records: Sequence[Record]) -> Table:
         for example in record["attention"]
     ]
     title = "Table 3: SeMDER's attention on its surest test positives"
-    return Table("semder-table-3", title, rows, [SENSE_AND_SPLIT[0], *_ATTENTION])
+    return Table(
+        "semder-table-3", title, rows, [SENSE_AND_SPLIT[0], *_ATTENTION], quotes_corpus=True
+    )
 
 
 def labelled(sense: str, pairs: Sequence[Record]) -> Table:
@@ -115,28 +118,26 @@ def _with_words_joined(example: Record) -> dict[str, Any]:
     return {**example, "top_words": " ".join(example["top_words"])}
 
 
-def figure(records: Sequence[Record], caption: str) -> Figure:
-    """Draw each system's test figure with its interval, one panel per sense."""
+def plot_systems(record: Record, ax: Axes) -> Axes:
+    """Draw each system's test figure with its interval."""
     from probe.report import style
 
-    drawn, axes = style.panels(len(records), 2, f"The probe beside supervised systems\n{caption}")
+    systems, is_f1 = record["systems"], record["systems"][0]["measure"] == "f1"
+    colours = [style.BLUE if s["system"] == "probe" else style.VERMILION for s in systems]
+    style.intervals(ax, {s["system"]: s["estimate"] for s in systems}, colours)
+    floor = systems[0]["f1_all_positive"] if is_f1 else 0.5
+    ax.axvline(floor, color="black", lw=0.8, linestyle="--", label="answering yes to everything")
+    measure = f"Test {'F1' if is_f1 else 'accuracy'}, with its 95% interval"
+    style.label(ax, f"{record['sense']}, {record['split']}", measure, "System")
+    ax.legend(fontsize=7, frameon=False)
+    return ax
+
+
+def figure(records: Sequence[Record], caption: str) -> Figure:
+    from probe.report import style
+
+    drawn, axes = style.panels(len(records), 2, f"What does supervision reach?\n{caption}")
     for record, ax in zip(records, axes, strict=True):
-        systems, first = record["systems"], record["systems"][0]
-        colours = [style.BLUE if s["system"] == "probe" else style.VERMILION for s in systems]
-        style.intervals(ax, {s["system"]: s["estimate"] for s in systems}, colours)
-        is_f1 = first["measure"] == "f1"
-        ax.axvline(
-            first["f1_all_positive"] if is_f1 else 0.5,
-            color="black",
-            linewidth=0.8,
-            linestyle="--",
-            label="answering yes to everything",
-        )
-        style.label(
-            ax,
-            f"{record['sense']}, {record['split']}",
-            f"Test {'F1' if is_f1 else 'accuracy'}, with its 95% interval",
-            "",
-        )
+        plot_systems(record, ax)
     style.legend_below(drawn, axes[0])
     return drawn

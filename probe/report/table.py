@@ -4,10 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from probe.files import write_bytes
 from probe.spreadsheets import to_csv
 
 
@@ -45,6 +43,7 @@ class Table:
     rows: Sequence[Mapping[str, Any]]
     columns: Sequence[Column]
     notes: Sequence[str] = ()
+    quotes_corpus: bool = False
 
     def cells(self) -> list[list[str]]:
         return [[_fill(column.template, row) for column in self.columns] for row in self.rows]
@@ -62,12 +61,11 @@ class Table:
         ]
         return "\n".join([self.title, *(lines if self.rows else []), *self.notes])
 
-    def save(self, folder: Path, provenance: Mapping[str, str]) -> None:
-        """Write a CSV file, with the provenance repeated in each row."""
+    def to_csv(self, provenance: Mapping[str, str]) -> str:
+        """Give every value at full precision, with the provenance repeated in each row."""
         rows = [{**row, **provenance} for row in self.rows]
         keys = list(dict.fromkeys(key for row in [*rows, provenance] for key in row))
-        content = to_csv([keys, *([row.get(key) for key in keys] for row in rows)])
-        write_bytes(folder / f"{self.name}.csv", content.encode(errors="replace"))
+        return to_csv([keys, *([row.get(key) for key in keys] for row in rows)])
 
 
 def _fill(template: str, row: Mapping[str, Any]) -> str:

@@ -25,6 +25,7 @@ PUBLISHED = {
     ("TEMPORAL", "implicit"): (63.41, 237),
     ("EntRel", "implicit"): (74.39, 186),
 }
+_PUBLISHED_R = {"all": -0.6352, "explicit": -0.2586, "implicit": -0.7501}  # its Table 5.3
 N_STRONGEST = 5
 
 
@@ -54,7 +55,7 @@ def accuracies(results: Sequence[ProbeResult], edition: str | None) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Accuracy", percent("accuracy", 2)),
-        Column("95% interval", f"{percent('accuracy_low')}-{percent('accuracy_high')}"),
+        Column("95% interval", f"[{percent('accuracy_low')}, {percent('accuracy_high')}]"),
         Column("Neurons", "{n_neurons}"),
         Column("C", "{C:.3g}"),
         Column("Sigma", "{sigma:.2f}"),
@@ -79,23 +80,23 @@ def accuracies(results: Sequence[ProbeResult], edition: str | None) -> Table:
     return Table("table-5.2", "Table 5.2: test accuracy and active neurons", rows, columns, notes)
 
 
-def correlation(results: Sequence[ProbeResult]) -> Table:
+def correlation(results: Sequence[ProbeResult], edition: str | None) -> Table:
     rows = correlations(results)
     note = "With so few points, read p before r." if rows else "It takes three senses in a split."
-    return Table(
-        "table-5.3",
-        "Table 5.3: Pearson correlation of the number of active neurons, over senses",
-        rows,
-        [
-            Column("Split", "{split}", left=True),
-            Column("n", "{n}"),
-            Column("r with accuracy", "{r:.4f}"),
-            Column("p", "{p:.2f}"),
-            Column("r with training size", "{r_size:.4f}"),
-            Column("p", "{p_size:.2f}"),
-        ],
-        [note],
-    )
+    columns = [
+        Column("Split", "{split}", left=True),
+        Column("n", "{n}"),
+        Column("r with accuracy", "{r:.4f}"),
+        Column("p", "{p:.2f}"),
+        Column("r with training size", "{r_size:.4f}"),
+        Column("p", "{p_size:.2f}"),
+    ]
+    if edition == "PDTB 2":
+        for row in rows:
+            row["thesis_r"] = _PUBLISHED_R[row["split"]]
+        columns.append(Column("Thesis's r", "{thesis_r:.4f}"))
+    title = "Table 5.3: Pearson correlation of the number of active neurons, over senses"
+    return Table("table-5.3", title, rows, columns, [note])
 
 
 def strongest(results: Sequence[ProbeResult]) -> Table:
@@ -119,4 +120,9 @@ def weights(results: Sequence[ProbeResult]) -> Table:
 
 
 def tables(results: Sequence[ProbeResult], edition: str | None) -> list[Table]:
-    return [sizes(results), accuracies(results, edition), correlation(results), strongest(results)]
+    return [
+        sizes(results),
+        accuracies(results, edition),
+        correlation(results, edition),
+        strongest(results),
+    ]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from probe import heat_maps
 from probe.heat_maps import Trace
-from probe.report.pages import write_page
+from probe.report.templating import write_page
 from probe.runs.inspection import Extremes
 
 Captioned = Sequence[tuple[str, Trace]]

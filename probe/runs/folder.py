@@ -11,13 +11,17 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import platform
 import re
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, field
+from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from probe import __version__
+from probe.corpora.relation import with_caveat
 from probe.corpora.tasks import SPLITS, sense_order
 from probe.errors import ProbeError
 from probe.files import DamagedFileError, read_json, write_bytes, write_json
@@ -25,6 +29,8 @@ from probe.files import DamagedFileError, read_json, write_bytes, write_json
 log = logging.getLogger(__name__)
 
 VERSION = 1
+KINDS = ("lasso", "evidence", "steering", "semder", "compare")  # of result, besides "transfer"
+_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
 @dataclass(frozen=True)
@@ -41,7 +47,8 @@ class Setting:
     precision: str = "auto"
     variant: str = ""  # what the supervised systems were given
 
-    def _departures(self) -> list[str]:
+    @property
+    def departures(self) -> list[str]:
         return [
             *[f"{self.parts} parts"] * (self.parts != "random"),
             *["unbalanced"] * (not self.balance),
@@ -52,12 +59,12 @@ class Setting:
 
     @property
     def slug(self) -> str:
-        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self._departures()]
+        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.departures]
         return slug(" ".join(words))
 
     def __str__(self) -> str:
         read_out = [f"{self.pool} {self.state} state"] * bool(self.state)
-        words = [*read_out, f"{self.protocol} protocol", f"seed {self.seed}", *self._departures()]
+        words = [*read_out, f"{self.protocol} protocol", f"seed {self.seed}", *self.departures]
         return ", ".join(words)
 
 
@@ -84,6 +91,7 @@ class StudyFolder:
     run: Path
     model: Mapping[str, Any]
     corpus: Mapping[str, Any]
+    _damaged: set[Path] = field(default_factory=set, compare=False)  # each is reported once
 
     @classmethod
     def current(cls, run: Path, *, is_needed: bool = True) -> StudyFolder | None:
@@ -110,8 +118,7 @@ class StudyFolder:
 
     @property
     def corpus_title(self) -> str:
-        name, caveat = self.corpus["name"], self.corpus["caveat"]
-        return f"{name} ({caveat})" if caveat else str(name)
+        return with_caveat(self.corpus["name"], self.corpus["caveat"])
 
     @property
     def title(self) -> str:
@@ -134,6 +141,7 @@ class StudyFolder:
         header = {
             "version": VERSION,
             "probe": __version__,
+            "libraries": _library_versions(),
             "model": self.model["name"],
             "corpus": self.corpus_title,
             "setting": asdict(setting),
@@ -143,18 +151,33 @@ class StudyFolder:
         write_json(self.path / setting.slug / kind / name, header | {"result": result})
 
     def settings(self) -> list[Setting]:
-        return list(self.load("*"))
+        """List those that have results: the thesis's protocol first, and plain before varied."""
+        return sorted(self.load("*"), key=lambda s: (s.protocol != "thesis", len(s.departures)))
+
+    def versions(self) -> list[str]:
+        """Name the releases that computed the stored results."""
+        found = ({"probe": s["probe"]} | s.get("libraries", {}) for s in self._read("*"))
+        return sorted({", ".join(map(" ".join, versions.items())) for versions in found})
 
     def load(self, kind: str) -> dict[Setting, list[dict[str, Any]]]:
         """Read every stored result of one kind, in the order of the thesis's tables."""
         found: dict[Setting, list[dict[str, Any]]] = {}
-        for path in sorted(self.path.glob(f"*/{kind}/[!.]*.json")):
-            try:
-                stored = read_json(path, VERSION)
-            except DamagedFileError as error:
-                log.warning("%s It is left out until its command is repeated.", error)
-                continue
+        for stored in self._read(kind):
             found.setdefault(Setting(**stored["setting"]), []).append(stored["result"])
         for results in found.values():
             results.sort(key=task_order)
         return found
+
+    def _read(self, kind: str) -> Iterator[dict[str, Any]]:
+        for path in sorted(self.path.glob(f"*/{kind}/[!.]*.json")):
+            try:
+                yield read_json(path, VERSION)
+            except DamagedFileError as error:
+                if path not in self._damaged:
+                    log.warning("%s It is left out until its command is repeated.", error)
+                self._damaged.add(path)
+
+
+@cache
+def _library_versions() -> dict[str, str]:
+    return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

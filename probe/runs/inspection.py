@@ -9,7 +9,6 @@ import numpy as np
 
 from probe.corpora import tasks
 from probe.corpora.relation import Relation
-from probe.errors import ProbeError
 from probe.extraction.tracing import Gauge, trace
 from probe.heat_maps import Trace
 from probe.models.checkpoint import ReadOut
@@ -40,9 +39,7 @@ def probe_gauge(study: Study, sense: str, split: str, setting: Setting) -> Gauge
     stored = stored_probes(study.folder).get(setting, [])
     found = [result for result in stored if (result.sense, result.split) == (sense, split)]
     if not found:
-        probes = run_probes(study, [sense], [split], setting, None)
-        if not (found := probes.results):
-            raise ProbeError(f"{probes.skipped[0]} Choose another sense or --split.")
+        found = run_probes(study, [sense], [split], setting, None).require_results()
     weights = np.zeros(study.folder.model["n_neurons"])
     weights[found[0].neurons] = np.divide(found[0].weights, found[0].scales)
     return Gauge(f"The {sense} probe ({split})", weights, found[0].intercept)

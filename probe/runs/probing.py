@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, fields
 from typing import Any, NamedTuple
 
 from probe.corpora.tasks import Task, TooFewExamplesError
+from probe.errors import ProbeError
 from probe.lasso.result import ProbeResult, probe_task
 from probe.parallel import run_all
 from probe.runs.folder import Setting, StudyFolder
@@ -30,6 +31,12 @@ class Probes:
     precision: str  # of the states that were used
     results: list[ProbeResult]
     skipped: list[Skipped]
+
+    def require_results(self) -> list[ProbeResult]:
+        if not self.results:
+            reasons = map(str, self.skipped)
+            raise ProbeError("\n".join([*reasons, "Nothing could be probed. Give more examples."]))
+        return self.results
 
 
 def draw_tasks(
@@ -68,8 +75,9 @@ def run_probes(
     return Probes(setting, precision, [by_key[key] for key in drawn], skipped)
 
 
-def stored_probes(folder: StudyFolder) -> dict[Setting, list[ProbeResult]]:
-    def restore(stored: dict[str, Any]) -> ProbeResult:
-        return ProbeResult(**{field.name: stored[field.name] for field in fields(ProbeResult)})
+def restore(record: dict[str, Any]) -> ProbeResult:
+    return ProbeResult(**{field.name: record[field.name] for field in fields(ProbeResult)})
 
+
+def stored_probes(folder: StudyFolder) -> dict[Setting, list[ProbeResult]]:
     return {setting: list(map(restore, found)) for setting, found in folder.load(KIND).items()}

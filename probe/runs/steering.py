@@ -94,7 +94,13 @@ def run_steering(
         rng,
         toward=strength >= 0,
     )
-    record = {"sense": sense, "split": split, "strength": strength, **asdict(effect)}
+    record = {
+        "sense": sense,
+        "split": split,
+        "strength": strength,
+        "contexts_asked": n_contexts,
+        **asdict(effect),
+    }
     choices = strength, effect.connectives, effect.n_contexts, n_directions
     study.folder.save(KIND, setting, record, tag=repr(choices))
     return record

@@ -7,29 +7,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from probe.corpora import parts, tasks
 from probe.corpora.relation import Corpus
-from probe.corpora.stats import edition
 from probe.errors import ProbeError
 from probe.extraction.cache import Extracted, StateCache
-from probe.extraction.extractor import Extractor
 from probe.models.checkpoint import ReadOut
-from probe.models.loading import ModelSource, load_checkpoint
 from probe.runs.features import Features
 from probe.runs.folder import Setting, StudyFolder
-from probe.runs.inputs import (
-    CorpusRequest,
-    check_remembered,
-    default_model,
-    model_source,
-    remembered_model,
-    resolve_corpus,
-)
 
 log = logging.getLogger(__name__)
 
@@ -130,63 +118,3 @@ class Study:
     @cached_property
     def documents(self) -> np.ndarray:
         return parts.document_ids(self.corpus)
-
-
-def open_study(
-    run: Path,
-    corpus: CorpusRequest,
-    model: ModelSource | None = None,
-    features: Path | None = None,
-    device: str = "auto",
-    precision: str = "auto",
-    batch_size: int | None = None,
-    layer: int | None = None,
-) -> Study:
-    """Load what is named, take the rest from the run folder, and make the study current."""
-    if features and (model or layer is not None):
-        raise ProbeError("--features gives the states as they are. Drop --model and --layer.")
-    previous = StudyFolder.current(run, is_needed=not corpus.sources)
-    request = resolve_corpus(corpus, previous)
-    loaded = request.load()
-    if previous and not model and not features:
-        source_path = previous.model["source"]
-        if "features" not in previous.model:
-            model, layer = remembered_model(previous, layer)
-        elif previous.corpus["fingerprint"] == loaded.fingerprint:
-            check_remembered(previous, "features", [source_path])
-            features = Path(source_path)
-        else:
-            log.warning(
-                "%s was for another corpus, so it is not used. Name --features again.", source_path
-            )
-
-    source: StateCache | Features
-    about: dict[str, Any]
-    if features:
-        source = Features.load(features, loaded)
-        about = {"source": str(features.resolve()), "features": True}
-        name, fingerprint, n_neurons = source.name, source.fingerprint, source.matrix.shape[1]
-    else:
-        model = model or default_model()
-        checkpoint = load_checkpoint(model, layer)
-        source = StateCache(run / "states", Extractor(checkpoint, device, precision), batch_size)
-        about = {"source": model_source(model), "layer": layer}
-        name, fingerprint = checkpoint.name, checkpoint.fingerprint
-        n_neurons = checkpoint.network.n_neurons
-    folder = StudyFolder(
-        run,
-        model={"name": name, "fingerprint": fingerprint, "n_neurons": n_neurons} | about,
-        corpus={
-            "name": loaded.name,
-            "caveat": loaded.caveat,
-            "edition": edition(loaded),
-            "fingerprint": loaded.fingerprint,
-            "request": asdict(request),
-        },
-    )
-    if previous and previous.path != folder.path:
-        log.info(
-            "The current study is now %s. The last is kept in %s.", folder.title, previous.path
-        )
-    folder.make_current()
-    return Study(folder, loaded, source)

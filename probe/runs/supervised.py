@@ -49,7 +49,7 @@ def run_supervised(
     systems = Systems(study.corpus, rows, resources, choose_device(device))
     states = study.states([split], setting)[0] if kind == "compare" else None
     measure = "f1" if setting.protocol == "paper" else "accuracy"
-    memory_source = pinned(resources.memory, [SAMPLE.name]) if resources.memory else ""
+    options = _as_options(resources)
 
     records = []
     for (sense, _), task in tqdm(drawn.items(), "Training", delay=2, leave=False):
@@ -60,7 +60,7 @@ def run_supervised(
             scores["probe"] = fit.scores(validation[0]), fit.scores(test[0])
         trained = systems.train(task, _METRICS[measure], setting.seed)
         saved = f"{unique_slug(sense)}_{split}.safetensors"
-        SavedClassifier(trained.semder, sense, memory_source).save(
+        SavedClassifier(trained.semder, sense, options.get("memory", "")).save(
             study.folder.path / setting.slug / kind / saved
         )
         record = {
@@ -69,11 +69,21 @@ def run_supervised(
             "systems": _figures(study, task, scores | trained.scores, measure, setting.seed),
             "sizes": {name: _class_sizes(task, part) for part, name in enumerate(PARTS)},
             "saved": saved,
+            "resources": options,
             **trained.details,
         }
         study.folder.save(kind, setting, record)
         records.append(record)
     return records, skipped
+
+
+def _as_options(resources: Resources) -> Record:
+    """Say what the systems were given, in a way that holds from any working folder."""
+    found: Record = {"attention_size": resources.attention_size}
+    for role in ("memory", "embeddings", "lexicon", "clusters"):
+        if source := getattr(resources, role):
+            found[role] = pinned(str(source), [SAMPLE.name])
+    return found | {"parses": [pinned(str(path), ()) for path in resources.parses]}
 
 
 def _figures(

@@ -18,6 +18,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_TEMPLATES.filters["sentence"] = lambda value: str(value)[:1].upper() + str(value)[1:]
 _TEMPLATES.globals |= {
     "shared_limit": heat_maps.shared_limit,
     "heat_scale": lambda limit: Markup(heat_maps.html_scale(limit)),

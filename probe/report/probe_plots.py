@@ -1,12 +1,15 @@
-"""The active weights of a probe, as in Figures 5.2 and 5.3 of Cianflone (2017)."""
+"""The figures of `probe lasso`, among them Figures 5.2 and 5.3 of Cianflone (2017)."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import cycle
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
 from probe.lasso.result import ProbeResult
@@ -18,6 +21,32 @@ _THESIS_FIGURES = {
     "5.3": (("EntRel", "implicit"), ("EXPANSION", "implicit")),
 }
 _N_NAMED = 3
+_SPLIT_COLOURS = {"explicit": style.BLUE, "implicit": style.VERMILION, "all": style.GREY}
+_SPLIT_FILLS = {"explicit": "full", "implicit": "none", "all": "left"}  # for print in grey
+_MARKERS = "osD^vP*X<>"
+
+
+def plot_accuracy(results: Sequence[ProbeResult], ax: Axes) -> Axes:
+    """Draw test accuracy against the number of active neurons: the points behind Table 5.3."""
+    markers = dict(zip(dict.fromkeys(r.sense for r in results), cycle(_MARKERS), strict=False))
+
+    def look(marker: str, split: str) -> dict[str, Any]:
+        colour, fill = _SPLIT_COLOURS.get(split, "black"), _SPLIT_FILLS.get(split, "full")
+        return {"marker": marker, "color": colour, "fillstyle": fill, "linestyle": "", "ms": 6}
+
+    for r in results:
+        ax.vlines(r.n_neurons, r.accuracy_low, r.accuracy_high, _SPLIT_COLOURS[r.split], lw=0.6)
+        ax.plot(r.n_neurons, r.accuracy, **look(markers[r.sense], r.split))
+    ax.axhline(0.5, color="black", linewidth=0.6)
+    keys = {sense: look(marker, "") for sense, marker in list(markers.items())[: len(_MARKERS)]}
+    keys |= {f"split: {r.split}": look("o", r.split) for r in results}
+    handles = [Line2D([], [], **key) for key in keys.values()]
+    names = list(map(style.literal, keys))
+    ax.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False)
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    style.in_percent(ax.yaxis)
+    style.label(ax, "", "Active neurons", "Test accuracy (95% interval)")
+    return ax
 
 
 def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
@@ -47,7 +76,10 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
 
 
 def figures(results: Sequence[ProbeResult], caption: str) -> Iterator[tuple[str, Figure]]:
-    """Yield the thesis's two figures, with the panels that exist, and then one per sense."""
+    """Yield an overview, the thesis's two figures as far as they exist, and one per sense."""
+    overview, (ax,) = style.panels(1, 1, f"Accuracy and active neurons\n{caption}", width=7)
+    plot_accuracy(results, ax)
+    yield "accuracy", overview
     by_task = {(result.sense, result.split): result for result in results}
     for number, wanted in _THESIS_FIGURES.items():
         if found := [by_task[task] for task in wanted if task in by_task]:
