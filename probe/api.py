@@ -10,6 +10,7 @@ from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
@@ -189,6 +190,10 @@ class Run:
             check_choice("option", name, _CHOICES)
         options = dict(given)
         check_choice("protocol", protocol := options.pop("protocol", protocols[0]), protocols)
+        seed = options.get("seed", 0)
+        if not isinstance(seed, int | np.integer) or seed < 0:
+            raise ProbeError(f"The seed is {seed!r}. Give a whole number from 0.")
+        options["seed"] = int(seed)
         state, pool, scheme = (options.pop(name, None) for name in ("state", "pool", "parts"))
         setting = self._study.setting(protocol, scheme, **options)
         return self._study.with_read_out(setting, state, pool)

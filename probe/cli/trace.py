@@ -94,8 +94,8 @@ def _of_corpus(flags: options.Flags) -> _Shown:
         gauge = probe_gauge(study, sense, split, setting)
     (found,) = extremes(study, [(gauge, split)], setting, flags["top"])
     title = (
-        f"{found.label}, on {study.corpus.title} ({split}). "
-        f"Ranked by the {setting.pool} {setting.state} state"
+        f"{found.label}. The ends of the {split} split of {study.corpus.title}, "
+        f"by the {setting.pool} {setting.state} state"
     )
     content = {
         "label": found.label,

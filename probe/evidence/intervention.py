@@ -29,6 +29,7 @@ class Effect:
     ratio: Estimate  # with its interval over documents
     random_ratios: list[float]  # one for each random direction
     p: float  # the probe's rank among them, one-sided
+    others_ratio: float | None  # for the connectives of the other senses
     bits_per_byte: float  # on the contexts, without steering
     cost: float  # in bits per byte
     random_cost: float
@@ -40,6 +41,7 @@ def measure_effect(
     steering: Steering,
     contexts: Sequence[str],
     connectives: Sequence[str],
+    others: Sequence[str],
     bootstrap: DocumentBootstrap,
     n_directions: int,
     rng: np.random.Generator,
@@ -52,10 +54,7 @@ def measure_effect(
     """
     assert steering.push is not None
     texts = [network.alphabet.clean(text)[-_CONTEXT_LENGTH:] for text in contexts]
-    # "so that" is already counted in "so".
-    distinct = [
-        c for c in dict.fromkeys(connectives) if not any(c.startswith(f"{o} ") for o in connectives)
-    ]
+    distinct = _without_extensions(connectives)
     random = [Steering(steering.state, _scattered(steering.push, rng)) for _ in range(n_directions)]
     outcomes = [
         connective_odds(network, texts, distinct, each)
@@ -68,6 +67,12 @@ def measure_effect(
     by_chance = changes[1:].mean(axis=1)
     as_far = by_chance >= change.value if toward else by_chance <= change.value
     p = (1 + int(as_far.sum())) / (1 + n_directions)
+    others_ratio = None
+    if rest := _without_extensions([c for c in others if c not in connectives]):
+        plain, steered = (
+            connective_odds(network, texts, rest, s)[0] for s in (UNSTEERED, steering)
+        )
+        others_ratio = float(np.exp((steered - plain).mean()))
     return Effect(
         connectives=distinct,
         n_contexts=len(texts),
@@ -76,6 +81,7 @@ def measure_effect(
         ratio=Estimate(*np.exp([change.value, change.low, change.high]).tolist()),
         random_ratios=np.exp(by_chance).tolist(),
         p=p,
+        others_ratio=others_ratio,
         bits_per_byte=float(bits[0]),
         cost=float(costs[0]),
         random_cost=float(costs[1:].mean()),
@@ -101,6 +107,12 @@ def connective_odds(
     boundaries = network.alphabet.unpack(encode(" ,")).tolist()
     logs += network.logits(states[0]).log_softmax(-1)[:, boundaries].logsumexp(-1)
     return logs.view(len(contexts), -1).logsumexp(-1).double().cpu().numpy(), bits
+
+
+def _without_extensions(connectives: Sequence[str]) -> list[str]:
+    """Drop "so that" beside "so", whose probability includes it."""
+    distinct = dict.fromkeys(connectives)
+    return [c for c in distinct if not any(c.startswith(f"{other} ") for other in distinct)]
 
 
 def _ends_sentence(text: str) -> bool:

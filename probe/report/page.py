@@ -28,6 +28,13 @@ _N_NEURONS, _N_EXAMPLES = 2, 2  # for each task; from each end
 class Image(NamedTuple):
     name: str
     data: str  # a PNG file, in base 64
+    width: int  # on the page, where its text is then about the size of the page's
+
+    @classmethod
+    def read(cls, path: Path) -> Image:
+        content = path.read_bytes()
+        n_pixels = int.from_bytes(content[16:20])  # The header starts with the width.
+        return cls(path.stem, base64.b64encode(content).decode(), n_pixels * 2 // 3)
 
 
 class Block(NamedTuple):
@@ -83,10 +90,7 @@ def _blocks(
             for table in output.stored_tables(folder, setting, kind)
             if table.name != "weights" and (with_text or not table.quotes_corpus)
         ]
-        images = [
-            Image(path.stem, base64.b64encode(path.read_bytes()).decode())
-            for path in output.write_figures(folder, setting, kind)
-        ]
+        images = list(map(Image.read, output.write_figures(folder, setting, kind)))
         if tables:
             yield Block(setting, tables, images)
 

@@ -32,11 +32,13 @@ def table(records: Sequence[Record]) -> Table:
         with_interval("Ratio", "ratio", ".2f"),
         with_interval("Random directions", "random", ".2f"),
         Column("p", "{p:.2g}"),
+        Column("Others", "{others_ratio:.2f}"),
         Column("Cost", "{cost:+.3f} ({random_cost:+.3f})"),
     ]
     notes = [
         "Ratio: steered over plain probability, as a geometric mean with its 95% interval.",
-        "Random directions: their median, and middle 95%. Cost: in bits per byte (and theirs).",
+        "Random directions: their median, and middle 95%. Others: the other senses' connectives.",
+        "Cost: in bits per byte on Arg1; in brackets, that of the random directions.",
     ]
     title = "Does steering along the probe bring out the sense's connectives after Arg1?"
     return Table("steering", title, list(map(row, records)), columns, notes)
@@ -48,6 +50,13 @@ def finding(record: Record) -> str:
         f"{record['strength']:g} makes its connectives "
         f"{record['ratio']['value']:.2f} times as likely"
     )
-    if record["is_causal"]:
-        return f"{change}, more of a change than random directions give (p = {record['p']:.2g})."
-    return f"{change}. That shows no effect beyond random directions (p = {record['p']:.2g})."
+    p = f"(p = {record['p']:.2g})"
+    if not record["is_causal"]:
+        return f"{change}. That shows no effect beyond random directions {p}."
+    sentences = [f"{change}, more of a change than random directions give {p}."]
+    if record["others_ratio"] is not None:
+        sentences.append(f"For the other senses' connectives it is {record['others_ratio']:.2f}.")
+    if not record["above_chance"]:
+        accuracy = f"{record['accuracy']:.1%}"
+        sentences.append(f"But the probe itself, at {accuracy}, is not clearly above chance.")
+    return " ".join(sentences)

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 VERSION = 1
 KINDS = ("lasso", "evidence", "steering", "semder", "compare")  # of result, besides "transfer"
+_PROTOCOLS = ("thesis", "strict", "paper")
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
 
@@ -151,8 +152,10 @@ class StudyFolder:
         write_json(self.path / setting.slug / kind / name, header | {"result": result})
 
     def settings(self) -> list[Setting]:
-        """List those that have results: the thesis's protocol first, and plain before varied."""
-        return sorted(self.load("*"), key=lambda s: (s.protocol != "thesis", len(s.departures)))
+        """List those that have results: by protocol, and plain before varied."""
+        return sorted(
+            self.load("*"), key=lambda s: (_PROTOCOLS.index(s.protocol), len(s.departures))
+        )
 
     def versions(self) -> list[str]:
         """Name the releases that computed the stored results."""

@@ -11,6 +11,7 @@ from probe.corpora import tasks
 from probe.corpora.relation import Relation
 from probe.extraction.tracing import Gauge, trace
 from probe.heat_maps import Trace
+from probe.lasso.result import ProbeResult
 from probe.models.checkpoint import ReadOut
 from probe.runs.folder import Setting
 from probe.runs.probing import run_probes, stored_probes
@@ -34,15 +35,20 @@ def probed_task(study: Study, sense: str, split: str | None) -> tuple[str, str]:
     return study.senses([sense])[0], study.splits(split, extracted_only=False)[0]
 
 
+def fitted_probe(study: Study, sense: str, split: str, setting: Setting) -> ProbeResult:
+    """Give the stored probe, or else fit it."""
+    for result in stored_probes(study.folder).get(setting, []):
+        if (result.sense, result.split) == (sense, split):
+            return result
+    return run_probes(study, [sense], [split], setting, None).require_results()[0]
+
+
 def probe_gauge(study: Study, sense: str, split: str, setting: Setting) -> Gauge:
-    """Give a probe's score in log odds. The probe is fitted if it is not stored."""
-    stored = stored_probes(study.folder).get(setting, [])
-    found = [result for result in stored if (result.sense, result.split) == (sense, split)]
-    if not found:
-        found = run_probes(study, [sense], [split], setting, None).require_results()
+    """Give a probe's score, in log odds."""
+    result = fitted_probe(study, sense, split, setting)
     weights = np.zeros(study.folder.model["n_neurons"])
-    weights[found[0].neurons] = np.divide(found[0].weights, found[0].scales)
-    return Gauge(f"The {sense} probe ({split})", weights, found[0].intercept)
+    weights[result.neurons] = np.divide(result.weights, result.scales)
+    return Gauge(f"The {sense} probe ({split})", weights, result.intercept)
 
 
 def extremes(

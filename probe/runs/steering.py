@@ -11,6 +11,7 @@ import torch
 
 from probe.corpora import tasks
 from probe.corpora.connectives import typical_connectives
+from probe.corpora.labels import top_level
 from probe.corpora.parts import TEST, TRAIN
 from probe.errors import ProbeError
 from probe.evidence.intervals import DocumentBootstrap
@@ -19,7 +20,7 @@ from probe.extraction.extractor import Extractor
 from probe.models.reading import Steering
 from probe.models.recurrent import Recurrent
 from probe.runs.folder import Setting
-from probe.runs.inspection import probe_gauge
+from probe.runs.inspection import fitted_probe, probe_gauge
 from probe.runs.study import Study
 
 KIND = "steering"
@@ -83,12 +84,14 @@ def run_steering(
             f"The effect is measured after Arg1. Give a corpus with arguments, {remedy}"
         )
     rows, y = rows[np.concatenate(sides)], y[np.concatenate(sides)]
+    others = [other for other in study.senses([]) if other != top_level(sense)]
     rng = tasks.task_rng(setting.seed, sense, split, KIND)
     effect = measure_effect(
         network,
         along_probe(study, sense, split, setting, strength),
         [study.corpus[row].arg1 for row in rows],
         connectives,
+        [c for other in others for c in typical_connectives(study.corpus, other)],
         DocumentBootstrap(y, study.documents[rows], rng),
         n_directions,
         rng,
@@ -101,6 +104,8 @@ def run_steering(
         "contexts_asked": n_contexts,
         **asdict(effect),
     }
+    fitted = fitted_probe(study, sense, split, setting)
+    record |= {"accuracy": fitted.accuracy, "above_chance": fitted.accuracy_low > fitted.majority}
     choices = strength, effect.connectives, effect.n_contexts, n_directions
     study.folder.save(KIND, setting, record, tag=repr(choices))
     return record

@@ -13,7 +13,7 @@ import numpy as np
 
 from probe.corpora import parts, tasks
 from probe.corpora.relation import Corpus
-from probe.errors import ProbeError
+from probe.errors import ProbeError, check_choice
 from probe.extraction.cache import Extracted, StateCache
 from probe.models.checkpoint import ReadOut
 from probe.runs.features import Features
@@ -31,6 +31,7 @@ class Study:
     def setting(self, protocol: str, scheme: str | None = None, **choices: Any) -> Setting:
         """Fill in the parts, if the user left them to the corpus."""
         chosen = scheme or parts.default_scheme(self.corpus, protocol)
+        check_choice("parts", chosen, parts.SCHEMES)
         sizes = Counter(relation.part for relation in self.corpus)
         if chosen == "given" and sizes[""]:
             log.warning(

@@ -1,0 +1,134 @@
+import csv
+import json
+import re
+import shlex
+import shutil
+from contextlib import chdir
+from dataclasses import replace
+from html import unescape
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from probe.cli import main
+from probe.report.findings import findings
+from probe.report.page import write_report
+from probe.runs.folder import KINDS, StudyFolder
+from tests.helpers import TINY, write_toy_corpus
+
+HOSTILE = "=<script>alert(1)</script>"
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """A run folder with every kind of result. One label, and every text, holds markup."""
+    folder = tmp_path_factory.mktemp("report")
+    corpus = write_toy_corpus(folder / "toy.csv")
+    text = corpus.read_text("utf-8").replace("Expansion", HOSTILE).replace("river", "<b>river")
+    corpus.write_text(text, "utf-8")
+    task = ["--split", "explicit", "--sense", "temporal"]
+    for command in (
+        ["lasso", "--corpus", corpus, "--model", TINY, "--split", "explicit", "--seed", 3],
+        ["evidence", *task, "--control", "length"],
+        [
+            "generate",
+            *task,
+            "--seed",
+            3,
+            "--contexts",
+            10,
+            "--directions",
+            19,
+            "--connective",
+            "so",
+        ],
+        ["semder", *task, "--attention-size", 4],
+        ["report"],
+    ):
+        with chdir(folder):
+            result = CliRunner().invoke(main, list(map(str, command)), catch_exceptions=False)
+        assert result.exit_code == 0, result.output
+    return StudyFolder.current(folder / "probe-run")
+
+
+def visible(page):
+    return unescape(re.sub(r"<[^>]*>", "", page))
+
+
+def test_the_page_is_whole_in_order_and_needs_nothing_else(finished):
+    page = (finished.path / "report.html").read_text("utf-8")
+    assert re.findall(r'<h2 id="(\w+)"', page) == re.findall(r'href="#(\w+)"', page)
+    assert re.findall(r'<h2 id="(\w+)"', page) == [
+        *["findings", "probes", "evidence", "steering", "supervised"],
+        *["weights", "neurons", "provenance"],
+    ]
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^#"][^"]*)', page)} == {"data:"}
+    assert not re.search("<script|<b>", page)
+    for fact in (HOSTILE, "<b>river", finished.model["fingerprint"], "seed 3", "torch 2"):
+        assert fact in visible(page)
+
+
+def test_no_text_leaves_out_every_word_of_the_corpus(finished, cli):
+    words = r"\b(river|ferry|bridge|walked|jjj)\b"
+    path = Path(cli("report", "--run", finished.run, "--no-text").stdout.strip())
+    assert not re.search(words, visible(path.read_text("utf-8")))
+    assert re.search(words, visible((finished.path / "report.html").read_text("utf-8")))
+
+
+def test_every_table_and_figure_has_all_its_forms(finished):
+    for first, others in ((".csv", (".md", ".tex")), (".png", (".pdf",))):
+        paths = list(finished.path.rglob(f"*{first}"))
+        assert len(paths) > 8
+        assert all(path.with_suffix(other).stat().st_size for path in paths for other in others)
+    assert not any(b"Type3" in path.read_bytes() for path in finished.path.rglob("*.pdf"))
+    with next(finished.path.rglob("table-5.2.csv")).open(encoding="utf-8") as file:
+        assert f"'{HOSTILE}" in [row["sense"] for row in csv.DictReader(file)]
+
+
+def test_the_printed_commands_repeat_every_result(finished, cli):
+    page = (finished.path / "report.html").read_text("utf-8")
+    for line in unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines():
+        cli(*shlex.split(line)[1:])
+    again = StudyFolder.current(Path("probe-run"))
+    for kind in set(KINDS) - {"compare"}:
+        assert again.load(kind) == finished.load(kind) != {}
+
+
+def test_the_findings_say_what_was_found(finished):
+    probes, evidence, _ = (" ".join(findings(finished, s)) for s in finished.settings())
+    assert "above chance in 4 of 4 tasks" in probes
+    assert "Not every control has been run for TEMPORAL (explicit)" in evidence
+    assert "beats" not in evidence
+    assert "thesis" not in probes
+
+
+def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
+    def open_study():
+        raise AssertionError
+
+    real = replace(
+        finished,
+        run=Path("copy"),
+        model=finished.model | {"name": "radford"},
+        corpus=finished.corpus | {"edition": "PDTB 2"},
+    )
+    shutil.copytree(
+        finished.path / "thesis-final-hidden-seed3", real.path / "thesis-final-hidden-seed3"
+    )
+    page = visible(write_report(real, open_study, None, False).read_text("utf-8"))
+    for figure in ("76.90%, 157", "-0.2586", "against its 69.7%"):
+        assert figure in page
+        assert figure not in visible((finished.path / "report.html").read_text("utf-8"))
+
+
+def test_a_report_without_its_corpus_keeps_all_but_the_heat_maps(cli):
+    flags = ["--model", TINY, "--split", "explicit", "--sense", "temporal"]
+    cli("lasso", "--corpus", write_toy_corpus(), *flags)
+    write_toy_corpus(seed=1)
+    result = cli("report", "--json")
+    page = visible(Path(json.loads(result.stdout)["report"]).read_text("utf-8"))
+    assert "corpus has changed" in result.stderr
+    assert "Table 5.2" in page
+    assert "High, " not in page
+    assert "no results yet" in cli("report", "--run", "empty", fails=True).stderr

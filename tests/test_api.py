@@ -1,0 +1,122 @@
+import json
+
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+import probe
+from tests.helpers import GOLDEN, TINY, write_toy_corpus
+
+
+class Letters(probe.Encoder):
+    """Neuron n counts the nth letter of the alphabet."""
+
+    name, fingerprint, n_neurons = "letters", "1", 26
+
+    def read(self, texts):
+        for text in texts:
+            codes = np.array([ord(character) - ord("a") for character in text])
+            yield np.cumsum(codes[:, None] == np.arange(26), axis=0)
+
+
+class LettersWithTwin(Letters):
+    def untrained(self):
+        twin = Letters()  # with the same fingerprint, as a user might leave it
+        twin.read = lambda texts: [np.full((1, 26), len(text)) for text in texts]
+        return twin
+
+
+def test_a_users_model_is_studied_controlled_and_reported(cli):
+    run = probe.open_run(corpus=write_toy_corpus(n=1600), model=LettersWithTwin())
+    assert run.lasso("temporal", "explicit").accuracy.item() == 1
+    assert run.table("weights").neuron[0] == ord("j") - ord("a")
+    verdict = run.evidence("temporal", "explicit", controls="random-weights")
+    assert verdict.verdict.item() == "localized"
+    assert run.table("evidence-controls").accuracy.item() < 0.75
+    scores = run.trace("a jjj", "temporal", "explicit").values
+    assert scores[0] < 0 < scores[-1]
+    assert "Neuron 9" in run.report().read_text("utf-8")
+    assert "made from Python" in cli("lasso", fails=True).stderr
+    assert "heat maps are left out" in cli("report").stderr
+
+
+def test_without_a_twin_that_control_is_not_claimed():
+    run = probe.open_run(corpus=write_toy_corpus(), model=Letters())
+    with pytest.raises(probe.ProbeError, match="untrained"):
+        run.evidence("temporal", "explicit", "random-weights")
+    assert run.evidence("temporal", "explicit").beats_controls.item() != "yes"
+
+
+@pytest.mark.parametrize(
+    ("read", "message"),
+    [
+        (lambda texts: [], "0 arrays for 1 texts"),
+        (lambda texts: np.ones((1, 26)), r"shape \(26,\)"),
+        (lambda texts: np.full((1, 2, 26), np.nan), "NaN"),
+    ],
+)
+def test_an_encoder_is_held_to_its_contract(read, message):
+    encoder = Letters()
+    encoder.read = read
+    with pytest.raises(probe.ProbeError, match=message):
+        probe.load_model(encoder).encode(["text"])
+
+
+@pytest.mark.parametrize(
+    "model", ["guillitte/mlstm_ns.pt", "nvidia/mlstm.pt", "flair/forward.pt", "stanza/forward.pt"]
+)
+def test_every_format_goes_through_the_commands(cli, model):
+    flags = ["--split", "explicit", "--json"]
+    cli("extract", "--corpus", write_toy_corpus(), "--model", GOLDEN / model, *flags)
+    output = cli("evidence", "--sense", "temporal", "--control", "random-weights", *flags).stdout
+    (result,) = json.loads(output)["results"]
+    assert result["controls"]["random-weights"]["compression"] != result["presence"]["compression"]
+
+
+def test_python_and_the_commands_share_their_results(cli):
+    flags = ["--corpus", write_toy_corpus(), "--model", TINY, "--split", "explicit", "--json"]
+    printed = json.loads(cli("lasso", *flags, "--seed", 1, "--protocol", "strict").stdout)[
+        "results"
+    ]
+    run = probe.open_run()
+    for frame in (run.table(), run.lasso(split="explicit", seed=1, protocol="strict")):
+        assert list(frame.C) == [result["C"] for result in printed]
+        assert list(frame.intercept) == [result["intercept"] for result in printed]
+    assert "4 of 4 tasks" in run._repr_html_()
+
+
+def test_each_plot_draws_on_the_axes_that_it_is_given():
+    run = probe.open_run(corpus=write_toy_corpus(), model=TINY)
+    (n_neurons,) = run.lasso("temporal", "explicit").n_neurons
+    run.evidence("temporal", "explicit", "length")
+    axes = Figure().subplots(5)
+    plots = [run.plot_weights, run.plot_controls, run.plot_sparsity, run.plot_best_neuron]
+    drawn = [plot("Temporal", "explicit", ax) for plot, ax in zip(plots, axes, strict=False)]
+    assert [*drawn, run.plot_accuracy(axes[4])] == list(axes)
+    assert all(ax.has_data() and ax.get_xlabel() and ax.get_ylabel() for ax in axes)
+    assert len(axes[0].patches) == n_neurons
+
+    run.lasso("temporal", "explicit", seed=1)
+    with pytest.raises(probe.ProbeError, match="Several settings match"):
+        run.plot_accuracy(axes[4])
+    assert run.plot_accuracy(axes[4], seed=1) is axes[4]
+    assert list(run.table().seed) == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda run: probe.open_run("nowhere"), "holds no study"),
+        (lambda run: probe.open_run(corpus=probe.load_corpus("toy.csv")), "by name or path"),
+        (lambda run: run.lasso(sead=1), "Did you mean seed"),
+        (lambda run: run.lasso(seed=-1), "seed"),
+        (lambda run: run.lasso(parts="some"), "Unknown"),
+        (lambda run: run.evidence(protocol="thesis"), "Unknown protocol"),
+        (lambda run: run.table(), "Compute it first"),
+        (lambda run: run.plot_comparison("temporal", "all"), "no compare result for temporal"),
+    ],
+)
+def test_mistakes_are_explained(call, message):
+    run = probe.open_run(corpus=write_toy_corpus(), model=TINY)
+    with pytest.raises(probe.ProbeError, match=message):
+        call(run)
