@@ -1,14 +1,15 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
 
-.PHONY: run test test-gpu lint clean bench-lasso
+.PHONY: run test test-gpu lint clean figures bench-lasso
 
 run: .venv/installed
 	$(BIN)/probe run $(ARGS)
 
+# One thread for each process, since the tests are many and small.
 test: .venv/installed-dev
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 test-gpu: .venv/installed-dev
 	$(BIN)/python -m pytest -m gpu $(ARGS)
@@ -17,6 +18,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+figures: .venv/installed-dev
+	$(BIN)/python figures/build.py $(ARGS)
 
 clean:
 	rm -rf .venv build dist *.egg-info
@@ -33,8 +37,7 @@ $(BIN)/python:
 	touch $@
 
 # adelie needs an older NumPy, so the peers get an environment of their own.
-bench-lasso: .venv/installed
+bench-lasso: .venv/installed-dev
 	$(PYTHON) -m venv build/peers
 	build/peers/bin/pip install --quiet adelie==1.1.52 skglm==0.5 scikit-learn==1.9.1
-	$(INSTALL) transformers
 	$(BIN)/python -m benchmarks.lasso --sst $(SST) --peer-python build/peers/bin/python
