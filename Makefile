@@ -12,7 +12,7 @@ test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
 
 test-gpu: .venv/installed-dev
-	$(BIN)/python -m pytest -m gpu $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m gpu $(ARGS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

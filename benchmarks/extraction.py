@@ -51,7 +51,7 @@ def interleaved_ratio(checkpoint, data, backend, n_rows):
     """
     weight, extractor = checkpoint.network.wh, Extractor(checkpoint, "cpu")
     product, rows = backend(weight), torch.randn(n_rows, len(weight))
-    stream, own, pauses = extractor.engine.run(data, "final"), 0, []
+    stream, own, pauses = extractor.runner.engine.run(data, "final"), 0, []
     while (step := timed(lambda: next(stream, None)))[0]:
         own += step[1]
         if own > 4 * len(pauses):

@@ -14,7 +14,6 @@ from probe.report import style
 MODELS = ("bundled", "hf:distilbert/distilgpt2")
 SENSES = ("COMPARISON", "CONTINGENCY", "EXPANSION", "TEMPORAL")
 SPLITS = ("explicit", "implicit")
-CONTROLS = ("length", "ngrams", "random-weights")
 
 
 def controls_figure(runs, split):
@@ -23,7 +22,7 @@ def controls_figure(runs, split):
         row.suptitle(f"{run.title}; mean hidden state, strict protocol, seed 0", fontsize=11)
         axes = row.subplots(1, len(SENSES), sharey=True)
         for sense, ax in zip(SENSES, axes, strict=True):
-            run.plot_controls(sense, split, ax, pool="mean").set_xlim(0.38, 0.92)
+            run.plot_controls(sense, split, ax, pool="mean").set_xlim(0.33, 0.9)
             ax.label_outer()
     return figure
 
@@ -36,7 +35,7 @@ def main(corpus, folder, output):
     runs = [probe.open_run(folder, corpus=corpus, model=model) for model in MODELS]
     for split in SPLITS:
         for run in runs:
-            run.evidence(SENSES, split, CONTROLS, pool="mean")
+            run.evidence(SENSES, split, "all", pool="mean")
         style.save(controls_figure(runs, split), output / f"controls-{split}.png")
 
 

@@ -17,6 +17,7 @@ from matplotlib.axes import Axes
 from probe.corpora.tasks import SPLITS
 from probe.errors import ProbeError, check_choice
 from probe.extraction.tracing import trace
+from probe.files import expanded
 from probe.heat_maps import Trace
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import ModelSource
@@ -56,7 +57,7 @@ def open_run(
         corpus: As for `load_corpus`, with `columns`. By default, the folder's.
         model: As for `load_model`, with `layer` and `device`. By default, the folder's.
     """
-    run = Path(folder).expanduser().absolute()
+    run = expanded(folder).absolute()
     if corpus is None and model is None and layer is None and columns is None:
         if not (current := StudyFolder.current(run)):
             raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")

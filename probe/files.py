@@ -18,6 +18,11 @@ class DamagedFileError(ProbeError):
     """A stored file is not as it was written."""
 
 
+def expanded(path: str | os.PathLike[str]) -> Path:
+    """Expand a leading ~. Unlike `Path.expanduser`, leave one that names no user."""
+    return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends without an error."""
@@ -34,9 +39,9 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.unlink(missing_ok=True)
 
 
-def write_bytes(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
+def write_bytes(path: Path, *parts: bytes | memoryview) -> None:
+    with replacing(path) as scratch, scratch.open("wb") as file:
+        file.writelines(parts)
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:

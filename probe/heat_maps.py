@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # Okabe and Ito's sky blue and orange: colour-blind safe, and light enough for black text.
 _POSITIVE, _NEGATIVE = (86, 180, 233), (230, 159, 0)
-_BARS = "▁▂▃▄▅▆▇█"
+_BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "12345678"
 _SCALE = np.linspace(-1, 1, 9)
 _ZERO_WIDTH_JOINER = "\u200d"
 
@@ -27,7 +27,7 @@ class Trace:
     Attributes:
         label: What was followed, in which model.
         pieces: The text as the model was given it, in characters or else in tokens.
-        values: One for each piece, once it has been read.
+        values: One for each piece. In a bidirectional model, each has seen the whole text.
         feature: The value when all has been read, as extraction gives it. It is the last of
             `values`, or the first for a model that reads backward.
     """
@@ -74,7 +74,7 @@ def html_scale(limit: float) -> str:
 def print_scale(console: Console, limit: float) -> None:
     from rich.text import Text
 
-    steps = [(" ", _style(s)) for s in _SCALE] if _has_colour(console) else [_BARS]
+    steps = [(" ", _style(s)) for s in _SCALE] if _has_colour(console) else [_bars(console)]
     console.print(Text.assemble(f"{-limit:.3g} ", *steps, f" {limit:+.3g}"))
 
 
@@ -87,7 +87,8 @@ def print_text(console: Console, trace: Trace, limit: float) -> None:
         if _has_colour(console):
             console.print(Text.assemble(*((p, _style(share)) for p, share in line)), soft_wrap=True)
             return
-        bars = (_BARS[min(int((s + 1) * 4), 7)] * cell_len(piece) for piece, s in line)
+        ramp = _bars(console)
+        bars = (ramp[min(int((s + 1) * 4), 7)] * cell_len(piece) for piece, s in line)
         console.file.write(f"{''.join(piece for piece, _ in line)}\n{''.join(bars)}\n")
 
     line: list[tuple[str, float]] = []
@@ -126,6 +127,10 @@ def _shown(trace: Trace) -> Iterator[tuple[str, float]]:
 def _has_colour(console: Console) -> bool:
     # Sixteen colours are too few for a ramp.
     return console.color_system in ("256", "truecolor") and not console.no_color
+
+
+def _bars(console: Console) -> str:
+    return _ASCII_BARS if console.options.ascii_only else _BARS
 
 
 def _style(share: float) -> str:

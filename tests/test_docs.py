@@ -1,31 +1,88 @@
 import re
 import shlex
+import shutil
+from pathlib import Path
 
 import click
 import pytest
+from matplotlib import pyplot
 
 from probe.cli import main
-from tests.helpers import ROOT
+from tests.helpers import GOLDEN, ROOT, TINY, random_texts, write_csv, write_toy_corpus
 
 PAGES = [ROOT / "README.md", ROOT / "weights" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def blocks(language):
+RUNNABLE = [page for page in PAGES if page.parent.name != "weights"]  # Its recipe takes an hour.
+
+
+def blocks(language, pages):
     pattern = rf"```{language}\n(.*?)```"
-    return [b for page in PAGES for b in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]
+    return [b for page in pages for b in re.findall(pattern, page.read_text("utf-8"), re.DOTALL)]
 
 
-@pytest.mark.parametrize("code", blocks("python"), ids=lambda code: code[:20])
-def test_python_examples_run(code):
-    names = {}
-    exec(code, names)
-    assert names["result"].verdict
+def commands(pages):
+    lines = (line for block in blocks("sh", pages) for line in block.splitlines())
+    return [line for line in lines if line.startswith("probe ")]
+
+
+def smaller(words):
+    """Give further options that make a command quick."""
+    if "train" in words:
+        return ["--neurons", 8, "--steps", 2, "--batch-size", 2]
+    quick = ["--layer", 1] * ("--layer" in words)
+    if words[0] in ("run", "evidence", "compare", "semder") and "--sense" not in words:
+        quick += ["--sense", "temporal"]
+    return quick
+
+
+@pytest.fixture
+def stand_ins(monkeypatch):
+    """Small local things for those that the pages download, or take a user to have."""
+    toy, words = str(write_toy_corpus()), random_texts(1, n_words=50)[0].split()
+    Path("vectors.txt").write_text("".join(f"{w} 0.1 {len(w)}\n" for w in sorted(set(words))))
+    write_csv("new.csv", [("arg1", "arg2"), ("the river rose", "the ferry ran")])
+    for folder in ("books", "texts", "other-texts"):
+        Path(folder).mkdir()
+        Path(folder, "a.txt").write_text(
+            "The river rose again. But the bridge stayed open.\n\n" * 200
+        )
+    # Blocks that name nothing get the same.
+    monkeypatch.setattr("probe.runs.opening.default_model", lambda: str(TINY))
+    monkeypatch.setattr("probe.runs.inputs.DEFAULT_CORPUS", toy)
+    return {
+        **dict.fromkeys(["gdtb", "demo", "data"], toy),
+        "radford": str(TINY),
+        "word2vec": "vectors.txt",
+        "hf:distilbert/distilgpt2": str(GOLDEN / "flair" / "two-layers-projected.pt"),
+        "cuda": "cpu",
+    }
+
+
+@pytest.mark.parametrize(
+    "page", [p for p in RUNNABLE if blocks("python", [p])], ids=lambda p: p.name
+)
+def test_python_examples_run(page, stand_ins):
+    for code in blocks("python", [page]):
+        exec(code.replace('"demo"', repr(stand_ins["demo"])), {})
+    pyplot.close("all")
+    assert list(Path("my-run").glob("*/report.html"))
+
+
+@pytest.mark.parametrize("page", [p for p in RUNNABLE if commands([p])], ids=lambda p: p.name)
+def test_a_pages_commands_run_in_order(page, stand_ins, cli):
+    """Downloads, and the check of OpenAI's weights, have tests of their own."""
+    for line in commands([page]):
+        words = [stand_ins.get(word, word) for word in shlex.split(line, comments=True)[1:]]
+        if words[0] == "fetch" or "verify" in words:
+            continue
+        if "--load" in words:
+            shutil.copy(next(Path("probe-run").rglob(words[2])), ".")
+        assert cli(*words, *smaller(words)).output, line
 
 
 def test_documented_commands_and_options_exist():
-    lines = [
-        line for block in blocks("sh") for line in block.splitlines() if line.startswith("probe ")
-    ]
+    lines = commands(PAGES)
     assert len(lines) > 10
     for line in lines:
         command, words = main, shlex.split(line.split("|")[0], comments=True)[1:]

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import errno
+import io
 import logging
+import sys
 from typing import Any
 
 import click
@@ -32,6 +34,8 @@ class _Main(click.Group):
         logger, notices = logging.getLogger("probe"), _Notices()
         logger.setLevel(logging.INFO)
         logger.addHandler(notices)
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a user's characters.
+            sys.stdout.reconfigure(errors="replace")
         try:
             return super().invoke(ctx)
         except ProbeError as error:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +10,7 @@ import click
 
 from probe.cli import options
 
+log = logging.getLogger(__name__)
 _LARGEST = 1e4  # for a clamp or a strength: far past any state, and far from overflow
 
 
@@ -72,12 +74,12 @@ def generate(prompt: str, clamps: dict[int, float], **flags: Any) -> None:
     from probe.models.reading import Steering, sample
     from probe.report import output, steering
     from probe.runs.inspection import probed_task
-    from probe.runs.steering import along_probe, run_steering, writer
+    from probe.runs.steering import along_probe, generating_network, run_steering
 
     (prompt,) = checked([prompt])
     study = options.open_study(flags) if flags["sense"] else None
-    extractor = study.require_model().extractor if study else options.open_model(flags)
-    network = writer(extractor)
+    extractor = study.require_model().extractor if study else options.open_extractor(flags)
+    network = generating_network(extractor)
     for neuron in clamps:
         check_neuron(extractor.checkpoint, neuron)
     chosen = Steering(extractor.read_out(flags["state"], None).state)
@@ -97,6 +99,8 @@ def generate(prompt: str, clamps: dict[int, float], **flags: Any) -> None:
 
     effect = None
     if study and flags["measure"]:
+        if clamps:
+            log.info("The effect is measured for the steering alone, without the clamps.")
         effect = run_steering(
             study,
             sense,
@@ -111,7 +115,6 @@ def generate(prompt: str, clamps: dict[int, float], **flags: Any) -> None:
         if not flags["as_json"]:
             click.echo(f"\n{output.caption(study.folder, setting)}")
             click.echo(f"\n{steering.table([effect]).to_text()}")
-            click.echo(f"Connectives: {', '.join(effect['connectives'])}.")
             click.echo(f"\n{steering.finding(effect)}")
     if flags["as_json"]:
         names = options.names(study.folder) if study else {"model": extractor.checkpoint.name}

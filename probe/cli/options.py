@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from probe.runs.folder import Setting, StudyFolder
     from probe.runs.inputs import CorpusRequest
     from probe.runs.study import Study
+
+log = logging.getLogger(__name__)
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 Flags = dict[str, Any]
@@ -169,16 +172,18 @@ def corpus_request(flags: Flags) -> CorpusRequest:
 def open_study(flags: Flags) -> Study:
     from probe.runs.opening import open_study
 
-    names = ("model", "layer", "features", "device", "precision", "batch_size")
+    names = ("model", "layer", "features", "device", "precision", "batch_size", "must_have_results")
     given = {name: flags[name] for name in names if name in flags}
     return open_study(flags["run"], corpus_request(flags), **given)
 
 
-def open_model(flags: Flags) -> Extractor:
+def open_extractor(flags: Flags) -> Extractor:
     """Load the model alone, and leave the run folder as it is."""
     from probe.extraction.extractor import Extractor
     from probe.runs.inputs import resolve_model
 
+    if flags["corpus"]:
+        log.info("Without --sense, --corpus is not used.")
     checkpoint = resolve_model(flags["run"], flags["model"], flags["layer"])
     return Extractor(checkpoint, flags["device"], flags["precision"])
 

@@ -68,7 +68,7 @@ def _folder(flags: options.Flags) -> StudyFolder:
     from probe.runs.folder import StudyFolder
 
     if flags["corpus"] or flags["model"] or flags["layer"] is not None:
-        return options.open_study(flags).folder
+        return options.open_study(flags | {"must_have_results": True}).folder
     if not (folder := StudyFolder.current(flags["run"])):
         raise ProbeError(f"{flags['run']} has no results yet. Run `probe run` or `probe lasso`.")
     return folder

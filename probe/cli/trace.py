@@ -62,7 +62,7 @@ def _of_texts(texts: tuple[str, ...], flags: options.Flags) -> _Shown:
     from probe.runs.inspection import probe_gauge, probed_task
 
     if flags["sense"] is None:  # No corpus is needed, and the run folder stays as it is.
-        extractor = options.open_model(flags)
+        extractor = options.open_extractor(flags)
         gauge = tracing.Gauge.of_neuron(extractor.checkpoint, flags["neuron"])
         names = {"model": extractor.checkpoint.name}
     else:

@@ -24,7 +24,7 @@ from probe.corpora.decoding import (
 from probe.errors import ProbeError, error_at
 from probe.spreadsheets import unguard
 
-Record = tuple[int, dict[str, Any]]  # the line, and the cells by `column_key`
+KeyedRow = tuple[int, dict[str, Any]]  # the line, and the cells by `column_key`
 IsHeader = Callable[[set[str]], bool]
 _Row = tuple[int, Sequence[Any]]
 
@@ -49,7 +49,7 @@ def candidate_headers(path: Path) -> Iterator[set[str]]:
         yield from (keys for _, _, keys in _delimited_headers(head))
 
 
-def read_records(path: Path, is_header: IsHeader) -> Iterator[Record]:
+def read_records(path: Path, is_header: IsHeader) -> Iterator[KeyedRow]:
     """Yield the rows below the first one that `is_header` accepts."""
     head = read_head(path)
     if _is_json(head):
@@ -64,7 +64,7 @@ def read_records(path: Path, is_header: IsHeader) -> Iterator[Record]:
         yield from records_below(path, _delimited_rows(path, is_header), is_header)
 
 
-def records_below(path: Path, rows: Iterable[_Row], is_header: IsHeader) -> Iterator[Record]:
+def records_below(path: Path, rows: Iterable[_Row], is_header: IsHeader) -> Iterator[KeyedRow]:
     rows = iter(rows)
     for header_line, header in rows:  # noqa: B007
         if is_header(_keys(header)):

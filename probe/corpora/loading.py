@@ -17,6 +17,7 @@ from probe.corpora.discovery import FORMATS, discover
 from probe.corpora.formats import table
 from probe.corpora.relation import Corpus, Skip
 from probe.errors import ProbeError
+from probe.files import expanded
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,7 +75,7 @@ def _locate(source: Source) -> Path:
         return _DEMO
     if source == "gdtb":
         return gdtb.release().ensure()
-    return Path(source).expanduser()
+    return expanded(source)
 
 
 def _name(path: Path) -> str:

@@ -14,7 +14,7 @@ from scipy import stats
 
 N_RESAMPLES = 1000
 N_PERMUTATIONS = 9999
-_LEAST_DOCUMENTS = 3  # Fewer show too little of how documents differ, and rule nothing out.
+LEAST_DOCUMENTS = 3  # Fewer show too little of how documents differ, and rule nothing out.
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class DocumentBootstrap:
     def proportion(self, values: np.ndarray) -> Estimate:
         """Give Wilson's interval, at the sample size that the resamples' spread amounts to."""
         value, variance = float(values[0]), float(values[1:].var())
-        if self.n_documents < _LEAST_DOCUMENTS:
+        if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, 0.0, 1.0)
         n = value * (1 - value) / variance if variance > 1e-12 else len(self._y)
         slack = self._critical**2 / n
@@ -73,7 +73,7 @@ class DocumentBootstrap:
     def difference(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         differences = first - second
         value, half = float(differences[0]), float(self._critical * differences[1:].std())
-        if self.n_documents < _LEAST_DOCUMENTS:
+        if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, -1.0, 1.0)
         return Estimate(value, value - half, value + half)
 

@@ -33,7 +33,7 @@ class Effect:
     bits_per_byte: float  # on the contexts, without steering
     cost: float  # in bits per byte
     random_cost: float
-    is_causal: bool  # The probability moves as pushed, further than random directions explain.
+    has_effect: bool  # The probability moves as pushed, further than random directions explain.
 
 
 def measure_effect(
@@ -57,7 +57,7 @@ def measure_effect(
     distinct = _without_extensions(connectives)
     random = [Steering(steering.state, _scattered(steering.push, rng)) for _ in range(n_directions)]
     outcomes = [
-        connective_odds(network, texts, distinct, each)
+        score_connectives(network, texts, distinct, each)
         for each in tqdm([UNSTEERED, steering, *random], "Steering", delay=2, leave=False)
     ]
     logs, bits = (np.array(column) for column in zip(*outcomes, strict=True))
@@ -70,7 +70,7 @@ def measure_effect(
     others_ratio = None
     if rest := _without_extensions([c for c in others if c not in connectives]):
         plain, steered = (
-            connective_odds(network, texts, rest, s)[0] for s in (UNSTEERED, steering)
+            score_connectives(network, texts, rest, s)[0] for s in (UNSTEERED, steering)
         )
         others_ratio = float(np.exp((steered - plain).mean()))
     return Effect(
@@ -85,28 +85,26 @@ def measure_effect(
         bits_per_byte=float(bits[0]),
         cost=float(costs[0]),
         random_cost=float(costs[1:].mean()),
-        is_causal=(change.low > 0 if toward else change.high < 0) and p <= ALPHA,
+        has_effect=(change.low > 0 if toward else change.high < 0) and p <= ALPHA,
     )
 
 
-def connective_odds(
+def score_connectives(
     network: Recurrent, contexts: Sequence[str], connectives: Sequence[str], steering: Steering
 ) -> tuple[np.ndarray, float]:
     """Give the log-probability of any connective after each context, and their bits per byte.
 
-    A connective has a capital after the end of a sentence, and is followed by a space or a comma.
+    A connective is followed by a space or a comma.
     """
     encode = network.alphabet.encode
     bits, states = score_openings(network, contexts, steering)
-    sequels = [
-        encode(f" {c[0].upper() + c[1:] if _ends_sentence(context) else c}")
-        for context in contexts
-        for c in connectives
-    ]
-    logs, states = score(network, sequels, steering, states.repeat_interleave(len(connectives), 1))
+    sequels = [[encode(s) for c in connectives for s in _sequels(text, c)] for text in contexts]
+    sizes = torch.tensor(list(map(len, sequels)), device=states.device)
+    starts = states.repeat_interleave(sizes, dim=1)
+    logs, states = score(network, [s for own in sequels for s in own], steering, starts)
     boundaries = network.alphabet.unpack(encode(" ,")).tolist()
     logs += network.logits(states[0]).log_softmax(-1)[:, boundaries].logsumexp(-1)
-    return logs.view(len(contexts), -1).logsumexp(-1).double().cpu().numpy(), bits
+    return np.array([float(own.logsumexp(0)) for own in logs.cpu().split(sizes.tolist())]), bits
 
 
 def _without_extensions(connectives: Sequence[str]) -> list[str]:
@@ -115,8 +113,14 @@ def _without_extensions(connectives: Sequence[str]) -> list[str]:
     return [c for c in distinct if not any(c.startswith(f"{other} ") for other in distinct)]
 
 
-def _ends_sentence(text: str) -> bool:
-    return text.rstrip("\"'”’)").endswith((".", "?", "!"))
+def _sequels(context: str, connective: str) -> list[str]:
+    """Spell the ways to go on with a connective. The PDTB's Arg1 lacks its closing punctuation."""
+    ending, opening = context.rstrip("\"'”’)")[-1:], connective[0].upper() + connective[1:]
+    if ending in (".", "?", "!"):
+        return [f" {opening}"]
+    if ending in (",", ";", ":"):
+        return [f" {connective}"]
+    return [f" {connective}", f", {connective}", f". {opening}"]
 
 
 def _scattered(push: Tensor, rng: np.random.Generator) -> Tensor:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from probe.errors import ProbeError
-from probe.extraction.engine import Finished
 from probe.extraction.extractor import Extractor
+from probe.extraction.saver import Saver
 from probe.extraction.store import Store, text_key
 from probe.models.checkpoint import Checkpoint, ReadOut
-
-_SAVE_SECONDS = 5
-_SAVE_BYTES = 32 << 20
 
 
 class Extracted(NamedTuple):
@@ -39,9 +37,19 @@ class StateCache:
         extractor = Extractor(checkpoint, str(self.extractor.device), self.extractor.precision)
         return StateCache(self._root, extractor, self._batch_size)
 
+    def at_precision(self, precision: str) -> StateCache:
+        if precision == self.extractor.precision:
+            return self
+        extractor = Extractor(self.extractor.checkpoint, str(self.extractor.device), precision)
+        return StateCache(self._root, extractor, self._batch_size)
+
     def extract(self, texts: Iterable[str], pool: str) -> Extracted:
         """Make sure that the final and pooled states of this process's share are stored."""
-        return self._complete(own_share(sorted(set(self.extractor.prepare(texts)))), pool)
+        data = own_share(sorted(set(self.extractor.prepare(texts))))
+        stored = set.intersection(*map(self._stored_keys, {"final", pool}))
+        missing = [item for item in data if text_key(item) not in stored]
+        seconds = self._compute(missing, pool) if missing else 0.0
+        return Extracted(len(data), len(missing), sum(map(len, missing)), seconds)
 
     def states(
         self, texts: Mapping[int, str], n_rows: int, read_out: ReadOut
@@ -51,19 +59,24 @@ class StateCache:
         Missing states are computed. Rows that have no text are zero.
         """
         data = self.extractor.prepare(texts.values())
-        distinct = list(dict.fromkeys(data))
-        self._complete(distinct, read_out.pool)
         unread: dict[bytes, list[int]] = {}
         for row, item in zip(texts, data, strict=True):
             unread.setdefault(text_key(item), []).append(row)
         result = np.zeros((n_rows, self.extractor.checkpoint.network.n_neurons), dtype=np.float32)
         used = set()
-        for precision in self._accepted:
-            for keys, states in self._store(precision, read_out.pool).shards():
-                for key, state in zip(keys, states[read_out.state], strict=True):
-                    if rows := unread.pop(key, None):
-                        result[rows] = state
-                        used.add(precision)
+
+        def fill() -> None:
+            for precision in self._accepted:
+                for keys, states in self._store(precision, read_out.pool).shards():
+                    for key, state in zip(keys, states[read_out.state], strict=True):
+                        if rows := unread.pop(key, None):
+                            result[rows] = state
+                            used.add(precision)
+
+        fill()
+        if unread:
+            self._compute([d for d in dict.fromkeys(data) if text_key(d) in unread], read_out.pool)
+            fill()
         if unread:
             raise ProbeError(f"{self._root} lost states while in use. Check the disk, and repeat.")
         return result, "+".join(sorted(used))
@@ -73,39 +86,18 @@ class StateCache:
 
     def _stored_keys(self, pool: str) -> set[bytes]:
         stores = [self._store(precision, pool) for precision in self._accepted]
-        for store in stores:
-            store.sweep()
         return {key for store in stores for keys, _ in store.shards() for key in keys}
 
-    def _complete(self, data: Sequence[bytes], pool: str) -> Extracted:
-        stored = set.intersection(*map(self._stored_keys, {"final", pool}))
-        missing = [item for item in data if text_key(item) not in stored]
-        if not missing:
-            return Extracted(len(data), 0, 0, 0.0)
-        precision = self.extractor.start()
-        unsaved: list[Finished] = []
-
-        def save() -> None:
-            batch = unsaved.copy()
-            unsaved.clear()
-            if keys := [text_key(missing[index]) for item in batch for index in item.indices]:
-                for name in batch[0].states:
-                    states = np.concatenate([item.states[name] for item in batch])
-                    self._store(precision, name).add(keys, states)
-
-        started = saved_at = time.monotonic()
-        try:
-            for finished in self.extractor.stream(missing, pool, self._batch_size):
-                unsaved.append(finished)
-                n_unsaved = sum(item.states["final"].nbytes for item in unsaved)
-                if n_unsaved > _SAVE_BYTES or time.monotonic() - saved_at > _SAVE_SECONDS:
-                    save()
-                    saved_at = time.monotonic()
-        finally:  # Ctrl-C too keeps what is finished.
-            save()
-        return Extracted(
-            len(data), len(missing), sum(map(len, missing)), time.monotonic() - started
-        )
+    def _compute(self, data: Sequence[bytes], pool: str) -> float:
+        """Return the seconds that it took, without the engine's start."""
+        store_of_pool = partial(self._store, self.extractor.runner.start())
+        for name in {"final", pool}:
+            store_of_pool(name).sweep()
+        started = time.monotonic()
+        with Saver(data, store_of_pool) as saver:
+            for finished in self.extractor.stream(data, pool, self._batch_size):
+                saver.add(finished)
+        return time.monotonic() - started
 
 
 def own_share(data: Sequence[bytes]) -> Sequence[bytes]:

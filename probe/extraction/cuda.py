@@ -10,19 +10,23 @@ from torch import Tensor
 from probe.extraction.schedule import START
 
 Step = Callable[[Tensor], None]
+Download = Callable[[], dict[str, Tensor]]
 _SMALLEST_GRAPH = 64  # Up to this many rows, a step costs what streaming the weights costs.
 
 
 def capture(run: Callable[[], None]) -> Callable[[], None]:
     """Record the kernels that `run` launches, and return a call that replays them."""
-    stream = torch.cuda.Stream()
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
     stream.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(stream):
         run()  # Libraries allocate and compile on first use, which a capture forbids.
+        # `torch.cuda.graph` would empty the allocators' caches, which are slow to fill again.
+        graph.capture_begin(capture_error_mode="thread_local")
+        try:
+            run()
+        finally:
+            graph.capture_end()
     torch.cuda.current_stream().wait_stream(stream)
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph):
-        run()
     return graph.replay
 
 
@@ -46,20 +50,17 @@ def graphed(step: Step, width: int, spare_slot: int, device: torch.device) -> St
     return replay
 
 
-def start_download(tensors: dict[str, Tensor]) -> Callable[[], dict[str, Tensor]]:
-    """Start copying to the host beside later steps. The returned call waits for the copies."""
+def download(tensors: dict[str, Tensor]) -> Download:
+    """Return a call for another thread, which copies to the host beside later steps."""
     if not tensors["final"].is_cuda:
         return lambda: tensors
-    stream = torch.cuda.Stream()
-    stream.wait_stream(torch.cuda.current_stream())
-    with torch.cuda.stream(stream):
-        copies = {name: tensor.to("cpu", non_blocking=True) for name, tensor in tensors.items()}
-    for tensor in tensors.values():
-        tensor.record_stream(stream)
-    done = stream.record_event()
+    computed, stream = torch.cuda.current_stream().record_event(), torch.cuda.Stream()
 
-    def wait() -> dict[str, Tensor]:
-        done.synchronize()
+    def copy() -> dict[str, Tensor]:
+        computed.synchronize()
+        with torch.cuda.stream(stream):
+            copies = {name: tensor.to("cpu", non_blocking=True) for name, tensor in tensors.items()}
+        stream.synchronize()
         return copies
 
-    return wait
+    return copy

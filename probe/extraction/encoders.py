@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -10,21 +11,43 @@ import torch
 from probe.errors import ProbeError
 from probe.extraction.engine import Finished
 from probe.models.encoder import Encoder
+from probe.models.huggingface import HuggingFace
 
 _BATCH_BYTES = 40_000  # of text: some seconds' work, whose every state is in memory at once
 
 
-def run_encoder(
-    encoder: Encoder, data: Sequence[bytes], pool: str, batch_size: int | None
-) -> Iterator[Finished]:
-    """Yield every text's states once. The longest go first, so that a refusal comes early."""
-    for indices in _batches([len(item) for item in data], batch_size):
-        rows = [
-            {name: _pooled(states, name) for name in dict.fromkeys(["final", pool])}
-            for states in read_checked(encoder, [data[index].decode() for index in indices])
-        ]
-        pooled = {name: np.stack([row[name] for row in rows])[:, None] for name in rows[0]}
-        yield Finished(np.array(indices), pooled, sum(len(data[index]) for index in indices))
+class EncoderRunner:
+    states = ("hidden",)
+
+    def __init__(self, encoder: Encoder, device: torch.device, precision: str) -> None:
+        if precision not in ("auto", "fp32"):
+            raise ProbeError(f"{encoder.name} runs only in fp32. Drop --precision.")
+        self._encoder, self._device = encoder, device
+
+    @cached_property
+    def network(self) -> Encoder:
+        if isinstance(self._encoder, HuggingFace):  # A user's own chooses its device.
+            self._encoder.to(self._device)
+        return self._encoder
+
+    def start(self) -> str:
+        return "fp32"
+
+    def pack(self, text: str) -> bytes:
+        return text.encode(errors="replace")
+
+    def flop(self, texts: Sequence[str]) -> float | None:
+        return self._encoder.flop(texts) if isinstance(self._encoder, HuggingFace) else None
+
+    def run(self, data: Sequence[bytes], pool: str, batch_size: int | None) -> Iterator[Finished]:
+        """The longest texts go first, so that a refusal comes early."""
+        for indices in _batches([len(item) for item in data], batch_size):
+            rows = [
+                {name: _pooled(states, name) for name in dict.fromkeys(["final", pool])}
+                for states in read_checked(self.network, [data[n].decode() for n in indices])
+            ]
+            pooled = {name: np.stack([row[name] for row in rows])[:, None] for name in rows[0]}
+            yield Finished(np.array(indices), pooled, sum(len(data[n]) for n in indices))
 
 
 def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +21,8 @@ from probe.extraction.schedule import Schedule, plan
 from probe.extraction.stepper import Slots, Stepper
 
 log = logging.getLogger(__name__)
+
+_STRETCHES_IN_FLIGHT = 8
 
 
 class Limits(NamedTuple):
@@ -88,23 +92,24 @@ class Engine:
         bytes_per_row = lengths.sum() / schedule.bounds[-1]
         lengths //= self.stepper.symbol_dtype.itemsize
 
-        def collect(indices: np.ndarray, wait: Callable[[], dict[str, Tensor]], n: int) -> Finished:
+        def collect(indices: np.ndarray, wait: cuda.Download, n_rows: int) -> Finished:
             states = {name: tensor.numpy() for name, tensor in wait().items()}
             if not all(np.isfinite(array).all() for array in states.values()):
                 raise ProbeError(
                     f"The states overflowed in {self.stepper.precision}. "
                     "Use --precision fp32; if that fails too, the weights are at fault."
                 )
-            return Finished(indices, states, n * bytes_per_row)
+            return Finished(indices, states, n_rows * bytes_per_row)
 
-        previous = None
-        for indices, states, n_rows in self.launch(schedule, lengths, pool):
-            current = indices, cuda.start_download(states), n_rows
-            if previous:  # One stretch behind, so that the device has work while the host stores.
-                yield collect(*previous)
-            previous = current
-        if previous:
-            yield collect(*previous)
+        # Other threads take the states over, so that this one keeps the device's queue full.
+        with ThreadPoolExecutor(_STRETCHES_IN_FLIGHT) as threads:
+            pending: deque[Future[Finished]] = deque()
+            for indices, states, n_rows in self.launch(schedule, lengths, pool):
+                pending.append(threads.submit(collect, indices, cuda.download(states), n_rows))
+                while pending and (pending[0].done() or len(pending) >= _STRETCHES_IN_FLIGHT):
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
 
     def launch(
         self, schedule: Schedule, lengths: np.ndarray, pool: str
@@ -118,7 +123,7 @@ class Engine:
         step: cuda.Step = partial(self.stepper, slots)
         if self.use_graphs:
             step = cuda.graphed(step, schedule.width, schedule.n_slots, device)
-        work, bounds = torch.from_numpy(schedule.work).to(device).long(), schedule.bounds.tolist()
+        work, bounds = schedule.work(device), schedule.bounds.tolist()
         rows_per_stretch = max(1, int(self.limits.stretch_flop / self.stepper.flop_per_row))
         stretches = list(schedule.stretches(rows_per_stretch))
         ends = np.stack([schedule.slots, lengths])

@@ -6,19 +6,52 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import torch
 from tqdm import tqdm
 
 from probe.corpora.relation import MAX_TEXT_LENGTH
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
-from probe.extraction.encoders import run_encoder
+from probe.extraction.encoders import EncoderRunner
 from probe.extraction.engine import LIMITS, Engine, Finished
 from probe.extraction.selection import choose_engine
 from probe.extraction.stepper import DTYPES
 from probe.models.checkpoint import STATES, Checkpoint, ReadOut
-from probe.models.encoder import Encoder
-from probe.models.huggingface import HuggingFace
 from probe.models.recurrent import Recurrent
+
+
+class EngineRunner:
+    """Runs a recurrent network. `EncoderRunner` has the same methods."""
+
+    states = STATES
+
+    def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
+        self._network, self._device, self._precision = network, device, precision
+        self.pack = network.alphabet.pack
+
+    @cached_property
+    def engine(self) -> Engine:
+        """Start on first use: a command that finds its states stored never pays for it."""
+        return choose_engine(self._network, self._device, self._precision)
+
+    @cached_property
+    def network(self) -> Recurrent:
+        """Give the plain network on the device, for work that does not go through the engine."""
+        return self._network.to(self._device)
+
+    def start(self) -> str:
+        """Get ready to run, and name the precision that the states will have."""
+        return self.engine.stepper.precision + "-loose" * self.engine.is_loose
+
+    def flop(self, texts: Sequence[str]) -> float | None:
+        """Estimate the work of reading `texts`, or give None if it is unknown."""
+        n_symbols = sum(len(self.pack(t)) for t in texts) / self._network.alphabet.dtype.itemsize
+        return n_symbols * self._network.flop_per_symbol
+
+    def run(self, data: Sequence[bytes], pool: str, batch_size: int | None) -> Iterator[Finished]:
+        limits = LIMITS[self._device.type]
+        self.engine.limits = limits._replace(rows=batch_size or limits.rows)
+        return self.engine.run(data, pool)
 
 
 class Extractor:
@@ -26,45 +59,23 @@ class Extractor:
         self, checkpoint: Checkpoint, device: str = "auto", precision: str = "auto"
     ) -> None:
         check_choice("precision", precision, ["auto", *DTYPES])
-        self.checkpoint = checkpoint
-        self.device = choose_device(device)
-        self.precision = precision
-        if isinstance(checkpoint.network, Encoder) and precision not in ("auto", "fp32"):
-            raise ProbeError(f"{checkpoint.name} runs only in fp32. Drop --precision.")
-
-    @cached_property
-    def engine(self) -> Engine:
-        """Start on first use: a command that finds its states stored never pays for it."""
-        assert isinstance(self.checkpoint.network, Recurrent)
-        return choose_engine(self.checkpoint.network, self.device, self.precision)
-
-    @cached_property
-    def network(self) -> Recurrent | Encoder:
-        """Give the plain network on the device, for work that does not go through the engine."""
-        network = self.checkpoint.network
-        if isinstance(network, HuggingFace):
-            network.to(self.device)
-        return network.to(self.device) if isinstance(network, Recurrent) else network
-
-    def start(self) -> str:
-        """Get ready to stream, and name the precision that the states will have."""
-        if isinstance(self.checkpoint.network, Encoder):
-            return "fp32"
-        return self.engine.stepper.precision + "-loose" * self.engine.is_loose
+        self.checkpoint, self.device, self.precision = checkpoint, choose_device(device), precision
+        self.runner = (
+            EngineRunner(checkpoint.network, self.device, precision)
+            if isinstance(checkpoint.network, Recurrent)
+            else EncoderRunner(checkpoint.network, self.device, precision)
+        )
 
     def read_out(self, state: str | None, pool: str | None) -> ReadOut:
         """Take from the model what the user left open."""
         chosen = self.checkpoint.read_out.override(state, pool)
-        if chosen.state == "cell" and isinstance(self.checkpoint.network, Encoder):
+        if chosen.state not in self.runner.states:
             raise ProbeError(f"{self.checkpoint.name} has no cell state. Use --state hidden.")
         return chosen
 
     def prepare(self, texts: Iterable[str]) -> list[bytes]:
         """Check the texts, and turn them into what the model reads."""
-        network = self.checkpoint.network
-        if isinstance(network, Recurrent):
-            return list(map(network.alphabet.pack, checked(texts)))
-        return [text.encode(errors="replace") for text in checked(texts)]
+        return list(map(self.runner.pack, checked(texts)))
 
     def encode(
         self, texts: Iterable[str], read_out: ReadOut, batch_size: int | None = None
@@ -80,12 +91,7 @@ class Extractor:
     ) -> Iterator[Finished]:
         if batch_size is not None and batch_size < 1:
             raise ProbeError(f"batch_size is {batch_size}. It must be at least 1.")
-        if isinstance(self.checkpoint.network, Encoder) and isinstance(self.network, Encoder):
-            work = run_encoder(self.network, data, pool, batch_size)
-        else:
-            limits = LIMITS[self.device.type]
-            self.engine.limits = limits._replace(rows=batch_size or limits.rows)
-            work = self.engine.run(data, pool)
+        work = self.runner.run(data, pool, batch_size)
         with tqdm(
             desc=f"Extracting on {self.device}",
             total=sum(map(len, data)),
@@ -98,14 +104,6 @@ class Extractor:
             for finished in work:
                 bar.update(min(finished.progress, bar.total - bar.n))
                 yield finished
-
-    def flop(self, texts: Sequence[str]) -> float | None:
-        """Estimate the work of reading `texts`. That of a user's own model is unknown."""
-        network = self.checkpoint.network
-        if isinstance(network, Recurrent):
-            n_symbols = sum(map(len, self.prepare(texts))) / network.alphabet.dtype.itemsize
-            return n_symbols * network.flop_per_symbol
-        return network.flop(texts) if isinstance(network, HuggingFace) else None
 
 
 def checked(texts: Iterable[str]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The step with its gates in one Triton kernel, which reads and writes each value once."""
+"""The step with all but its products in Triton kernels, which read and write each value once."""
 
 from __future__ import annotations
 
@@ -17,7 +17,29 @@ def _tanh(x):  # type: ignore[no-untyped-def]
 
 
 @triton.jit
-def _gates(products, table, states, symbol, source, target, n: tl.constexpr, block: tl.constexpr):  # type: ignore[no-untyped-def]
+def _look_up(out, table, index, stride, n: tl.constexpr, block: tl.constexpr, scale: tl.constexpr):  # type: ignore[no-untyped-def]
+    """Copy the start of each indexed row of `table` to `out`, or `scale` what is there by it."""
+    row = tl.program_id(0).to(tl.int64)
+    units = tl.program_id(1) * block + tl.arange(0, block)
+    values = tl.load(table + tl.load(index + row) * stride + units, units < n)
+    if scale:
+        values *= tl.load(out + row * n + units, units < n).to(tl.float32)
+    tl.store(out + row * n + units, values, units < n)
+
+
+@triton.jit
+def _gates(  # type: ignore[no-untyped-def]
+    products,
+    table,
+    states,
+    pooled,
+    symbol,
+    source,
+    target,
+    n: tl.constexpr,
+    block: tl.constexpr,
+    pool: tl.constexpr,
+):
     row = tl.program_id(0).to(tl.int64)
     units = tl.program_id(1) * block + tl.arange(0, block)
     live = units < n
@@ -27,20 +49,33 @@ def _gates(products, table, states, symbol, source, target, n: tl.constexpr, blo
     f = tl.sigmoid(tl.load(gx + n, live) + tl.load(gh + n, live).to(tl.float32))
     o = tl.sigmoid(tl.load(gx + 2 * n, live) + tl.load(gh + 2 * n, live).to(tl.float32))
     u = _tanh(tl.load(gx + 3 * n, live) + tl.load(gh + 3 * n, live).to(tl.float32))
-    cell = f * tl.load(states + tl.load(source + row) * 2 * n + n + units, live) + i * u
-    out = states + tl.load(target + row) * 2 * n + units
-    tl.store(out, o * _tanh(cell), live)
-    tl.store(out + n, cell, live)
+    before, after = tl.load(source + row) * 2 * n + units, tl.load(target + row) * 2 * n + units
+    cell = f * tl.load(states + before + n, live) + i * u
+    hidden = o * _tanh(cell)
+    tl.store(states + after, hidden, live)
+    tl.store(states + after + n, cell, live)
+    if pool == "mean":
+        tl.store(pooled + after, tl.load(pooled + before, live) + hidden, live)
+        tl.store(pooled + after + n, tl.load(pooled + before + n, live) + cell, live)
+    if pool == "max":
+        tl.store(pooled + after, tl.maximum(tl.load(pooled + before, live), hidden), live)
+        tl.store(pooled + after + n, tl.maximum(tl.load(pooled + before + n, live), cell), live)
 
 
 class FusedStepper(Stepper):
+    """For one layer."""
+
     def __call__(self, slots: Slots, work: Tensor) -> None:
         symbol, source, target = work
-        products = self.recurrent(symbol, slots.states[:, 0].index_select(0, source))
+        n, states = self.n_neurons, slots.states
+        grid = (len(symbol), triton.cdiv(n, _BLOCK))
+        rows = states.new_empty(len(symbol), n, dtype=self.dtype)
+        _look_up[grid](rows, states, source, 2 * n, n, _BLOCK, False)
+        if self.times_wmh:
+            rows = self.times_wmh(rows)
+            _look_up[grid](rows, self.mx, symbol, n, n, _BLOCK, True)
         # Rows cannot race: a slot that one row writes is read by no other in the same step.
-        grid = (len(symbol), triton.cdiv(self.n_neurons, _BLOCK))
+        products, pooled = self.times_wh(rows), slots.pooled
         _gates[grid](
-            products, self.gx, slots.states, symbol, source, target, self.n_neurons, _BLOCK
+            products, self.gx, states, pooled, symbol, source, target, n, _BLOCK, slots.pool
         )
-        if slots.pooled is not None:
-            slots.accumulate(source, target, slots.states.index_select(0, target))

@@ -13,6 +13,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from probe.models.alphabets import BYTES
 
@@ -22,12 +24,29 @@ _ROW_MULTIPLE = 12  # Matrix kernels work in tiles.
 
 @dataclass(frozen=True, eq=False)
 class Schedule:
-    work: np.ndarray  # (3, n_rows) symbol, source slot and target slot of each row, step after step
+    symbols: np.ndarray  # (n_rows,) segment after segment
+    segments: np.ndarray  # (3, n_slots) the parent, length and first step of each
     bounds: np.ndarray  # (n_steps + 1,) where each step's rows start in `work`
     slots: np.ndarray  # (n_texts,) where each text's state ends up
     ready: np.ndarray  # (n_texts,) the number of steps after which it is there
-    n_slots: int
     width: int  # the most rows in a step
+
+    @property
+    def n_slots(self) -> int:
+        return self.segments.shape[1]
+
+    def work(self, device: torch.device) -> Tensor:
+        """Give (3, n_rows): the symbol, source slot and target slot of each row, step after step.
+
+        It is spelled out on the device, which would otherwise wait for it.
+        """
+        symbols = torch.from_numpy(self.symbols).to(device).long()
+        parents, lengths, starts = torch.from_numpy(self.segments).to(device)
+        targets = torch.repeat_interleave(lengths, output_size=len(symbols))
+        depths = torch.arange(len(symbols), device=device) - (lengths.cumsum(0) - lengths)[targets]
+        sources = torch.where(depths == 0, parents[targets], targets)
+        order = (starts[targets] + depths).int().argsort(stable=True)
+        return torch.stack([column[order] for column in (symbols, sources, targets)])
 
     def stretches(self, n_rows: int) -> Iterator[tuple[range, np.ndarray]]:
         """Cut the steps into runs of about `n_rows` rows, each with the texts that it finishes."""
@@ -48,16 +67,16 @@ def plan(texts: Sequence[bytes], max_rows: int, dtype: np.dtype = BYTES.dtype) -
     width = min(max_rows, _ROW_MULTIPLE * math.ceil(even / _ROW_MULTIPLE))
     starts = np.array(_start_steps(parents, lengths.tolist(), width))
 
-    firsts = np.cumsum(lengths) - lengths
-    targets = np.repeat(np.arange(len(segments), dtype=np.int32), lengths)
-    sources = targets.copy()
-    sources[firsts[1:]] = parents[1:]
-    steps = np.repeat(starts - firsts, lengths) + np.arange(len(targets))
-    work = np.stack([np.frombuffer(b"".join(segments), dtype), sources, targets])
-    bounds = np.append(0, np.cumsum(np.bincount(steps)))
-    order = np.argsort(steps.astype(np.min_scalar_type(len(bounds))), kind="stable")  # a radix sort
-    ready = (starts + lengths)[slots]
-    return Schedule(work.take(order, axis=1), bounds, np.array(slots), ready, len(segments), width)
+    ends = starts + lengths
+    widths = np.cumsum(np.bincount(starts, minlength=ends.max() + 1) - np.bincount(ends))[:-1]
+    return Schedule(
+        symbols=np.frombuffer(b"".join(segments), dtype).astype(np.int32),
+        segments=np.array([parents, lengths, starts]),
+        bounds=np.append(0, np.cumsum(widths)),
+        slots=np.array(slots),
+        ready=ends[slots],
+        width=width,
+    )
 
 
 def _radix_tree(

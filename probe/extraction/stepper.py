@@ -82,21 +82,16 @@ class Stepper:
         """Advance each column of `work`: a symbol, the slot to read and the slot to write."""
         symbol, source, target = work
         states, n = slots.states.index_select(0, source), self.n_neurons
-        recurrent = self.recurrent(symbol, states[:, 0, :n])
-        _apply_gates(self.gx.index_select(0, symbol).add_(recurrent), states[..., :n])
+        rows = states[:, 0, :n].to(self.dtype).contiguous()
+        if self.times_wmh:
+            rows = self.mx.index_select(0, symbol).mul_(self.times_wmh(rows)).to(self.dtype)
+        _apply_gates(self.gx.index_select(0, symbol).add_(self.times_wh(rows)), states[..., :n])
         for layer, (times, bias) in enumerate(self._upper, 1):
             # The new state of the layer below lies just before this layer's old one.
             inputs = states[:, 0, (layer - 1) * n : (layer + 1) * n].to(self.dtype).contiguous()
             _apply_gates(bias + times(inputs), states[..., layer * n : (layer + 1) * n])
         slots.states.index_copy_(0, target, states)
         slots.accumulate(source, target, states)
-
-    def recurrent(self, symbol: Tensor, hidden: Tensor) -> Tensor:
-        """Give the hidden state's share of the first layer's gates."""
-        rows = hidden.to(self.dtype).contiguous()
-        if self.times_wmh:
-            rows = self.mx.index_select(0, symbol).mul_(self.times_wmh(rows)).to(self.dtype)
-        return self.times_wh(rows)
 
 
 def _apply_gates(gates: Tensor, states: Tensor) -> None:

@@ -7,6 +7,7 @@ a checksum. So any number of processes can add to it without locks, on any share
 from __future__ import annotations
 
 import hashlib
+import json
 import logging
 import time
 import uuid
@@ -42,11 +43,17 @@ class Store:
 
     def add(self, keys: Sequence[bytes], states: np.ndarray) -> None:
         """Store `states` (n, 2, n_neurons), hidden before cell, or (n, 1, n_neurons) of hidden."""
-        arrays = {"keys": np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, _KEY_BYTES)}
-        arrays |= dict(zip(STATES, np.ascontiguousarray(states.swapaxes(0, 1)), strict=False))
-        content = safetensors.numpy.save(arrays)
-        name = f"{time.time_ns():x}{uuid.uuid4().hex[:8]}-{self._checksum(content)}.safetensors"
-        write_bytes(self.folder / name, content)
+        arrays = {
+            name: np.ascontiguousarray(state, "<f4")
+            for name, state in zip(STATES, states.swapaxes(0, 1), strict=False)
+        }
+        arrays["keys"] = np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, _KEY_BYTES)
+        parts: list[bytes | memoryview] = [
+            _header(arrays),
+            *(array.data for array in arrays.values()),
+        ]
+        name = f"{time.time_ns():x}{uuid.uuid4().hex[:8]}-{self._checksum(*parts)}.safetensors"
+        write_bytes(self.folder / name, *parts)
 
     def shards(self) -> Iterator[tuple[list[bytes], dict[str, np.ndarray]]]:
         """Yield the keys and states of each sound file, oldest first. Remove damaged ones."""
@@ -69,6 +76,21 @@ class Store:
                 if time.time() - path.stat().st_mtime > _ABANDONED_AFTER:
                     path.unlink()
 
-    def _checksum(self, content: bytes) -> str:
+    def _checksum(self, *parts: bytes | memoryview) -> str:
         # The folder's name is included, so a file moved here from another model is refused.
-        return f"{zlib.crc32(content, zlib.crc32(self._name.encode())):08x}"
+        checksum = zlib.crc32(self._name.encode())
+        for part in parts:
+            checksum = zlib.crc32(part, checksum)
+        return f"{checksum:08x}"
+
+
+def _header(arrays: dict[str, np.ndarray]) -> bytes:
+    """Describe arrays as safetensors does. Its own writer copies them, and lags behind a GPU."""
+    entries, start = {}, 0
+    for name, array in arrays.items():
+        offsets = [start, start := start + array.nbytes]
+        dtype = "U8" if array.dtype == np.uint8 else "F32"
+        entries[name] = {"dtype": dtype, "shape": array.shape, "data_offsets": offsets}
+    text = json.dumps(entries).encode()
+    text += b" " * (-len(text) % 8)
+    return len(text).to_bytes(8, "little") + text

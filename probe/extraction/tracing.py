@@ -53,7 +53,7 @@ def trace(
     extractor: Extractor, texts: Sequence[str], gauges: Sequence[Gauge], read_out: ReadOut
 ) -> list[Trace]:
     """Follow each text with its gauge. Every value is the read-out of the text so far."""
-    network, texts = extractor.network, list(checked(texts))
+    network, texts = extractor.runner.network, list(checked(texts))
     if isinstance(network, Recurrent):
         found = _trace_recurrent(network, texts, gauges, read_out)
     else:

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -27,12 +28,14 @@ class HuggingFace(Encoder):
 
     def __init__(self, name: str, whole: Any, tokeniser: Any, layer: int | None) -> None:
         self._whole, self._tokeniser = whole.eval(), tokeniser
-        config = whole.config
-        self._body = whole.get_encoder() if config.is_encoder_decoder else whole.base_model
-        self.is_causal = _is_causal(config)
-        self.pool = "final" if self.is_causal else "mean"
-        stated = getattr(config, "max_position_embeddings", None) or _LONGEST
-        self._longest = min(stated, tokeniser.model_max_length)
+        self._body = whole.get_encoder() if _has_decoder(whole) else whole.base_model
+        self._longest = min(_n_positions(self._body), tokeniser.model_max_length)
+
+        # Names of architectures do not tell whether a position sees what follows it. A trial does.
+        first, *rest = self._tokens("A short text, and its end.")
+        trial = self._layers([[first, *rest], [first, *rest[::-1]]])[-1]
+        self.is_autoregressive = torch.allclose(trial[0, 0], trial[1, 0], rtol=1e-4, atol=1e-5)
+        self.pool = "final" if self.is_autoregressive else "mean"
 
         layers = self._layers([self._tokens("A short text.")])
         self.n_layers = len(layers) - 1
@@ -78,8 +81,8 @@ class HuggingFace(Encoder):
 
     @torch.no_grad()
     def bits_per_byte(self, texts: Sequence[str]) -> float | None:
-        """Only a causal model gives a text a probability."""
-        if not self.is_causal:
+        """Only an autoregressive model with its output layer gives a text a probability."""
+        if not self.is_autoregressive or not _has_head(self._whole.config):
             return None
         nats = 0.0
         for text in texts:
@@ -139,13 +142,22 @@ def load(name: str, layer: int | None) -> HuggingFace:
         with _quiet():
             config = transformers.AutoConfig.from_pretrained(name, **safely)
             kind = (
-                transformers.AutoModelForCausalLM if _is_causal(config) else transformers.AutoModel
+                transformers.AutoModelForCausalLM if _has_head(config) else transformers.AutoModel
             )
-            whole, report = kind.from_pretrained(
-                name, dtype=torch.float32, weights_only=True, output_loading_info=True, **safely
+            read = partial(
+                kind.from_pretrained,
+                name,
+                dtype=torch.float32,
+                weights_only=True,
+                output_loading_info=True,
+                **safely,
             )
+            try:  # It is named, since the model's own choice could be a kernel to download.
+                whole, report = read(attn_implementation="sdpa")
+            except ValueError:
+                whole, report = read(attn_implementation="eager")
             tokeniser = transformers.AutoTokenizer.from_pretrained(name, **safely)
-            unread = ("pooler", *["decoder."] * config.is_encoder_decoder)
+            unread = ("pooler", *["decoder."] * _has_decoder(whole))
             if missing := [k for k in report["missing_keys"] if not any(u in k for u in unread)]:
                 raise ProbeError(f"hf:{name} lacks weights, such as {min(missing)}. Save it again.")
             if len(tokeniser) <= len(tokeniser.all_special_ids):  # made up, for want of files
@@ -161,8 +173,22 @@ def load(name: str, layer: int | None) -> HuggingFace:
         ) from None
 
 
-def _is_causal(config: Any) -> bool:
+def _has_head(config: Any) -> bool:
     return any(a.endswith(("LMHeadModel", "ForCausalLM")) for a in config.architectures or ())
+
+
+def _has_decoder(whole: Any) -> bool:
+    return (
+        whole.config.is_encoder_decoder
+        or {"encoder", "decoder"} <= dict(whole.named_children()).keys()
+    )
+
+
+def _n_positions(body: Any) -> int:
+    stated = getattr(body.config, "max_position_embeddings", None) or 0
+    table = getattr(getattr(body, "embeddings", None), "position_embeddings", None)
+    reserved = getattr(table, "padding_idx", None)  # RoBERTa counts on from there.
+    return _LONGEST if stated <= 0 else stated if reserved is None else stated - reserved - 1
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from os import PathLike
 from pathlib import Path
 
 from probe.errors import ProbeError, error_at
+from probe.files import expanded
 from probe.models import (
     flair,
     guillitte,
@@ -45,8 +46,8 @@ def load_checkpoint(source: ModelSource, layer: int | None = None) -> Checkpoint
         raise ProbeError(f"{source!r:.60} is no model. Give a name, a path or a probe.Encoder.")
     if isinstance(source, str) and source.startswith(HUB_PREFIX):
         return from_encoder(huggingface.load(source.removeprefix(HUB_PREFIX), layer), "huggingface")
-    if source not in NAMES and (Path(source).expanduser() / "config.json").is_file():
-        return load_checkpoint(f"{HUB_PREFIX}{Path(source).expanduser().resolve()}", layer)
+    if source not in NAMES and (expanded(source) / "config.json").is_file():
+        return load_checkpoint(f"{HUB_PREFIX}{expanded(source).resolve()}", layer)
     checkpoint = _load_recurrent(source)
     network = checkpoint.network
     n_layers = len(network.layers) if isinstance(network, LSTM) else 1
@@ -70,7 +71,7 @@ def from_encoder(encoder: Encoder, format: str) -> Checkpoint:
 def _load_recurrent(source: str | PathLike[str]) -> Checkpoint:
     if source == "bundled":
         return native.load(_BUNDLED, "bundled")
-    path = Path(source).expanduser()
+    path = expanded(source)
     if source == "radford":
         path = radford.find() or radford.RELEASE.ensure()
     if folder := openai.find_folder(path):

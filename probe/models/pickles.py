@@ -34,7 +34,7 @@ _STORAGES = {
     "BoolStorage": torch.bool,
 }
 # Objects that checkpoints keep their weights and settings in, or beside.
-_RECORDS = {
+_STOOD_IN_FOR = {
     "argparse.Namespace",
     "builtins.int",
     "builtins.list",
@@ -55,13 +55,14 @@ _RECORDS = {
 }
 
 
-class Record:
-    """Stands in for an object of another program, and keeps the `state` that it was saved with."""
+class StandIn:
+    """Keeps the `arguments` and the `state` that another program's object was saved with."""
 
+    arguments: tuple[Any, ...] = ()
     state: Any = None
 
     def __init__(self, *arguments: Any) -> None:
-        self.state = arguments
+        self.arguments = arguments
 
     def __setstate__(self, state: Any) -> None:
         self.state = state
@@ -74,7 +75,7 @@ def is_torch_file(path: Path) -> bool:
 
 
 def load(path: Path) -> Any:
-    """Return the saved object, with every tensor on the CPU and every foreign object a `Record`."""
+    """Return the saved object, with tensors on the CPU and a `StandIn` for each foreign object."""
     with path.open("rb") as file:
         try:
             is_zip = file.read(4) == _ZIP_MAGIC
@@ -141,8 +142,8 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         # Stand-ins are made afresh, since a pickle can set attributes on whatever it is given.
         qualified = f"{module.replace('__builtin__', 'builtins')}.{name}"
-        if qualified in _RECORDS:
-            return type(name, (Record,), {})
+        if qualified in _STOOD_IN_FOR:
+            return type(name, (StandIn,), {})
         if module in ("torch", "torch.cuda") and name in _STORAGES:
             return _STORAGES[name]
         match qualified:

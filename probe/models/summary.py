@@ -37,7 +37,6 @@ def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
         facts |= {"n_layers": network.n_layers, "n_parameters": network.n_parameters}
         bits = network.bits_per_byte(SAMPLE_TEXTS)
     facts["read_out"] = str(checkpoint.read_out)
-    # A model of English gives 1 to 3, and a wrong load 6 or more.
     facts["sample_bits_per_byte"] = None if bits is None else round(bits, 3)
     if checkpoint.fingerprint == RADFORD_FINGERPRINT:
         facts["sentiment_neuron"] = radford.SENTIMENT_NEURON

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from probe.errors import ProbeError
 from probe.models.lstm import Layer
-from probe.models.pickles import Record
+from probe.models.pickles import StandIn
 from probe.models.recurrent import from_torch_order
 
 _DEEPEST = 12
@@ -78,12 +78,12 @@ class Weights:
             seen.add(id(node))
             for key, child in node.items():
                 self._collect(child, (*path, str(key)), seen)
-        elif isinstance(node, Record):
+        elif isinstance(node, StandIn):
             seen.add(id(node))
-            if isinstance(node.state, tuple):  # a parameter, as old releases saved it
-                children = list(node.state[:1])
-            else:
-                state = node.state if isinstance(node.state, Mapping) else {}
-                children = [state.get(part) for part in _MODULE_PARTS]
+            if isinstance(node.state, Mapping):
+                children = [node.state.get(part) for part in _MODULE_PARTS]
+            else:  # A parameter of an old release leads its arguments, or else its state.
+                children = list(node.arguments[:1])
+                children += node.state[:1] if isinstance(node.state, tuple) else ()
             for child in children:
                 self._collect(child, path, seen)

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from probe.evidence.controls import BASELINES
 from probe.report import style
-
-Record = Mapping[str, Any]
+from probe.runs.folder import Record
 
 
 def plot_sparsity(result: Record, ax: Axes) -> Axes:

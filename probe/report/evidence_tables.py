@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from statistics import fmean, stdev
 from typing import Any
 
@@ -11,8 +11,8 @@ from probe.corpora.tasks import SPLITS
 from probe.evidence import separation
 from probe.evidence.sparsity import EQUAL_TRAIN_SIZES
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
+from probe.runs.folder import Record
 
-Record = Mapping[str, Any]
 _FLAGS = {True: "yes", False: "no", None: "not tested"}
 
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
 from probe.evidence.verdict import ALPHA
 from probe.lasso.result import ProbeResult, correlations
+from probe.models.loading import RADFORD_FINGERPRINT
 from probe.report import steering, thesis
-from probe.runs.folder import Setting, StudyFolder
+from probe.runs.folder import Record, Setting, StudyFolder
 from probe.runs.probing import stored_probes
 
-Record = Mapping[str, Any]
+_THESIS_SETTING = Setting("thesis", "hidden", "final")
 _VERDICTS = {
     "localized": "The sense sits in a few neurons",
     "distributed": "The sense is there, but spread over many neurons,",
@@ -28,7 +30,8 @@ def findings(folder: StudyFolder, setting: Setting) -> list[str]:
     sentences: list[str] = []
     if probes := stored_probes(folder).get(setting):
         sentences += _of_probes(probes, folder.model["n_neurons"])
-        if folder.corpus["edition"] == "PDTB 2" and folder.model["name"] == "radford":
+        ours = folder.model["fingerprint"], folder.corpus["edition"], replace(setting, seed=0)
+        if ours == (RADFORD_FINGERPRINT, "PDTB 2", _THESIS_SETTING):
             sentences += _against_thesis(probes)
     sentences += _of_evidence(stored("evidence"))
     sentences += map(steering.finding, stored("steering"))
@@ -73,11 +76,12 @@ def _of_evidence(results: Sequence[Record]) -> Iterator[str]:
         if found := [result for result in results if result["verdict"] == verdict]:
             yield f"{words} for {_tasks(found)}."
     fitted = [result for result in results if result["presence"]]
-    controls = "length, character n-grams and random weights"
+    controls = "all of the controls (length, character n-grams and random weights)"
     if won := [result for result in fitted if result["beats_controls"]]:
-        yield f"The model beats every control ({controls}) for {_tasks(won)}, and nowhere else."
-    elif any(result["beats_controls"] is False for result in fitted):
-        yield f"No task is shown to beat all of the controls ({controls})."
+        yield f"The model beats {controls} for {_tasks(won)}."
+    if lost := [result for result in fitted if result["beats_controls"] is False]:
+        where = "any task that was examined" if len(lost) == len(fitted) else _tasks(lost)
+        yield f"The model is not shown to beat {'them' if won else controls} for {where}."
     if untested := [result for result in fitted if result["beats_controls"] is None]:
         yield f"Not every control has been run for {_tasks(untested)}."
 

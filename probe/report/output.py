@@ -40,7 +40,7 @@ def stored_figures(
 ) -> Iterator[tuple[str, Figure]]:
     from probe.report import evidence_plots, probe_plots  # Matplotlib takes a second to import.
 
-    title, records = caption(folder, setting), folder.load(kind).get(setting)
+    title, records = f"{folder.title}\n{setting}", folder.load(kind).get(setting)
     if records and kind == "lasso":
         yield from probe_plots.figures(stored_probes(folder)[setting], title)
     elif records and kind == "evidence":
@@ -52,14 +52,14 @@ def stored_figures(
 def write_tables(folder: StudyFolder, setting: Setting) -> Path:
     """Write every table of one setting as CSV, Markdown and LaTeX, and return their folder."""
     target, title = folder.path / setting.slug, caption(folder, setting)
-    provenance = {
+    names = {
         "model": folder.model["name"],
         "corpus": folder.corpus_title,
         "setting": str(setting),
     }
     for table in (table for kind in KINDS for table in stored_tables(folder, setting, kind)):
         forms = {
-            "csv": table.to_csv(provenance),
+            "csv": table.to_csv(names),
             "md": markup.to_markdown(table, title),
             "tex": markup.to_latex(table, title),
         }

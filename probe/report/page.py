@@ -30,6 +30,10 @@ class Image(NamedTuple):
     data: str  # a PNG file, in base 64
     width: int  # on the page, where its text is then about the size of the page's
 
+    @property
+    def is_of_one_sense(self) -> bool:
+        return self.name.startswith("weights-")
+
     @classmethod
     def read(cls, path: Path) -> Image:
         content = path.read_bytes()
@@ -55,7 +59,7 @@ def write_report(
 ) -> Path:
     """Write every table and figure, and then the page. Only its heat maps need the study opened."""
     if not (settings := folder.settings()):
-        raise ProbeError(f"{folder.run} has no results to report yet. Run `probe run` first.")
+        raise ProbeError(f"{folder.run} has no results for {folder.title}. Run `probe run` first.")
     for setting in settings:
         output.write_tables(folder, setting)
     neurons, why_none = [], "The heat maps are left out, since they would quote the corpus."

@@ -6,9 +6,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from probe.runs.folder import KINDS, Setting, StudyFolder
-
-Record = Mapping[str, Any]
+from probe.runs.folder import KINDS, Record, Setting, StudyFolder
 
 
 def facts(folder: StudyFolder) -> dict[str, str]:
@@ -32,11 +30,13 @@ def commands(folder: StudyFolder) -> list[str]:
         shlex.join(["probe", *words, *_corpus(folder), *_model(folder) * (kind != "semder")])
         for kind in KINDS
         for setting, records in folder.load(kind).items()
-        for words in _invocations(kind, setting, records)
+        for words in _invocations(folder, kind, setting, records)
     ]
 
 
-def _invocations(kind: str, setting: Setting, records: Sequence[Record]) -> Iterator[list[str]]:
+def _invocations(
+    folder: StudyFolder, kind: str, setting: Setting, records: Sequence[Record]
+) -> Iterator[list[str]]:
     if kind == "steering":
         for record in records:
             extra = {
@@ -45,20 +45,30 @@ def _invocations(kind: str, setting: Setting, records: Sequence[Record]) -> Iter
                 "directions": len(record["random_ratios"]),
                 "connective": record["connectives"],
             }
-            yield ["generate", *_tasks([record]), *_setting(kind, setting), *_flags(extra)]
+            yield [
+                "generate",
+                *_tasks([record], record["split"]),
+                *_setting(kind, setting),
+                *_flags(extra),
+            ]
         return
-    for split in dict.fromkeys(record["split"] for record in records):
-        found = [record for record in records if record["split"] == split]
+    splits: list[str | None] = list(dict.fromkeys(record["split"] for record in records))
+    if kind == "evidence" and setting in folder.load("transfer"):  # It takes the splits together.
+        splits = [None]
+        if not folder.reads_features:
+            yield ["extract", "--pool", setting.pool, "--precision", setting.precision]
+    for split in splits:
+        found = [record for record in records if split in (None, record["split"])]
         extra = dict(found[0].get("resources", {}))
         if kind == "evidence":
             extra["control"] = (
                 list(dict.fromkeys(c for r in found for c in r["controls"])) or "none"
             )
-        yield [kind, *_tasks(found), *_setting(kind, setting), *_flags(extra)]
+        yield [kind, *_tasks(found, split), *_setting(kind, setting), *_flags(extra)]
 
 
-def _tasks(records: Sequence[Record]) -> list[str]:
-    return _flags({"split": records[0]["split"], "sense": [record["sense"] for record in records]})
+def _tasks(records: Sequence[Record], split: str | None) -> list[str]:
+    return _flags({"split": split, "sense": list(dict.fromkeys(r["sense"] for r in records))})
 
 
 def _setting(kind: str, setting: Setting) -> list[str]:
@@ -83,7 +93,7 @@ def _corpus(folder: StudyFolder) -> list[str]:
 
 
 def _model(folder: StudyFolder) -> list[str]:
-    name = "features" if "features" in folder.model else "model"
+    name = "features" if folder.reads_features else "model"
     return _flags({name: folder.model["source"], "layer": folder.model.get("layer")})
 
 

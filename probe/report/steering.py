@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
-
-Record = Mapping[str, Any]
+from probe.runs.folder import Record
 
 
 def table(records: Sequence[Record]) -> Table:
@@ -34,6 +33,7 @@ def table(records: Sequence[Record]) -> Table:
         Column("p", "{p:.2g}"),
         Column("Others", "{others_ratio:.2f}"),
         Column("Cost", "{cost:+.3f} ({random_cost:+.3f})"),
+        Column("Connectives", "{connectives}", left=True),
     ]
     notes = [
         "Ratio: steered over plain probability, as a geometric mean with its 95% interval.",
@@ -48,14 +48,20 @@ def finding(record: Record) -> str:
     change = (
         f"Steering along the {record['sense']} probe ({record['split']}) at strength "
         f"{record['strength']:g} makes its connectives "
-        f"{record['ratio']['value']:.2f} times as likely"
+        f"{record['ratio']['value']:#.3g} times as likely"
     )
     p = f"(p = {record['p']:.2g})"
-    if not record["is_causal"]:
-        return f"{change}. That shows no effect beyond random directions {p}."
+    if not record["has_effect"]:
+        sign, verb = (1, "raises") if record["strength"] >= 0 else (-1, "lowers")
+        is_contrary = all(
+            sign * (record["ratio"]["value"] - r) < 0 for r in record["random_ratios"]
+        )
+        contrary = " They move the other way, further than for any of those." * is_contrary
+        doubt = f"That is no evidence that it {verb} them more than random directions do {p}."
+        return f"{change}. {doubt}{contrary}"
     sentences = [f"{change}, more of a change than random directions give {p}."]
     if record["others_ratio"] is not None:
-        sentences.append(f"For the other senses' connectives it is {record['others_ratio']:.2f}.")
+        sentences.append(f"For the other senses' connectives it is {record['others_ratio']:#.3g}.")
     if not record["above_chance"]:
         accuracy = f"{record['accuracy']:.1%}"
         sentences.append(f"But the probe itself, at {accuracy}, is not clearly above chance.")

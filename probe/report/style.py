@@ -32,7 +32,7 @@ def panels(
     """Lay out a titled grid of panels."""
     n_columns = min(n_columns, n_panels)
     n_rows = -(-n_panels // n_columns)
-    size = (max(width * n_columns, 6), 0.6 + 2.9 * n_rows)
+    size = (max(width * n_columns, 6), 0.8 + 2.9 * n_rows)
     figure = Figure(figsize=size, layout="constrained")
     lines = (textwrap.fill(line, int(size[0] * _CHARACTERS_PER_INCH)) for line in title.split("\n"))
     figure.suptitle(literal("\n".join(lines)), fontsize=10)

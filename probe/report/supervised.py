@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
+from probe.runs.folder import Record
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
-Record = Mapping[str, Any]
 
 # The paper's F1 on PDTB 2, in percent. SeMDER's is for an attention size of 128.
 PUBLISHED = {

@@ -107,7 +107,7 @@ def _readings(
 
 def _announce(name: str, reading: _Reading, extractor: Extractor, is_asked: bool) -> bool:
     texts = list(set(reading.texts.values()))
-    if (flop := extractor.flop(texts)) is None:
+    if (flop := extractor.runner.flop(texts)) is None:
         return True
     n_bytes = sum(len(text.encode(errors="replace")) for text in texts)
     seconds = flop / _FLOP_PER_SECOND[extractor.device.type]

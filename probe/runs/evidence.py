@@ -15,14 +15,12 @@ from probe.evidence.trial import Trial
 from probe.lasso.selection import select
 from probe.parallel import run_all
 from probe.runs.control_states import applies, prepare_controls
-from probe.runs.folder import Setting, task_order
+from probe.runs.folder import Record, Setting, task_order
 from probe.runs.probing import draw_tasks
 from probe.runs.study import Study
 
 KIND, TRANSFER_KIND = "evidence", "transfer"
 _OTHER_SPLIT = {"explicit": "implicit", "implicit": "explicit"}
-
-Record = dict[str, Any]
 
 
 @dataclass(frozen=True)

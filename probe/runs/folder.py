@@ -33,6 +33,8 @@ KINDS = ("lasso", "evidence", "steering", "semder", "compare")  # of result, bes
 _PROTOCOLS = ("thesis", "strict", "paper")
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
 
+Record = dict[str, Any]  # one result, as it is stored
+
 
 @dataclass(frozen=True)
 class Setting:
@@ -116,6 +118,10 @@ class StudyFolder:
         both = hashlib.sha256((self.model["fingerprint"] + self.corpus["fingerprint"]).encode())
         names = slug(self.model["name"])[:60], slug(self.corpus["name"])[:60], both.hexdigest()[:8]
         return self.run / "_".join(names)
+
+    @property
+    def reads_features(self) -> bool:
+        return "features" in self.model
 
     @property
     def corpus_title(self) -> str:

@@ -10,12 +10,15 @@ from pathlib import Path
 from probe.corpora.loading import NAMES, load_corpus
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
+from probe.files import expanded
 from probe.models import loading, radford
 from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
 from probe.runs.folder import StudyFolder
 
 log = logging.getLogger(__name__)
+
+DEFAULT_CORPUS = "demo"
 
 
 @dataclass(frozen=True)
@@ -37,7 +40,7 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
         return replace(request, sources=[pinned(source, NAMES) for source in request.sources])
     if not study:
         log.info("No --corpus: using the demo. --corpus gdtb downloads an annotated one.")
-        return replace(request, sources=["demo"])
+        return replace(request, sources=[DEFAULT_CORPUS])
     remembered = CorpusRequest(**study.corpus["request"])
     check_remembered(study, "corpus", remembered.sources)
     return CorpusRequest(
@@ -50,13 +53,13 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
 
 def pinned(source: str, names: Sequence[str]) -> str:
     """Make a path absolute, so that it holds from any working folder. A name stays a name."""
-    return source if source in names else str(Path(source).expanduser().resolve())
+    return source if source in names else str(expanded(source).resolve())
 
 
 def resolve_model(run: Path, model: str | None, layer: int | None) -> Checkpoint:
     """Load a model that is named, or else the current study's, or else the default."""
     study = None if model else StudyFolder.current(run)
-    if study and "features" not in study.model:
+    if study and not study.reads_features:
         model, layer = remembered_model(study, layer)
     return loading.load_checkpoint(model or default_model(), layer)
 

@@ -36,6 +36,7 @@ def open_study(
     precision: str = "auto",
     batch_size: int | None = None,
     layer: int | None = None,
+    must_have_results: bool = False,
 ) -> Study:
     """Load what is named, take the rest from the run folder, and make the study current."""
     if features and (model or layer is not None):
@@ -45,7 +46,7 @@ def open_study(
     loaded = request.load()
     if previous and model is None and not features:
         source_path = previous.model["source"]
-        if "features" not in previous.model:
+        if not previous.reads_features:
             model, layer = remembered_model(previous, layer)
         elif previous.corpus["fingerprint"] == loaded.fingerprint:
             check_remembered(previous, "features", [source_path])
@@ -79,6 +80,8 @@ def open_study(
             "request": asdict(request),
         },
     )
+    if must_have_results and not folder.settings():
+        raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
     if previous and previous.path != folder.path:
         log.info(
             "The current study is now %s. The last is kept in %s.", folder.title, previous.path
@@ -91,7 +94,7 @@ def reopen_study(folder: StudyFolder, device: str) -> Study:
     """Load a stored study's own corpus and model. The run folder stays as it is."""
     corpus = resolve_corpus(CorpusRequest(), folder).load()
     source: StateCache | Features
-    if "features" in folder.model:
+    if folder.reads_features:
         source = Features.load(Path(folder.model["source"]), corpus)
         fingerprint = source.fingerprint
     else:

@@ -14,9 +14,11 @@ from probe.corpora.connectives import typical_connectives
 from probe.corpora.labels import top_level
 from probe.corpora.parts import TEST, TRAIN
 from probe.errors import ProbeError
-from probe.evidence.intervals import DocumentBootstrap
+from probe.evidence.intervals import LEAST_DOCUMENTS, DocumentBootstrap
 from probe.evidence.intervention import measure_effect
 from probe.extraction.extractor import Extractor
+from probe.extraction.tracing import Gauge, trace
+from probe.models.checkpoint import ReadOut
 from probe.models.reading import Steering
 from probe.models.recurrent import Recurrent
 from probe.runs.folder import Setting
@@ -24,11 +26,12 @@ from probe.runs.inspection import fitted_probe, probe_gauge
 from probe.runs.study import Study
 
 KIND = "steering"
+_N_SCALING_TEXTS = 32
 
 
-def writer(extractor: Extractor) -> Recurrent:
+def generating_network(extractor: Extractor) -> Recurrent:
     """Give the network, if it can continue a text."""
-    network, name = extractor.network, extractor.checkpoint.name
+    network, name = extractor.runner.network, extractor.checkpoint.name
     if not isinstance(network, Recurrent):
         raise ProbeError(f"{name} is no mLSTM or LSTM, and only those generate. Change --model.")
     if network.alphabet.is_backward:
@@ -43,7 +46,10 @@ def writer(extractor: Extractor) -> Recurrent:
 def along_probe(
     study: Study, sense: str, split: str, setting: Setting, strength: float
 ) -> Steering:
-    """Push by `strength` standard deviations of the training examples along the probe."""
+    """Push along the probe, by `strength` times the state's standard deviation along it.
+
+    That is taken over characters. A pooled feature's is far smaller, and would hardly push at all.
+    """
     extractor = study.require_model().extractor
     weights = probe_gauge(study, sense, split, setting).weights
     if not weights.any():
@@ -52,8 +58,10 @@ def along_probe(
             "Try another --split, --pool or --protocol."
         )
     direction = weights / np.linalg.norm(weights)
-    train = study.states([split], setting)[0][study.draw(sense, split, setting).take(TRAIN)[0]]
-    push = strength * (train @ direction).std() * direction
+    rows = study.draw(sense, split, setting).take(TRAIN)[0]
+    texts = [study.corpus[row].text for row in rows[:: -(-len(rows) // _N_SCALING_TEXTS)]]
+    traces = trace(extractor, texts, [Gauge("", direction)] * len(texts), ReadOut(setting.state))
+    push = strength * np.concatenate([found.values for found in traces]).std() * direction
     return Steering(setting.state, torch.tensor(push, dtype=torch.float32, device=extractor.device))
 
 
@@ -69,7 +77,7 @@ def run_steering(
     n_directions: int,
 ) -> dict[str, Any]:
     """Measure and store the effect on Arg1s that the probe has not seen, half of each class."""
-    network = writer(study.require_model().extractor)
+    network = generating_network(study.require_model().extractor)
     remedy = "or add --no-measure."
     if not (connectives := connectives or typical_connectives(study.corpus, sense)):
         raise ProbeError(
@@ -84,6 +92,10 @@ def run_steering(
             f"The effect is measured after Arg1. Give a corpus with arguments, {remedy}"
         )
     rows, y = rows[np.concatenate(sides)], y[np.concatenate(sides)]
+    if len(set(study.documents[rows])) < LEAST_DOCUMENTS:
+        raise ProbeError(
+            f"An interval takes Arg1s from {LEAST_DOCUMENTS} documents. Give more, {remedy}"
+        )
     others = [other for other in study.senses([]) if other != top_level(sense)]
     rng = tasks.task_rng(setting.seed, sense, split, KIND)
     effect = measure_effect(

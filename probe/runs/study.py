@@ -94,7 +94,8 @@ class Study:
             return self.source.matrix, ""
         wanted = {row for split in splits for row in tasks.split_rows(self.corpus, split).tolist()}
         texts = {row: self.corpus[row].text for row in wanted}
-        found = self.source.states(texts, len(self.corpus), ReadOut(setting.state, setting.pool))
+        cache = self.source.at_precision(setting.precision)
+        found = cache.states(texts, len(self.corpus), ReadOut(setting.state, setting.pool))
         for split in splits:
             self.folder.mark_extracted(split)
         return found

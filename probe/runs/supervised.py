@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -14,7 +13,7 @@ from probe.corpora.tasks import Task
 from probe.devices import choose_device
 from probe.evidence.intervals import DocumentBootstrap
 from probe.lasso.selection import accuracy, select
-from probe.runs.folder import Setting, unique_slug
+from probe.runs.folder import Record, Setting, unique_slug
 from probe.runs.inputs import pinned
 from probe.runs.probing import Skipped, draw_tasks
 from probe.runs.study import Study
@@ -25,8 +24,6 @@ from probe.supervised.systems import Scores, Systems
 from probe.supervised.vectors import SAMPLE
 
 _METRICS = {"f1": f1, "accuracy": accuracy}
-
-Record = dict[str, Any]
 
 
 def run_supervised(

@@ -36,4 +36,6 @@ def read_clusters(path: Path) -> dict[str, str]:
             raise error_at(path, line, "not a bit string and a word. Give a Brown `paths` file.")
         if entry[2].islower() or entry[2].lower() not in clusters:
             clusters[entry[2].lower()] = entry[1]
+    if not clusters:
+        raise error_at(path, None, "no entries. Give a Brown `paths` file.")
     return clusters

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from probe.corpora.relation import Relation
 from probe.errors import error_at
+from probe.files import expanded
 from probe.supervised import lexicons, svm, vectors
 from probe.supervised.parses import Parses
 
@@ -70,7 +71,7 @@ def _identify(source: str | Path) -> str:
     """Tell files of one name apart, by their size and first megabyte."""
     if source == vectors.SAMPLE.name:
         return vectors.SAMPLE.name
-    path = Path(source).expanduser()
+    path = expanded(source)
     with path.open("rb") as file:
         mark = zlib.crc32(b"%d" % path.stat().st_size + file.read(1 << 20))
     return f"{path.name[:20]} {mark >> 16:04x}"

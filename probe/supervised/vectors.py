@@ -13,6 +13,7 @@ import numpy as np
 
 from probe.downloads import Release
 from probe.errors import error_at
+from probe.files import expanded
 
 Vectors = dict[str, np.ndarray]
 
@@ -33,7 +34,7 @@ SAMPLE = Release(
 
 def locate(source: str) -> Path:
     """Resolve a path, or the name `word2vec`, which is downloaded on first use."""
-    return SAMPLE.ensure() / _SAMPLE_FILE if source == SAMPLE.name else Path(source).expanduser()
+    return SAMPLE.ensure() / _SAMPLE_FILE if source == SAMPLE.name else expanded(source)
 
 
 def read_vectors(path: Path, words: Collection[str]) -> Vectors:

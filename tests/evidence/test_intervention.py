@@ -10,9 +10,10 @@ import torch
 import probe
 from probe.corpora.connectives import typical_connectives
 from probe.evidence.intervals import DocumentBootstrap
-from probe.evidence.intervention import connective_odds, measure_effect
+from probe.evidence.intervention import measure_effect, score_connectives
 from probe.models.loading import load_checkpoint
 from probe.models.reading import UNSTEERED, Steering, sample, score_openings
+from probe.report import steering
 from tests.helpers import GOLDEN, TINY, random_network, random_texts, write_csv, write_toy_corpus
 
 N = 256
@@ -27,9 +28,9 @@ def planted():
     return replace(network, wy=wy, wmh=wmh)
 
 
-def draw(network, steering=UNSTEERED, prompt="", **options):
+def draw(network, how=UNSTEERED, prompt="", **options):
     defaults = {"n_samples": 2, "length": 40, "temperature": 1.0, "seed": 0}
-    return sample(network, prompt, steering, **defaults | options)
+    return sample(network, prompt, how, **defaults | options)
 
 
 def log_probability(network, prefix, text):
@@ -72,13 +73,13 @@ def test_a_character_model_writes_only_characters():
 
 def test_the_probabilities_are_those_of_the_equations():
     network, contexts = random_network(), ["It rained.", "Né, the bridge closed"]
-    logs, bits = connective_odds(network, contexts, ["so", "as a result"], UNSTEERED)
-    for context, forms, found in zip(
-        contexts, [("So", "As a result"), ("so", "as a result")], logs, strict=True
-    ):
-        each = [
-            log_probability(network, f"\n {context}", f" {c}{end}") for c in forms for end in " ,"
-        ]
+    logs, bits = score_connectives(network, contexts, ["so", "as a result"], UNSTEERED)
+    ways = (
+        [" So", " As a result"],
+        [" so", ", so", ". So", " as a result", ", as a result", ". As a result"],
+    )
+    for context, forms, found in zip(contexts, ways, logs, strict=True):
+        each = [log_probability(network, f"\n {context}", c + end) for c in forms for end in " ,"]
         assert found == pytest.approx(np.logaddexp.reduce(each), abs=1e-4)
     nats = -sum(log_probability(network, "\n ", context) for context in contexts)
     assert bits == pytest.approx(nats / np.log(2) / len("".join(contexts).encode()), rel=1e-5)
@@ -86,9 +87,9 @@ def test_the_probabilities_are_those_of_the_equations():
 
 
 @pytest.mark.parametrize(
-    ("neuron", "size", "is_causal"), [(0, 1, True), (0, -1, True), (1, 1, False)]
+    ("neuron", "size", "has_effect"), [(0, 1, True), (0, -1, True), (1, 1, False)]
 )
-def test_a_planted_effect_is_found_and_an_idle_neuron_has_none(planted, neuron, size, is_causal):
+def test_a_planted_effect_is_found_and_an_idle_neuron_has_none(planted, neuron, size, has_effect):
     rng = np.random.default_rng(0)
     effect = measure_effect(
         planted,
@@ -101,9 +102,9 @@ def test_a_planted_effect_is_found_and_an_idle_neuron_has_none(planted, neuron, 
         rng,
         toward=size > 0,
     )
-    assert (effect.is_causal, effect.connectives) == (is_causal, ["so"])
+    assert (effect.has_effect, effect.connectives) == (has_effect, ["so"])
     assert effect.ratio.low <= effect.ratio.value <= effect.ratio.high
-    if is_causal:
+    if has_effect:
         assert size * np.log(effect.ratio.value) > max(5, size * np.log(effect.others_ratio))
     else:
         assert (effect.ratio.value, effect.cost) == pytest.approx((1, 0), abs=1e-5)
@@ -131,8 +132,16 @@ def test_the_command_steers_measures_and_keeps_each_measurement(cli):
     )
     plain = json.loads(cli("generate", "The", "--json").stdout)
     assert plain["samples"] == still["samples"] != pushed["samples"]
-    assert (still["effect"]["ratio"]["value"], still["effect"]["is_causal"]) == (1, False)
+    assert (still["effect"]["ratio"]["value"], still["effect"]["has_effect"]) == (1, False)
     assert list(probe.open_run().table("steering").strength.sort_values()) == [0, 9]
+
+
+def test_a_change_the_wrong_way_is_not_called_no_change():
+    record = {"sense": "S", "split": "all", "strength": 2, "has_effect": False, "p": 1.0}
+    record |= {"ratio": {"value": 0.002}, "random_ratios": [0.9, 1.1]}
+    assert "0.00200 times as likely. That is no evidence that it raises" in steering.finding(record)
+    assert "the other way" in steering.finding(record)
+    assert "the other way" not in steering.finding(record | {"random_ratios": [0.001, 1.1]})
 
 
 @pytest.mark.parametrize(

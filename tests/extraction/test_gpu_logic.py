@@ -17,7 +17,8 @@ from probe.extraction.selection import Setup
 from probe.extraction.stepper import Stepper
 from probe.models import products
 from probe.models.alphabets import BYTES
-from tests.helpers import ROOT, random_network, random_texts, reference_states
+from probe.models.loading import load_checkpoint
+from tests.helpers import GOLDEN, ROOT, random_network, random_texts, reference_states
 
 CPU = torch.device("cpu")
 TEXTS = random_texts(30)
@@ -79,6 +80,10 @@ def check_fused_kernel():
     ]:
         engine = selection.build(network, CPU, Setup(precision, fused=True))
         assert_matches_equations(engine, network, pool, ["ab", "abc", "ax", ""], atol)
+    lstm = load_checkpoint(GOLDEN / "stanza" / "forward.pt").network
+    assert_matches_equations(
+        selection.build(lstm, CPU, Setup("fp32", fused=True)), lstm, "max", ["The"]
+    )
 
 
 def test_the_fused_kernel_under_tritons_interpreter():

@@ -9,10 +9,11 @@ texts = st.lists(st.text("ab\0", min_size=1, max_size=9).map(str.encode), min_si
 @given(texts, st.integers(1, 20))
 def test_replaying_a_schedule_spells_each_text_and_each_prefix_once(texts, max_rows):
     schedule = plan(texts, max_rows)
+    work = schedule.work("cpu")
     slots, spelled, finished = {START: b""}, [], {}
     for steps, indices in schedule.stretches(5):
         for t in steps:
-            rows = schedule.work[:, schedule.bounds[t] : schedule.bounds[t + 1]].T.tolist()
+            rows = work[:, schedule.bounds[t] : schedule.bounds[t + 1]].T.tolist()
             written = {target: slots[source] + bytes([byte]) for byte, source, target in rows}
             assert 1 <= len(written) == len(rows) <= max_rows
             # The fused kernel relies on this.

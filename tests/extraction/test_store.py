@@ -24,8 +24,8 @@ TEXTS = [f"{n} {text}" for n, text in enumerate(random_texts(600, n_words=30))]
 # Small steps and frequent saves, so that a short run has many moments to be stopped at.
 EAGER = """
 from probe.cli import main
-from probe.extraction import cache, engine
-cache._SAVE_SECONDS = 0
+from probe.extraction import engine, saver
+saver._SAVE_SECONDS = 0
 engine.LIMITS["cpu"] = engine.LIMITS["cpu"]._replace(rows=2, stretch_flop=2e6)
 main()
 """
@@ -71,6 +71,12 @@ def test_only_what_is_new_is_computed():
     assert cache().extract(TEXTS[:150], "mean").n_computed == 50
     assert cache().extract(TEXTS[:150], "final").n_computed == 0
     assert cache().extract(TEXTS[:150], "max").n_computed == 150
+
+
+def test_a_large_batch_is_cut_into_files_and_loses_no_row(cli, monkeypatch):
+    monkeypatch.setattr("probe.extraction.saver._FILE_BYTES", 10_000)
+    assert finish(cli) == len(TEXTS)
+    assert len(shards()) == 7
 
 
 def test_a_changed_model_text_or_precision_is_never_served_old_states():

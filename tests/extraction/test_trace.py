@@ -6,13 +6,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
 import probe
 from probe import heat_maps
+from probe.cli import main
 from probe.extraction.tracing import Gauge
+from probe.models.checkpoint import Checkpoint
 from probe.models.loading import RADFORD_FINGERPRINT, load_checkpoint
 from tests.helpers import GOLDEN, TINY, random_network, write_toy_corpus
 
@@ -48,8 +51,6 @@ def test_a_backward_model_is_shown_in_the_texts_order():
 
 
 def test_only_openais_neuron_2388_is_called_the_sentiment_neuron():
-    from probe.models.checkpoint import Checkpoint
-
     class Wide:
         n_neurons = 4096
 
@@ -126,3 +127,9 @@ def test_the_extremes_are_those_of_the_corpus_and_a_probe_tells_its_sense(cli):
     flags += ["--sense", "temporal", "--protocol", "strict"]
     yes, no = json.loads(cli("trace", "the river jjj", "the river qqq", *flags).stdout)["traces"]
     assert yes["feature"] > 0 > no["feature"]
+
+
+def test_a_terminal_that_is_not_unicode_gets_digits():
+    arguments = ["trace", "--model", TINY, "--neuron", "1", "a東"]
+    output = CliRunner(charset="ascii").invoke(main, list(map(str, arguments))).stdout
+    assert re.search(r"\n\? a\? \n[1-8]{6}\n", output)

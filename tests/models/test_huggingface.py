@@ -1,5 +1,6 @@
 """Tiny random models of the real architectures, against the library run on one text at a time."""
 
+import copy
 import json
 from pathlib import Path
 
@@ -105,6 +106,26 @@ def test_bits_per_byte_is_the_librarys_loss(saved):
     assert bits == pytest.approx(nats / np.log(2) / len(TEXTS[0]), rel=1e-5)
 
 
+def test_a_model_is_judged_by_what_it_does_and_not_by_its_name(saved):
+    _, model, tokeniser = saved["gpt2"]
+    sizes = {"vocab_size": len(tokeniser), "hidden_size": 16, "num_attention_heads": 2}
+    roberta = transformers.RobertaConfig(num_hidden_layers=1, max_position_embeddings=40, **sizes)
+    for name, variant in [
+        ("headless", model.transformer),
+        ("roberta", transformers.RobertaModel(roberta)),
+        ("encoder", transformers.T5EncoderModel(copy.deepcopy(saved["byt5"][1].config))),
+    ]:
+        variant.save_pretrained(name)
+        tokeniser.save_pretrained(name)
+    names = [saved["gpt2"][0], "headless", "roberta", "encoder", saved["canine"][0]]
+    found = list(map(load_checkpoint, names))
+    assert [c.read_out.pool for c in found] == ["final", "final", "mean", "mean", "mean"]
+    assert [c.network.bits_per_byte(TEXTS) is None for c in found] == [False, *[True] * 4]
+    assert len(found[2].network.read(["q" * 38])[0]) == 38
+    with pytest.raises(probe.ProbeError, match="at most 38"):
+        found[2].network.read(["q" * 39])
+
+
 def test_missing_weights_are_not_filled_in_at_random(saved):
     _, model, tokeniser = saved["gpt2"]
     kept = {name: w for name, w in model.state_dict().items() if "h.1.mlp" not in name}
@@ -122,3 +143,10 @@ def test_a_models_own_code_is_not_run():
     with pytest.raises(probe.ProbeError, match="needs no code of its own"):
         load_checkpoint("hf:custom")
     assert not Path("ran").exists()
+
+
+@pytest.mark.gpu
+@KINDS
+def test_a_gpu_agrees_with_the_cpu(saved, kind):
+    found = [probe.load_model(saved[kind][0], device=d).encode(TEXTS) for d in ("cpu", "cuda")]
+    np.testing.assert_allclose(*found, atol=1e-4)

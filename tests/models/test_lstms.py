@@ -48,7 +48,7 @@ def test_the_untrained_twin_reads_alike_but_has_other_weights(path):
     twin = untrained_twin(trained)
     assert twin.network.alphabet == trained.network.alphabet
     for name, tensor in trained.network.tensors().items():
-        assert not torch.equal(twin.network.tensors()[name], tensor)
+        assert torch.equal(twin.network.tensors()[name], tensor) == (not tensor.any())
     assert trained.fingerprint != twin.fingerprint == untrained_twin(trained).fingerprint
 
 

@@ -73,6 +73,22 @@ def test_modules_saved_on_a_gpu_load_on_a_cpu(guillitte, monkeypatch, is_zip):
     assert load_checkpoint(path).fingerprint == load_checkpoint(GUILLITTE).fingerprint
 
 
+@pytest.mark.filterwarnings("ignore:Couldn't retrieve source")
+def test_parameters_and_tensors_as_torch_pickled_them_in_2017(guillitte, monkeypatch):
+    def parameter(self, _):
+        return torch.nn.Parameter, (self.data,), (True, False, None)
+
+    def tensor(self, _):
+        place = self.storage_offset(), tuple(self.shape), self.stride()
+        return torch._utils._rebuild_tensor, (self._typed_storage(), *place)
+
+    monkeypatch.setattr(torch.nn.Parameter, "__reduce_ex__", parameter)
+    monkeypatch.setattr(torch.Tensor, "__reduce_ex__", tensor)
+    path = save(guillitte, is_zip=False)
+    assert b"_rebuild_tensor_v2" not in path.read_bytes()
+    assert_golden(path, GUILLITTE.parent)
+
+
 def test_guillittes_arrays(guillitte):
     cell, output = guillitte["rnn"].layer_0, guillitte["rnn"].h2o
     arrays = {name: getattr(cell, name).weight.T for name in ("wx", "wh", "wmx", "wmh")}

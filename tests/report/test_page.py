@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 
 from probe.cli import main
+from probe.models.loading import RADFORD_FINGERPRINT
 from probe.report.findings import findings
 from probe.report.page import write_report
 from probe.runs.folder import KINDS, StudyFolder
@@ -30,7 +31,8 @@ def finished(tmp_path_factory):
     task = ["--split", "explicit", "--sense", "temporal"]
     for command in (
         ["lasso", "--corpus", corpus, "--model", TINY, "--split", "explicit", "--seed", 3],
-        ["evidence", *task, "--control", "length"],
+        ["extract"],
+        ["evidence", "--sense", "temporal", "--control", "length"],
         [
             "generate",
             *task,
@@ -91,14 +93,14 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
     for line in unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines():
         cli(*shlex.split(line)[1:])
     again = StudyFolder.current(Path("probe-run"))
-    for kind in set(KINDS) - {"compare"}:
+    for kind in {*KINDS, "transfer"} - {"compare"}:
         assert again.load(kind) == finished.load(kind) != {}
 
 
 def test_the_findings_say_what_was_found(finished):
     probes, evidence, _ = (" ".join(findings(finished, s)) for s in finished.settings())
     assert "above chance in 4 of 4 tasks" in probes
-    assert "Not every control has been run for TEMPORAL (explicit)" in evidence
+    assert "Not every control has been run for TEMPORAL (" in evidence
     assert "beats" not in evidence
     assert "thesis" not in probes
 
@@ -110,7 +112,7 @@ def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
     real = replace(
         finished,
         run=Path("copy"),
-        model=finished.model | {"name": "radford"},
+        model=finished.model | {"fingerprint": RADFORD_FINGERPRINT},
         corpus=finished.corpus | {"edition": "PDTB 2"},
     )
     shutil.copytree(
@@ -131,4 +133,13 @@ def test_a_report_without_its_corpus_keeps_all_but_the_heat_maps(cli):
     assert "corpus has changed" in result.stderr
     assert "Table 5.2" in page
     assert "High, " not in page
+    assert "has no results" in cli("report", "--model", "bundled", fails=True).stderr
+    assert StudyFolder.current(Path("probe-run")).model["name"] == "openai"
     assert "no results yet" in cli("report", "--run", "empty", fails=True).stderr
+
+
+def test_a_report_reads_the_states_that_its_results_came_from(cli):
+    flags = ["--model", TINY, "--split", "explicit", "--sense", "temporal", "--precision", "bf16"]
+    cli("lasso", "--corpus", write_toy_corpus(), *flags)
+    assert "High, " in Path(cli("report").stdout.strip()).read_text("utf-8")
+    assert [path.name for path in Path("probe-run/states").glob("*/*/*")] == ["bf16-final"]

@@ -103,3 +103,10 @@ def test_the_svms_features_by_hand():
     assert not any("RB" in rule for rule in found["production rules"])
     assert found["dependency rules"] == {"1 won <- nsubj"}
     assert len(svm.families()) == 3
+
+
+@pytest.mark.parametrize("read", [lexicons.read_polarity, lexicons.read_clusters])
+def test_an_empty_word_list_is_refused(read):
+    Path("empty").touch()
+    with pytest.raises(ValueError, match="no entries"):
+        read(Path("empty"))

@@ -99,7 +99,7 @@ def _is_header(keys: set[str], options: ReadOptions) -> bool:
 
 
 def _annotations(
-    path: Path, records: Iterable[grids.Record], options: ReadOptions
+    path: Path, records: Iterable[grids.KeyedRow], options: ReadOptions
 ) -> Iterator[Annotation]:
     columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
     file_part, n_untyped_connectives = part_in_name(path.name), 0
