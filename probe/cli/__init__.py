@@ -46,6 +46,12 @@ class _Main(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             remedy = _REMEDIES.get(error.errno or 0, "Check the path and the disk, and repeat.")
             raise click.ClickException(f"{place}{error.strerror or error}. {remedy}") from None
+        except RuntimeError as error:
+            if type(error).__name__ != "OutOfMemoryError":  # torch's, which is slow to import
+                raise
+            raise click.ClickException(
+                "The GPU is out of memory. Free some, or use --device cpu."
+            ) from None
         except KeyboardInterrupt:
             click.echo("\nInterrupted. Saved work is kept; repeat the command to go on.", err=True)
             ctx.exit(130)

@@ -54,7 +54,8 @@ def download(tensors: dict[str, Tensor]) -> Download:
     """Return a call for another thread, which copies to the host beside later steps."""
     if not tensors["final"].is_cuda:
         return lambda: tensors
-    computed, stream = torch.cuda.current_stream().record_event(), torch.cuda.Stream()
+    computed = torch.cuda.current_stream().record_event()
+    stream = torch.cuda.Stream(priority=-1)  # from another pool than those that are captured
 
     def copy() -> dict[str, Tensor]:
         computed.synchronize()

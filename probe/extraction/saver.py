@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -50,10 +51,8 @@ class Saver:
         for pool in batch[0].states if batch else ():
             arrays = [item.states[pool] for item in batch]
             states = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
-            store, n = (
-                self._store_of_pool(pool),
-                -(-len(keys) // (states.nbytes // _FILE_BYTES or 1)),
-            )
+            n_files = max(1, states.nbytes // _FILE_BYTES)
+            store, n = self._store_of_pool(pool), math.ceil(len(keys) / n_files)
             for start in range(0, len(keys), n):
                 rows = slice(start, start + n)
                 self._writes.append(self._threads.submit(store.add, keys[rows], states[rows]))

@@ -159,3 +159,11 @@ def test_a_change_the_wrong_way_is_not_called_no_change():
 )
 def test_what_cannot_be_generated_is_explained(cli, arguments, message):
     assert message in cli("generate", "--model", TINY, *arguments, fails=True).stderr
+
+
+def test_a_full_gpu_is_explained(cli, monkeypatch):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError
+
+    monkeypatch.setattr("probe.models.reading.sample", full)
+    assert "--device cpu" in cli("generate", "--model", TINY, fails=True).stderr
