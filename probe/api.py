@@ -67,7 +67,10 @@ def open_run(
         [] if corpus is None else corpus if isinstance(corpus, list | tuple) else [corpus]
     ):
         if not isinstance(source, str | PathLike):
-            raise ProbeError("Give the corpus by name or path, so that the folder can remember it.")
+            raise ProbeError(
+                "Give the corpus by name or path, so that the folder can remember it. "
+                "Save a DataFrame with to_csv first."
+            )
         sources.append(fspath(source))
     request = CorpusRequest(sources, columns=columns or {})
     study = open_study(run, request, model, device=device, layer=layer)
@@ -121,11 +124,13 @@ class Run:
         """Give a probe's score at every character. `Model.trace` follows one neuron."""
         study, chosen = self._study, self._setting(setting, ["thesis", "strict"])
         extractor = study.require_model().extractor
-        gauge = probe_gauge(study, *probed_task(study, sense, split), chosen)
+        gauge = probe_gauge(study, *probed_task(study, sense, split and split.lower()), chosen)
         return trace(extractor, [text], [gauge], ReadOut(chosen.state, chosen.pool))[0]
 
     def report(self, path: _Path | None = None, *, text: bool = True) -> Path:
         """Write every table and figure and the page, and return its path. See `probe report`."""
+        if path and Path(path).is_dir():
+            raise ProbeError(f"{path} is a folder. Name a file, such as report.html.")
         return write_report(self._folder, lambda: self._study, Path(path) if path else None, text)
 
     def table(self, name: str = "table-5.2", **setting: Any) -> pd.DataFrame:
@@ -137,7 +142,8 @@ class Run:
             for table in output.stored_tables(self._folder, chosen, kind)
         ]
         if not tables:
-            raise self._nothing_stored("result")
+            raise self._nothing_stored("result", "lasso")
+        name = name.removesuffix(".csv")
         check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
         return pd.DataFrame(
             {**row, **asdict(chosen)}
@@ -184,11 +190,11 @@ class Run:
 
     def _tasks(self, senses: str | Sequence[str], split: str | None) -> tuple[list[str], list[str]]:
         chosen = self._study.senses([senses] if isinstance(senses, str) else senses)
-        return chosen, self._study.splits(split, extracted_only=False)
+        return chosen, self._study.splits(split and split.lower(), extracted_only=False)
 
     def _setting(self, given: Mapping[str, Any], protocols: Sequence[str]) -> Setting:
         for name in given:
-            check_choice("option", name, _CHOICES)
+            check_choice("option", name, [*_CHOICES, "senses"])
         options = dict(given)
         check_choice("protocol", protocol := options.pop("protocol", protocols[0]), protocols)
         seed = options.get("seed", 0)
@@ -209,7 +215,7 @@ class Run:
     ) -> list[dict[str, Any]]:
         """Find the records of one setting: the only one that matches, or the only plain one."""
         if sense:
-            check_choice("split", split, SPLITS)
+            check_choice("split", split := split.lower(), SPLITS)
         stored, task = self._folder.load(kind), (sense.casefold(), split)
         found = {
             setting: records
@@ -223,13 +229,19 @@ class Run:
             )
         }
         if not found:
-            raise self._nothing_stored(f"{kind} result" + f" for {sense}, {split}" * bool(sense))
-        fewest = min(len(setting.departures) for setting in found)
-        first, *others = (setting for setting in found if len(setting.departures) == fewest)
-        if others:
+            raise self._nothing_stored(
+                f"{kind} result" + f" for {sense}, {split}" * bool(sense), kind
+            )
+        first, *others = found
+        if rivals := [setting for setting in others if setting.rank == first.rank]:
+            differing = [
+                f"{name}={value!r}"
+                for name, value in asdict(first).items()
+                if any(getattr(rival, name) != value for rival in rivals)
+            ]
             raise ProbeError(
-                f"Several settings match: {'; '.join(map(str, [first, *others]))}. "
-                "Choose one with an argument such as seed=0 or pool='mean'."
+                f"Several settings match: {'; '.join(map(str, [first, *rivals]))}. "
+                f"Choose one, as with {', '.join(differing)}."
             )
         return found[first]
 
@@ -239,5 +251,8 @@ class Run:
             raise ProbeError(f"There is nothing to draw for {sense}, {split}. {record['reason']}")
         return record
 
-    def _nothing_stored(self, what: str) -> ProbeError:
-        return ProbeError(f"{self.title} has no {what} under that setting. Compute it first.")
+    def _nothing_stored(self, what: str, kind: str) -> ProbeError:
+        how = f"the method {kind}" if hasattr(self, kind) else f"the command `probe {kind}`"
+        return ProbeError(
+            f"{self.title} has no {what} in that setting. Compute it first, with {how}."
+        )

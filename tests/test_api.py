@@ -67,7 +67,9 @@ def test_an_encoder_is_held_to_its_contract(read, message):
 )
 def test_every_format_goes_through_the_commands(cli, model):
     flags = ["--split", "explicit", "--json"]
-    cli("extract", "--corpus", write_toy_corpus(), "--model", GOLDEN / model, *flags)
+    first = cli("extract", "--corpus", write_toy_corpus(), "--model", GOLDEN / model, *flags)
+    assert "untrained, or wrongly loaded" in first.stderr
+    assert not cli("model", "info", "--model", "bundled").stderr
     output = cli("evidence", "--sense", "temporal", "--control", "random-weights", *flags).stdout
     (result,) = json.loads(output)["results"]
     assert result["controls"]["random-weights"]["compression"] != result["presence"]["compression"]
@@ -96,11 +98,13 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
     assert all(ax.has_data() and ax.get_xlabel() and ax.get_ylabel() for ax in axes)
     assert len(axes[0].patches) == n_neurons
 
+    run.lasso("temporal", "Explicit", protocol="strict")
+    assert len(run.plot_weights("temporal", "explicit", Figure().subplots()).patches) == n_neurons
     run.lasso("temporal", "explicit", seed=1)
-    with pytest.raises(probe.ProbeError, match="Several settings match"):
+    with pytest.raises(probe.ProbeError, match=r"Several settings match.* as with seed=0\."):
         run.plot_accuracy(axes[4])
     assert run.plot_accuracy(axes[4], seed=1) is axes[4]
-    assert list(run.table().seed) == [0, 1]
+    assert list(run.table(protocol="thesis").seed) == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -109,6 +113,8 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
         (lambda run: probe.open_run("nowhere"), "holds no study"),
         (lambda run: probe.open_run(corpus=probe.load_corpus("toy.csv")), "by name or path"),
         (lambda run: run.lasso(sead=1), "Did you mean seed"),
+        (lambda run: run.lasso(sense="temporal"), "Did you mean senses"),
+        (lambda run: run.report("."), "is a folder"),
         (lambda run: run.lasso(seed=-1), "seed"),
         (lambda run: run.lasso(parts="some"), "Unknown"),
         (lambda run: run.evidence(protocol="thesis"), "Unknown protocol"),

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from pathlib import Path
 
 import click
@@ -10,9 +9,6 @@ import click
 from probe.cli import options
 from probe.cli.train import train
 from probe.errors import ProbeError
-
-log = logging.getLogger(__name__)
-_MOST_BITS = 6
 
 
 @click.group()
@@ -33,11 +29,6 @@ def info(model: str | None, layer: int | None, run: Path, as_json: bool) -> None
     from probe.runs.inputs import resolve_model
 
     facts = summarise(resolve_model(run, model, layer))
-    if (facts["sample_bits_per_byte"] or 0) > _MOST_BITS:
-        log.warning(
-            "A model of English needs 1 to 3 bits per byte. "
-            "This one is of another language, untrained, or wrongly loaded."
-        )
     if as_json:
         options.print_json(facts)
     else:

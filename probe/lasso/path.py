@@ -36,7 +36,7 @@ def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERA
     """
     values = np.atleast_1d(np.asarray(Cs, dtype=np.float64))
     if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
-        raise ProbeError(f"Cs is {Cs!r:.60}. Give one or more positive, finite numbers.")
+        raise ProbeError(f"C takes the values {Cs!r:.60}. Give positive, finite numbers.")
     solver = Solver(*check_data(X, y), tol=tol)
     with _scipys_own_blas().limit(limits=1):
         by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}

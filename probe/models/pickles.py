@@ -12,6 +12,7 @@ import math
 import pickle
 import zipfile
 from collections import OrderedDict
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -71,6 +72,9 @@ class StandIn:
 def is_torch_file(path: Path) -> bool:
     with path.open("rb") as file:
         head = file.read(32)
+    if zipfile.is_zipfile(path) and head.startswith(_ZIP_MAGIC):  # So is a spreadsheet.
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+            return any(name.endswith(".pkl") for name in archive.namelist())
     return head.startswith(_ZIP_MAGIC) or _OLD_MAGIC in head
 
 

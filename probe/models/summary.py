@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from typing import Any
 
 from probe.models import radford
@@ -12,9 +13,32 @@ from probe.models.loading import RADFORD_FINGERPRINT
 from probe.models.reading import score_openings
 from probe.models.recurrent import Recurrent
 
+log = logging.getLogger(__name__)
+
+_MOST_BITS = 6
+
+
+def check_on_sample(checkpoint: Checkpoint) -> float | None:
+    """Give the bits per byte on some English, if the model predicts, and warn if they are many."""
+    network, bits = checkpoint.network, None
+    if isinstance(network, HuggingFace):
+        bits = network.bits_per_byte(SAMPLE_TEXTS)
+    elif isinstance(network, Recurrent) and network.predicts:
+        alphabet = network.alphabet
+        texts = [alphabet.frame(text).removeprefix(alphabet.start) for text in SAMPLE_TEXTS]
+        bits = score_openings(network, texts)[0]
+    if bits is not None and bits > _MOST_BITS:
+        log.warning(
+            "%s needs %.1f bits per byte on a sample, where a model of English needs 1 to 3. "
+            "It is of another language, untrained, or wrongly loaded.",
+            checkpoint.name,
+            bits,
+        )
+    return bits
+
 
 def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
-    network, bits = checkpoint.network, None
+    network, bits = checkpoint.network, check_on_sample(checkpoint)
     facts: dict[str, Any] = {
         "name": checkpoint.name,
         "format": checkpoint.format,
@@ -30,12 +54,8 @@ def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
             "n_parameters": sum(tensor.numel() for tensor in network.tensors().values()),
             "direction": "backward" if alphabet.is_backward else "forward",
         }
-        if network.predicts:
-            texts = [alphabet.frame(text).removeprefix(alphabet.start) for text in SAMPLE_TEXTS]
-            bits = score_openings(network, texts)[0]
     elif isinstance(network, HuggingFace):
         facts |= {"n_layers": network.n_layers, "n_parameters": network.n_parameters}
-        bits = network.bits_per_byte(SAMPLE_TEXTS)
     facts["read_out"] = str(checkpoint.read_out)
     facts["sample_bits_per_byte"] = None if bits is None else round(bits, 3)
     if checkpoint.fingerprint == RADFORD_FINGERPRINT:

@@ -49,7 +49,11 @@ def presence(results: Sequence[Record]) -> Table:
         Column("Compression", "{compression:.2f}"),
     ]
     rows = [_task(result) | row(result["presence"]) for result in results]
-    return Table("evidence-presence", "Is it there? (95% intervals over documents)", rows, columns)
+    title = "Is it there? (95% intervals over documents)"
+    notes = [
+        "Over draws: of five draws of the parts, as the verdict takes it. The rest is of the first."
+    ]
+    return Table("evidence-presence", title, rows, columns, notes)
 
 
 def controls(results: Sequence[Record]) -> Table:
@@ -120,7 +124,8 @@ def location(results: Sequence[Record]) -> Table:
     ]
     notes = [
         "Agreement: of the top ten, how many are shared by lasso and mean difference, by lasso and",
-        "mutual information, and by the last two.",
+        "mutual information, and by the last two. Without the top: the accuracy of a probe that",
+        "lacks those ten and their duplicates. If it holds up, other neurons have the sense too.",
     ]
     rows = [_task(result) | row(result["location"]) for result in results]
     return Table("evidence-neurons", "Which neurons?", rows, columns, notes)

@@ -16,7 +16,7 @@ from probe.runs.probing import stored_probes
 
 _THESIS_SETTING = Setting("thesis", "hidden", "final")
 _VERDICTS = {
-    "localized": "The sense sits in a few neurons",
+    "localized": "A few neurons suffice, though others may hold the sense too,",
     "distributed": "The sense is there, but spread over many neurons,",
     "absent": "The sense is absent",
     "inconclusive": "The data cannot tell",

@@ -19,6 +19,7 @@ _LATEX = str.maketrans(
     }
 )
 _MINUS = re.compile(r"(?<![\w-])-(?=\d)")
+_POWER = re.compile(r"\b2\\textasciicircum\{\}(-?\d+)")
 _ROWS_ON_A_PAGE = 40
 _LONG_CELL = 60  # characters; a column with a longer one is wrapped
 
@@ -81,4 +82,5 @@ def _markdown(text: str) -> str:
 
 
 def _latex(text: str) -> str:
-    return _MINUS.sub("$-$", " ".join(text.split()).translate(_LATEX))
+    escaped = " ".join(text.split()).translate(_LATEX)
+    return _MINUS.sub("$-$", _POWER.sub(r"2\\textsuperscript{\1}", escaped))

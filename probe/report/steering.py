@@ -25,20 +25,21 @@ def table(records: Sequence[Record]) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Strength", "{strength:g}"),
-        Column(
-            "Probability", f"{percent('probability', 2)} to {percent('steered_probability', 2)}"
-        ),
+        Column("Contexts", "{n_contexts}"),
+        Column("Plain", percent("probability", 2)),
+        Column("Steered", percent("steered_probability", 2)),
         with_interval("Ratio", "ratio", ".2f"),
         with_interval("Random directions", "random", ".2f"),
         Column("p", "{p:.2g}"),
         Column("Others", "{others_ratio:.2f}"),
         Column("Cost", "{cost:+.3f} ({random_cost:+.3f})"),
-        Column("Connectives", "{connectives}", left=True),
     ]
     notes = [
-        "Ratio: steered over plain probability, as a geometric mean with its 95% interval.",
+        "Plain, steered: the connectives' mean probability. Ratio: the geometric mean of the",
+        "second over the first, context by context, with its 95% interval.",
         "Random directions: their median, and middle 95%. Others: the other senses' connectives.",
         "Cost: in bits per byte on Arg1; in brackets, that of the random directions.",
+        *dict.fromkeys(f"{r['sense']}: {', '.join(r['connectives'])}." for r in records),
     ]
     title = "Does steering along the probe bring out the sense's connectives after Arg1?"
     return Table("steering", title, list(map(row, records)), columns, notes)
@@ -50,7 +51,8 @@ def finding(record: Record) -> str:
         f"{record['strength']:g} makes its connectives "
         f"{record['ratio']['value']:#.3g} times as likely"
     )
-    p = f"(p = {record['p']:.2g})"
+    basis = f"{record['n_contexts']} contexts, {len(record['random_ratios'])} directions"
+    p = f"(p = {record['p']:.2g}, from {basis})"
     if not record["has_effect"]:
         sign, verb = (1, "raises") if record["strength"] >= 0 else (-1, "lowers")
         is_contrary = all(

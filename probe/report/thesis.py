@@ -62,7 +62,10 @@ def accuracies(results: Sequence[ProbeResult], edition: str | None) -> Table:
         Column(">1 sigma", "{beyond_1_sigma} ({above_1_sigma})"),
         Column(">2 sigma", "{beyond_2_sigma} ({above_2_sigma})"),
     ]
-    notes = ["Sigma counts take both sides of the mean weight; in brackets, the upper side only."]
+    notes = [
+        "C: the inverse of the penalty. Sigma: the standard deviation of the active weights.",
+        ">k sigma: how many lie that far from their mean; in brackets, on the upper side only.",
+    ]
     if any(result.majority > 0.5 for result in results):
         columns.insert(4, Column("Majority", percent("majority")))
     if edition == "PDTB 2":
@@ -82,7 +85,7 @@ def accuracies(results: Sequence[ProbeResult], edition: str | None) -> Table:
 
 def correlation(results: Sequence[ProbeResult], edition: str | None) -> Table:
     rows = correlations(results)
-    note = "With so few points, read p before r." if rows else "It takes three senses in a split."
+    note = "With so few points, read p before r." if rows else "It needs three or more senses."
     columns = [
         Column("Split", "{split}", left=True),
         Column("n", "{n}"),

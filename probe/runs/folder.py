@@ -51,7 +51,7 @@ class Setting:
     variant: str = ""  # what the supervised systems were given
 
     @property
-    def departures(self) -> list[str]:
+    def _departures(self) -> list[str]:
         return [
             *[f"{self.parts} parts"] * (self.parts != "random"),
             *["unbalanced"] * (not self.balance),
@@ -61,13 +61,18 @@ class Setting:
         ]
 
     @property
+    def rank(self) -> tuple[int, int]:
+        """Sort by protocol, and plain before varied."""
+        return _PROTOCOLS.index(self.protocol), len(self._departures)
+
+    @property
     def slug(self) -> str:
-        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.departures]
+        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self._departures]
         return slug(" ".join(words))
 
     def __str__(self) -> str:
         read_out = [f"{self.pool} {self.state} state"] * bool(self.state)
-        words = [*read_out, f"{self.protocol} protocol", f"seed {self.seed}", *self.departures]
+        words = [*read_out, f"{self.protocol} protocol", f"seed {self.seed}", *self._departures]
         return ", ".join(words)
 
 
@@ -158,10 +163,7 @@ class StudyFolder:
         write_json(self.path / setting.slug / kind / name, header | {"result": result})
 
     def settings(self) -> list[Setting]:
-        """List those that have results: by protocol, and plain before varied."""
-        return sorted(
-            self.load("*"), key=lambda s: (_PROTOCOLS.index(s.protocol), len(s.departures))
-        )
+        return sorted(self.load("*"), key=lambda setting: setting.rank)
 
     def versions(self) -> list[str]:
         """Name the releases that computed the stored results."""

@@ -11,7 +11,8 @@ from probe.corpora.stats import edition
 from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
-from probe.models.loading import ModelSource, load_checkpoint
+from probe.models.loading import NAMES, ModelSource, load_checkpoint
+from probe.models.summary import check_on_sample
 from probe.runs.features import Features
 from probe.runs.folder import StudyFolder
 from probe.runs.inputs import (
@@ -82,6 +83,8 @@ def open_study(
     )
     if must_have_results and not folder.settings():
         raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
+    if isinstance(source, StateCache) and model not in NAMES and not folder.path.exists():
+        check_on_sample(source.extractor.checkpoint)  # A bad load would pass for a null result.
     if previous and previous.path != folder.path:
         log.info(
             "The current study is now %s. The last is kept in %s.", folder.title, previous.path

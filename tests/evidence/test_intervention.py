@@ -138,7 +138,7 @@ def test_the_command_steers_measures_and_keeps_each_measurement(cli):
 
 def test_a_change_the_wrong_way_is_not_called_no_change():
     record = {"sense": "S", "split": "all", "strength": 2, "has_effect": False, "p": 1.0}
-    record |= {"ratio": {"value": 0.002}, "random_ratios": [0.9, 1.1]}
+    record |= {"ratio": {"value": 0.002}, "random_ratios": [0.9, 1.1], "n_contexts": 10}
     assert "0.00200 times as likely. That is no evidence that it raises" in steering.finding(record)
     assert "the other way" in steering.finding(record)
     assert "the other way" not in steering.finding(record | {"random_ratios": [0.001, 1.1]})

@@ -163,6 +163,12 @@ def test_the_old_formats_header_is_guarded_too():
     assert not Path("ran").exists()
 
 
+def test_another_kind_of_zip_file_is_not_called_a_damaged_model():
+    np.savez("arrays.npz", np.ones(3))
+    with pytest.raises(probe.ProbeError, match="not a known kind of model"):
+        load_checkpoint("arrays.npz")
+
+
 def test_torchscript_is_refused():
     with zipfile.ZipFile("script.pt", "w") as archive:
         archive.writestr("script/constants.pkl", b"")

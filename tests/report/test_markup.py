@@ -34,6 +34,7 @@ def test_markdown_shows_any_cell_as_it_is(text):
 def test_latex_escapes_what_it_would_obey():
     latex = markup.to_latex(table_of([r"[\input{x}] & 5%"]), "m")
     assert r"{}[\textbackslash{}input\{x\}] \& 5\% & $-$1 \\" in latex
+    assert r"2\textsuperscript{$-$8}" in markup.to_latex(table_of(["2^-8"]), "m")
     assert r"\caption{100\% of a\_b. Results for m.}" in latex
 
 

@@ -34,7 +34,9 @@ ROLES = {
     "part": ("part", "split"),
 }
 NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
-REMEDY = "Rename yours, or name them, as in --column sense=NAME"
+REMEDY = (
+    "Rename yours, or name them, as in --column sense=NAME or, in Python, columns={'sense': NAME}"
+)
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
