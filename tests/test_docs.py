@@ -95,7 +95,7 @@ def test_documented_commands_and_options_exist():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#:]*)#?([\w-]*)\)", page.read_text("utf-8")):
-        text = (page.parent / target if target else page).read_text("utf-8")
+        text = (page.parent / target if target else page).read_text("utf-8", "replace")
         headings = [
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-")
             for h in re.findall(r"(?m)^#+ (.*)", text)
