@@ -1,6 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+# On every core, unlike pip. Some libraries ship files for other versions of Python, which fail.
+COMPILE := $(BIN)/python -W ignore -m compileall -qq -j 0 .venv/lib || true
 
 .PHONY: run test test-gpu lint clean figures bench-lasso
 
@@ -9,7 +11,8 @@ run: .venv/installed
 
 # One thread for each process, since the tests are many and small.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 8 \
+		--dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-gpu: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -m gpu $(ARGS)
@@ -30,10 +33,12 @@ $(BIN)/python:
 
 .venv/installed: setup.cfg constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(COMPILE)
 	touch $@
 
 .venv/installed-dev: .venv/installed
 	$(INSTALL) --editable '.[dev]'
+	$(COMPILE)
 	touch $@
 
 # adelie needs an older NumPy, so the peers get an environment of their own.
