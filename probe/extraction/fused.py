@@ -9,6 +9,7 @@ from torch import Tensor
 from probe.extraction.stepper import Slots, Stepper
 
 _BLOCK = 1024
+_OPTIONS = {"enable_fp_fusion": True}  # Triton warns that its default is changing.
 
 
 @triton.jit
@@ -70,12 +71,22 @@ class FusedStepper(Stepper):
         n, states = self.n_neurons, slots.states
         grid = (len(symbol), triton.cdiv(n, _BLOCK))
         rows = states.new_empty(len(symbol), n, dtype=self.dtype)
-        _look_up[grid](rows, states, source, 2 * n, n, _BLOCK, False)
+        _look_up[grid](rows, states, source, 2 * n, n, _BLOCK, False, **_OPTIONS)
         if self.times_wmh:
             rows = self.times_wmh(rows)
-            _look_up[grid](rows, self.mx, symbol, n, n, _BLOCK, True)
+            _look_up[grid](rows, self.mx, symbol, n, n, _BLOCK, True, **_OPTIONS)
         # Rows cannot race: a slot that one row writes is read by no other in the same step.
         products, pooled = self.times_wh(rows), slots.pooled
         _gates[grid](
-            products, self.gx, states, pooled, symbol, source, target, n, _BLOCK, slots.pool
+            products,
+            self.gx,
+            states,
+            pooled,
+            symbol,
+            source,
+            target,
+            n,
+            _BLOCK,
+            slots.pool,
+            **_OPTIONS,
         )

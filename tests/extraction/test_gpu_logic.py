@@ -96,6 +96,26 @@ def test_the_fused_kernel_under_tritons_interpreter():
     subprocess.run([sys.executable, "-c", code], env=environment, cwd=ROOT, check=True)
 
 
+@pytest.mark.parametrize(("pool", "pooled"), [("final", None), ("mean", "*fp64"), ("max", "*fp32")])
+def test_the_kernels_compile_for_an_h100(pool, pooled, tmp_path, monkeypatch):
+    """The interpreter accepts Python that the compiler does not."""
+    triton = pytest.importorskip("triton")
+    from probe.extraction import fused
+
+    monkeypatch.setenv("TRITON_CACHE_DIR", str(tmp_path))
+    sizes, rows = {"n": 4096, "block": 1024}, dict.fromkeys(["symbol", "source", "target"], "*i64")
+    gates = {"products": "*fp16", "table": "*fp32", "states": "*fp32", "pooled": pooled} | rows
+    look_up = {"out": "*fp16", "table": "*fp32", "index": "*i64", "stride": "i32"}
+    for kernel, types, constants in [
+        (fused._gates, gates, sizes | {"pool": pool} | ({} if pooled else {"pooled": None})),
+        (fused._look_up, look_up, sizes | {"scale": bool(pooled)}),
+    ]:
+        signature = types | dict.fromkeys(constants, "constexpr")
+        source = triton.compiler.ASTSource(kernel, signature, constants)
+        target = triton.backends.compiler.GPUTarget("cuda", 90, 32)
+        assert triton.compile(source, target, fused._OPTIONS).asm["cubin"]
+
+
 def test_on_a_gpu_the_order_is_fp16_first_and_plain_fp32_last():
     order = selection.setups(torch.device("cuda"), "auto")
     assert (order[0], order[-1]) == (Setup("fp16", fused=True, graphs=True), Setup("fp32"))
