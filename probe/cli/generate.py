@@ -106,6 +106,7 @@ def generate(prompt: str, clamps: dict[int, float], **flags: Any) -> None:
             sense,
             split,
             setting,
+            chosen,
             strength=flags["strength"],
             connectives=[c.strip() for c in flags["connectives"] if c.strip()],
             n_contexts=flags["contexts"],

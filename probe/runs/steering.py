@@ -70,13 +70,17 @@ def run_steering(
     sense: str,
     split: str,
     setting: Setting,
+    steering: Steering,
     *,
     strength: float,
     connectives: Sequence[str],
     n_contexts: int,
     n_directions: int,
 ) -> dict[str, Any]:
-    """Measure and store the effect on Arg1s that the probe has not seen, half of each class."""
+    """Measure and store the effect on Arg1s that the probe has not seen, half of each class.
+
+    `steering` is what `along_probe` gave for this `strength`.
+    """
     network = generating_network(study.require_model().extractor)
     remedy = "or add --no-measure."
     if not (connectives := connectives or typical_connectives(study.corpus, sense)):
@@ -100,7 +104,7 @@ def run_steering(
     rng = tasks.task_rng(setting.seed, sense, split, KIND)
     effect = measure_effect(
         network,
-        along_probe(study, sense, split, setting, strength),
+        steering,
         [study.corpus[row].arg1 for row in rows],
         connectives,
         [c for other in others for c in typical_connectives(study.corpus, other)],
