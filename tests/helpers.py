@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from probe.models import native
+from probe.models.formats import native
 from probe.models.mlstm import MLSTM, shapes
 
 ROOT = Path(__file__).parents[1]

@@ -60,8 +60,8 @@ def train(
     from probe.corpora.raw import read_documents
     from probe.devices import choose_device
     from probe.errors import error_at
-    from probe.models import native
     from probe.models.alphabets import BYTES
+    from probe.models.formats import native
     from probe.models.training import Recipe, Trainer, bits_per_byte
 
     def read(*paths: Path) -> bytes:

@@ -11,7 +11,7 @@ import torch
 from probe.errors import ProbeError
 from probe.extraction.engine import Finished
 from probe.models.encoder import Encoder
-from probe.models.huggingface import HuggingFace
+from probe.models.formats.huggingface import HuggingFace
 
 _BATCH_BYTES = 40_000  # of text: some seconds' work, whose every state is in memory at once
 

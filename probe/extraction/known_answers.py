@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 
 from probe.errors import ProbeError
 from probe.extraction.model import Model, load_model
-from probe.models import openai, radford
+from probe.models import radford
+from probe.models.formats import openai
 
 
 class Answer(NamedTuple):

@@ -10,7 +10,10 @@ from pathlib import Path
 
 from probe.errors import ProbeError, error_at
 from probe.files import expanded
-from probe.models import (
+from probe.models import radford
+from probe.models.checkpoint import Checkpoint, ReadOut, choose_layer
+from probe.models.encoder import Encoder
+from probe.models.formats import (
     flair,
     guillitte,
     huggingface,
@@ -18,13 +21,10 @@ from probe.models import (
     nvidia,
     openai,
     pickles,
-    radford,
     stanza,
 )
-from probe.models.checkpoint import Checkpoint, ReadOut, choose_layer
-from probe.models.encoder import Encoder
+from probe.models.formats.weights import Weights
 from probe.models.lstm import LSTM
-from probe.models.weights import Weights
 
 log = logging.getLogger(__name__)
 

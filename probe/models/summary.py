@@ -8,7 +8,7 @@ from typing import Any
 from probe.models import radford
 from probe.models.alphabets import SAMPLE_TEXTS
 from probe.models.checkpoint import Checkpoint
-from probe.models.huggingface import HuggingFace
+from probe.models.formats.huggingface import HuggingFace
 from probe.models.loading import RADFORD_FINGERPRINT
 from probe.models.reading import score_openings
 from probe.models.recurrent import Recurrent

@@ -19,9 +19,9 @@ from torch.nn.functional import cross_entropy
 from probe.errors import ProbeError, error_at
 from probe.files import check_version, write_bytes
 from probe.models import products
+from probe.models.formats.native import read_tensors
 from probe.models.mlstm import MLSTM, N_BYTES, shapes, weight_norm
 from probe.models.muon import Muon
-from probe.models.native import read_tensors
 from probe.models.unroll import unroll
 
 CHECKPOINT_VERSION = 1

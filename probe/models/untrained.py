@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
+from probe.models.formats.native import fingerprint
 from probe.models.lstm import LSTM
-from probe.models.native import fingerprint
 from probe.models.training import fold, initial_parameters
 
 

@@ -15,7 +15,7 @@ from scipy.special import expit
 
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
-from probe.models.native import read_tensors
+from probe.models.formats.native import read_tensors
 from probe.supervised.network import Batch, Network
 from probe.supervised.vectors import Vectors, locate, read_vectors
 from probe.supervised.words import Pair, tokenise

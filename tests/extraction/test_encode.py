@@ -9,7 +9,7 @@ import torch
 import probe
 from probe.extraction import engine
 from probe.extraction.compiled import CompiledStepper
-from probe.models import native
+from probe.models.formats import native
 from tests.helpers import random_network, random_texts, reference_states, save_network
 
 TEXTS = [*random_texts(40), "", "the", "the", "the river"]

@@ -9,8 +9,8 @@ import torch
 
 import probe
 from probe.extraction.known_answers import Answer, compare
-from probe.models import native
 from probe.models.alphabets import BYTES
+from probe.models.formats import native
 from probe.models.loading import load_checkpoint
 from tests.helpers import GOLDEN, TINY, save_network
 

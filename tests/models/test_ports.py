@@ -17,7 +17,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import probe
-from probe.models import pickles
+from probe.models.formats import pickles
 from probe.models.loading import load_checkpoint
 from tests.helpers import GOLDEN
 

@@ -7,9 +7,9 @@ from typing import Any
 from torch import Tensor
 
 from probe.errors import ProbeError
+from probe.models.formats.weights import Weights
 from probe.models.mlstm import MLSTM, N_BYTES
 from probe.models.recurrent import from_torch_order
-from probe.models.weights import Weights
 
 FORMAT = "nvidia"
 _MARKS = ("rnn.rnns.0.w_mhh", "rnn.rnns.0.w_mhh_v")

@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from probe.models.alphabets import Characters
+from probe.models.formats.weights import Weights
 from probe.models.lstm import LSTM
-from probe.models.weights import Weights
 
 FORMAT = "stanza"
 _MARK = "state_dict.charlstm_h_init"

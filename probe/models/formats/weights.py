@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from probe.errors import ProbeError
+from probe.models.formats.pickles import StandIn
 from probe.models.lstm import Layer
-from probe.models.pickles import StandIn
 from probe.models.recurrent import from_torch_order
 
 _DEEPEST = 12

@@ -6,8 +6,8 @@ from dataclasses import astuple
 from typing import Any
 
 from probe.models.alphabets import Characters
+from probe.models.formats.weights import Weights
 from probe.models.lstm import LSTM
-from probe.models.weights import Weights
 
 FORMAT = "flair"
 

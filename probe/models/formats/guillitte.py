@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from probe.errors import ProbeError, error_at
-from probe.models.arrays import read_array
+from probe.models.formats.arrays import read_array
+from probe.models.formats.weights import Weights
 from probe.models.mlstm import MLSTM
-from probe.models.weights import Weights
 
 FORMAT = "guillitte"
 _ARRAYS = {
