@@ -1,9 +1,9 @@
-"""How often is the verdict right? python -m benchmarks.calibration
+"""How often is the verdict right? python -m benchmarks.calibration verdicts|nulls|power
 
 The rule was developed on seeds below 1000. The default seeds start above them.
 """
 
-import time
+import logging
 
 import click
 import numpy as np
@@ -11,57 +11,180 @@ import pandas as pd
 from joblib import Parallel, delayed
 
 import probe
-from benchmarks.planted import TRUTHS, Problem
-from probe.evidence.assessment import draw_tasks
-from probe.lasso.selection import select
+from benchmarks.planted import TRUTHS, Problem, RealProblem
+from probe.evidence.controls import measure_control
+from probe.evidence.intervals import DocumentBootstrap
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import LassoHead
+from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.protocol import Sampling
+from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.task import Grouping
+
+PRESENT = ("localized", "distributed")
+N_NEURONS = 256
 
 
-def solve(seed, n_rows, n_neurons):
+def common(command):
+    for option in (
+        click.option("--protocol", default="crossfit"),
+        click.option("--first-seed", default=1000),
+        click.option("--jobs", default=-1),
+    ):
+        command = option(command)
+    return command
+
+
+def solve_all(solve, seeds, jobs, *arguments):
+    return pd.DataFrame(Parallel(jobs)(delayed(solve)(seed, *arguments) for seed in seeds))
+
+
+def share_of(flags):
+    flags = flags.dropna().astype(bool)
+    return f"{flags.sum()} of {len(flags)} ({flags.mean():.1%})"
+
+
+def covers(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+def draw_task(sample, protocol, seed):
+    """Draw the task that `assess` draws from the same arguments."""
+    classes = [np.flatnonzero(sample.y), np.flatnonzero(~sample.y)]
+    grouping = Grouping(sample.groups, np.arange(len(sample.y)))
+    return PROTOCOLS[protocol].draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
+
+
+def judge(seed, protocol, n_rows, share, repeats, real):
+    logging.disable(logging.WARNING)
     rng = np.random.default_rng(seed)
     kind, follows = list(TRUTHS)[seed % 4], seed // 4 % 2 == 1
-    problem = Problem.draw(kind, n_neurons, follows, rng)
-    X, y, groups = problem.sample(n_rows, rng)
-    start = time.perf_counter()
-    result = probe.assess(X, y, groups, seed)
-    row = {"truth": kind, "follows": follows, "verdict": result.verdict, "reason": result.reason}
-    row |= {"seed": seed, "seconds": time.perf_counter() - start}
+    if real:
+        problem = RealProblem.draw(kind, *real, follows, rng)
+    else:
+        problem = Problem.draw(kind, N_NEURONS, follows, rng)
+    sample = problem.sample(n_rows, rng, share).repeated(repeats, rng)
+    result = probe.assess(*sample, seed, protocol=protocol)
+    row = {"seed": seed, "truth": kind, "follows": follows}
+    row |= {"verdict": result.verdict, "reason": result.reason, "planted": len(problem.planted)}
     if problem.planted:
         hits = len(set(result.neurons) & set(problem.planted))
-        row |= {"planted": len(problem.planted), "hits": hits, "named": len(result.neurons)}
-    # An interval should cover the accuracy that its own probe has on the population.
-    # A probe with no active neuron scores exactly 50% and is always covered, so it is left out.
-    if result.location and result.location.active:
-        train, validation, _ = draw_tasks(y, groups, seed)[0].examples(X)
-        fresh, labels, _ = problem.sample(40_000, rng)
-        right = (select(train, validation, "strict").fit.scores(fresh) > 0) == labels
-        truth = (right[labels].mean() + right[~labels].mean()) / 2
-        row["covered"] = result.presence.accuracy.low <= truth <= result.presence.accuracy.high
+        row |= {"hits": hits, "others": len(result.neurons) - hits}
+    if kind != "nothing" and result.presence and not real and repeats == 1:
+        # An interval should cover the accuracy that its own probes have on the population.
+        probes = LassoHead(sample.X, PROTOCOLS[protocol]).fit_folds(
+            draw_task(sample, protocol, seed)
+        )
+        X, y, _ = problem.sample(20_000, rng)
+        truth = np.mean([balanced_accuracy(p.selection.fit.scores(X), y) for p in probes])
+        row["covered"] = covers(result.presence.accuracy, truth)
     return row
 
 
-@click.command()
+def real_states(corpus):
+    """Give `bundled`'s standardised mean states for a corpus's implicit relations."""
+    relations = {r.text: r for r in probe.load_corpus(corpus) if r.type == "Implicit"}
+    X = probe.load_model("bundled").encode(list(relations), pool="mean")
+    groups = pd.factorize(np.array([r.doc for r in relations.values()]))[0]
+    return (X - X.mean(axis=0)) / X.std(axis=0), groups
+
+
+@click.group()
+def main():
+    pass
+
+
+@main.command()
 @click.option("--problems", default=240)
-@click.option("--rows", default=2000)
-@click.option("--neurons", default=256)
-@click.option("--first-seed", default=1000)
+@click.option("--rows", default=800)
+@click.option("--share", default=0.5, help="Of positives.")
+@click.option("--repeats", default=1, help="How often each row stands in the data.")
+@click.option("--real", metavar="CORPUS", help="Plant the effects in states of `bundled`.")
 @click.option("--show-misses", is_flag=True)
-def main(problems, rows, neurons, first_seed, show_misses):
-    seeds = range(first_seed, first_seed + problems)
-    frame = pd.DataFrame(Parallel(-1)(delayed(solve)(seed, rows, neurons) for seed in seeds))
+@common
+def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_seed, jobs):
+    """Judge problems of four kinds, half with labels that follow the document."""
+    seeds, states = range(first_seed, first_seed + problems), real and real_states(real)
+    frame = solve_all(judge, seeds, jobs, protocol, rows, share, repeats, states)
     right = frame.verdict == frame.truth.map(TRUTHS)
-    others = frame[frame.truth != "neurons"]
-    print(f"{problems} problems of {rows} x {neurons}, seeds from {first_seed}")
     print(pd.crosstab([frame.truth, frame.follows], frame.verdict))
-    print(f"right: {right.sum()} ({right.mean():.1%})")
-    print(f"false localized: {(others.verdict == 'localized').sum()} of {len(others)}")
-    planted, hits, named = (int(frame[key].sum()) for key in ("planted", "hits", "named"))
-    print(f"planted neurons recovered: {hits} of {planted}; others named: {named - hits}")
-    covered = frame.covered.dropna().astype(bool)
-    print(f"intervals that cover: {covered.sum()} of {len(covered)} ({covered.mean():.1%})")
-    print(f"seconds per assessment, every core busy: median {frame.seconds.median():.1f}")
-    if show_misses:
-        for miss in frame[~right].itertuples():
-            print(miss.seed, miss.truth, miss.follows, miss.verdict, miss.reason)
+    print("right:", share_of(right))
+    print("false localized:", share_of(frame[frame.truth != "neurons"].verdict == "localized"))
+    print("false present:", share_of(frame[frame.truth == "nothing"].verdict.isin(PRESENT)))
+    planted, hits, others = (int(frame[key].sum()) for key in ("planted", "hits", "others"))
+    print(f"planted neurons recovered: {hits} of {planted}; others named: {others}")
+    if "covered" in frame:
+        print("intervals that cover a real effect:", share_of(frame.covered))
+    for miss in frame[~right].itertuples() if show_misses else ():
+        print(miss.seed, miss.truth, miss.follows, miss.verdict, miss.reason)
+
+
+def judge_null(seed, protocol, n_rows):
+    rng, follows = np.random.default_rng(seed), seed % 2 == 1
+    problem = Problem.draw("nothing", N_NEURONS, follows, rng)
+    sample = problem.sample(n_rows, rng)
+    result = probe.assess(*sample, seed, protocol=protocol)
+    task = draw_task(sample, protocol, seed)
+    model, control = (
+        scores_on_test(LassoHead(X, PROTOCOLS[protocol]).fit_folds(task), task)
+        for X in (sample.X, problem.states(sample.y, sample.groups, rng))
+    )
+    paired = measure_control(model, control, DocumentBootstrap.of(task, seed), "auc", 1)
+    return {
+        "follows": follows,
+        "called present": result.verdict in PRESENT,
+        "accuracy covers": covers(result.presence.accuracy, 0.5),
+        "AUC covers": covers(result.presence.auc, 0.5),
+        "lead in accuracy covers": covers(paired.lead, 0),
+        "lead in AUC covers": covers(paired.auc_lead, 0),
+    }
+
+
+@main.command()
+@click.option("--problems", default=400)
+@click.option("--rows", default=800)
+@common
+def nulls(problems, rows, protocol, first_seed, jobs):
+    """Judge problems with nothing in them. A lead is over a second, independent set of noise."""
+    frame = solve_all(judge_null, range(first_seed, first_seed + problems), jobs, protocol, rows)
+    for name in frame.columns[1:]:
+        by_kind = frame.groupby("follows")[name].mean()
+        print(f"{name}: {share_of(frame[name])}; if labels follow documents {by_kind[True]:.1%}")
+
+
+def detect(seed, protocol, n_rows, kind, separation):
+    rng = np.random.default_rng(seed)
+    problem = Problem.draw(kind, N_NEURONS, seed % 2 == 1, rng, separation)
+    result = probe.assess(*problem.sample(n_rows, rng), seed, protocol=protocol)
+    return {"found": result.verdict in PRESENT}
+
+
+@main.command()
+@click.option("--problems", default=30, help="For each size of effect.")
+@click.option("--rows", "sizes", multiple=True, default=[400, 800, 2000, 5000])
+@common
+def power(problems, sizes, protocol, first_seed, jobs):
+    """Find the smallest distance between the classes that is called present 80% of the time."""
+    seeds = range(first_seed, first_seed + problems)
+    for kind in ("neurons", "weak"):
+        tenths = 16
+        for n_rows in sorted(sizes):
+            found = {}
+
+            def is_found(tenths, n_rows=n_rows, kind=kind, found=found):
+                if tenths not in found:
+                    frame = solve_all(detect, seeds, jobs, protocol, n_rows, kind, tenths / 10)
+                    found[tenths] = frame.found
+                return found[tenths].mean() >= 0.8
+
+            low, high = 0, tenths  # More rows need no larger effect.
+            while not is_found(high):
+                low, high = high, high + 4
+            while high - low > 1:
+                middle = (low + high + 1) // 2
+                low, high = (low, middle) if is_found(middle) else (middle, high)
+            tenths = high
+            print(f"{kind}, {n_rows} rows: {high / 10} sd, found in {share_of(found[high])}")
 
 
 if __name__ == "__main__":

@@ -9,7 +9,7 @@ import click
 import numpy as np
 
 from probe.corpora.loading import load_corpus
-from probe.corpora.tasks import split_rows
+from probe.tasks.senses import split_rows
 
 corpus_option = click.option("--corpus", default="gdtb", help="A path, or a name.")
 WORK = Path("build/benchmarks")  # inputs that take a while to make

@@ -8,9 +8,10 @@ import numpy as np
 
 import probe
 from benchmarks.common import WORK, timed
-from probe.corpora.tasks import draw_task
-from probe.lasso.result import probe_task
+from probe.heads.lasso import LassoHead
 from probe.parallel import run_all
+from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.sampling import hold_out
 
 CS = 2.0 ** np.arange(-8, 1)
 # The positives of the 13 rows of the thesis's Table 5.2.
@@ -82,12 +83,9 @@ def race(title, X, y, Cs, peers, peer_python, patience):
 
 def whole_study(rng):
     X, y = low_rank_features(34_000, rng)
-    tasks = [draw_task(np.flatnonzero(y)[:n], np.flatnonzero(~y), rng) for n in THESIS_POSITIVES]
-
-    def fit(task):
-        return probe_task(X, task, "thesis", "", "")
-
-    _, seconds = timed(lambda: run_all(fit, tasks, None, "Probing", 2 * X.nbytes))
+    folds = [hold_out([np.flatnonzero(y)[:n], np.flatnonzero(~y)], rng) for n in THESIS_POSITIVES]
+    head = LassoHead(X, PROTOCOLS["thesis"])
+    _, seconds = timed(lambda: run_all(head.fit, folds, None, "Probing", 2 * X.nbytes))
     print(f"13 rows at the sizes of Table 5.1, low-rank features: {seconds:.0f} s")
 
 

@@ -54,7 +54,7 @@ def main(corpus, memory, device):
 
         write_large_memory(large := Path(scratch, "vectors.bin"))
         code = (
-            "import pathlib, sys; from probe.supervised.vectors import read_vectors;"
+            "import pathlib, sys; from probe.heads.vectors import read_vectors;"
             "words = {f'w{n * 60}' for n in range(50_000)};"
             "print(len(read_vectors(pathlib.Path(sys.argv[1]), words)))"
         )

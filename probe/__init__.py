@@ -8,16 +8,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from probe.api import Run, open_run
     from probe.corpora.loading import load_corpus
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
-    from probe.evidence.assessment import Assessment, assess
+    from probe.evidence.assessment import Assessment
+    from probe.evidence.matrix import assess
     from probe.extraction.model import Model, load_model
+    from probe.heads.semder.labelling import label_pairs
     from probe.heat_maps import Trace
     from probe.lasso.estimator import LassoProbe
     from probe.lasso.path import LassoPath, lasso_path
     from probe.models.encoder import Encoder
+    from probe.models.pretraining import train_model
+    from probe.study.run import Run, open_run
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,10 +35,12 @@ __all__ = [
     "Run",
     "Trace",
     "assess",
+    "label_pairs",
     "lasso_path",
     "load_corpus",
     "load_model",
     "open_run",
+    "train_model",
 ]
 
 _HOMES = {
@@ -47,13 +52,15 @@ _HOMES = {
     "Model": "extraction.model",
     "ProbeError": "errors",
     "Relation": "corpora.relation",
-    "Run": "api",
+    "Run": "study.run",
     "Trace": "heat_maps",
-    "assess": "evidence.assessment",
+    "assess": "evidence.matrix",
+    "label_pairs": "heads.semder.labelling",
     "lasso_path": "lasso.path",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
-    "open_run": "api",
+    "open_run": "study.run",
+    "train_model": "models.pretraining",
 }
 
 

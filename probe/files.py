@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -44,19 +46,37 @@ def write_bytes(path: Path, *parts: bytes | memoryview) -> None:
         file.writelines(parts)
 
 
-def write_json(path: Path, content: Mapping[str, Any]) -> None:
+def write_if_changed(path: Path, content: bytes) -> None:
+    if not path.is_file() or path.read_bytes() != content:
+        write_bytes(path, content)
+
+
+def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 1) -> None:
     """Store an object that has a `version` field, with a checksum beside it."""
     sealed = {**content, "checksum": _checksum(content)}
-    write_bytes(path, json.dumps(sealed, indent=1, allow_nan=False).encode() + b"\n")
+    write_if_changed(path, json.dumps(sealed, indent=indent, allow_nan=False).encode() + b"\n")
 
 
-def check_version(path: Path, found: object, supported: int) -> None:
-    """Refuse a stored file whose format this release does not know."""
-    if str(found) != str(supported):
+def is_writable(folder: Path) -> bool:
+    """Say whether a folder, which need not exist yet, can take files."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    return os.access(existing, os.W_OK) or not existing.is_dir()  # Writing will name that fault.
+
+
+@cache
+def source_digest(*packages: str) -> str:
+    """Identify the code of some of this library's packages."""
+    paths = [path for name in packages for path in (Path(__file__).parent / name).rglob("*.py")]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
+
+
+def check_version(path: Path, found: object, newest: int) -> None:
+    """Refuse a stored file whose format this release does not know. It knows every older one."""
+    if str(found) not in map(str, range(1, newest + 1)):
         raise error_at(
             path,
             None,
-            f"its format version is {found}, and this release reads version {supported}. "
+            f"its format version is {found}, and this release reads up to version {newest}. "
             "Upgrade probe.",
         )
 

@@ -4,10 +4,15 @@ import random
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
+import probe
 from probe.models.formats import native
 from probe.models.mlstm import MLSTM, shapes
+from probe.tasks.protocol import Sampling
+from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.task import Grouping
 
 ROOT = Path(__file__).parents[1]
 GOLDEN = ROOT / "tests" / "golden"
@@ -68,3 +73,22 @@ def write_toy_corpus(path="toy.csv", n=480, seed=0):
         arg1, arg2 = f"{texts[index]} {index}.", f"{texts[n + index]} {ending}"
         rows.append((f"d{index // 8}", kind, SENSES[sense], arg1, arg2))
     return write_csv(path, rows)
+
+
+def draw_task(y, protocol="thesis", *, documents=None, texts=None, parts=None, **sampling):
+    """Unless told otherwise, every row is its own text and document."""
+    rows = np.arange(len(y))
+    ids = (rows if own is None else own for own in (documents, texts))
+    classes = [rows[y], rows[~y]] if y.dtype == bool else [rows[y == n] for n in np.unique(y)]
+    return PROTOCOLS[protocol].draw(
+        classes, Grouping(*ids, parts), Sampling(np.random.default_rng(0), **sampling)
+    )
+
+
+def write_table_with_features(X, y, **columns):
+    """Write a corpus with a text for each distinct row of `X`, and open it with those features."""
+    texts = [f"text {n}" for n in np.unique(X, axis=0, return_inverse=True)[1]]
+    labels = np.where(y, "yes", "no") if y.dtype == bool else y
+    pd.DataFrame({"text": texts, "label": labels} | columns).to_csv("table.csv", index=False)
+    np.save("features.npy", X)
+    return probe.open_run(corpus="table.csv", features="features.npy")

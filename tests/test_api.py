@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -126,3 +127,20 @@ def test_mistakes_are_explained(call, message):
     run = probe.open_run(corpus=write_toy_corpus(), model=TINY)
     with pytest.raises(probe.ProbeError, match=message):
         call(run)
+
+
+def test_semder_generation_and_training_work_from_python(monkeypatch):
+    monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 12)
+    Path("text.txt").write_text("The river rose again.\n\n" * 300)
+    recipe = probe.train_model("text.txt", "mine", n_neurons=8, n_steps=2, batch_size=2)
+    assert recipe["n_neurons"] == probe.load_model("mine").n_neurons == 8
+
+    run = probe.open_run(corpus=write_toy_corpus(n=800), model="mine", jobs=1, precision="fp32")
+    plain = run.generate("The", samples=2, length=20)
+    assert list(run.generate("The", samples=2, length=20, clamps={0: 9.0})["sample"]) != list(
+        plain["sample"]
+    )
+    assert list(run.semder("temporal", "explicit").f1) == [1, 1, 1]
+    (saved,) = Path("probe-run").rglob("semder/*.safetensors")
+    labelled = probe.label_pairs(saved, [("the ferry.", "ran jjj"), ("the ferry.", "ran qqq")])
+    assert list(labelled.has_sense) == [True, False]

@@ -1,37 +1,69 @@
 import ast
 import subprocess
 import sys
+from importlib.util import resolve_name
+
+import pytest
 
 import probe
 from tests.helpers import ROOT
 
 # Data flows from left to right, and imports point only the other way.
 LAYERS = [
-    "corpora",
-    "models",
-    "extraction",
-    "lasso",
-    "evidence",
-    "supervised",
-    "runs",
-    "report",
-    "api",
-    "cli",
+    *["corpora", "models", "extraction", "lasso", "tasks", "heads", "evidence"],
+    *["results", "report", "study", "cli"],
 ]
 
 
 def rank(module):
-    package = [*module.split("."), ""][1]
-    return LAYERS.index(package) if package in LAYERS else -1
+    """A public name, such as probe.open_run, has the rank of its home."""
+    package, name = [*module.split("."), ""][:2]
+    name = probe._HOMES.get(name, name).split(".")[0]
+    return LAYERS.index(name) if package == "probe" and name in LAYERS else -1
+
+
+def imported(source, package):
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            module = resolve_name("." * node.level + (node.module or ""), package)
+            yield from (f"{module}.{alias.name}" for alias in node.names)
+        elif isinstance(node, ast.Attribute):  # after `import probe`
+            yield ast.unparse(node)
+        elif isinstance(node, ast.Call) and "import" in ast.unparse(node.func):
+            names = (own.value for own in node.args[:1] if isinstance(own, ast.Constant))
+            yield from (resolve_name(name, package) for name in names)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import probe.study.run",
+        "import probe.study as top",
+        "import probe\nprobe.open_run()",
+        "from probe import study",
+        "from probe import open_run",
+        "from probe.study.run import Run",
+        "from .. import study",
+        "from ..study import run",
+        "def later():\n    from probe.study import run",
+        "importlib.import_module('probe.study')",
+        "__import__('probe.study')",
+    ],
+)
+def test_every_form_of_import_is_seen(source):
+    assert max(map(rank, imported(source, "probe.lasso"))) == LAYERS.index("study")
 
 
 def test_imports_point_one_way():
+    assert {path.parent.name for path in ROOT.glob("probe/*/__init__.py")} == set(LAYERS)
     edges = set()
     for path in (ROOT / "probe").rglob("*.py"):
         name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
         if name not in ("probe.__init__", "probe.__main__"):
-            nodes = ast.walk(ast.parse(path.read_text("utf-8")))
-            edges |= {(name, node.module) for node in nodes if isinstance(node, ast.ImportFrom)}
+            used = imported(path.read_text("utf-8"), name.rpartition(".")[0])
+            edges |= {(name, module) for module in used}
     assert any(rank(user) > rank(used) >= 0 for user, used in edges)
     assert [(user, used) for user, used in edges if rank(used) > rank(user)] == []
 
@@ -39,10 +71,10 @@ def test_imports_point_one_way():
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "probe", "--help"]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
     assert "lasso" in result.stdout
-    assert "click" in imported
-    assert not imported & {"torch", "numpy", "pandas", "sklearn"}
+    assert "click" in loaded
+    assert not loaded & {"torch", "numpy", "pandas", "sklearn"}
 
 
 def test_every_public_name_resolves_and_is_documented():

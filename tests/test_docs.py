@@ -1,6 +1,7 @@
 import re
 import shlex
 import shutil
+from itertools import chain, pairwise
 from pathlib import Path
 
 import click
@@ -27,13 +28,14 @@ def commands(pages):
 
 
 def smaller(words):
-    """Give further options that make a command quick."""
+    """Change and add options, so that a command is quick."""
+    quick = {"--layer": 1} if "--layer" in words else {}
     if "train" in words:
-        return ["--neurons", 8, "--steps", 2, "--batch-size", 2]
-    quick = ["--layer", 1] * ("--layer" in words)
+        quick = {"--neurons": 8, "--steps": 2, "--batch-size": 2}
     if words[0] in ("run", "evidence", "compare", "semder") and "--sense" not in words:
-        quick += ["--sense", "temporal"]
-    return quick
+        quick["--sense"] = "temporal"
+    changed = [quick.get(before, word) for before, word in pairwise(["", *words])]
+    return [*changed, *chain(*quick.items())]
 
 
 @pytest.fixture
@@ -48,8 +50,8 @@ def stand_ins(monkeypatch):
             "The river rose again. But the bridge stayed open.\n\n" * 200
         )
     # Blocks that name nothing get the same.
-    monkeypatch.setattr("probe.runs.opening.default_model", lambda: str(TINY))
-    monkeypatch.setattr("probe.runs.inputs.DEFAULT_CORPUS", toy)
+    monkeypatch.setattr("probe.study.inputs.default_model", lambda: str(TINY))
+    monkeypatch.setattr("probe.study.inputs.DEFAULT_CORPUS", toy)
     return {
         **dict.fromkeys(["gdtb", "demo", "data"], toy),
         "radford": str(TINY),
@@ -78,7 +80,7 @@ def test_a_pages_commands_run_in_order(page, stand_ins, cli):
             continue
         if "--load" in words:
             shutil.copy(next(Path("probe-run").rglob(words[2])), ".")
-        assert cli(*words, *smaller(words)).output, line
+        assert cli(*smaller(words)).output, line
 
 
 def test_documented_commands_and_options_exist():

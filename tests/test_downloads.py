@@ -11,8 +11,8 @@ import pytest
 import probe
 from probe.corpora import gdtb
 from probe.downloads import Release, blob_id
+from probe.heads import vectors
 from probe.models import radford
-from probe.supervised import vectors
 from tests.helpers import TINY
 
 

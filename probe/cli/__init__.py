@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, evidence, fetch, generate, model, report, study, supervised, trace
+from probe.cli import corpus, fetch, generate, model, report, study, supervised, trace
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -76,7 +76,8 @@ for command in (
     study.lasso,
     report.plot,
     report.report,
-    evidence.evidence,
+    study.evidence,
+    study.status,
     supervised.semder,
     supervised.compare,
     trace.trace,

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from probe.cli import options
+from probe.cli import calling, options
+from probe.cli.parsing import Group
 from probe.errors import ProbeError
 
 if TYPE_CHECKING:
@@ -17,15 +18,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_output = click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="A .jsonl, .csv or .tsv file. [default: JSON Lines on standard output]",
-)
+_output = options.output("A .jsonl, .csv or .tsv file. [default: JSON Lines on standard output]")
 
 
-@click.group()
+@click.group(cls=Group)
 def corpus() -> None:
     """Look at a corpus, or make one from raw text."""
 
@@ -41,7 +37,7 @@ def stats(**flags: Any) -> None:
 
     figures = statistics(_load(flags))
     if flags["as_json"]:
-        options.print_json(figures)
+        calling.print_json(figures)
     else:
         click.echo(describe(figures))
 
@@ -53,7 +49,7 @@ def stats(**flags: Any) -> None:
 @_output
 def export(**flags: Any) -> None:
     """Write the relations, with exactly the text that the model reads."""
-    from probe.corpora.tasks import require_split, split_rows
+    from probe.tasks.senses import require_split, split_rows
 
     loaded = _load(flags)
     relations: Sequence[Relation] = loaded.relations
@@ -86,13 +82,10 @@ def mine(texts: tuple[Path, ...], output: Path | None, limit: int | None, seed: 
     log.info("Their labels come from connectives, not from annotators.")
 
 
-def _load(flags: options.Flags) -> Corpus:
-    """Load the named corpus, or else the run folder's. Neither changes the run folder."""
-    from probe.runs.folder import StudyFolder
-    from probe.runs.inputs import resolve_corpus
+def _load(flags: calling.Flags) -> Corpus:
+    from probe.study.inputs import corpus_alone
 
-    study = None if flags["corpus"] else StudyFolder.current(flags["run"])
-    return resolve_corpus(options.corpus_request(flags), study).load()
+    return corpus_alone(flags["run"], calling.corpus_request(flags))
 
 
 def _write(relations: Sequence[Relation], output: Path | None) -> None:

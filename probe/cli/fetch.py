@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from probe.cli import options
+from probe.cli.parsing import Command
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("name", type=options.choice("radford", "gdtb", "word2vec"))
 @click.option(
     "--to",
@@ -19,8 +20,8 @@ from probe.cli import options
 def fetch(name: str, to: Path | None) -> None:
     """Download the Radford weights, the GDTB corpus or word vectors, and check every file."""
     from probe.corpora import gdtb
+    from probe.heads import vectors
     from probe.models import radford
-    from probe.supervised import vectors
 
     release = {"radford": radford.RELEASE, "gdtb": gdtb.release(), "word2vec": vectors.SAMPLE}[name]
     folder = to or (name == "radford" and radford.find()) or release.cached

@@ -6,12 +6,13 @@ from pathlib import Path
 
 import click
 
-from probe.cli import options
+from probe.cli import calling, options
+from probe.cli.parsing import Group
 from probe.cli.train import train
 from probe.errors import ProbeError
 
 
-@click.group()
+@click.group(cls=Group)
 def model() -> None:
     """Inspect, verify or train a model."""
 
@@ -26,11 +27,11 @@ model.add_command(train)
 def info(model: str | None, layer: int | None, run: Path, as_json: bool) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
     from probe.models.summary import summarise
-    from probe.runs.inputs import resolve_model
+    from probe.study.inputs import model_alone
 
-    facts = summarise(resolve_model(run, model, layer))
+    facts = summarise(model_alone(run, model, layer).checkpoint)
     if as_json:
-        options.print_json(facts)
+        calling.print_json(facts)
     else:
         for key, value in facts.items():
             shown = "none: it does not predict what comes next" if value is None else value
@@ -48,7 +49,7 @@ def verify(model: str, device: str, as_json: bool) -> None:
 
     report = verify_copy(model, device)
     if as_json:
-        options.print_json(report)
+        calling.print_json(report)
     else:
         columns = [
             Column("Text", "{text!r:.40}", left=True),

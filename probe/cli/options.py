@@ -1,27 +1,17 @@
-"""Options that several commands share, and the objects that they stand for."""
+"""Options that several commands share."""
 
 from __future__ import annotations
 
-import json
-import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
+from probe.cli.parsing import one_value_each
+from probe.errors import suggest
 from probe.models.checkpoint import POOLS, STATES
 
-if TYPE_CHECKING:
-    from probe.extraction.extractor import Extractor
-    from probe.runs.folder import Setting, StudyFolder
-    from probe.runs.inputs import CorpusRequest
-    from probe.runs.study import Study
-
-log = logging.getLogger(__name__)
-
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
-Flags = dict[str, Any]
 
 
 def choice(*values: str) -> click.Choice[str]:
@@ -40,7 +30,34 @@ def together(*decorators: Decorator) -> Decorator:
 def _parse_columns(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in pair for pair in pairs):
         raise click.BadParameter('write ROLE=NAME, as in --column "sense=My label".')
-    return {role.strip().casefold(): name for role, name in (pair.split("=", 1) for pair in pairs)}
+    split = (pair.split("=", 1) for pair in pairs)
+    return one_value_each((role.strip().casefold(), name) for role, name in split)
+
+
+def _parse_protocol(name: str) -> str:
+    from probe.tasks.protocols import PROTOCOLS
+
+    if name.casefold() not in PROTOCOLS:
+        raise click.BadParameter(f"{name!r} is no protocol. {suggest(name, PROTOCOLS)}")
+    return name.casefold()
+
+
+def protocol(default: str) -> Decorator:
+    return click.option(
+        "--protocol",
+        type=_parse_protocol,
+        default=default,
+        metavar="NAME",
+        help="crossfit (recommended): every relation is tested, in five folds of documents. "
+        "strict: 15% of the documents are. thesis, paper: as Cianflone and as Zhang et al. did, "
+        "which gives no evidence.",
+    )
+
+
+def output(help: str) -> Decorator:
+    return click.option(
+        "--output", "-o", type=click.Path(dir_okay=False, path_type=Path), help=help
+    )
 
 
 seed = click.option(
@@ -48,7 +65,7 @@ seed = click.option(
     type=click.IntRange(0, 2**32 - 1),
     default=0,
     metavar="N",
-    help="Of every random draw.",
+    help="Seed for sampling examples and dividing them.",
 )
 device = click.option(
     "--device", default="auto", metavar="auto|cpu|cuda[:N]", help="Where the model runs."
@@ -62,9 +79,6 @@ with_text = click.option(
 )
 split = click.option(
     "--split", type=choice("implicit", "explicit", "all"), help="Which types of relation."
-)
-jobs = click.option(
-    "--jobs", type=click.IntRange(min=1), help="Fits at one time. [default: all cores]"
 )
 run = click.option(
     "--run",
@@ -145,64 +159,17 @@ tasks = together(
         help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
     ),
     drawing,
-    jobs,
-)
-protocol = together(
     click.option(
-        "--protocol",
-        type=choice("thesis", "strict"),
-        default="thesis",
-        help="strict: whole documents in one part, standardised features, a cautious C.",
+        "--jobs", type=click.IntRange(min=1), help="Tasks fitted at one time. [default: all cores]"
     ),
-    click.option("--balance/--no-balance", default=True, help="As many negatives as positives."),
+    click.option("--refit", is_flag=True, help="Compute stored results again."),
+)
+balance = click.option(
+    "--balance/--no-balance", default=True, help="As many negatives as positives."
 )
 one_probe = together(
     click.option("--sense", help="Use this sense's probe, as `probe lasso` fits it."),
     drawing,
-    protocol,
+    protocol("thesis"),
+    balance,
 )
-
-
-def corpus_request(flags: Flags) -> CorpusRequest:
-    from probe.runs.inputs import CorpusRequest
-
-    return CorpusRequest(flags["corpus"], flags["format"], flags["columns"], flags["detokenise"])
-
-
-def open_study(flags: Flags) -> Study:
-    from probe.runs.opening import open_study
-
-    names = ("model", "layer", "features", "device", "precision", "batch_size", "must_have_results")
-    given = {name: flags[name] for name in names if name in flags}
-    return open_study(flags["run"], corpus_request(flags), **given)
-
-
-def open_extractor(flags: Flags) -> Extractor:
-    """Load the model alone, and leave the run folder as it is."""
-    from probe.extraction.extractor import Extractor
-    from probe.runs.inputs import resolve_model
-
-    if flags["corpus"]:
-        log.info("Without --sense, --corpus is not used.")
-    checkpoint = resolve_model(flags["run"], flags["model"], flags["layer"])
-    return Extractor(checkpoint, flags["device"], flags["precision"])
-
-
-def setting(opened: Study, flags: Flags) -> Setting:
-    given = {name: flags[name] for name in ("seed", "balance", "inter_sentential") if name in flags}
-    protocol = flags.get("protocol", "thesis")
-    if "state" not in flags:  # The command uses no language model.
-        return opened.setting(protocol, flags["parts"], **given)
-    return opened.with_read_out(
-        opened.setting(protocol, flags.get("parts"), **given), flags["state"], flags["pool"]
-    )
-
-
-def names(folder: StudyFolder) -> dict[str, Any]:
-    """Open every JSON answer with the model and the corpus."""
-    caveat = {"caveat": folder.corpus["caveat"]} if folder.corpus["caveat"] else {}
-    return {"model": folder.model["name"], "corpus": folder.corpus["name"]} | caveat
-
-
-def print_json(content: object) -> None:
-    click.echo(json.dumps(content, indent=1, allow_nan=False))

@@ -7,44 +7,32 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from probe.cli import options
+from probe.cli import calling, options
+from probe.cli.parsing import Command
 from probe.errors import ProbeError
 
 if TYPE_CHECKING:
-    from probe.runs.folder import StudyFolder
+    from probe.study.study import Study
 
 _stored_study = options.together(options.corpus, options.model, options.run, options.as_json)
 
 
-@click.command()
+@click.command(cls=Command)
 @_stored_study
 def plot(**flags: Any) -> None:
     """Draw every stored result as PNG and PDF, and print the paths of the PNG files."""
-    from probe.report.output import write_figures
-    from probe.runs.folder import KINDS
+    from probe.report.views import names
+    from probe.study.reporting import draw_figures
 
-    folder = _folder(flags)
-    paths = [
-        str(path)
-        for setting in folder.settings()
-        for kind in KINDS
-        for path in write_figures(folder, setting, kind)
-    ]
-    if not paths:
-        raise ProbeError(f"{flags['run']} has no results to draw yet. Run `probe lasso` first.")
+    paths = list(map(str, draw_figures(study := _study(flags))))
     if flags["as_json"]:
-        options.print_json(options.names(folder) | {"figures": paths})
+        calling.print_json(names(study.folder) | {"figures": paths})
     else:
         click.echo("\n".join(paths))
 
 
-@click.command()
-@click.option(
-    "--output",
-    "-o",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="The page. [default: in the study's folder]",
-)
+@click.command(cls=Command)
+@options.output("The page. [default: in the study's folder]")
 @options.with_text
 @options.device
 @_stored_study
@@ -53,22 +41,23 @@ def report(output: Path | None, with_text: bool, **flags: Any) -> None:
 
     Every table is also written as CSV, Markdown and LaTeX, and every figure as PNG and PDF.
     """
-    from probe.report.page import write_report
-    from probe.runs.opening import reopen_study
+    from probe.report.views import names
+    from probe.study.reporting import write_report
 
-    folder = _folder(flags)
-    path = write_report(folder, lambda: reopen_study(folder, flags["device"]), output, with_text)
+    path = write_report(study := _study(flags), output, with_text)
     if flags["as_json"]:
-        options.print_json(options.names(folder) | {"report": str(path)})
+        calling.print_json(names(study.folder) | {"report": str(path)})
     else:
         click.echo(path)
 
 
-def _folder(flags: options.Flags) -> StudyFolder:
-    from probe.runs.folder import StudyFolder
+def _study(flags: calling.Flags) -> Study:
+    from probe.study.opening import current_study
+    from probe.study.study import Computing
 
     if flags["corpus"] or flags["model"] or flags["layer"] is not None:
-        return options.open_study(flags | {"must_have_results": True}).folder
-    if not (folder := StudyFolder.current(flags["run"])):
+        needs_model = bool(flags["model"]) or flags["layer"] is not None
+        return calling.study(flags, needs_model=needs_model, needs_results=True)
+    if not (study := current_study(flags["run"], calling.taken(Computing, flags))):
         raise ProbeError(f"{flags['run']} has no results yet. Run `probe run` or `probe lasso`.")
-    return folder
+    return study

@@ -1,137 +1,141 @@
-"""`probe run`, `extract` and `lasso`: the thesis's study."""
+"""`probe run`, `extract`, `lasso`, `evidence` and `status`."""
 
 from __future__ import annotations
 
 import logging
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
 
 import click
 
-from probe.cli import options
-
-if TYPE_CHECKING:
-    from probe.runs.probing import Probes
-    from probe.runs.study import Study
+from probe.cli import calling, options
+from probe.cli.parsing import Command
 
 log = logging.getLogger(__name__)
 
 _probing = options.together(
     options.tasks,
-    options.protocol,
+    options.protocol("thesis"),
+    options.balance,
     options.study,
     options.features,
     options.as_json,
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @_probing
 @options.with_text
 def run(**flags: Any) -> None:
     """Extract, probe every sense and split, and write the tables, the figures and the report."""
-    from probe.report.page import write_report
+    from probe.report import views
+    from probe.report.probes.tables import inter_sentential
+    from probe.study.probing import between_sentences, run_probes
+    from probe.study.reporting import write_report
 
-    study = options.open_study(flags)
-    splits = study.splits(flags["split"], extracted_only=False)
-    probes = _probe(study, splits, flags)
-    narrow = None
-    if "implicit" in splits and _has_wider_implicit(study, probes):
-        from probe.runs.probing import run_probes
-
-        setting = replace(probes.setting, inter_sentential=True)
-        narrow = run_probes(
-            study, study.senses(flags["senses"]), ["implicit"], setting, flags["jobs"]
-        )
-    _show(study, probes, flags["as_json"], narrow)
-    path = write_report(study.folder, lambda: study, None, flags["with_text"])
-    log.info("Wrote the figures, and the report: %s", path)
+    results = run_probes(request := calling.request(flags))
+    narrower = between_sentences(request)
+    narrow = run_probes(narrower, must_find=False) if narrower else None
+    if not narrow or not narrow.records:
+        calling.show(results, flags)
+    elif flags["as_json"]:
+        both = views.as_json(results) | {"inter_sentential": views.as_json(narrow)}
+        calling.print_json(views.names(results.study) | both)
+    else:
+        click.echo(f"{views.as_text(results)}\n\n{inter_sentential(narrow).to_text()}")
+    path = write_report(request.study, None, flags["with_text"])
+    log.info("Wrote the tables, the figures and the report: %s", path)
 
 
-@click.command()
+@click.command(cls=Command)
 @options.split
+@options.output("Also write the states to this .npy file, with a table of their rows beside it.")
 @options.study
 @options.as_json
-def extract(**flags: Any) -> None:
+def extract(output: Path | None, **flags: Any) -> None:
     """Compute and store the states of a split (default: all).
 
     Only what is missing is computed. Under torchrun, the processes divide the work.
     """
-    study = options.open_study(flags)
-    setting, split = options.setting(study, flags), flags["split"] or "all"
-    done = study.extract(split, setting.pool)
+    from probe.report.views import names
+    from probe.study import states
+
+    if output:
+        states.check_matrix_path(output)
+    request = states.split_request(calling.study(flags), calling.options(flags))
+    done, folder, (split,) = states.extract(request), request.study.folder, request.splits
+    written = {}
+    if output:
+        written = {"states": str(output), "rows": str(states.read_states(request).write(output))}
+        log.info("Wrote %s and %s.", *written.values())
     if flags["as_json"]:
-        options.print_json(
-            options.names(study.folder) | {"split": split, "pool": setting.pool} | done._asdict()
+        asked = {"split": split, "pool": request.setting.pool}
+        calling.print_json(names(folder) | asked | done._asdict() | written)
+    else:
+        rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
+        n_stored = done.n_texts - done.n_computed
+        click.echo(
+            f"{folder.title}, {split}: {done.n_texts:,} distinct texts; "
+            f"{done.n_computed:,} computed{rate}, {n_stored:,} already stored."
         )
-        return
-    rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
-    click.echo(
-        f"{study.folder.title}, {split}: {done.n_texts:,} distinct texts; "
-        f"{done.n_computed:,} computed{rate}, {done.n_texts - done.n_computed:,} already stored."
-    )
 
 
-@click.command()
+@click.command(cls=Command)
 @_probing
 def lasso(**flags: Any) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
-    study = options.open_study(flags)
-    splits = study.splits(flags["split"], extracted_only=True)
-    probes = _probe(study, splits, flags)
-    if "implicit" in splits and _has_wider_implicit(study, probes):
+    from probe.study.probing import between_sentences, run_probes
+
+    results = run_probes(request := calling.request(flags, prefers_extracted=True))
+    if between_sentences(request):
         log.info(
             "Some implicit relations here lie inside one sentence, unlike the thesis's. "
             "Compare with --inter-sentential."
         )
-    _show(study, probes, flags["as_json"])
+    calling.show(results, flags)
 
 
-def _probe(study: Study, splits: list[str], flags: options.Flags) -> Probes:
-    from probe.runs.probing import run_probes
+@click.command(cls=Command)
+@options.tasks
+@options.protocol("strict")
+@click.option(
+    "--control",
+    "controls",
+    multiple=True,
+    type=options.choice(
+        *("length", "ngrams", "conditional", "random-weights"),
+        *("arg1", "arg2", "exchanged-arg1", "no-connective", "all", "none"),
+    ),
+    help="Repeatable. [default: each that should take under five minutes]",
+)
+@click.option(
+    "--by",
+    multiple=True,
+    metavar="COLUMN",
+    help="Break the scores down by a column of the corpus, such as genre or type. Repeatable.",
+)
+@options.study
+@options.features
+@options.as_json
+def evidence(controls: tuple[str, ...], by: tuple[str, ...], **flags: Any) -> None:
+    """Test whether each sense is there, whether the model learned it, and in how few neurons."""
+    from probe.study.evidence import run_evidence
 
-    senses = study.senses(flags["senses"])
-    return run_probes(study, senses, splits, options.setting(study, flags), flags["jobs"])
+    asked = calling.options(flags, prefers_extracted=True)
+    calling.show(run_evidence(calling.study(flags), asked, controls, by), flags)
 
 
-def _has_wider_implicit(study: Study, probes: Probes) -> bool:
-    is_wider = any(r.type == "Implicit" and not r.inter_sentential for r in study.corpus)
-    return is_wider and not probes.setting.inter_sentential
+@click.command(cls=Command)
+@options.run
+@options.as_json
+def status(run: Path, as_json: bool) -> None:
+    """List the run folder's studies, and the results that each holds."""
+    from probe.report.status import describe
+    from probe.study.status import status
 
-
-def _as_json(probes: Probes) -> dict[str, Any]:
-    from probe.lasso.result import correlations
-    from probe.report.thesis import summary
-
-    return {
-        "setting": asdict(probes.setting),
-        "precision": probes.precision,
-        "results": [
-            summary(r) | {"neurons": r.neurons, "weights": r.weights} for r in probes.results
-        ],
-        "correlations": correlations(probes.results),
-        "skipped": [skipped._asdict() for skipped in probes.skipped],
-    }
-
-
-def _show(study: Study, probes: Probes, as_json: bool, narrow: Probes | None = None) -> None:
-    """Print and save the tables; with `narrow`, the inter-sentential figures after them."""
-    from probe.report import output, thesis
-
-    reasons = list(map(str, probes.skipped))
-    probes.require_results()
-    edition = study.folder.corpus["edition"]
-    blocks = [output.caption(study.folder, probes.setting)]
-    blocks += [table.to_text() for table in thesis.tables(probes.results, edition)]
-    blocks += ["\n".join(["Not probed", *reasons])] * bool(reasons)
-    content = options.names(study.folder) | _as_json(probes)
-    log.info("Wrote the tables to %s.", output.write_tables(study.folder, probes.setting))
-    if narrow and narrow.results:
-        output.write_tables(study.folder, narrow.setting)
-        title = "Table 5.2 again, without the implicit relations inside a sentence"
-        blocks.append(replace(thesis.accuracies(narrow.results, edition), title=title).to_text())
-        content["inter_sentential"] = _as_json(narrow)
+    studies = status(run)
     if as_json:
-        options.print_json(content)
+        calling.print_json({"studies": list(map(asdict, studies))})
     else:
-        click.echo("\n\n".join(blocks))
+        click.echo("\n\n".join(map(describe, studies)))

@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import logging
-from dataclasses import asdict, fields, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from probe.cli import options
-from probe.errors import ProbeError
+from probe.cli import calling, options
+from probe.cli.parsing import Command
 
-log = logging.getLogger(__name__)
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 _resources = options.together(
@@ -40,8 +38,9 @@ _resources = options.together(
 )
 
 
-@click.command()
+@click.command(cls=Command)
 @options.tasks
+@options.protocol("paper")
 @_resources
 @click.option(
     "--load", type=_FILE, help="A saved SeMDER, to label --pairs with instead of training."
@@ -53,76 +52,38 @@ _resources = options.together(
 @options.as_json
 def semder(load: Path | None, pairs: Path | None, **flags: Any) -> None:
     """Train SeMDER, SCNN and an SVM under the protocol of Zhang, Xiong and Su (2016)."""
+    from probe.study.supervised import run_semder, take_resources
+
     if load and pairs:
         _label(load, pairs, flags["memory"], flags["as_json"])
     elif load or pairs:
         raise click.UsageError("--load and --pairs go together.")
     else:
-        _train("semder", flags | {"protocol": "paper"})
+        study = calling.study(flags, needs_model=False)
+        calling.show(run_semder(study, calling.options(flags), take_resources(flags)), flags)
 
 
-@click.command()
+@click.command(cls=Command)
 @options.tasks
-@click.option(
-    "--protocol",
-    type=options.choice("thesis", "strict", "paper"),
-    default="thesis",
-    help="paper: SeMDER's, with natural test parts and F1.",
-)
+@options.protocol("thesis")
 @_resources
 @options.study
 @options.features
 @options.as_json
 def compare(**flags: Any) -> None:
     """Set the lasso probe beside SeMDER, SCNN and an SVM, on identical examples and parts."""
-    _train("compare", flags)
+    from probe.study.supervised import run_comparison, take_resources
 
-
-def _train(kind: str, flags: options.Flags) -> None:
-    from probe.report import output, supervised
-    from probe.runs.supervised import run_supervised
-    from probe.supervised.resources import Resources
-
-    study = options.open_study(flags)
-    resources = Resources(**{field.name: flags[field.name] for field in fields(Resources)})
-    setting = replace(options.setting(study, flags), variant=resources.variant())
-    (split,) = study.splits(flags["split"] or study.implicit_or_all(), extracted_only=False)
-    senses = study.senses(flags["senses"])
-    if setting.protocol == "paper" and not flags["senses"]:
-        senses = [sense for sense in senses if sense != "EntRel"]
-    records, skipped = run_supervised(
-        study, senses, split, setting, resources, flags["device"], kind
-    )
-    if not records:
-        raise ProbeError(
-            "\n".join([*map(str, skipped), "Nothing was trained. Give more examples."])
-        )
-    folder = output.write_tables(study.folder, setting)
-    output.write_figures(study.folder, setting, kind)
-    log.info("Wrote the results and the trained models to %s.", folder)
-
-    if flags["as_json"]:
-        results = supervised.system_rows(records)
-        for record in records:
-            record["saved"] = str(folder / kind / record["saved"])
-            del record["systems"]
-        content = {"setting": asdict(setting), "results": results, "tasks": records}
-        content["skipped"] = [skip._asdict() for skip in skipped]
-        options.print_json(options.names(study.folder) | content)
-    else:
-        tables = supervised.tables(kind, records, study.folder.corpus["edition"])
-        blocks = [output.caption(study.folder, setting), *(table.to_text() for table in tables)]
-        click.echo("\n\n".join([*blocks, *map(str, skipped)]))
+    study = calling.study(flags)
+    calling.show(run_comparison(study, calling.options(flags), take_resources(flags)), flags)
 
 
 def _label(model: Path, table: Path, memory: str | None, as_json: bool) -> None:
-    from probe.corpora.formats.table import read_pairs
+    from probe.heads.semder.labelling import label
     from probe.report.supervised import labelled
-    from probe.supervised.classifier import SavedClassifier
 
-    saved = SavedClassifier.load(model)
-    rows = saved.label(read_pairs(table), memory)
+    sense, pairs = label(model, table, memory)
     if as_json:
-        options.print_json({"sense": saved.sense, "results": rows})
+        calling.print_json({"sense": sense, "results": list(map(asdict, pairs))})
     else:
-        click.echo(labelled(saved.sense, rows).to_text())
+        click.echo(labelled(sense, pairs).to_text())

@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from probe.cli import options
+from probe.cli import calling, options
+from probe.cli.parsing import Command
 
 if TYPE_CHECKING:
     from probe.heat_maps import Trace
-    from probe.runs.inspection import Example
 
 log = logging.getLogger(__name__)
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("texts", nargs=-1)
 @click.option("--file", type=click.Path(dir_okay=False, path_type=Path), help="A text to trace.")
 @click.option("--neuron", type=int, help="Counted from 0.")
@@ -46,7 +46,7 @@ def trace(texts: tuple[str, ...], file: Path | None, page: Path | None, **flags:
     texts += (read_text(file),) if file else ()
     title, sections, content = _of_texts(texts, flags) if texts else _of_corpus(flags)
     if flags["as_json"]:
-        options.print_json(content)
+        calling.print_json(content)
     else:
         print_traces(title, sections)
     if page:
@@ -57,58 +57,32 @@ def trace(texts: tuple[str, ...], file: Path | None, page: Path | None, **flags:
 _Shown = tuple[str, list[tuple[str, "Trace"]], dict[str, Any]]
 
 
-def _of_texts(texts: tuple[str, ...], flags: options.Flags) -> _Shown:
-    from probe.extraction import tracing
-    from probe.runs.inspection import probe_gauge, probed_task
+def _of_texts(texts: tuple[str, ...], flags: calling.Flags) -> _Shown:
+    from probe.report.views import names
+    from probe.results.record import converter
+    from probe.study.inspection import trace_neuron, trace_probe
 
     if flags["sense"] is None:  # No corpus is needed, and the run folder stays as it is.
-        extractor = options.open_extractor(flags)
-        gauge = tracing.Gauge.of_neuron(extractor.checkpoint, flags["neuron"])
-        names = {"model": extractor.checkpoint.name}
+        extractor = calling.model_alone(flags)
+        traces = trace_neuron(extractor, flags["neuron"], texts, flags["state"], flags["pool"])
+        about = {"model": extractor.checkpoint.name}
     else:
-        study = options.open_study(flags)
-        extractor, names = study.require_model().extractor, options.names(study.folder)
-        task = probed_task(study, flags["sense"], flags["split"])
-        gauge = probe_gauge(study, *task, options.setting(study, flags))
-    read_out = extractor.read_out(flags["state"], flags["pool"])
-    if read_out.pool != "final" and not flags["pool"] and flags["sense"] is None:
-        log.info("This model's feature is the %s. --pool final shows the state itself.", read_out)
-    traces = tracing.trace(extractor, texts, [gauge] * len(texts), read_out)
+        traces = trace_probe(request := calling.request(flags), texts)
+        about = names(request.study.folder)
     sections = [(f"Feature: {found.feature:+.4g}", found) for found in traces]
-    content = {"label": traces[0].label, "traces": list(map(_as_json, traces))}
-    return traces[0].label, sections, names | content
+    content = {"label": traces[0].label, "traces": converter.unstructure(traces)}
+    return traces[0].label, sections, about | content
 
 
-def _of_corpus(flags: options.Flags) -> _Shown:
-    from probe.extraction.tracing import Gauge
+def _of_corpus(flags: calling.Flags) -> _Shown:
     from probe.report.traces import captioned
-    from probe.runs.inspection import extremes, probe_gauge, probed_task
+    from probe.report.views import names
+    from probe.results.record import converter
+    from probe.study.inspection import find_extremes
 
-    study = options.open_study(flags)
-    setting = options.setting(study, flags)
-    if flags["sense"] is None:
-        gauge = Gauge.of_neuron(study.require_model().extractor.checkpoint, flags["neuron"])
-        split = study.splits(flags["split"], extracted_only=False)[0]
-    else:
-        sense, split = probed_task(study, flags["sense"], flags["split"])
-        gauge = probe_gauge(study, sense, split, setting)
-    (found,) = extremes(study, [(gauge, split)], setting, flags["top"])
+    found = find_extremes(request := calling.request(flags), flags["neuron"], flags["top"])
     title = (
-        f"{found.label}. The ends of the {split} split of {study.corpus.title}, "
-        f"by the {setting.pool} {setting.state} state"
+        f"{found.label}. The ends of the {request.splits[0]} split of "
+        f"{request.study.corpus.title}, by the {request.setting.read_out}"
     )
-    content = {
-        "label": found.label,
-        "highest": list(map(_example_as_json, found.highest)),
-        "lowest": list(map(_example_as_json, found.lowest)),
-    }
-    return title, captioned(found), options.names(study.folder) | content
-
-
-def _as_json(found: Trace) -> dict[str, Any]:
-    return {"pieces": found.pieces, "values": found.values.tolist(), "feature": found.feature}
-
-
-def _example_as_json(example: Example) -> dict[str, Any]:
-    about = {name: getattr(example.relation, name) for name in ("doc", "type", "senses", "text")}
-    return about | {"value": example.value, "trace": _as_json(example.trace)}
+    return title, captioned(found), names(request.study.folder) | converter.unstructure(found)

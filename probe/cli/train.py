@@ -2,22 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import logging
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import click
 
-from probe.cli import options
+from probe.cli import calling, options
+from probe.cli.parsing import Command
 
-log = logging.getLogger(__name__)
 _COUNT = click.IntRange(min=1)
-_HELD_OUT_SHARE = 0.02
 
 
-@click.command()
+@click.command(cls=Command)
 @click.argument("texts", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option("--output", "-o", required=True, type=click.Path(dir_okay=False, path_type=Path))
 @click.option(
@@ -40,58 +36,15 @@ _HELD_OUT_SHARE = 0.02
 @options.seed
 @options.device
 @options.as_json
-def train(
-    texts: tuple[Path, ...],
-    output: Path,
-    held_out: Path | None,
-    pool: str,
-    half: bool,
-    device: str,
-    as_json: bool,
-    **recipe_fields: Any,
-) -> None:
+def train(texts: tuple[Path, ...], output: Path, as_json: bool, **flags: Any) -> None:
     """Train a byte-level mLSTM on plain text files or folders.
 
     Progress is saved every minute in OUTPUT.checkpoint. Repeat the command to resume.
     """
-    import torch
-    from tqdm import tqdm
+    from probe.models.pretraining import train_model
 
-    from probe.corpora.raw import read_documents
-    from probe.devices import choose_device
-    from probe.errors import error_at
-    from probe.models.alphabets import BYTES
-    from probe.models.formats import native
-    from probe.models.training import Recipe, Trainer, bits_per_byte
-
-    def read(*paths: Path) -> bytes:
-        return b"".join(BYTES.pack(text) for doc in read_documents(paths).values() for text in doc)
-
-    if output.exists():
-        raise error_at(output, None, "the file exists. Remove it, or choose another --output.")
-    data = read(*texts)
-    if held_out:
-        unseen = read(held_out)
+    summary = train_model(texts, output, **flags)
+    if as_json:
+        calling.print_json({"model": str(output)} | summary)
     else:
-        cut = len(data) - max(2, int(len(data) * _HELD_OUT_SHARE))
-        data, unseen = data[:cut], data[cut:]
-
-    torch.set_flush_denormal(True)  # Decaying gradients otherwise take the processor's slow path.
-    recipe, where = Recipe(**recipe_fields), choose_device(device)
-    trainer = Trainer(data, recipe, where)
-    checkpoint = output.with_name(f"{output.name}.checkpoint")
-    if checkpoint.exists():
-        trainer.resume(checkpoint)
-        log.info("Resuming at step %d from %s.", trainer.step, checkpoint)
-    with tqdm(desc="Training", total=recipe.n_steps, initial=trainer.step, mininterval=1) as bar:
-        for bits in trainer.run(checkpoint):
-            bar.set_postfix_str(f"{bits:.3f} bits/byte", refresh=False)
-            bar.update()
-
-    dtype = torch.float16 if half else torch.float32
-    model = trainer.model.to(dtype).to(torch.float32)  # Measure what is stored.
-    summary = asdict(recipe) | {"held_out_bits_per_byte": round(bits_per_byte(model, unseen), 4)}
-    native.save(model, output, {"pool": pool, "training": json.dumps(summary)}, dtype)
-    checkpoint.unlink(missing_ok=True)
-    sentence = f"Wrote {output}: {summary['held_out_bits_per_byte']} bits per byte held out."
-    click.echo(json.dumps({"model": str(output)} | summary) if as_json else sentence)
+        click.echo(f"Wrote {output}: {summary['held_out_bits_per_byte']} bits per byte held out.")

@@ -36,6 +36,7 @@ class Annotation:
     part: str = ""
     inter_sentential: bool | None = None  # None if the format does not say
     skip: str = ""  # the reason, if the file itself disowns the row
+    other_columns: tuple[tuple[str, str], ...] = ()
 
 
 def known_type(name: str) -> str:

@@ -53,6 +53,11 @@ def display_name(label: str) -> str:
     return label.upper() if label.upper() in CLASSES else label
 
 
+def sense_order(sense: str) -> tuple[int, str]:
+    """Sort as the thesis does: the four classes, EntRel, and then the rest."""
+    return (0 if sense in CLASSES else 1 if sense == "EntRel" else 2), sense.casefold()
+
+
 def top_level(label: str) -> str:
     """Give the class of a PDTB sense. A user's own label stays whole."""
     return display_name(label.split(".")[0]) if pdtb_sense(label) else label

@@ -30,6 +30,8 @@ class Relation:
     inter_sentential: bool = True
     # The (start, end) offsets in Arg1, Arg2 and the connective, if the format has any.
     spans: tuple[tuple[Span, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
+    # A table's further columns, such as a genre: (name, value).
+    other_columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
 
 
 class Skip(NamedTuple):

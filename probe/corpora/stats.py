@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any
 
-from probe.corpora.labels import TYPES, top_level
+from probe.corpora.labels import TYPES, sense_order, top_level
 from probe.corpora.relation import Corpus
-from probe.corpora.tasks import sense_order
 
 NO_TYPE = "(no type)"
 # Rows per type, in the order of TYPES: Prasad et al. (2008), and the updated release of PDTB 3.
@@ -45,6 +44,7 @@ def statistics(corpus: Corpus) -> dict[str, Any]:
         "n_rows": ledger.n_rows,
         "n_merged": ledger.n_merged,
         "n_detokenised": ledger.n_detokenised,
+        "n_repeated_texts": len(corpus) - len({r.text for r in corpus}),
         "n_explicit_without_span": sum(r.type == "Explicit" and not r.connective for r in corpus),
         "n_implicit_within_sentence": sum(
             r.type == "Implicit" and not r.inter_sentential for r in corpus

@@ -1,27 +1,32 @@
-"""`assess`: all the evidence that a matrix of states can give about one label."""
+"""All the evidence that a matrix of states can give about one task."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median_low
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
-from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
-from probe.corpora.parts import partition_groups
-from probe.corpora.tasks import Task, TooFewExamplesError, draw_task
-from probe.errors import ProbeError
-from probe.evidence.intervals import DocumentBootstrap
-from probe.evidence.location import Location, measure_location
+from probe.evidence import few_neurons, location, sparsity
+from probe.evidence.compression import compression, online_code_bits
+from probe.evidence.intervals import DocumentBootstrap, Estimate
+from probe.evidence.location import Location, Rankings
 from probe.evidence.presence import Presence, measure_presence
-from probe.evidence.sparsity import Sparsity, compare_few, count_at_equal_sizes, measure_sparsity
+from probe.evidence.rotation import rotated
+from probe.evidence.sparsity import BestNeuron, Curves, Sparsity
 from probe.evidence.trial import Trial
-from probe.evidence.verdict import Verdict, decide
-from probe.lasso.path import check_data
+from probe.evidence.verdict import Verdict, are_necessary, decide
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
+from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.parts import TRAIN
+from probe.tasks.protocol import Protocol
+from probe.tasks.task import Fold, Task
 
-N_DRAWS = 5
+_LONGEST_CURVE, _LONGEST_CROSS_FITTED_CURVE = 256, 64
+_N_RANDOM_SETS = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +39,9 @@ class Assessment:
     presence: Presence | None = field(default=None, repr=False)
     sparsity: Sparsity | None = field(default=None, repr=False)
     location: Location | None = field(default=None, repr=False)
+    kind: str | None = None  # of `distributed`: many are needed, or few suffice but it is redundant
+    necessary: bool | None = None  # Where few suffice: does the probe fail without them?
+    accuracy_without_few: Estimate | None = field(default=None, repr=False)
 
     @classmethod
     def without_data(cls, cause: str) -> Assessment:
@@ -45,67 +53,161 @@ class Assessment:
         return self.presence.accuracy.value if self.presence else None
 
 
-def assess(
-    X: ArrayLike, y: ArrayLike, groups: ArrayLike | None = None, seed: int = 0
-) -> Assessment:
-    """Say whether a label is `absent` from some states, `distributed` or `localized`.
-
-    With too little data the verdict is `inconclusive`. `docs/evidence.md` gives the rule.
-
-    Args:
-        X: (n, n_neurons).
-        y: (n,) with two distinct labels. The commoner is sampled down.
-        groups: (n,) the document of each row. Without it, rows are taken as independent.
-        seed: Of every random draw.
-    """
-    states, labels = check_data(X, y)
-    documents = np.arange(len(labels)) if groups is None else _number_groups(groups, len(labels))
-    try:
-        draws = draw_tasks(labels, documents, seed)
-    except TooFewExamplesError as error:
-        return Assessment.without_data(str(error))
-    with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
-        first = Trial.of(states, draws[0], documents)
-        return weigh(first, states, draws[1:], documents, np.random.default_rng(seed))
+def distinct_draws(protocol: Protocol, draw: Callable[[int], Task]) -> list[Task]:
+    """Draw a task as often as the protocol asks. A draw that repeats another is no new evidence."""
+    draws: list[Task] = []
+    for task in map(draw, range(protocol.n_evidence_draws)):
+        if not any(task.has_same_examples(earlier) for earlier in draws):
+            draws.append(task)
+    return draws
 
 
-def draw_tasks(y: np.ndarray, groups: np.ndarray, seed: int) -> list[Task]:
-    rng = np.random.default_rng(seed)
-    partitions = (partition_groups(groups, seed, draw) for draw in range(N_DRAWS))
-    return [draw_task(np.flatnonzero(y), np.flatnonzero(~y), rng, parts) for parts in partitions]
-
-
-def weigh(
-    first: Trial,
-    X: np.ndarray,
-    further_draws: Sequence[Task],
-    groups: np.ndarray,
+def assess_task(
+    head: LassoHead,
+    draws: Sequence[Task],
+    probes: Sequence[FittedProbe],
     rng: np.random.Generator,
+    seed: int,
     n_tasks: int = 1,
 ) -> Assessment:
-    """Measure everything on the first draw, and what the verdict needs on the others too."""
-    accuracies, few, counts = [], [], []
-    for draw, task in enumerate([None, *further_draws]):
-        trial = Trial.of(X, task, groups) if task else first
-        accuracies.append(trial.test_accuracy)
-        few.append(compare_few(trial, draw))
-        counts.append(count_at_equal_sizes(trial, rng))
-    bootstrap = DocumentBootstrap(first.test[1], first.test_groups, rng)
-    presence = measure_presence(first, bootstrap, accuracies, n_tasks, rng)
-    how_few = measure_sparsity(first, bootstrap, few, counts, rng)
-    location = measure_location(first, rng)
-    verdict, reason = decide(presence, how_few, first.n_neurons)
-    neurons = [] if verdict == "absent" else location.stable
-    return Assessment(verdict, reason, neurons, presence, how_few, location)
+    """Measure everything on the first draw, and what the verdict needs on the others too.
+
+    `probes` are those of the first draw's folds. `seed` fixes the intervals of their scores.
+    """
+    task, scores = draws[0], scores_on_test(probes, draws[0])
+    survey = _survey(head, draws, probes, rng)
+    for_curves, bootstrap = DocumentBootstrap.of(task, rng), DocumentBootstrap.of(task, seed)
+    presence = measure_presence(
+        task,
+        scores,
+        bootstrap,
+        rng,
+        accuracy_by_draw=survey.accuracies,
+        n_tasks=n_tasks,
+        C=median_low(probe.selection.fit.C for probe in probes),
+        code_bits=survey.first.code_bits,
+        compression=survey.first.compression,
+    )
+    how_few, where = _count_and_locate(head, task, probes, survey, for_curves, rng)
+
+    decision = decide(presence, how_few, head.X.shape[1], task.is_cross_fitted)
+    neurons = [] if decision.verdict == "absent" else where.stable
+    assessment = Assessment(
+        decision.verdict, decision.reason, neurons, presence, how_few, where, decision.kind
+    )
+    if not decision.few_suffice:
+        return assessment
+    few = [fold.chosen[fold.few].neurons.tolist() for fold in survey.curves[0][1]]
+    of_the_rest = bootstrap.accuracies(_scores_without(head, task, few))
+    without = bootstrap.proportion(of_the_rest)
+    loss = bootstrap.difference(bootstrap.accuracies(scores), of_the_rest)
+    return replace(
+        assessment,
+        reason=f"{decision.reason} The other neurons reach {without.value:.0%}.",
+        necessary=are_necessary(presence.accuracy, without, loss),
+        accuracy_without_few=without,
+    )
 
 
-def _number_groups(groups: ArrayLike, n_rows: int) -> np.ndarray:
-    names = np.asarray(groups)
-    if names.shape != (n_rows,):
-        raise ProbeError(f"groups has shape {names.shape}. Give one for each of {n_rows} rows.")
-    numbers = pd.factorize(names)[0]
-    if numbers.min() < 0:
-        raise ProbeError(
-            f"groups has a missing value in row {numbers.argmin()}. Name its document."
-        )
-    return numbers
+class _FirstFold(NamedTuple):
+    """What is measured once, since it costs much and the verdict does not use it."""
+
+    code_bits: float
+    compression: float
+    best: BestNeuron
+    rankings: Rankings
+
+
+class _Survey(NamedTuple):
+    first: _FirstFold
+    accuracies: list[float]  # by draw
+    curves: list[tuple[np.ndarray, list[Curves]]]  # by draw: test labels, and each fold's curves
+    n_active: list[int]  # for each fold of each draw
+    counts: list[dict[int, int]]  # likewise, at equal training sizes
+
+
+def _survey(
+    head: LassoHead, draws: Sequence[Task], probes: Sequence[FittedProbe], rng: np.random.Generator
+) -> _Survey:
+    """Go through every fold of every draw, with one standardised copy of the states at a time."""
+    first, accuracies, curves, n_active = [], [], [], []
+    counts: list[dict[int, int]] = []
+    for number, draw in enumerate(draws):
+        fitted = head.fit_folds(draw) if number else probes
+        accuracies.append(balanced_accuracy(scores_on_test(fitted, draw), draw.test[1]))
+        n_active += [len(probe.selection.fit.neurons) for probe in fitted]
+        by_fold = []
+        for fold, probe in zip(draw.folds, fitted, strict=True):
+            trial = Trial.of(head.X, fold, draw.grouping.documents)
+            by_fold.append(_curves(trial, probe, draw, rotation=len(counts), is_whole=not number))
+            counts.append(sparsity.count_at_equal_sizes(trial, head.protocol, rng))
+            if len(counts) == 1:
+                first.append(_first_fold(trial, by_fold[0], _strongest(probe, fold)))
+            del trial
+        curves.append((draw.test[1], by_fold))
+    return _Survey(first[0], accuracies, curves, n_active, counts)
+
+
+def _first_fold(trial: Trial, curves: Curves, strongest: Sequence[int]) -> _FirstFold:
+    bits, best = online_code_bits(trial), sparsity.best_neuron(trial, curves.chosen[0])
+    return _FirstFold(bits, compression(trial, bits), best, location.rank_neurons(trial, strongest))
+
+
+def _count_and_locate(
+    head: LassoHead,
+    task: Task,
+    probes: Sequence[FittedProbe],
+    survey: _Survey,
+    bootstrap: DocumentBootstrap,
+    rng: np.random.Generator,
+) -> tuple[Sparsity, Location]:
+    """Add, on the first draw, the probes on random neurons and the stability selection."""
+    n_neurons = head.X.shape[1]
+    orders = [rng.permutation(n_neurons) for _ in range(_N_RANDOM_SETS)]
+    ks = [len(point.neurons) for point in survey.curves[0][1][0].chosen]
+    random, votes, tops = [], [], []
+    for fold, probe in zip(task.folds, probes, strict=True):
+        trial = Trial.of(head.X, fold, task.grouping.documents)
+        random.append([[few_neurons.fit_on(trial, order[:k]) for order in orders] for k in ks])
+        votes.append(location.vote(trial, location.N_SUBSAMPLES // len(task.folds), rng))
+        strongest = _strongest(probe, fold)[: location.N_TOP]
+        tops.append(location.with_duplicates(trial.train[0], strongest))
+        del trial
+    without_tops = None
+    if len(tops[0]) < n_neurons:
+        without_tops = balanced_accuracy(_scores_without(head, task, tops), task.test[1])
+    mean, first = mean_probe(probes, task, head.protocol), survey.first
+    how_few = sparsity.summarise_sparsity(
+        survey.curves, random, survey.counts, survey.n_active, first.best, bootstrap
+    )
+    return how_few, location.summarise_location(mean, first.rankings, votes, tops[0], without_tops)
+
+
+def _curves(trial: Trial, probe: FittedProbe, task: Task, rotation: int, is_whole: bool) -> Curves:
+    """Fit on chosen neurons and on rotated ones: a few, or if `is_whole` up to many."""
+    few = ks = few_neurons.sizes_of_few(trial.n_neurons)
+    if is_whole:
+        longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
+        n_train = min(len(fold.take(TRAIN)[0]) for fold in task.folds)
+        ks = few_neurons.powers_of_two(max(few[-1], min(trial.n_neurons, longest, n_train // 2)))
+    chosen = few_neurons.curve(trial, ks)
+    return Curves(
+        chosen=chosen,
+        rotated=few_neurons.curve(rotated(trial, rotation, fast=task.is_cross_fitted), ks),
+        few=few_neurons.choose_few(chosen[: len(few)]),
+        probe_validation=balanced_accuracy(probe.selection.validation_scores, trial.validation[1]),
+    )
+
+
+def _strongest(probe: FittedProbe, fold: Fold) -> list[int]:
+    """Rank one fold's active neurons on the standardised scale."""
+    coef = probe.selection.fit.coef
+    active = np.flatnonzero(coef)
+    scales = probe.X[np.ix_(fold.take(TRAIN)[0], active)].std(axis=0, dtype=np.float64)
+    return active[np.argsort(-np.abs(coef[active] * scales), kind="stable")].tolist()
+
+
+def _scores_without(head: LassoHead, task: Task, removed: Iterable[Sequence[int]]) -> np.ndarray:
+    """Fit each fold again without its own `removed` neurons."""
+    pairs = zip(task.folds, removed, strict=True)
+    return scores_on_test([head.fit_binary(fold, neurons) for fold, neurons in pairs], task)

@@ -1,43 +1,64 @@
-"""Did the language model learn it? The same probe, on the same examples, from other features."""
+"""Did the language model learn it? Its probe against others, on the same examples and parts."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 
-from probe.corpora.parts import TRAIN
-from probe.corpora.tasks import Task
 from probe.evidence.intervals import DocumentBootstrap, Estimate
-from probe.evidence.presence import online_code_bits
-from probe.evidence.trial import Trial
+from probe.evidence.verdict import ALPHA
 
 # A model is credited with learning only if it beats all of these.
 BASELINES = ("length", "ngrams", "random-weights")
-# These show what in the text the model's own states depend on.
-ABLATIONS = ("arg2", "no-connective")
-_N_NGRAMS = 1024
 
 
 @dataclass(frozen=True)
 class Control:
     accuracy: Estimate
     lead: Estimate  # of the model over this control, paired
-    compression: float
+    compression: float | None = None  # only for a hold-out, and for a control that is one probe
+    # Release 0.1.0 did not measure the rest.
+    auc: Estimate | None = None
+    auc_lead: Estimate | None = None
+    p: float | None = None  # for the lead in the protocol's own measure
+    p_corrected: float | None = None
 
 
-def measure_control(model: Trial, control: Trial, bootstrap: DocumentBootstrap) -> Control:
-    own, other = (bootstrap.accuracies(trial.test_scores) for trial in (model, control))
-    compression = len(control.train[1]) / online_code_bits(control.label_free or control)
-    return Control(bootstrap.proportion(other), bootstrap.difference(own, other), compression)
+def measure_control(
+    model: np.ndarray,
+    control: np.ndarray,
+    bootstrap: DocumentBootstrap,
+    metric: str,
+    n_tasks: int,
+    compression: float | None = None,
+) -> Control:
+    """Compare two sets of test scores."""
+    accuracies = bootstrap.accuracies(model), bootstrap.accuracies(control)
+    aucs = bootstrap.aucs(model), bootstrap.aucs(control)
+    p = bootstrap.p_of_lead(*(aucs if metric == "auc" else accuracies))
+    return Control(
+        accuracy=bootstrap.proportion(accuracies[1]),
+        lead=bootstrap.difference(*accuracies),
+        compression=compression,
+        auc=bootstrap.proportion(aucs[1]),
+        auc_lead=bootstrap.difference(*aucs),
+        p=p,
+        p_corrected=min(1.0, p * n_tasks),
+    )
 
 
-def beats_baselines(controls: Mapping[str, Mapping[str, Any]]) -> bool | None:
-    """Say whether every baseline is clearly beaten; None if that hangs on one that was not run."""
-    if any(controls[name]["lead"]["low"] <= 0 for name in BASELINES if name in controls):
+def is_beaten(control: Control) -> bool:
+    return control.p_corrected is not None and control.p_corrected < ALPHA
+
+
+def beats_baselines(controls: Mapping[str, Control]) -> bool | None:
+    """Say whether every baseline is clearly beaten; None if that hangs on one that was not run.
+
+    Since all must be beaten, their number needs no correction.
+    """
+    if not all(is_beaten(controls[name]) for name in BASELINES if name in controls):
         return False
     return True if controls.keys() >= set(BASELINES) else None
 
@@ -46,31 +67,3 @@ def length_features(texts: Sequence[str]) -> np.ndarray:
     """Give the log length and its square, so that middling lengths can stand out too."""
     log_length = np.log1p([len(text) for text in texts])
     return np.column_stack([log_length, (log_length - log_length.mean()) ** 2])
-
-
-def ngram_presence(texts: Sequence[str]) -> Any:
-    """Mark the character 2-5-grams of each text, in a sparse matrix. Nothing is learned here."""
-    vectoriser = HashingVectorizer(
-        analyzer="char",
-        ngram_range=(2, 5),
-        lowercase=False,
-        binary=True,
-        norm=None,
-        n_features=1 << 21,
-        dtype=np.float32,
-    )
-    return vectoriser.transform(f"\n {text} " for text in texts)  # as the model sees its ends
-
-
-def ngram_trial(presence: Any, task: Task, groups: np.ndarray) -> Trial:
-    """Keep the n-grams whose counts differ most between the classes on train (chi-squared)."""
-    rows, y = task.take(TRAIN)
-    positive, negative = (np.ravel(presence[rows[side]].sum(axis=0)) for side in (y, ~y))
-
-    def keeping(merit: np.ndarray) -> Trial:
-        X = presence[task.rows][:, np.argsort(-merit, kind="stable")[:_N_NGRAMS]].toarray()
-        return Trial.of(X, Task(np.arange(len(X)), task.y, task.part), groups[task.rows])
-
-    # The 5 damps n-grams that are too rare to trust.
-    chosen = keeping((positive - negative) ** 2 / (positive + negative + 5))
-    return replace(chosen, label_free=keeping(positive + negative))

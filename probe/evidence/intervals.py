@@ -7,14 +7,23 @@ and whole documents have their labels swapped.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import stdev
 
 import numpy as np
 from scipy import stats
 
+from probe.tasks.metrics import pairs_won
+from probe.tasks.task import Task
+
 N_RESAMPLES = 1000
 N_PERMUTATIONS = 9999
 LEAST_DOCUMENTS = 3  # Fewer show too little of how documents differ, and rule nothing out.
+# Folds train on each other's test rows. A chance likeness of two documents in different folds
+# then counts twice, once in each direction, and resampling sees it as two independent events.
+# That doubles the variance if the probe is all noise and linear in its labels, and less otherwise.
+CROSS_FIT_VARIANCE = 1.75
 
 
 @dataclass(frozen=True)
@@ -26,17 +35,36 @@ class Estimate:
     high: float
 
 
+def spread(values: Sequence[float]) -> float | None:
+    """Give the standard deviation, if there is more than one value."""
+    return stdev(values) if len(values) > 1 else None
+
+
 class DocumentBootstrap:
     """One set of resamples of a test part, so that systems scored on it can be paired."""
 
-    def __init__(self, y: np.ndarray, groups: np.ndarray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, y: np.ndarray, groups: np.ndarray, rng: np.random.Generator, inflation: float = 1
+    ) -> None:
+        """`inflation` multiplies every variance."""
         self._y, self._document = y, np.unique(groups, return_inverse=True)[1]
         self.n_documents = n = int(self._document.max()) + 1
         # Row 0 is the test part as it is. A resample that lacks a class says nothing.
         counts = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), N_RESAMPLES)])
         self._counts = counts[(counts @ self._sums(y) > 0) & (counts @ self._sums(~y) > 0)]
         # With few documents the bootstrap's spread is too small, and is itself uncertain.
-        self._critical = stats.t.ppf(0.975, max(n - 1, 1)) * math.sqrt(n / max(n - 1, 1))
+        self._t = stats.t(max(n - 1, 1))
+        self._widening = math.sqrt(inflation * n / max(n - 1, 1))
+        self._critical = float(self._t.ppf(0.975)) * self._widening
+
+    @classmethod
+    def of(
+        cls, task: Task, seed: int | np.random.Generator, chosen: np.ndarray | slice = slice(None)
+    ) -> DocumentBootstrap:
+        """Resample a task's test rows, or some of them. One seed gives one set of intervals."""
+        rows, y = (column[chosen] for column in task.test)
+        inflation = CROSS_FIT_VARIANCE if task.is_cross_fitted else 1
+        return cls(y, task.grouping.clusters[rows], np.random.default_rng(seed), inflation)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum per-example values over the test part, and then over each resample."""
@@ -47,25 +75,40 @@ class DocumentBootstrap:
         right, y = (scores > 0) == self._y, self._y
         return (self.total(right & y) / self.total(y) + self.total(right & ~y) / self.total(~y)) / 2
 
+    def plain_accuracies(self, scores: np.ndarray) -> np.ndarray:
+        return self.total((scores > 0) == self._y) / self.total(np.ones(len(scores)))
+
+    def f1s(self, scores: np.ndarray) -> np.ndarray:
+        yes = scores > 0
+        return 2 * self.total(yes & self._y) / (self.total(yes) + self.total(self._y))
+
     def aucs(self, scores: np.ndarray) -> np.ndarray:
-        ranks = np.unique(scores, return_inverse=True)[1]
-        aucs = []
-        for counts in self._counts:
-            weights = counts[self._document]
-            positives, negatives = (
-                np.bincount(ranks, weights * side) for side in (self._y, ~self._y)
-            )
-            beaten = np.cumsum(negatives) - negatives / 2  # A tie counts half.
-            aucs.append(positives @ beaten / (positives.sum() * negatives.sum()))
-        return np.array(aucs)
+        """Resample each example's share of rightly ranked pairs, which is exact to first order."""
+        y = self._y
+        shares = pairs_won(scores, y) / np.where(y, (~y).sum(), y.sum())
+        by_class = [self.total(shares * side) / self.total(side) for side in (y, ~y)]
+        return by_class[0] + (by_class[1] - by_class[1][0])
+
+    def aucs_within_documents(self, scores: np.ndarray) -> np.ndarray | None:
+        """Rank only pairs from one document, or give None if too few documents have a pair."""
+        return self._share_won(*self._pairs_within(self._document, scores), self._y)
+
+    def aucs_within(self, groups: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
+        """Likewise for other groups, whose two classes may come from different documents."""
+        won, n_pairs = self._pairs_within(groups, scores)
+        first, second = (self._share_won(won, n_pairs, side) for side in (self._y, ~self._y))
+        return None if first is None or second is None else first + (second - second[0])
+
+    def measure(self, metric: str, scores: np.ndarray) -> np.ndarray:
+        """Resample the figure that a `Metric` names. Accuracy is balanced."""
+        return {"accuracy": self.accuracies, "f1": self.f1s, "auc": self.aucs}[metric](scores)
 
     def proportion(self, values: np.ndarray) -> Estimate:
         """Give Wilson's interval, at the sample size that the resamples' spread amounts to."""
-        value, variance = float(values[0]), float(values[1:].var())
+        value = float(values[0])
         if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, 0.0, 1.0)
-        n = value * (1 - value) / variance if variance > 1e-12 else len(self._y)
-        slack = self._critical**2 / n
+        slack = self._critical**2 / self._effective_size(values, len(self._y))
         half = math.sqrt(slack * value * (1 - value) + slack**2 / 4)
         low, high = ((value + slack / 2 + sign * half) / (1 + slack) for sign in (-1, 1))
         return Estimate(value, max(low, 0.0), min(high, 1.0))
@@ -77,23 +120,70 @@ class DocumentBootstrap:
             return Estimate(value, -1.0, 1.0)
         return Estimate(value, value - half, value + half)
 
+    def p_above_chance(self, values: np.ndarray) -> float:
+        """Give the p-value that goes with `proportion`: under 0.05 if it lies above one half."""
+        error = 0.5 / math.sqrt(self._effective_size(values, self.n_documents))
+        return self._p(values[0] - 0.5, error)
+
+    def p_of_lead(self, first: np.ndarray, second: np.ndarray) -> float:
+        """Give the p-value that goes with `difference`: under 0.05 if it lies above zero."""
+        return self._p(first[0] - second[0], float((first - second)[1:].std()))
+
+    def _pairs_within(
+        self, groups: np.ndarray, scores: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Count each example's rightly ranked pairs in its group, and all its pairs there."""
+        y, won = self._y, np.zeros(len(scores))
+        n_pairs = np.where(y, np.bincount(groups, ~y)[groups], np.bincount(groups, y)[groups])
+        for group in np.unique(groups[n_pairs > 0]):
+            own = np.flatnonzero(groups == group)
+            won[own] = pairs_won(scores[own], y[own])
+        return won, n_pairs
+
+    def _share_won(
+        self, won: np.ndarray, n_pairs: np.ndarray, side: np.ndarray
+    ) -> np.ndarray | None:
+        if np.count_nonzero(self._sums(n_pairs * side)) < LEAST_DOCUMENTS:
+            return None
+        totals = self.total(n_pairs * side)
+        # A resample without any pair says nothing, and counts as chance.
+        return np.divide(
+            self.total(won * side), totals, np.full(len(totals), 0.5), where=totals > 0
+        )
+
+    def _p(self, excess: float, error: float) -> float:
+        if excess <= 0 or self.n_documents < LEAST_DOCUMENTS:
+            return 1.0
+        p = 2 * float(self._t.sf(excess / (self._widening * max(error, 1e-12))))
+        # Were every document on the probe's side, that could still be this many tosses of a coin.
+        return max(p, 0.5**self.n_documents)
+
+    def _effective_size(self, values: np.ndarray, without_spread: int) -> float:
+        value, variance = float(values[0]), float(values[1:].var())
+        return value * (1 - value) / variance if variance > 1e-12 else without_spread
+
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._document, values, self.n_documents)
 
 
 def permutation_p(
-    scores: np.ndarray, y: np.ndarray, groups: np.ndarray, rng: np.random.Generator
+    scores: np.ndarray,
+    y: np.ndarray,
+    groups: np.ndarray,
+    rng: np.random.Generator,
+    n_tasks: int = 1,
 ) -> float:
     """Test whether positives rank higher than they do when documents' labels are swapped.
 
     The probe never saw these labels, so it need not be fitted again for each swap.
     """
+    n_swaps = max(N_PERMUTATIONS, 199 * n_tasks)  # so that a corrected p can get to 0.005
     ranks = stats.rankdata(scores)
     document = np.unique(groups, return_inverse=True)[1]
     agreement = np.bincount(document, (ranks - ranks.mean()) * (y - y.mean()))
     # Swapping a set of documents does at least as well if, together, they spoke against the probe.
     n_as_good = sum(
         int((rng.integers(2, size=(len(batch), len(agreement))) @ agreement <= 1e-9).sum())
-        for batch in np.array_split(np.arange(N_PERMUTATIONS), 50)
+        for batch in np.array_split(np.arange(n_swaps), 50)
     )
-    return (n_as_good + 1) / (N_PERMUTATIONS + 1)
+    return (n_as_good + 1) / (n_swaps + 1)

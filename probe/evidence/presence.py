@@ -2,23 +2,21 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 import numpy as np
 
-from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p
-from probe.evidence.trial import Trial
-from probe.lasso.selection import GRID, Examples
-from probe.lasso.solver import Fit, Solver
-
-_FIRST_BLOCK = 32
+from probe.evidence.intervals import DocumentBootstrap, Estimate, permutation_p, spread
+from probe.tasks.metrics import majority
+from probe.tasks.parts import TEST, TRAIN
+from probe.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class Presence:
-    accuracy: Estimate
+    accuracy: Estimate  # balanced
     auc: Estimate
     p: float
     p_corrected: float  # Bonferroni, for the number of tasks
@@ -29,67 +27,53 @@ class Presence:
     n_train: int
     n_test: int
     n_test_documents: int
+    draws_mean: float
+    draws_sd: float | None  # None for a single draw
+    # Release 0.1.0 did not measure the rest.
+    majority: float | None = None  # the plain accuracy of always giving the commoner label
+    auc_within_documents: Estimate | None = None  # None too if few documents have both classes
+    shared_documents: float | None = None  # the share of test examples with a document in train
+    n_repeated: int | None = None  # examples that repeat the text of another
+    n_tasks: int | None = None
 
 
 def measure_presence(
-    trial: Trial,
+    task: Task,
+    scores: np.ndarray,
     bootstrap: DocumentBootstrap,
+    rng: np.random.Generator,
+    *,
     accuracy_by_draw: Sequence[float],
     n_tasks: int,
-    rng: np.random.Generator,
+    C: float,
+    code_bits: float,
+    compression: float,
 ) -> Presence:
-    p = permutation_p(trial.test_scores, trial.test[1], trial.test_groups, rng)
-    bits = online_code_bits(trial)
+    rows, y = task.test
+    aucs, within = bootstrap.aucs(scores), bootstrap.aucs_within_documents(scores)
+    if task.is_cross_fitted:  # Swapping labels would change the other folds' probes too.
+        p = bootstrap.p_above_chance(aucs)
+    else:
+        p = permutation_p(scores, y, task.grouping.clusters[rows], rng, n_tasks)
+    examples = np.unique(np.concatenate([fold.rows for fold in task.folds]))
+    n_repeated = len(examples) - len(np.unique(task.grouping.texts[examples]))
     return Presence(
-        accuracy=bootstrap.proportion(bootstrap.accuracies(trial.test_scores)),
-        auc=bootstrap.proportion(bootstrap.aucs(trial.test_scores)),
+        accuracy=bootstrap.proportion(bootstrap.accuracies(scores)),
+        auc=bootstrap.proportion(aucs),
         p=p,
         p_corrected=min(1.0, p * n_tasks),
         accuracy_by_draw=list(accuracy_by_draw),
-        compression=len(trial.train[1]) / bits,
-        code_bits=bits,
-        C=trial.fit.C,
-        n_train=len(trial.train[1]),
-        n_test=len(trial.test[1]),
+        compression=compression,
+        code_bits=code_bits,
+        C=C,
+        n_train=task.size(TRAIN),
+        n_test=task.size(TEST),
         n_test_documents=bootstrap.n_documents,
+        draws_mean=fmean(accuracy_by_draw),
+        draws_sd=spread(accuracy_by_draw),
+        majority=majority(y),
+        auc_within_documents=None if within is None else bootstrap.proportion(within),
+        shared_documents=task.leak().documents,
+        n_repeated=n_repeated + (0 if task.is_cross_fitted else task.n_copies_left_out),
+        n_tasks=n_tasks,
     )
-
-
-def online_code_bits(trial: Trial) -> float:
-    """Count the bits that send the train labels, each block coded by a probe of all before it.
-
-    This is the online code of Voita and Titov (2020). Blocks double, documents are sent one after
-    another, and the order is fixed, so that every control sends the same stream.
-    """
-    rng = np.random.default_rng(0)
-    document = np.unique(trial.train_groups, return_inverse=True)[1]
-    order = np.lexsort((rng.random(len(document)), rng.permutation(document.max() + 1)[document]))
-    X, y = trial.train[0][order], trial.train[1][order]
-    sent = min(_FIRST_BLOCK, len(y))
-    bits = float(sent)  # With no probe yet, a label costs one bit.
-    while sent < len(y):
-        block = slice(sent, 2 * sent)
-        if y[:sent].all() or not y[:sent].any():
-            bits += len(y[block])
-        else:
-            fit = _best_coder((X[:sent], y[:sent]), trial.validation)
-            bits += _code_length(fit, (X[block], y[block]))
-        sent *= 2
-    return bits
-
-
-def _best_coder(train: Examples, validation: Examples) -> Fit:
-    """Raise C until the validation labels cost more. The C of best accuracy is too timid here."""
-    solver = Solver(*train, tol=1e-2)
-    best = solver.fit(2.0 ** GRID[0])
-    for power in GRID[1:]:
-        fit = solver.fit(2.0**power)
-        if _code_length(fit, validation) > _code_length(best, validation) + 1e-6:
-            break
-        best = fit
-    return best
-
-
-def _code_length(fit: Fit, examples: Examples) -> float:
-    scores = fit.scores(examples[0])
-    return float(np.logaddexp(0, np.where(examples[1], -scores, scores)).sum()) / math.log(2)

@@ -3,16 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 
-def overlap(first: Collection[int], second: Collection[int], n_neurons: int) -> dict[str, float]:
+class SharedNeurons(NamedTuple):
+    shared: int
+    expected: float
+    p: float
+
+
+def overlap(first: Collection[int], second: Collection[int], n_neurons: int) -> SharedNeurons:
     """Count the neurons that two probes share, against sets of those sizes drawn at random."""
     shared = len(set(first) & set(second))
     p = stats.hypergeom.sf(shared - 1, n_neurons, len(first), len(second)) if shared else 1.0
-    return {"shared": shared, "expected": len(first) * len(second) / n_neurons, "p": float(p)}
+    return SharedNeurons(shared, len(first) * len(second) / n_neurons, float(p))
 
 
 def dci(weights: Sequence[Mapping[int, float]], n_neurons: int) -> tuple[float, float] | None:

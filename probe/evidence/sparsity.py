@@ -2,33 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import lru_cache
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import ortho_group
 
-from probe.evidence.intervals import DocumentBootstrap, Estimate
+from probe.evidence.few_neurons import Point, first_enough
+from probe.evidence.intervals import DocumentBootstrap, Estimate, spread
 from probe.evidence.trial import Trial
-from probe.lasso.selection import accuracy, select
-from probe.lasso.solver import Solver
+from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.protocol import Protocol
 
-FEW = 8
-KEPT_BY_LEAST_K = 0.9
 EQUAL_TRAIN_SIZES = (250, 1000, 4000)
-_LONGEST_CURVE = 256
-_N_RANDOM_SETS = 5
 _N_BINS = 30
 
 
 @dataclass(frozen=True)
 class BestNeuron:
+    """The first fold's choice, on that fold's test part."""
+
     neuron: int
     accuracy: float
     edges: list[float]  # of the histograms' bins, in standard deviations
-    positives: list[int]  # on the test part
+    positives: list[int]
     negatives: list[int]
 
 
@@ -40,148 +38,124 @@ class Sparsity:
     random: list[float]  # of k neurons taken at random
     least_k: int | None  # that keeps 90% of the accuracy above chance on validation
     best: BestNeuron
-    few_k: list[int]  # by draw: how many of at most `FEW` neurons the validation part asks for
+    few_k: list[int]  # by draw or fold: how many of at most 8 neurons validation asks for
     few_accuracy: float  # of those, averaged over draws
     few_rotated_accuracy: float
     advantage: Estimate  # the difference of these two, with the interval of a single draw
-    counts_by_size: dict[str, list[int]]  # active neurons at equal training sizes, by draw
+    counts_by_size: dict[str, list[int]]  # active neurons at equal training sizes, likewise
+    count_means: dict[str, float]
+    count_sds: dict[str, float | None]
+    # Release 0.1.0 did not measure the rest.
+    bands: dict[str, list[Estimate]] = field(default_factory=dict)  # of the three curves
+    n_active: list[int] = field(default_factory=list)  # the probe's neurons, by draw or fold
 
 
-class Few(NamedTuple):
-    """One draw's test scores from a few neurons, and from as many rotated directions."""
+class Curves(NamedTuple):
+    """One fold's probes on k = 1, 2, 4, ... neurons, and on as many rotated directions."""
 
-    k: int
-    scores: np.ndarray
-    rotated_scores: np.ndarray
-    accuracy: float
-    rotated_accuracy: float
-
-
-def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
-    """Order `k` standardised columns, each the one that most lowers the least-squares error.
-
-    Unlike the order of a lasso path, this passes over near-copies of what is already chosen.
-    """
-    covariance = (X.T @ (y - y.mean()).astype(X.dtype)).astype(np.float64)
-    variance = np.einsum("ij,ij->j", X, X, dtype=np.float64)
-    basis, chosen = np.zeros((k, X.shape[1])), []
-    is_free = np.ones(X.shape[1], dtype=bool)
-    for step in range(k):
-        is_new = variance > 1e-4 * len(X)  # What is left of a mere copy is rounding.
-        gain = np.where(is_new, covariance**2 / np.maximum(variance, 1e-12), 0)
-        best = int(np.where(is_free, gain, -1).argmax())
-        chosen.append(best)
-        is_free[best] = False
-        if is_new[best]:
-            root = np.sqrt(variance[best])
-            basis[step] = (X.T @ X[:, best].copy() - basis[:step].T @ basis[:step, best]) / root
-            covariance -= basis[step] * covariance[best] / root
-            variance -= basis[step] ** 2
-    return np.array(chosen)
+    chosen: list[Point]
+    rotated: list[Point]
+    few: int  # the place of the k that validation asks for, among those that count as few
+    probe_validation: float  # the balanced accuracy of the fold's whole probe
 
 
-def rotated(trial: Trial, draw: int) -> Trial:
-    """Turn the standardised states. A linear probe loses nothing; only the axes change."""
-    rotation = _rotation(trial.n_neurons, draw)
-    scale = np.maximum((trial.train[0] @ rotation).std(axis=0), 1e-6)
-    return trial.transformed(lambda X: X @ (rotation / scale))
-
-
-@lru_cache(maxsize=8)
-def _rotation(size: int, draw: int) -> np.ndarray:
-    matrix = ortho_group.rvs(size, random_state=draw) if size > 1 else np.ones((1, 1))
-    return matrix.astype(np.float32)
-
-
-def compare_few(trial: Trial, draw: int) -> Few:
-    """Take the least k that does nearly as well on validation as any k up to `FEW`."""
-    ks = _powers_of_two(min(FEW, max(1, trial.n_neurons // 4)))
-    points = _curve(trial, ks)
-    k = _least_k(ks, points, max(point.validation for point in points)) or ks[0]
-    own, other = points[ks.index(k)], _curve(rotated(trial, draw), [k])[0]
-    return Few(k, own.test_scores, other.test_scores, own.test, other.test)
-
-
-def count_at_equal_sizes(trial: Trial, rng: np.random.Generator) -> dict[int, int]:
+def count_at_equal_sizes(
+    trial: Trial, protocol: Protocol, rng: np.random.Generator
+) -> dict[int, int]:
     """Count active neurons on balanced samples of the train part, since counts grow with data."""
-    X, y = trial.train
+    (X, y), (held_out, labels) = trial.train, trial.validation
     classes = [rng.permutation(np.flatnonzero(side)) for side in (y, ~y)]
     counts = {}
     for size in EQUAL_TRAIN_SIZES:
-        if size <= len(y):
-            rows = np.concatenate([members[: size // 2] for members in classes])
-            counts[size] = len(select((X[rows], y[rows]), trial.validation, "strict").fit.neurons)
+        if size // 2 > min(map(len, classes)):
+            break
+        rows = np.concatenate([members[: size // 2] for members in classes])
+        if protocol.cross_fits:  # Its last fit takes in validation, so that must be among the rows.
+            seen, is_validation = (X[rows], y[rows]), np.arange(size) % 4 == 0
+        else:
+            seen = np.concatenate([X[rows], held_out]), np.concatenate([y[rows], labels])
+            is_validation = np.arange(len(seen[1])) >= size
+        counts[size] = len(protocol.fit_probe(*seen, is_validation).fit.neurons)
     return counts
 
 
-def measure_sparsity(
-    trial: Trial,
-    bootstrap: DocumentBootstrap,
-    few_by_draw: Sequence[Few],
-    counts_by_draw: Sequence[dict[int, int]],
-    rng: np.random.Generator,
-) -> Sparsity:
-    ks = _powers_of_two(min(trial.n_neurons, _LONGEST_CURVE, len(trial.train[1]) // 2))
-    points = _curve(trial, ks)
-    random_orders = [rng.permutation(trial.n_neurons) for _ in range(_N_RANDOM_SETS)]
-    full = accuracy(trial.fit.scores(trial.validation[0]), trial.validation[1])
-    own = float(np.mean([few.accuracy for few in few_by_draw]))
-    other = float(np.mean([few.rotated_accuracy for few in few_by_draw]))
-    first = few_by_draw[0]
-    single = bootstrap.difference(*map(bootstrap.accuracies, (first.scores, first.rotated_scores)))
-    half = single.high - single.value
-    return Sparsity(
-        ks=ks,
-        chosen=[point.test for point in points],
-        rotated=[point.test for point in _curve(rotated(trial, 0), ks)],
-        random=[float(np.mean([_refit(trial, o[:k]).test for o in random_orders])) for k in ks],
-        least_k=_least_k(ks, points, full),
-        best=_best_neuron(trial, points[0].test),
-        few_k=[few.k for few in few_by_draw],
-        few_accuracy=own,
-        few_rotated_accuracy=other,
-        advantage=Estimate(own - other, own - other - half, own - other + half),
-        counts_by_size={
-            str(size): [counts[size] for counts in counts_by_draw]
-            for size in EQUAL_TRAIN_SIZES
-            if all(size in counts for counts in counts_by_draw)
-        },
-    )
-
-
-class _Point(NamedTuple):
-    validation: float
-    test: float
-    test_scores: np.ndarray
-
-
-def _refit(trial: Trial, neurons: np.ndarray) -> _Point:
-    """Fit on some neurons alone, with a penalty so light that it only keeps the weights finite."""
-    few = trial.restricted(neurons)
-    fit = Solver(*few.train, tol=1e-2).fit(1.0)
-    scores = fit.scores(few.test[0])
-    on_validation = accuracy(fit.scores(few.validation[0]), few.validation[1])
-    return _Point(on_validation, accuracy(scores, few.test[1]), scores)
-
-
-def _curve(trial: Trial, ks: Sequence[int]) -> list[_Point]:
-    order = forward_selection(*trial.train, max(ks))
-    return [_refit(trial, order[:k]) for k in ks]
-
-
-def _least_k(ks: Sequence[int], points: Sequence[_Point], reference: float) -> int | None:
-    needed = 0.5 + KEPT_BY_LEAST_K * (reference - 0.5)
-    enough = (k for k, point in zip(ks, points, strict=True) if point.validation >= needed)
-    return next(enough, None) if reference > 0.5 else None
-
-
-def _powers_of_two(limit: int) -> list[int]:
-    return [2**power for power in range(limit.bit_length())]
-
-
-def _best_neuron(trial: Trial, test_accuracy: float) -> BestNeuron:
-    neuron = int(forward_selection(*trial.train, 1)[0])
+def best_neuron(trial: Trial, point: Point) -> BestNeuron:
+    neuron = int(point.neurons[0])
     values, y = trial.test[0][:, neuron].astype(np.float64), trial.test[1]
     edges = np.histogram_bin_edges(values, _N_BINS)
     positives, negatives = (np.histogram(values[side], edges)[0].tolist() for side in (y, ~y))
-    return BestNeuron(neuron, test_accuracy, edges.tolist(), positives, negatives)
+    is_right = (point.test_scores > 0) == y
+    accuracy = balanced_accuracy(point.test_scores, y) if 0 < y.mean() < 1 else is_right.mean()
+    return BestNeuron(neuron, float(accuracy), edges.tolist(), positives, negatives)
+
+
+def pooled(points: Iterable[Point]) -> np.ndarray:
+    """Join the test scores of one probe from each fold."""
+    return np.concatenate([point.test_scores for point in points])
+
+
+def summarise_sparsity(
+    draws: Sequence[tuple[np.ndarray, Sequence[Curves]]],
+    random: Sequence[Sequence[Sequence[Point]]],
+    counts: Sequence[dict[int, int]],
+    n_active: Sequence[int],
+    best: BestNeuron,
+    bootstrap: DocumentBootstrap,
+) -> Sparsity:
+    """Join the folds and draws.
+
+    Args:
+        draws: For each, its test labels and each fold's curves. The first has the whole curves.
+        random: For the first draw: by fold, by k, and by random set of neurons.
+        counts: For each fold of each draw, from `count_at_equal_sizes`.
+        n_active: Likewise, the neurons of the whole probe.
+        best: The best single neuron.
+        bootstrap: Of the first draw.
+    """
+    folds = draws[0][1]
+    places = range(len(folds[0].chosen))
+
+    def resampled(points: Iterable[Point]) -> np.ndarray:
+        return bootstrap.accuracies(pooled(points))
+
+    curves = {
+        "chosen": [resampled(fold.chosen[n] for fold in folds) for n in places],
+        "rotated": [resampled(fold.rotated[n] for fold in folds) for n in places],
+        "random": [
+            np.mean([resampled(same) for same in zip(*(f[n] for f in random), strict=True)], axis=0)
+            for n in places
+        ],
+    }
+    bands = {name: [bootstrap.proportion(values) for values in own] for name, own in curves.items()}
+    ks = [len(point.neurons) for point in folds[0].chosen]
+    on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
+    least = first_enough(on_validation, fmean(fold.probe_validation for fold in folds))
+
+    own = fmean(balanced_accuracy(pooled(f.chosen[f.few] for f in d), y) for y, d in draws)
+    other = fmean(balanced_accuracy(pooled(f.rotated[f.few] for f in d), y) for y, d in draws)
+    single = bootstrap.difference(
+        resampled(f.chosen[f.few] for f in folds), resampled(f.rotated[f.few] for f in folds)
+    )
+    half = single.high - single.value
+    by_size = {
+        str(size): [found[size] for found in counts]
+        for size in EQUAL_TRAIN_SIZES
+        if all(size in found for found in counts)
+    }
+    return Sparsity(
+        ks=ks,
+        chosen=[estimate.value for estimate in bands["chosen"]],
+        rotated=[estimate.value for estimate in bands["rotated"]],
+        random=[estimate.value for estimate in bands["random"]],
+        least_k=None if least is None else ks[least],
+        best=best,
+        few_k=[2**fold.few for _, own_folds in draws for fold in own_folds],
+        few_accuracy=own,
+        few_rotated_accuracy=other,
+        advantage=Estimate(own - other, own - other - half, own - other + half),
+        counts_by_size=by_size,
+        count_means={size: fmean(found) for size, found in by_size.items()},
+        count_sds={size: spread(found) for size, found in by_size.items()},
+        bands=bands,
+        n_active=list(n_active),
+    )

@@ -1,17 +1,16 @@
-"""One draw of a task under the strict protocol: its standardised parts, and their probe."""
+"""One fold of a task with its features standardised, for the analyses that choose neurons."""
 
 from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
-from probe.corpora.parts import TEST, TRAIN
-from probe.corpora.tasks import Task
-from probe.lasso.selection import Examples, accuracy, select
-from probe.lasso.solver import Fit
+from probe.lasso.selection import Examples
+from probe.lasso.solver import Solver, equal_class_weights
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.task import Fold
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,46 +19,39 @@ class Trial:
     validation: Examples
     test: Examples
     train_groups: np.ndarray  # the document of each example
-    test_groups: np.ndarray
-    # If the train labels chose the features, others that may fairly be used to code those labels.
-    label_free: Trial | None = None
 
     @classmethod
-    def of(cls, X: np.ndarray, task: Task, groups: np.ndarray) -> Trial:
+    def of(cls, X: np.ndarray, fold: Fold, groups: np.ndarray) -> Trial:
         """Standardise by the train part. `groups` has an entry for every row of `X`."""
-        parts = task.examples(X)
-        train = parts[0][0]
-        mean = train.mean(axis=0, dtype=np.float64).astype(X.dtype)
-        scale = (train - mean).std(axis=0, dtype=np.float64)
+        parts = [(X[rows], y) for rows, y in map(fold.take, (TRAIN, VALIDATION, TEST))]
+        mean = parts[0][0].mean(axis=0, dtype=np.float64).astype(X.dtype)
+        for states, _ in parts:
+            np.subtract(states, mean, out=states)  # in place, since a copy may take a gigabyte
+        scale = root_mean_square(parts[0][0])
         scale = np.where(scale > 0, scale, np.inf).astype(X.dtype)  # A constant column becomes 0.
-        scaled = [
-            (((states - mean) / scale).astype(np.float32, copy=False), y) for states, y in parts
-        ]
-        return cls(
-            scaled[0], scaled[1], scaled[2], groups[task.take(TRAIN)[0]], groups[task.take(TEST)[0]]
-        )
+        for states, _ in parts:
+            np.divide(states, scale, out=states)
+        train, validation, test = ((own.astype(np.float32, copy=False), y) for own, y in parts)
+        return cls(train, validation, test, groups[fold.take(TRAIN)[0]])
 
     @property
     def n_neurons(self) -> int:
         return self.train[0].shape[1]
 
-    @cached_property
-    def fit(self) -> Fit:
-        return select(self.train, self.validation, "strict").fit
-
-    @cached_property
-    def test_scores(self) -> np.ndarray:
-        return self.fit.scores(self.test[0])
-
-    @property
-    def test_accuracy(self) -> float:
-        return accuracy(self.test_scores, self.test[1])
-
     def transformed(self, change: Callable[[np.ndarray], np.ndarray]) -> Trial:
         train, validation, test = (
             (change(X), y) for X, y in (self.train, self.validation, self.test)
         )
-        return Trial(train, validation, test, self.train_groups, self.test_groups)
+        return Trial(train, validation, test, self.train_groups)
 
     def restricted(self, neurons: np.ndarray) -> Trial:
-        return self.transformed(lambda X: X[:, neurons])
+        return self.transformed(lambda X: X.take(neurons, axis=1))
+
+
+def root_mean_square(X: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->j", X, X, dtype=np.float64) / len(X))
+
+
+def rough_solver(X: np.ndarray, y: np.ndarray) -> Solver:
+    """Give a solver for the many small fits, in which the classes weigh the same."""
+    return Solver(X, y, row_weights=equal_class_weights(y), tol=1e-2)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from statistics import fmean, median_low
-from typing import Literal
+from statistics import median_low
+from typing import Literal, NamedTuple
 
+from probe.evidence.intervals import Estimate
 from probe.evidence.presence import Presence
 from probe.evidence.sparsity import Sparsity
 
 Verdict = Literal["absent", "distributed", "localized", "inconclusive"]
+MANY_NEEDED, REDUNDANT = "many neurons are needed", "few suffice, but it is redundant"
 
 ALPHA = 0.05
 NEGLIGIBLE_ACCURACY = 0.55
@@ -17,47 +19,87 @@ LEAST_NEURONS = 16  # With fewer, any rotated direction lies close to some neuro
 LEAST_TEST_EXAMPLES = 80
 LEAST_TEST_DOCUMENTS = 8
 SUFFICIENT_SHARE = 0.75  # of the accuracy above chance
+NECESSARY_SHARE = 0.5  # of the accuracy above chance, lost without the chosen neurons
+_TRY_CROSSFIT = " --protocol crossfit tests every relation."
 
 
-def decide(presence: Presence, sparsity: Sparsity, n_neurons: int) -> tuple[Verdict, str]:
-    """Return the verdict, and one sentence of reasons."""
-    draws = presence.accuracy_by_draw
-    mean = fmean(draws)
-    found = f"Accuracy averages {mean:.0%} (corrected p = {presence.p_corrected:.2g})"
-    repeats = sum(accuracy > 0.5 for accuracy in draws) >= len(draws) - 1 and mean > 0.5
-    if presence.p_corrected >= ALPHA or not repeats:
-        if (
-            presence.n_test < LEAST_TEST_EXAMPLES
-            or presence.n_test_documents < LEAST_TEST_DOCUMENTS
-        ):
-            return "inconclusive", (
-                f"{found}, but {presence.n_test} test examples from "
-                f"{presence.n_test_documents} documents are too few to tell."
-            )
-        if mean >= NEGLIGIBLE_ACCURACY or presence.accuracy.high >= EXCLUDED_ACCURACY:
-            return "inconclusive", f"{found}, which is neither clearly above chance nor negligible."
-        return "absent", f"{found}, and cannot be told from chance."
+class Decision(NamedTuple):
+    verdict: Verdict
+    reason: str
+    kind: str | None = None  # of `distributed`
 
-    k, few, turned = (
-        median_low(sparsity.few_k),
-        sparsity.few_accuracy,
-        sparsity.few_rotated_accuracy,
-    )
+    @property
+    def few_suffice(self) -> bool:
+        return self.verdict == "localized" or self.kind == REDUNDANT
+
+
+def decide(presence: Presence, sparsity: Sparsity, n_neurons: int, cross_fits: bool) -> Decision:
+    """Give the verdict, with a sentence that quotes the figures which decide it."""
+    found, advice = _figures(presence, cross_fits), "" if cross_fits else _TRY_CROSSFIT
+    if presence.shared_documents:
+        leak = f"{presence.shared_documents:.0%} of the test examples share a document with train"
+        remedy = "Give parts of whole documents, or use --parts random."
+        return Decision("inconclusive", f"{found}, but {leak}. {remedy}")
+    if not _is_present(presence):
+        if doubt := _why_not_absent(presence):
+            return Decision("inconclusive", f"{found}, {doubt}.{advice}")
+        return Decision("absent", f"{found}, and cannot be told from chance.")
+
+    k, few = median_low(sparsity.few_k), sparsity.few_accuracy
+    turned = sparsity.few_rotated_accuracy
     neurons = "the best neuron reaches" if k == 1 else f"the best {k} neurons reach"
-    if few - 0.5 < SUFFICIENT_SHARE * (mean - 0.5):
-        return "distributed", f"{found}, but {neurons} only {few:.0%}."
-    if turned - 0.5 >= SUFFICIENT_SHARE * (few - 0.5):
+    if not _keeps(few, presence.draws_mean, SUFFICIENT_SHARE):
+        return Decision("distributed", f"{found}, but {neurons} only {few:.0%}.", MANY_NEEDED)
+    both = f"{found}; {neurons} {few:.0%}, and as many arbitrary directions {turned:.0%}"
+    if _keeps(turned, few, SUFFICIENT_SHARE):
         if n_neurons < LEAST_NEURONS:
-            return (
-                "inconclusive",
-                f"{found}, but {n_neurons} neurons are too few to tell how it is spread.",
-            )
-        return "distributed", (
-            f"{found}; {neurons} {few:.0%}, but as many arbitrary directions reach {turned:.0%}."
-        )
-    comparison = (
-        f"{found}; {neurons} {few:.0%}, against {turned:.0%} for as many arbitrary directions"
-    )
+            too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
+            return Decision("inconclusive", f"{found}, but {too_narrow}.")
+        return Decision("distributed", f"{both}: {REDUNDANT}.", REDUNDANT)
     if sparsity.advantage.low <= 0:
-        return "inconclusive", f"{comparison}, a gap too small for this much data."
-    return "localized", f"{comparison}."
+        return Decision("inconclusive", f"{both}, a gap too small for this much data.{advice}")
+    return Decision("localized", f"{both}.")
+
+
+def are_necessary(whole: Estimate, without: Estimate, loss: Estimate) -> bool | None:
+    """Say whether a probe fails without the chosen neurons, or None if the data cannot tell."""
+    if _keeps(without.value, whole.value, 1 - NECESSARY_SHARE):
+        return False if without.low > 0.5 else None
+    return True if loss.low > 0 else None
+
+
+def _figures(presence: Presence, cross_fits: bool) -> str:
+    accuracy, n_draws = presence.accuracy, len(presence.accuracy_by_draw)
+    figures = f"Accuracy is {accuracy.value:.0%} [{accuracy.low:.0%}, {accuracy.high:.0%}]"
+    if n_draws > 1:
+        figures += f", and {presence.draws_mean:.0%} over {n_draws} draws"
+    elif not cross_fits:
+        figures += " in the one draw that the given parts allow"
+    return f"{figures} (corrected p = {presence.p_corrected:.2g})"
+
+
+def _is_present(presence: Presence) -> bool:
+    draws = presence.accuracy_by_draw
+    repeats = sum(accuracy > 0.5 for accuracy in draws) >= len(draws) - 1
+    is_above_chance = min(presence.accuracy.low, presence.draws_mean) > 0.5
+    return presence.p_corrected < ALPHA and is_above_chance and repeats
+
+
+def _why_not_absent(presence: Presence) -> str:
+    n_documents, n_tasks = presence.n_test_documents, presence.n_tasks or 1
+    if presence.n_test < LEAST_TEST_EXAMPLES or n_documents < LEAST_TEST_DOCUMENTS:
+        return (
+            f"but {presence.n_test} test examples from {n_documents} documents are too few to tell"
+        )
+    if presence.draws_mean < NEGLIGIBLE_ACCURACY and presence.accuracy.high < EXCLUDED_ACCURACY:
+        return ""
+    if (floor := n_tasks * 0.5**n_documents) >= ALPHA / 2:
+        return (
+            f"but with {n_documents} test documents and {n_tasks} tasks, "
+            f"the corrected p has a floor of {min(floor, 1):.2g}"
+        )
+    return "which is neither clearly above chance nor negligible"
+
+
+def _keeps(accuracy: float, reference: float, share: float) -> bool:
+    return accuracy - 0.5 >= share * (reference - 0.5)

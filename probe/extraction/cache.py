@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +17,7 @@ from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
 from probe.extraction.saver import Saver
 from probe.extraction.store import Store, text_key
+from probe.files import is_writable
 from probe.models.checkpoint import Checkpoint, ReadOut
 
 
@@ -56,7 +59,7 @@ class StateCache:
     ) -> tuple[np.ndarray, str]:
         """Return a matrix with each text's state in its row, and the precision of the states.
 
-        Missing states are computed. Rows that have no text are zero.
+        Missing states are computed, and kept unless the store is read-only. Other rows are zero.
         """
         data = self.extractor.prepare(texts.values())
         unread: dict[bytes, list[int]] = {}
@@ -65,18 +68,22 @@ class StateCache:
         result = np.zeros((n_rows, self.extractor.checkpoint.network.n_neurons), dtype=np.float32)
         used = set()
 
-        def fill() -> None:
+        def fill(cache: StateCache) -> None:
             for precision in self._accepted:
-                for keys, states in self._store(precision, read_out.pool).shards():
+                for keys, states in cache._store(precision, read_out.pool).shards():
                     for key, state in zip(keys, states[read_out.state], strict=True):
                         if rows := unread.pop(key, None):
                             result[rows] = state
                             used.add(precision)
 
-        fill()
-        if unread:
-            self._compute([d for d in dict.fromkeys(data) if text_key(d) in unread], read_out.pool)
-            fill()
+        fill(self)
+        if missing := [item for item in dict.fromkeys(data) if text_key(item) in unread]:
+            with (
+                nullcontext(self._root) if is_writable(self._root) else TemporaryDirectory() as root
+            ):
+                cache = StateCache(Path(root), self.extractor, self._batch_size)
+                cache._compute(missing, read_out.pool)
+                fill(cache)
         if unread:
             raise ProbeError(f"{self._root} lost states while in use. Check the disk, and repeat.")
         return result, "+".join(sorted(used))

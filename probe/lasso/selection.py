@@ -1,4 +1,4 @@
-"""Choosing C on the validation part, under either protocol. The test part never comes here."""
+"""Choosing C on the validation part. The test part never comes here."""
 
 from __future__ import annotations
 
@@ -8,45 +8,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probe.lasso.solver import Fit, Solver
+from probe.lasso.solver import Fit, Solver, equal_class_weights
 
 GRID = range(-8, 1)  # powers of two: OpenAI's
 MAX_EXTENSION = 6  # further powers of two at either end
+_STEP = math.sqrt(2)  # between the values of C that `select_by_loss` tries
+_LARGEST_C = 4.0  # On standardised features, a weaker penalty only fits separable classes harder.
+_PATIENCE = 2  # steps without a lower loss
 
 Examples = tuple[np.ndarray, np.ndarray]  # states and boolean labels
-Metric = Callable[[np.ndarray, np.ndarray], float]  # of scores and boolean labels
+Criterion = Callable[[np.ndarray, np.ndarray], float]  # of scores and labels; higher is better
 
 
 class Selection(NamedTuple):
     fit: Fit
-    accuracies: dict[int, float]  # on validation, by power of two
-    note: str  # "" unless the grid had to be extended
+    validation_scores: np.ndarray  # from a fit that did not train on them
+    note: str = ""  # says so if the grid had to be extended
 
 
-def accuracy(scores: np.ndarray, y: np.ndarray) -> float:
-    return float(np.mean((scores > 0) == y))
-
-
-def select(
-    train: Examples, validation: Examples, protocol: str, metric: Metric = accuracy
+def select_on_grid(
+    solver: Solver, validation: Examples, criterion: Criterion, n_errors: float = 0
 ) -> Selection:
-    """Fit the grid on train, and pick by `metric` on validation.
+    """Take the smallest C whose figure on validation is within `n_errors` of the best.
 
-    `strict` standardises on train, and takes the smallest C within one standard error of the
-    best. Other protocols take unscaled features and the best C, ties going to the smaller.
+    The figure is a proportion, and the errors are its standard errors.
     """
-    solver = Solver(*train, standardise=protocol == "strict")
+    X, y = validation
     fits: dict[int, Fit] = {}
-    accuracies: dict[int, float] = {}
+    figures: dict[int, float] = {}
 
     def add(power: int) -> None:
         fits[power] = solver.fit(2.0**power)
-        accuracies[power] = metric(fits[power].scores(validation[0]), validation[1])
+        figures[power] = criterion(fits[power].scores(X), y)
 
     def choose(slack_in_errors: float) -> int:
-        best = max(accuracies.values())
-        slack = slack_in_errors * math.sqrt(best * (1 - best) / len(validation[1]))
-        return min(power for power, value in accuracies.items() if value >= best - slack)
+        best = max(figures.values())
+        slack = slack_in_errors * math.sqrt(best * (1 - best) / len(y))
+        return min(power for power, value in figures.items() if value >= best - slack)
 
     for power in GRID:
         add(power)
@@ -55,14 +53,40 @@ def select(
         choose(0) == top or not fits[top].coef.any()
     ):
         add(top + 1)
-    slack = 1.0 if protocol == "strict" else 0.0
     while (bottom := min(fits)) > GRID[0] - MAX_EXTENSION and (
-        choose(slack) == bottom and fits[bottom].coef.any()
+        choose(n_errors) == bottom and fits[bottom].coef.any()
     ):
         add(bottom - 1)
 
-    chosen, note = choose(slack), ""
+    chosen, note = choose(n_errors), ""
     if len(fits) > len(GRID):
         note = f"the grid of C was extended to 2^{min(fits)}..2^{max(fits)}"
         note += ", and C is still at its end" if chosen in (min(fits), max(fits)) else ""
-    return Selection(fits[chosen], dict(sorted(accuracies.items())), note)
+    return Selection(fits[chosen], fits[chosen].scores(X), note)
+
+
+def select_by_loss(X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+    """Raise C while the loss on validation falls, and then fit on validation too.
+
+    Features are standardised and the classes weigh the same. The path starts where the first
+    neuron is active: a probe without any could not rank, and would have an interval of no width.
+    """
+    row_weights = np.zeros(len(y))
+    row_weights[~is_validation] = equal_class_weights(y[~is_validation])
+    solver = Solver(X, y, standardise=True, row_weights=row_weights, tol=1e-2)
+    held_out, labels = np.flatnonzero(is_validation), y[is_validation]
+    tried: list[tuple[float, float, np.ndarray]] = []
+    C, best = min(solver.least_C, _LARGEST_C), 0
+    while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
+        C *= _STEP
+        scores = solver.fit(C).scores(X, held_out)
+        losses = np.logaddexp(0, np.where(labels, -scores, scores))
+        tried.append((float(losses @ equal_class_weights(labels)), C, scores))
+        best = int(np.argmin([loss for loss, _, _ in tried]))
+    _, C, scores = tried[best]
+    solver.set_row_weights(equal_class_weights(y))
+    # Noise in the gradient grows with the root of the number of rows, and so must the penalty.
+    fit = solver.fit(C * math.sqrt(1 - is_validation.mean()))
+    while not fit.coef.any() and fit.C < _LARGEST_C:
+        fit = solver.fit(fit.C * _STEP)
+    return Selection(fit, scores)

@@ -39,17 +39,18 @@ class Fit:
         active = np.flatnonzero(self.coef)
         return active[np.argsort(-np.abs(self.coef[active]), kind="stable")]
 
-    def scores(self, X: np.ndarray) -> np.ndarray:
-        """Give the log odds of each row."""
+    def scores(self, X: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Give the log odds of some rows, or of all."""
         active = np.flatnonzero(self.coef)
-        return X[:, active] @ self.coef[active] + self.intercept
+        used = X[:, active] if rows is None else X[np.ix_(rows, active)]
+        return used @ self.coef[active] + self.intercept
 
 
 class Solver:
     """Fits one data set at any C, starting each time from the last answer.
 
     `X` must be finite and `y` boolean, with both classes. With `standardise`, the penalty is that
-    of columns scaled to unit variance.
+    of columns scaled to unit variance. `row_weights` multiply each example's loss.
     """
 
     def __init__(
@@ -58,6 +59,7 @@ class Solver:
         y: np.ndarray,
         *,
         standardise: bool = False,
+        row_weights: np.ndarray | None = None,
         tol: float = TOLERANCE,
         max_steps: int = MAX_STEPS,
     ) -> None:
@@ -65,11 +67,18 @@ class Solver:
         self._features, self._columns, self._means, self._scales = _prepare(X, np.float32)
         self._unit_penalty = np.ones_like(self._scales) if standardise else 1 / self._scales
         self._w = np.zeros(len(self._columns))
-        self._b = float(logit(y.mean()))
+        self._row_weights = np.ones(len(y)) if row_weights is None else row_weights
+        self._b = float(logit(np.average(y, weights=self._row_weights)))
         self._margins = np.full(len(y), self._b)
         self._quadratic: Quadratic | None = None
-        pull = np.abs(self._gradient(expit(self._margins) - y)) / self._unit_penalty
-        self._last_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
+        residuals = self._row_weights * (expit(self._margins) - y)
+        pull = np.abs(self._gradient(residuals)) / self._unit_penalty
+        self.least_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
+        self._last_C = self.least_C
+
+    def set_row_weights(self, row_weights: np.ndarray) -> None:
+        """Change the examples' weights. The next fit still starts from the last answer."""
+        self._row_weights, self._quadratic = row_weights, None
 
     def fit(self, C: float) -> Fit:
         while self._last_C * _LARGEST_JUMP < C:
@@ -99,7 +108,7 @@ class Solver:
         violation = np.inf
         for n_steps in range(self._max_steps + 1):
             probabilities = expit(self._margins)
-            residuals = probabilities - self._y
+            residuals = self._row_weights * (probabilities - self._y)
             gradient, b_gradient = self._gradient(residuals), float(residuals.sum())
             excess = np.where(
                 self._w == 0,
@@ -109,7 +118,7 @@ class Solver:
             previous, violation = violation, max(excess.max(initial=0), abs(b_gradient) / smallest)
             if violation <= tol or n_steps == self._max_steps:
                 break
-            curvature = np.maximum(probabilities * (1 - probabilities), 1e-12)
+            curvature = self._row_weights * np.maximum(probabilities * (1 - probabilities), 1e-12)
             is_slow = previous / 2 < violation < 0.1
             if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
                 self._quadratic = Quadratic(self._features, curvature)
@@ -151,16 +160,21 @@ class Solver:
         shift = np.full(len(signs), b_step)
         kernels.add_rows(self._features, chosen, step, shift)
         promised = residuals @ shift + penalty @ (np.abs(w + step) - np.abs(w))
-        losses = np.logaddexp(0, signs * self._margins)
+        losses = self._row_weights * np.logaddexp(0, signs * self._margins)
         for size in 0.5 ** np.arange(30):
             margins = self._margins + size * shift
-            change = (np.logaddexp(0, signs * margins) - losses).sum()
+            change = (self._row_weights * np.logaddexp(0, signs * margins) - losses).sum()
             change += penalty @ (np.abs(w + size * step) - np.abs(w))
             if change <= 0.01 * size * min(promised, 0) + 1e-15 * losses.sum():
                 self._w[chosen], self._margins = w + size * step, margins
                 self._b += size * b_step
                 return True
         return False
+
+
+def equal_class_weights(y: np.ndarray) -> np.ndarray:
+    """Weight the examples so that each class makes up half of the loss. Their mean is 1."""
+    return len(y) / (2 * np.where(y, y.sum(), (~y).sum()))
 
 
 def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ def describe(figures: Mapping[str, Any]) -> str:
     columns = [
         Column("Type", "{type}", left=True),
         Column("Rows", "{rows}"),
-        *[Column("Published", "{published}")] * bool(published),
+        Column("Published", "{published}"),
         Column("Relations", "{relations}"),
         *(Column(sense, f"{{sense{n}}}") for n, sense in enumerate(senses)),
     ]
@@ -50,6 +50,7 @@ def _notes(figures: Mapping[str, Any]) -> list[str]:
     counts = {
         "Explicit relations whose connective has no span": figures["n_explicit_without_span"],
         "Implicit relations inside one sentence": figures["n_implicit_within_sentence"],
+        "Relations that repeat the text of another": figures["n_repeated_texts"],
         "Detokenised relations": figures["n_detokenised"],
     }
     notes += [f"{what}: {count:,}" for what, count in counts.items() if count]

@@ -3,26 +3,17 @@
 from __future__ import annotations
 
 import base64
-import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from probe.errors import ProbeError
-from probe.extraction.tracing import Gauge
-from probe.report import output, provenance
-from probe.report.findings import findings
+from probe.report import exports, provenance, views
 from probe.report.table import Table
 from probe.report.templating import write_page
 from probe.report.traces import Captioned, captioned
-from probe.runs.folder import KINDS, Setting, StudyFolder
-from probe.runs.inspection import extremes
-from probe.runs.probing import stored_probes
-from probe.runs.study import Study
-
-log = logging.getLogger(__name__)
-
-_N_NEURONS, _N_EXAMPLES = 2, 2  # for each task; from each end
+from probe.results.bundle import Results
+from probe.results.examples import TopNeuron
+from probe.results.setting import Setting
 
 
 class Image(NamedTuple):
@@ -49,72 +40,49 @@ class Block(NamedTuple):
     images: list[Image]
 
 
-class TopNeurons(NamedTuple):
-    setting: Setting
-    by_task: dict[str, list[tuple[str, Captioned]]]
+class Section(NamedTuple):
+    heading: str
+    blocks: list[Block]
 
 
 def write_report(
-    folder: StudyFolder, open_study: Callable[[], Study], path: Path | None, with_text: bool
-) -> Path:
-    """Write every table and figure, and then the page. Only its heat maps need the study opened."""
-    if not (settings := folder.settings()):
-        raise ProbeError(f"{folder.run} has no results for {folder.title}. Run `probe run` first.")
-    for setting in settings:
-        output.write_tables(folder, setting)
-    neurons, why_none = [], "The heat maps are left out, since they would quote the corpus."
-    if with_text:
-        try:
-            neurons, why_none = list(_top_neurons(folder, open_study)), ""
-        except (ProbeError, OSError) as error:
-            why_none = f"The heat maps are left out. {error}"
-            log.warning("%s", why_none)
-    # The two have different names, so that a page meant for sharing never gains text.
-    path = path or folder.path / ("report.html" if with_text else "report-no-text.html")
+    path: Path,
+    every: Sequence[Results],
+    files: Path,
+    neurons: Mapping[Setting, Sequence[TopNeuron]],
+    why_no_neurons: str,
+    with_text: bool,
+) -> None:
+    """Write the tables and figures under `files`, and then the page."""
+    for results in every:
+        exports.write_tables(results.shelf, files / results.setting.slug)
+    sections: dict[str, Section] = {}
+    for view in views.VIEWS:
+        for results in (results for results in every if results.of(view.kind)):
+            tables = [
+                table
+                for table in view.tables(results)
+                if not table.is_for_files_only and (with_text or not table.quotes_corpus)
+            ]
+            figures = exports.write_figures(results, view.kind, files / results.setting.slug)
+            block = Block(results.setting, tables, list(map(Image.read, figures)))
+            sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
     write_page(
         path,
         "report.html",
-        title=folder.title,
-        findings={setting: findings(folder, setting) for setting in settings},
-        blocks={kind: list(_blocks(folder, settings, kind, with_text)) for kind in KINDS},
-        neurons=neurons,
-        why_none=why_none,
-        facts=provenance.facts(folder),
-        commands=provenance.commands(folder),
+        title=every[0].study.title,
+        findings={results.setting: views.findings(results) for results in every},
+        sections=sections,
+        neurons={setting: _by_task(found) for setting, found in neurons.items()},
+        why_none=why_no_neurons,
+        facts=provenance.facts(every),
+        commands=provenance.commands(every),
     )
-    return path
 
 
-def _blocks(
-    folder: StudyFolder, settings: Sequence[Setting], kind: str, with_text: bool
-) -> Iterator[Block]:
-    for setting in settings:
-        tables = [
-            table
-            for table in output.stored_tables(folder, setting, kind)
-            if table.name != "weights" and (with_text or not table.quotes_corpus)
-        ]
-        images = list(map(Image.read, output.write_figures(folder, setting, kind)))
-        if tables:
-            yield Block(setting, tables, images)
-
-
-def _top_neurons(folder: StudyFolder, open_study: Callable[[], Study]) -> Iterator[TopNeurons]:
-    """Show each read-out once, under its plainest setting."""
-    probes, shown = stored_probes(folder), set()
-    study = open_study() if probes else None
-    for setting in folder.settings():
-        if not study or setting not in probes or (setting.state, setting.pool) in shown:
-            continue
-        shown.add((setting.state, setting.pool))
-        checkpoint = study.require_model().extractor.checkpoint
-        results = [r for r in probes[setting] if r.split != "all"] or probes[setting]
-        tops = [(r, n) for r in results for n in range(min(_N_NEURONS, r.n_neurons))]
-        wanted = [(Gauge.of_neuron(checkpoint, r.neurons[n]), r.split) for r, n in tops]
-        found = extremes(study, wanted, setting, _N_EXAMPLES) if wanted else []
-        by_task: dict[str, list[tuple[str, Captioned]]] = {}
-        for (result, n), (gauge, _), examples in zip(tops, wanted, found, strict=True):
-            by_task.setdefault(f"{result.sense}, {result.split}", []).append(
-                (f"{gauge.label}, weight {result.weights[n]:+.2f}", captioned(examples))
-            )
-        yield TopNeurons(setting, by_task)
+def _by_task(neurons: Sequence[TopNeuron]) -> dict[str, list[tuple[str, Captioned]]]:
+    by_task: dict[str, list[tuple[str, Captioned]]] = {}
+    for neuron in neurons:
+        heading = f"{neuron.label}, weight {neuron.weight:+.2f}"
+        by_task.setdefault(neuron.task, []).append((heading, captioned(neuron.extremes)))
+    return by_task

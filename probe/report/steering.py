@@ -1,27 +1,27 @@
-"""The table of `probe generate --sense`."""
+"""Steering: the table of `probe generate --sense`, and what it says."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import asdict
 
-import numpy as np
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, pick, with_interval
+from probe.report.view import View, flags, setting_flags, task_flags
+from probe.results.bundle import Results
+from probe.results.steering import SteeringResult
 
-from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
-from probe.runs.folder import Record
 
-
-def table(records: Sequence[Record]) -> Table:
-    def row(record: Record) -> dict[str, Any]:
-        low, middle, high = np.quantile(record["random_ratios"], [0.025, 0.5, 0.975]).tolist()
-        return (
-            {key: value for key, value in record.items() if not isinstance(value, dict | list)}
-            | flat("ratio", record["ratio"])
-            | flat("random", {"value": middle, "low": low, "high": high})
-            | {"n_directions": len(record["random_ratios"])}
-            | {"connectives": ", ".join(record["connectives"])}
-        )
-
+def tables(results: Results) -> list[Table]:
+    records = results.of(SteeringResult)
+    rows = [
+        pick(r, "sense", "split", "strength", "contexts_asked", "n_contexts")
+        | pick(r, "probability", "steered_probability", "p", "others_ratio")
+        | pick(r, "bits_per_byte", "cost", "random_cost", "has_effect", "accuracy", "above_chance")
+        | flat("ratio", r.ratio)
+        | flat("random", r.random)
+        | {"n_directions": len(r.random_ratios), "connectives": ", ".join(r.connectives)}
+        for r in records
+    ]
     columns = [
         *SENSE_AND_SPLIT,
         Column("Strength", "{strength:g}"),
@@ -39,32 +39,53 @@ def table(records: Sequence[Record]) -> Table:
         "second over the first, context by context, with its 95% interval.",
         "Random directions: their median, and middle 95%. Others: the other senses' connectives.",
         "Cost: in bits per byte on Arg1; in brackets, that of the random directions.",
-        *dict.fromkeys(f"{r['sense']}: {', '.join(r['connectives'])}." for r in records),
+        *dict.fromkeys(f"{r.sense}: {', '.join(r.connectives)}." for r in records),
     ]
     title = "Does steering along the probe bring out the sense's connectives after Arg1?"
-    return Table("steering", title, list(map(row, records)), columns, notes)
+    return [Table("steering", title, rows, columns, notes)]
 
 
-def finding(record: Record) -> str:
+def finding(r: SteeringResult) -> str:
     change = (
-        f"Steering along the {record['sense']} probe ({record['split']}) at strength "
-        f"{record['strength']:g} makes its connectives "
-        f"{record['ratio']['value']:#.3g} times as likely"
+        f"Steering along the {r.sense} probe ({r.split}) at strength {r.strength:g} "
+        f"makes its connectives {r.ratio.value:#.3g} times as likely"
     )
-    basis = f"{record['n_contexts']} contexts, {len(record['random_ratios'])} directions"
-    p = f"(p = {record['p']:.2g}, from {basis})"
-    if not record["has_effect"]:
-        sign, verb = (1, "raises") if record["strength"] >= 0 else (-1, "lowers")
-        is_contrary = all(
-            sign * (record["ratio"]["value"] - r) < 0 for r in record["random_ratios"]
-        )
-        contrary = " They move the other way, further than for any of those." * is_contrary
-        doubt = f"That is no evidence that it {verb} them more than random directions do {p}."
-        return f"{change}. {doubt}{contrary}"
-    sentences = [f"{change}, more of a change than random directions give {p}."]
-    if record["others_ratio"] is not None:
-        sentences.append(f"For the other senses' connectives it is {record['others_ratio']:#.3g}.")
-    if not record["above_chance"]:
-        accuracy = f"{record['accuracy']:.1%}"
-        sentences.append(f"But the probe itself, at {accuracy}, is not clearly above chance.")
+    p = f"(p = {r.p:.2g}, from {r.n_contexts} contexts, {len(r.random_ratios)} directions)"
+    if r.has_effect:
+        sentences = [f"{change}, more of a change than random directions give {p}."]
+        if r.others_ratio is not None:
+            sentences.append(f"For the other senses' connectives it is {r.others_ratio:#.3g}.")
+        if not r.above_chance:
+            sentences.append(
+                f"But the probe itself, at {r.accuracy:.1%}, is not clearly above chance."
+            )
+        return " ".join(sentences)
+    sign, verb = (1, "raises") if r.strength >= 0 else (-1, "lowers")
+    sentences = [
+        f"{change}. That is no evidence that it {verb} them more than random directions do {p}."
+    ]
+    if all(sign * (r.ratio.value - ratio) < 0 for ratio in r.random_ratios):
+        sentences.append("They move the other way, further than for any of those.")
     return " ".join(sentences)
+
+
+def commands(results: Results) -> Iterator[list[str]]:
+    for r in results.of(SteeringResult):
+        extra = flags(
+            strength=r.strength,
+            contexts=r.contexts_asked,
+            directions=len(r.random_ratios),
+            connective=r.connectives,
+        )
+        yield ["generate", *task_flags([r], r.split), *setting_flags(results.setting), *extra]
+
+
+VIEW = View(
+    kind=SteeringResult,
+    section="steering",
+    heading="Steering",
+    tables=tables,
+    findings=lambda results: map(finding, results.of(SteeringResult)),
+    commands=commands,
+    as_json=lambda results: asdict(results.of(SteeringResult)[0]),
+)

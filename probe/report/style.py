@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import textwrap
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from matplotlib import rc_context
@@ -14,11 +15,14 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from probe.evidence.intervals import Estimate
 from probe.files import replacing
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
 _CHARACTERS_PER_INCH = 12
+
+Record = TypeVar("Record")
 
 
 def literal(text: str) -> str:
@@ -42,6 +46,17 @@ def panels(
     return figure, axes[:n_panels]
 
 
+def grid(
+    plot: Callable[[Record, Axes], Axes], n_columns: int, records: Sequence[Record], title: str
+) -> Figure:
+    """Draw each record in a panel of its own, with one legend below."""
+    figure, axes = panels(len(records), n_columns, title)
+    for record, ax in zip(records, axes, strict=True):
+        plot(record, ax)
+    _legend_below(figure, axes[0])
+    return figure
+
+
 def or_new(ax: Axes | None) -> Axes:
     """Give the user's axes, or new ones that a notebook will show."""
     if ax is not None:
@@ -59,13 +74,11 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.set_ylabel(y, fontsize=9)
 
 
-def intervals(
-    ax: Axes, estimates: Mapping[str, Mapping[str, float]], colours: Sequence[str]
-) -> None:
+def intervals(ax: Axes, estimates: Mapping[str, Estimate], colours: Sequence[str]) -> None:
     """Draw named proportions from the top down, each a point on its interval."""
     for place, (estimate, colour) in enumerate(zip(estimates.values(), colours, strict=True)):
-        ax.plot([estimate["low"], estimate["high"]], [place, place], color=colour)
-        ax.plot(estimate["value"], place, "o", color=colour)
+        ax.plot([estimate.low, estimate.high], [place, place], color=colour)
+        ax.plot(estimate.value, place, "o", color=colour)
     ax.set_yticks(range(len(estimates)), list(estimates))
     ax.set_ylim(len(estimates) - 0.5, -0.5)
     in_percent(ax.xaxis)
@@ -76,7 +89,7 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def legend_below(figure: Figure, ax: Axes) -> None:
+def _legend_below(figure: Figure, ax: Axes) -> None:
     """Replace the panels' own legends by one."""
     handles, labels = ax.get_legend_handles_labels()
     if handles:
@@ -87,13 +100,19 @@ def legend_below(figure: Figure, ax: Axes) -> None:
         )
 
 
-def save(figure: Figure, path: Path) -> None:
-    """Write a PNG file, and a PDF file beside it."""
+def is_saved(path: Path, stamp: str) -> bool:
+    """Say whether `save` has written both files with this stamp."""
+    files = path, path.with_suffix(".pdf")
+    return all(file.is_file() and stamp.encode() in file.read_bytes() for file in files)
+
+
+def save(figure: Figure, path: Path, stamp: str = "") -> None:
+    """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
     # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
     with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
         warnings.filterwarnings("ignore", "Glyph")  # A label in a script that the font lacks.
         with replacing(path) as scratch:
-            figure.savefig(scratch, format="png", dpi=150)
+            figure.savefig(scratch, format="png", dpi=150, metadata={"Comment": stamp})
         figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
         with replacing(path.with_suffix(".pdf")) as scratch:
-            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
+            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})

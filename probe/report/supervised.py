@@ -1,17 +1,31 @@
-"""Tables 1 to 3 of Zhang, Xiong and Su (2016), and the comparison with the probe."""
+"""Supervised systems: Tables 1 to 3 of Zhang, Xiong and Su (2016), and the probe beside them."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from functools import partial
+from typing import Any
 
-from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, percent, with_interval
-from probe.runs.folder import Record
+from matplotlib.axes import Axes
 
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
-
+from probe.heads.head import Attended
+from probe.heads.semder.classifier import LabelledPair
+from probe.report import style
+from probe.report.table import (
+    SENSE_AND_SPLIT,
+    Column,
+    Row,
+    Table,
+    flat,
+    measured,
+    percent,
+    pick,
+    with_interval,
+)
+from probe.report.view import Drawing, View, by_split, flags, listed, setting_flags, task_flags
+from probe.results.bundle import Results
+from probe.results.supervised import Comparison, SemderResult, SupervisedResult
 
 # The paper's F1 on PDTB 2, in percent. SeMDER's is for an attention size of 128.
 PUBLISHED = {
@@ -20,124 +34,141 @@ PUBLISHED = {
     "EXPANSION": {"SVM": 62.19, "SCNN": 69.59, "SeMDER": 70.95},
     "TEMPORAL": {"SVM": 24.73, "SCNN": 30.54, "SeMDER": 36.16},
 }
-_MEASURES = {"f1": "F1", "accuracy": "Accuracy"}
+_MEASURES = {"f1": "F1", "accuracy": "Accuracy", "auc": "AUC"}
 _ATTENTION = (
     Column("Top words", "{top_words}", left=True),
     Column("Example", "[{arg1:.50}] [{arg2:.50}]", left=True),
 )
+_Records = Sequence[SupervisedResult]
 
 
-def system_rows(records: Sequence[Record]) -> list[dict[str, Any]]:
+def system_rows(records: _Records) -> list[Row]:
     return [
-        {"sense": record["sense"], "split": record["split"]}
-        | {key: value for key, value in system.items() if not isinstance(value, dict)}
-        | flat("estimate", system["estimate"])
-        | flat("lead", system["lead"])
+        pick(record, "sense", "split")
+        | pick(system, "system", "precision", "recall", "f1", "f1_all_positive", "accuracy")
+        | pick(system, "measure", "validation")
+        | flat("estimate", system.estimate)
+        | flat("lead", system.lead)
+        | flat("balanced_accuracy", system.balanced_accuracy)
+        | flat("auc", system.auc)
+        | measured(system, "majority")
         for record in records
-        for system in record["systems"]
+        for system in record.systems
     ]
 
 
-def tables(kind: str, records: Sequence[Record], edition: str | None) -> list[Table]:
-    if not records:
-        return []
-    every = [sizes(kind, records), results(kind, records, edition)]
-    return [*every, attention(records)] if kind == "semder" else every
-
-
-def sizes(kind: str, records: Sequence[Record]) -> Table:
+def sizes(records: _Records) -> Table:
     rows = [
-        {"sense": record["sense"], "split": record["split"]}
+        pick(record, "sense", "split")
         | {
             f"{part}_{side}": n
-            for part, pair in record["sizes"].items()
+            for part, pair in record.sizes.items()
             for side, n in zip(("positive", "negative"), pair, strict=True)
         }
         for record in records
     ]
     columns = [
-        Column(part.capitalize(), f"{{{part}_positive}}/{{{part}_negative}}")
-        for part in records[0]["sizes"]
+        Column(p.capitalize(), f"{{{p}_positive}}/{{{p}_negative}}") for p in records[0].sizes
     ]
-    return Table(
-        f"{kind}-table-1", "Table 1: positive/negative examples", rows, [*SENSE_AND_SPLIT, *columns]
-    )
+    title = "Table 1: positive/negative examples"
+    return Table(f"{records[0].KIND}-table-1", title, rows, [*SENSE_AND_SPLIT, *columns])
 
 
-def results(kind: str, records: Sequence[Record], edition: str | None) -> Table:
-    rows = system_rows(records)
-    measure, reference = _MEASURES[rows[0]["measure"]], rows[0]["system"]
+def scores(records: _Records, edition: str | None) -> Table:
+    rows, first = system_rows(records), records[0]
+    measure, reference = _MEASURES[first.systems[0].measure], first.systems[0].system
+    is_unequal = any(row.get("majority", 0) > 0.5 for row in rows)
     columns = [
         *SENSE_AND_SPLIT,
         Column("System", "{system}", left=True),
         Column("Precision", percent("precision")),
         Column("Recall", percent("recall")),
-        *[Column("F1", percent("f1"))] * (measure != "F1"),
+        Column("F1", percent("f1"), shown=measure != "F1"),
+        Column("Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal),
         with_interval(measure, "estimate", ".1%"),
         Column("F1 of always yes", percent("f1_all_positive")),
         with_interval(f"Lead over {reference}", "lead", "+.1%"),
+        Column("Paper's F1", "{paper_f1_percent:.2f}%"),
     ]
-    if edition == "PDTB 2" and measure == "F1":
-        for row in rows:
-            is_comparable = row["split"] == "implicit"
-            row["paper_f1_percent"] = (
-                PUBLISHED.get(row["sense"], {}).get(row["system"]) if is_comparable else None
-            )
-        columns.append(Column("Paper's F1", "{paper_f1_percent:.2f}%"))
     for row in rows:
+        if edition == "PDTB 2" and measure == "F1":
+            published = PUBLISHED.get(row["sense"], {}) if row["split"] == "implicit" else {}
+            row["paper_f1_percent"] = published.get(row["system"])
         if row["system"] == reference:
             row.update(lead=None, lead_low=None, lead_high=None)
-    coverage = records[0]["coverage"]
     notes = [
-        f"SVM features: {', '.join(records[0]['svm_features'])}.",
-        f"The memory has {coverage['words']:.0%} of the words "
-        f"and {coverage['tokens']:.0%} of the tokens ({records[0]['sense']}).",
+        f"SVM features: {', '.join(first.svm_features)}.",
+        f"The memory has {first.coverage['words']:.0%} of the words "
+        f"and {first.coverage['tokens']:.0%} of the tokens ({first.sense}).",
     ]
     title = "Table 2: results on the test part (95% intervals over documents; leads are paired)"
-    return Table(f"{kind}-table-2", title, rows, columns, notes)
+    return Table(f"{first.KIND}-table-2", title, rows, columns, notes)
 
 
-def attention(records: Sequence[Record]) -> Table:
-    rows = [
-        {"sense": record["sense"], "split": record["split"]} | _with_words_joined(example)
-        for record in records
-        for example in record["attention"]
-    ]
+def attention(records: _Records) -> Table:
+    rows = [pick(r, "sense", "split") | _attended(pair) for r in records for pair in r.attention]
     title = "Table 3: SeMDER's attention on its surest test positives"
-    return Table(
-        "semder-table-3", title, rows, [SENSE_AND_SPLIT[0], *_ATTENTION], quotes_corpus=True
-    )
+    columns = [SENSE_AND_SPLIT[0], *_ATTENTION]
+    return Table("semder-table-3", title, rows, columns, quotes_corpus=True)
 
 
-def labelled(sense: str, pairs: Sequence[Record]) -> Table:
+def labelled(sense: str, pairs: Sequence[LabelledPair]) -> Table:
     columns = [Column("Probability", "{probability:.3f}"), *_ATTENTION]
-    return Table("", f"{sense} against the rest", list(map(_with_words_joined, pairs)), columns)
+    return Table("", f"{sense} against the rest", list(map(_attended, pairs)), columns)
 
 
-def _with_words_joined(example: Record) -> dict[str, Any]:
-    return {**example, "top_words": " ".join(example["top_words"])}
+def _attended(pair: Attended | LabelledPair) -> Row:
+    return asdict(pair) | {"top_words": " ".join(pair.top_words)}
 
 
-def plot_systems(record: Record, ax: Axes) -> Axes:
+def plot_systems(record: SupervisedResult, ax: Axes) -> Axes:
     """Draw each system's test figure with its interval."""
-    from probe.report import style
-
-    systems, is_f1 = record["systems"], record["systems"][0]["measure"] == "f1"
-    colours = [style.BLUE if s["system"] == "probe" else style.VERMILION for s in systems]
-    style.intervals(ax, {s["system"]: s["estimate"] for s in systems}, colours)
-    floor = systems[0]["f1_all_positive"] if is_f1 else 0.5
+    systems, first = record.systems, record.systems[0]
+    colours = [style.BLUE if s.system == "probe" else style.VERMILION for s in systems]
+    style.intervals(ax, {s.system: s.estimate for s in systems}, colours)
+    floor = first.f1_all_positive if first.measure == "f1" else 0.5
     ax.axvline(floor, color="black", lw=0.8, linestyle="--", label="answering yes to everything")
-    measure = f"Test {'F1' if is_f1 else 'accuracy'}, with its 95% interval"
-    style.label(ax, f"{record['sense']}, {record['split']}", measure, "System")
+    measure = f"{_MEASURES[first.measure]} on test, with its 95% interval"
+    style.label(ax, str(record.task), measure, "System")
     ax.legend(fontsize=7, frameon=False)
     return ax
 
 
-def figure(records: Sequence[Record], caption: str) -> Figure:
-    from probe.report import style
+def finding(record: SupervisedResult) -> str:
+    best, *_ = ranked = sorted(record.systems, key=lambda system: -system.estimate.value)
+    figures = listed(f"{system.system} {system.estimate.value:.1%}" for system in ranked)
+    floor = f" Always saying yes gives {best.f1_all_positive:.1%}." if best.measure == "f1" else ""
+    return f"{_MEASURES[best.measure]} for {record.sense} ({record.split}): {figures}.{floor}"
 
-    drawn, axes = style.panels(len(records), 2, f"What does supervision reach?\n{caption}")
-    for record, ax in zip(records, axes, strict=True):
-        plot_systems(record, ax)
-    style.legend_below(drawn, axes[0])
-    return drawn
+
+def _view(kind: type[SupervisedResult], figure_name: str) -> View:
+    def tables(results: Results) -> list[Table]:
+        records = results.of(kind)
+        both = [sizes(records), scores(records, results.study.corpus.edition)]
+        return [*both, attention(records)] if kind is SemderResult else both
+
+    def figures(results: Results) -> list[Drawing]:
+        draw = partial(style.grid, plot_systems, 2)
+        return [Drawing(figure_name, "What does supervision reach?", results.of(kind), draw)]
+
+    def commands(results: Results) -> Iterator[list[str]]:
+        setting = setting_flags(results.setting)
+        for split, own in by_split(results.of(kind)).items():
+            yield [kind.KIND, *task_flags(own, split), *setting, *flags(**asdict(own[0].resources))]
+
+    def as_json(results: Results) -> dict[str, Any]:
+        folder = results.shelf.path / kind.KIND
+        tasks = [asdict(r) | {"saved": str(folder / r.saved)} for r in results.of(kind)]
+        for task in tasks:
+            del task["systems"]
+        return {"results": system_rows(results.of(kind)), "tasks": tasks}
+
+    def findings(results: Results) -> Iterator[str]:
+        return map(finding, results.of(kind))
+
+    return View(
+        kind, "supervised", "Supervised systems", tables, figures, findings, commands, as_json
+    )
+
+
+SEMDER, COMPARISON = _view(SemderResult, "semder"), _view(Comparison, "comparison")

@@ -6,25 +6,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from probe.evidence.intervals import Estimate
 from probe.spreadsheets import to_csv
+
+Row = dict[str, Any]
 
 
 class Column(NamedTuple):
     heading: str
     template: str  # a format string over the keys of a row
     left: bool = False
+    shown: bool = True  # A column that no row can fill is never shown.
+
+
+def pick(record: object, *names: str) -> Row:
+    return {name: getattr(record, name) for name in names}
+
+
+def measured(record: object, *names: str) -> Row:
+    """Pick the fields that have a value, so that an older result gains no empty column."""
+    return {name: value for name, value in pick(record, *names).items() if value is not None}
 
 
 def percent(key: str, digits: int = 1) -> str:
     return f"{{{key}:.{digits}%}}"
 
 
-def flat(name: str, estimate: Mapping[str, float]) -> dict[str, Any]:
-    return {
-        name: estimate["value"],
-        f"{name}_low": estimate["low"],
-        f"{name}_high": estimate["high"],
-    }
+def flat(name: str, estimate: Estimate | None) -> Row:
+    if estimate is None:
+        return {}
+    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
 def with_interval(heading: str, key: str, form: str) -> Column:
@@ -34,7 +45,7 @@ def with_interval(heading: str, key: str, form: str) -> Column:
 SENSE_AND_SPLIT = (Column("Sense", "{sense}", left=True), Column("Split", "{split}", left=True))
 
 
-@dataclass(frozen=True)
+@dataclass
 class Table:
     """`rows` hold the values at full precision, for CSV. `columns` say how a reader sees them."""
 
@@ -44,9 +55,21 @@ class Table:
     columns: Sequence[Column]
     notes: Sequence[str] = ()
     quotes_corpus: bool = False
+    is_for_files_only: bool = False  # too long for a terminal or a page
+    words: Sequence[Row] = ()  # by row: further keys, for the columns but not for CSV
+
+    def __post_init__(self) -> None:
+        def is_filled(column: Column) -> bool:
+            return not self.rows or any(_fill(column.template, row) for row in self._readable())
+
+        self.columns = [column for column in self.columns if column.shown and is_filled(column)]
 
     def cells(self) -> list[list[str]]:
-        return [[_fill(column.template, row) for column in self.columns] for row in self.rows]
+        return [[_fill(c.template, row) or "-" for c in self.columns] for row in self._readable()]
+
+    def _readable(self) -> list[Row]:
+        words = self.words or [{}] * len(self.rows)
+        return [{**row, **own} for row, own in zip(self.rows, words, strict=True)]
 
     def to_text(self) -> str:
         grid = [[column.heading for column in self.columns], *self.cells()]
@@ -72,4 +95,4 @@ def _fill(template: str, row: Mapping[str, Any]) -> str:
     try:
         return template.format_map({key: value for key, value in row.items() if value is not None})
     except KeyError:
-        return "-"
+        return ""

@@ -8,20 +8,18 @@ from pathlib import Path
 from probe import heat_maps
 from probe.heat_maps import Trace
 from probe.report.templating import write_page
-from probe.runs.inspection import Extremes
+from probe.results.examples import Example, Extremes
 
 Captioned = Sequence[tuple[str, Trace]]
 
 
 def captioned(found: Extremes) -> list[tuple[str, Trace]]:
-    def caption(end: str, value: float, *facts: str) -> str:
-        return f"{end}, {value:+.3g}: {', '.join(filter(None, facts))}"
+    def caption(end: str, example: Example) -> str:
+        facts = filter(None, [example.type, *example.senses, example.doc])
+        return f"{end}, {example.value:+.3g}: {', '.join(facts)}"
 
-    return [
-        (caption(end, value, relation.type, *relation.senses, relation.doc), trace)
-        for end, examples in (("High", found.highest), ("Low", found.lowest))
-        for relation, value, trace in examples
-    ]
+    ends = {"High": found.highest, "Low": found.lowest}
+    return [(caption(end, one), one.trace) for end, examples in ends.items() for one in examples]
 
 
 def print_traces(title: str, sections: Captioned) -> None:

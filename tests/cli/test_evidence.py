@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 
 import probe
-from probe.runs import control_states
 from tests.helpers import TINY, write_toy_corpus
 
 TOY = ("--corpus", "toy.csv", "--model", TINY, "--sense", "temporal")
@@ -49,7 +48,7 @@ def test_the_connective_control_removes_the_connective(evidence):
 
 
 def test_an_expensive_control_states_its_cost_and_waits_to_be_asked(cli, evidence, monkeypatch):
-    monkeypatch.setattr(control_states, "_UNASKED_SECONDS", 0)
+    monkeypatch.setattr("probe.study.controls._UNASKED_SECONDS", 0)
     result = cli("evidence", *TOY, "--split", "implicit")
     assert "MB to extract" in result.stderr
     assert "--control random-weights" in result.stderr

@@ -151,7 +151,7 @@ def test_a_run_folder_that_cannot_be_followed_says_what_to_do(cli):
 
 def test_a_damaged_result_is_left_out_and_then_made_again(cli, lasso):
     first = lasso(*TOY, "--split", "explicit")
-    (path,) = Path("probe-run").rglob("temporal_explicit.json")
+    (path,) = Path("probe-run").rglob("lasso/temporal_explicit.json")
     path.write_text(path.read_text().replace('"n_train": ', '"n_train": 1'))
     plotted = cli("plot")
     assert "temporal_explicit.json is damaged" in plotted.stderr

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import f1_score
 
-from probe.supervised import training
+from probe.heads.semder import training
 from tests.helpers import TINY, write_csv, write_toy_corpus
 
 TASK = ("--corpus", "toy.csv", "--sense", "temporal", "--json")

@@ -11,11 +11,12 @@ def planted(kind, follows_document=False, n_rows=1600, seed=0):
     return problem, *problem.sample(n_rows, rng)
 
 
+@pytest.mark.parametrize("protocol", ["strict", "crossfit"])
 @pytest.mark.parametrize("follows_document", [False, True])
 @pytest.mark.parametrize("kind", TRUTHS)
-def test_planted_truths_get_their_verdicts(kind, follows_document):
-    problem, X, y, groups = planted(kind, follows_document)
-    result = probe.assess(X, y, groups)
+def test_planted_truths_get_their_verdicts(kind, follows_document, protocol):
+    problem, X, y, groups = planted(kind, follows_document, {"strict": 3000}.get(protocol, 800))
+    result = probe.assess(X, y, groups, protocol=protocol)
     assert result.verdict == TRUTHS[kind], result.reason
     if kind in ("nothing", "neurons"):
         assert sorted(result.neurons) == sorted(problem.planted)
@@ -41,13 +42,14 @@ def test_the_seed_decides_the_result():
     assert probe.assess(X, y, groups, seed=2) != first
 
 
+@pytest.mark.parametrize("protocol", ["strict", "crossfit"])
 @pytest.mark.parametrize("n_neurons", [1, 3])
-def test_narrow_and_constant_matrices_get_a_verdict(n_neurons):
+def test_narrow_and_constant_matrices_get_a_verdict(n_neurons, protocol):
     y = np.arange(700) % 2
     X = np.ones((700, n_neurons))
-    assert probe.assess(X, y).verdict == "absent"
+    assert probe.assess(X, y, protocol=protocol).verdict == "absent"
     X[:, 0] = y
-    assert probe.assess(X, y).accuracy == 1
+    assert probe.assess(X, y, protocol=protocol).accuracy == 1
 
 
 def test_bad_groups_are_explained():

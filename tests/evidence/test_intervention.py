@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ import torch
 
 import probe
 from probe.corpora.connectives import typical_connectives
-from probe.evidence.intervals import DocumentBootstrap
+from probe.evidence.intervals import DocumentBootstrap, Estimate
 from probe.evidence.intervention import measure_effect, score_connectives
 from probe.models.loading import load_checkpoint
 from probe.models.reading import UNSTEERED, Steering, sample, score_openings
@@ -137,11 +138,14 @@ def test_the_command_steers_measures_and_keeps_each_measurement(cli):
 
 
 def test_a_change_the_wrong_way_is_not_called_no_change():
-    record = {"sense": "S", "split": "all", "strength": 2, "has_effect": False, "p": 1.0}
-    record |= {"ratio": {"value": 0.002}, "random_ratios": [0.9, 1.1], "n_contexts": 10}
-    assert "0.00200 times as likely. That is no evidence that it raises" in steering.finding(record)
-    assert "the other way" in steering.finding(record)
-    assert "the other way" not in steering.finding(record | {"random_ratios": [0.001, 1.1]})
+    def finding(random_ratios):
+        record = SimpleNamespace(sense="S", split="all", strength=2, has_effect=False, p=1.0)
+        vars(record).update(ratio=Estimate(0.002, 0, 1), random_ratios=random_ratios, n_contexts=10)
+        return steering.finding(record)
+
+    assert "0.00200 times as likely. That is no evidence that it raises" in finding([0.9, 1.1])
+    assert "the other way" in finding([0.9, 1.1])
+    assert "the other way" not in finding([0.001, 1.1])
 
 
 @pytest.mark.parametrize(
@@ -158,7 +162,8 @@ def test_a_change_the_wrong_way_is_not_called_no_change():
     ],
 )
 def test_what_cannot_be_generated_is_explained(cli, arguments, message):
-    assert message in cli("generate", "--model", TINY, *arguments, fails=True).stderr
+    model = [] if "--model" in arguments else ["--model", TINY]
+    assert message in cli("generate", *model, *arguments, fails=True).stderr
 
 
 def test_a_full_gpu_is_explained(cli, monkeypatch):

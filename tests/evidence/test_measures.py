@@ -1,18 +1,21 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from scipy import stats
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
-from sklearn.metrics import balanced_accuracy_score, mutual_info_score, roc_auc_score
+from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score, roc_auc_score
 
-from probe.corpora.tasks import draw_task
-from probe.evidence import controls, location, separation, sparsity
+import probe
+from probe.evidence import controls, few_neurons, location, rotation, separation
+from probe.evidence.compression import online_code_bits
 from probe.evidence.intervals import DocumentBootstrap, permutation_p
-from probe.evidence.presence import online_code_bits
 from probe.evidence.trial import Trial
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import untrained_twin
-from tests.helpers import TINY
+from probe.tasks import metrics
+from tests.helpers import TINY, draw_task
 
 
 @pytest.fixture
@@ -21,8 +24,7 @@ def rng():
 
 
 def trial(X, y):
-    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), np.random.default_rng(0))
-    return Trial.of(X, task, np.arange(len(y)))
+    return Trial.of(X, draw_task(y).folds[0], np.arange(len(y)))
 
 
 def test_accuracy_and_auc_are_scikit_learns(rng):
@@ -31,6 +33,40 @@ def test_accuracy_and_auc_are_scikit_learns(rng):
     bootstrap = DocumentBootstrap(y, np.arange(300) // 10, rng)
     assert bootstrap.accuracies(scores)[0] == pytest.approx(balanced_accuracy_score(y, scores > 0))
     assert bootstrap.aucs(scores)[0] == pytest.approx(roc_auc_score(y, scores))
+
+
+def test_the_metrics_are_scikit_learns_and_know_their_chance_level(rng):
+    y = rng.random(300) < 0.3
+    scores = np.round(y + rng.normal(size=300) - 0.5, 1)
+    assert metrics.auc(scores, y) == pytest.approx(roc_auc_score(y, scores))
+    assert metrics.f1(scores, y) == pytest.approx(f1_score(y, scores > 0))
+    for metric in (metrics.ACCURACY, metrics.BALANCED_ACCURACY, metrics.F1, metrics.AUC):
+        blind = max(metric.compute(np.full(300, answer), y) for answer in (-1.0, 1.0))
+        assert metric.chance(y) == pytest.approx(blind)
+
+
+def test_auc_within_groups_counts_only_their_pairs(rng):
+    documents, y = np.arange(240) // 12, rng.random(240) < 0.4
+    scores, genres = np.round(y + rng.normal(size=240), 1), documents % 3
+
+    def by_hand(groups):
+        pairs = product(np.flatnonzero(y), np.flatnonzero(~y))
+        signs = [np.sign(scores[a] - scores[b]) for a, b in pairs if groups[a] == groups[b]]
+        return pytest.approx((np.mean(signs) + 1) / 2)
+
+    bootstrap = DocumentBootstrap(y, documents, rng)
+    assert bootstrap.aucs_within_documents(scores)[0] == by_hand(documents)
+    assert bootstrap.aucs_within(genres, scores)[0] == by_hand(genres)
+    assert DocumentBootstrap(y, y.astype(int), rng).aucs_within_documents(scores) is None
+
+
+def test_the_resampled_auc_spreads_as_a_plain_bootstrap_does(rng):
+    documents, y = np.arange(600) // 15, rng.random(600) < 0.3
+    scores = y + rng.normal(size=600) + rng.normal(size=40)[documents]
+    resamples = ((15 * rng.integers(40, size=(40, 1)) + np.arange(15)).ravel() for _ in range(600))
+    plain = [roc_auc_score(y[rows], scores[rows]) for rows in resamples]
+    ours = DocumentBootstrap(y, documents, rng).aucs(scores)
+    assert ours.std() == pytest.approx(np.std(plain), rel=0.12)
 
 
 def test_copies_within_a_document_do_not_narrow_an_interval(rng):
@@ -75,19 +111,25 @@ def test_forward_selection_is_scikit_learns_and_skips_copies(rng):
     y = X[:, :4].sum(1) + rng.normal(size=300) > 0
     everything = [(np.arange(300), np.arange(300))]
     oracle = SequentialFeatureSelector(LinearRegression(), n_features_to_select=5, cv=everything)
-    chosen = sparsity.forward_selection(np.c_[X, X].astype(np.float32), y, 5) % 12
+    chosen = few_neurons.forward_selection(np.c_[X, X].astype(np.float32), y, 5) % 12
     assert sorted(chosen) == oracle.fit(X, y).get_support(indices=True).tolist()
 
 
-def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes(rng):
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes(rng, fast):
     y = np.arange(2000) % 2 == 0
     X = rng.normal(size=(2000, 64))
     X[:, 3] += 3 * y
     own = trial(X, y)
-    few = sparsity.compare_few(own, 0)
-    assert sparsity.rotated(own, 0).test_accuracy > 0.85
-    assert few.k == 1
-    assert few.rotated_accuracy < 0.72 < 0.88 < few.accuracy
+    one, every = few_neurons.curve(rotation.rotated(own, 0, fast=fast), [1, 64])
+    assert one.validation < 0.72 < 0.87 < every.validation
+    assert few_neurons.curve(own, [1])[0].validation > 0.87
+
+
+def test_the_fast_rotation_is_orthogonal_and_spreads_a_neuron_as_a_dense_one_does():
+    matrix = rotation.signs_and_cosines(np.eye(256), 0)
+    np.testing.assert_allclose(matrix @ matrix.T, np.eye(256), atol=1e-12)
+    assert stats.kstest(16 * matrix[::16].ravel(), "norm").pvalue > 0.01
 
 
 def test_mutual_information_is_scikit_learns_on_deciles(rng):
@@ -102,7 +144,7 @@ def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):
     X = rng.normal(size=(1500, 40))
     X[:, 5] += 3 * y
     X[:, 30] = -X[:, 5]
-    found = location.measure_location(trial(X, y), rng)
+    found = probe.assess(X, y).location
     assert (found.stable, found.duplicates["5"]) == ([5], [30])
     assert 30 not in found.active
     assert found.accuracy_without < 0.58
@@ -117,29 +159,12 @@ def test_the_online_code_compresses_a_real_label_and_not_a_random_one(rng):
 
 
 def test_overlap_and_dci_by_hand():
-    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx(
-        {"shared": 2, "expected": 1, "p": 1 / 6}
-    )
-    assert separation.overlap([0], [], 4)["p"] == 1
+    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx((2, 1, 1 / 6))
+    assert separation.overlap([0], [], 4).p == 1
     assert separation.dci([{0: 2.0}, {3: -1.0}], 4) == pytest.approx((1, 1))
     assert separation.dci([dict.fromkeys(range(4), 1.0)] * 2, 4) == pytest.approx((0, 0))
     assert separation.dci([{0: 1, 1: 1}, {2: 1, 3: 1}], 4) == pytest.approx((1, 0.5))
     assert separation.dci([{0: 1.0}, {}], 4) is None
-
-
-def test_surface_controls_see_their_own_cue_and_no_other():
-    y = np.arange(400) % 2 == 0
-    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), np.random.default_rng(0))
-    worded = [f"we left {'because' if label else 'however'} {n:03}" for n, label in enumerate(y)]
-    assert (
-        controls.ngram_trial(controls.ngram_presence(worded), task, np.arange(400)).test_accuracy
-        == 1
-    )
-    assert trial(controls.length_features(worded), y).test_accuracy == 0.5
-    assert (
-        trial(controls.length_features(["a" * (9 + 9 * label) for label in y]), y).test_accuracy
-        == 1
-    )
 
 
 def test_the_untrained_twin_has_the_shape_but_not_the_weights():
@@ -149,8 +174,15 @@ def test_the_untrained_twin_has_the_shape_but_not_the_weights():
     assert trained.fingerprint != twin.fingerprint == untrained_twin(trained).fingerprint
 
 
-def test_the_flag_needs_every_baseline_beaten():
-    won, drawn = ({"lead": {"low": low}} for low in (0.01, -0.01))
+def test_the_flag_needs_every_baseline_beaten_after_correction(rng):
+    y = np.arange(400) % 2 == 0
+    worse, better = (np.where(y == (np.arange(400) < n), 1.0, -1.0) for n in (280, 287))
+    bootstrap = DocumentBootstrap(y, np.arange(400), rng)
+    won, drawn = (
+        controls.measure_control(better, worse, bootstrap, "accuracy", n_tasks)
+        for n_tasks in (1, 20)
+    )
+    assert drawn.lead.low > 0
     all_won = dict.fromkeys(controls.BASELINES, won)
     assert controls.beats_baselines(all_won | {"arg2": drawn}) is True
     assert controls.beats_baselines(all_won | {"ngrams": drawn}) is False
@@ -163,12 +195,3 @@ def test_one_document_rules_nothing_out(rng):
     perfect, chance = bootstrap.accuracies(y - 0.5), bootstrap.accuracies(np.ones(50))
     assert bootstrap.difference(perfect, chance).low < 0.5 == bootstrap.proportion(chance).value
     assert bootstrap.proportion(perfect).low == 0
-
-
-def test_ngrams_do_not_compress_random_labels(rng):
-    y = np.arange(600) % 2 == 0
-    texts = ["".join(rng.choice(list("abcdefgh "), 80)) for _ in y]
-    task = draw_task(np.flatnonzero(y), np.flatnonzero(~y), rng)
-    ngrams = controls.ngram_trial(controls.ngram_presence(texts), task, np.arange(600))
-    bootstrap = DocumentBootstrap(ngrams.test[1], ngrams.test_groups, rng)
-    assert controls.measure_control(ngrams, ngrams, bootstrap).compression < 1.02

@@ -1,6 +1,7 @@
 """The two promises: programs written for a release keep working, and what it stored opens."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -70,14 +71,19 @@ def test_the_commands_print_the_same_keys_and_find_the_same_probes():
         assert result["neurons"] == then["neurons"]
 
 
+def cells(path):
+    """Cut decimals to ten places. The last of a correlation differ from one CPU to the next."""
+    return re.sub(r"(\.\d{10})\d+", r"\1", path.read_bytes().decode()).split(",")
+
+
 def test_the_run_folder_gives_every_table_as_it_was(released, cli):
-    tables = {path: path.read_bytes() for path in Path("run").rglob("*.csv")}
+    tables = {path: cells(path) for path in Path("run").rglob("*.csv")}
     for path in tables:
         path.unlink()
     page = Path(cli("report", *NAMED).stdout.strip()).read_text("utf-8")
     assert len(tables) == 24
     for path, content in tables.items():
-        assert path.read_bytes().decode() == content.decode(), path
+        assert cells(path) == content, path
     for section in ("probes", "evidence", "steering", "supervised", "neurons"):
         assert f'id="{section}"' in page
     assert "High, " in page

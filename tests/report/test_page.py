@@ -13,9 +13,11 @@ from click.testing import CliRunner
 
 from probe.cli import main
 from probe.models.loading import RADFORD_FINGERPRINT
-from probe.report.findings import findings
 from probe.report.page import write_report
-from probe.runs.folder import KINDS, StudyFolder
+from probe.report.views import findings
+from probe.results.bundle import all_results
+from probe.results.folder import StudyFolder
+from probe.results.record import KINDS
 from tests.helpers import TINY, write_toy_corpus
 
 HOSTILE = "=<script>alert(1)</script>"
@@ -67,7 +69,7 @@ def test_the_page_is_whole_in_order_and_needs_nothing_else(finished):
     ]
     assert {link[:5] for link in re.findall(r'(?:src|href)="([^#"][^"]*)', page)} == {"data:"}
     assert not re.search("<script|<b>", page)
-    for fact in (HOSTILE, "<b>river", finished.model["fingerprint"], "seed 3", "torch 2"):
+    for fact in (HOSTILE, "<b>river", finished.model.fingerprint, "seed 3", "torch 2"):
         assert fact in visible(page)
 
 
@@ -80,7 +82,7 @@ def test_no_text_leaves_out_every_word_of_the_corpus(finished, cli):
 
 def test_every_table_and_figure_has_all_its_forms(finished):
     for first, others in ((".csv", (".md", ".tex")), (".png", (".pdf",))):
-        paths = list(finished.path.rglob(f"*{first}"))
+        paths = [p for p in finished.path.rglob(f"*{first}") if p.stem != "predictions"]
         assert len(paths) > 8
         assert all(path.with_suffix(other).stat().st_size for path in paths for other in others)
     assert not any(b"Type3" in path.read_bytes() for path in finished.path.rglob("*.pdf"))
@@ -92,13 +94,16 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
     page = (finished.path / "report.html").read_text("utf-8")
     for line in unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines():
         cli(*shlex.split(line)[1:])
-    again = StudyFolder.current(Path("probe-run"))
-    for kind in {*KINDS, "transfer"} - {"compare"}:
-        assert again.load(kind) == finished.load(kind) != {}
+    first, again = (
+        [(results.setting, record) for results in all_results(study) for record in results.records]
+        for study in (finished, StudyFolder.current(Path("probe-run")))
+    )
+    assert again == first
+    assert {record.KIND for _, record in first} == KINDS.keys() - {"compare"}
 
 
 def test_the_findings_say_what_was_found(finished):
-    probes, evidence, _ = (" ".join(findings(finished, s)) for s in finished.settings())
+    probes, evidence, _ = (" ".join(findings(own)) for own in all_results(finished))
     assert "above chance in 4 of 4 tasks" in probes
     assert "Not every control has been run for TEMPORAL (" in evidence
     assert "beats" not in evidence
@@ -106,19 +111,17 @@ def test_the_findings_say_what_was_found(finished):
 
 
 def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
-    def open_study():
-        raise AssertionError
-
     real = replace(
         finished,
         run=Path("copy"),
-        model=finished.model | {"fingerprint": RADFORD_FINGERPRINT},
-        corpus=finished.corpus | {"edition": "PDTB 2"},
+        model=replace(finished.model, fingerprint=RADFORD_FINGERPRINT),
+        corpus=replace(finished.corpus, edition="PDTB 2"),
     )
     shutil.copytree(
         finished.path / "thesis-final-hidden-seed3", real.path / "thesis-final-hidden-seed3"
     )
-    page = visible(write_report(real, open_study, None, False).read_text("utf-8"))
+    write_report(Path("page.html"), all_results(real), real.path, {}, "", False)
+    page = visible(Path("page.html").read_text("utf-8"))
     for figure in ("76.90%, 157", "-0.2586", "against its 69.7%"):
         assert figure in page
         assert figure not in visible((finished.path / "report.html").read_text("utf-8"))
@@ -134,7 +137,7 @@ def test_a_report_without_its_corpus_keeps_all_but_the_heat_maps(cli):
     assert "Table 5.2" in page
     assert "High, " not in page
     assert "has no results" in cli("report", "--model", "bundled", fails=True).stderr
-    assert StudyFolder.current(Path("probe-run")).model["name"] == "openai"
+    assert StudyFolder.current(Path("probe-run")).model.name == "openai"
     assert "no results yet" in cli("report", "--run", "empty", fails=True).stderr
 
 

@@ -152,6 +152,11 @@ def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]
         connective=connective,
         text=cell("text") if "arg1" not in columns else cell("text") or None,
         part=part or "",
+        other_columns=tuple(
+            (key, grids.cell_text(value))
+            for key, value in record.items()
+            if key not in columns.values()
+        ),
     )
 
 

@@ -1,0 +1,60 @@
+"""Is it the genre? A probe's test scores, grouped by some column of the corpus."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probe.evidence.intervals import DocumentBootstrap, Estimate
+from probe.tasks.parts import TEST
+from probe.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Group:
+    value: str
+    n_test: int
+    n_positive: int
+    accuracy: Estimate | None  # balanced; None, as is `auc`, if a class is missing
+    auc: Estimate | None
+
+
+@dataclass(frozen=True)
+class Breakdown:
+    auc_alone: Estimate  # of the column itself, with no states
+    auc_within: Estimate | None  # of the probe, on pairs of examples with one value
+    groups: list[Group]
+
+
+def break_down(task: Task, scores: np.ndarray, values: Sequence[str], seed: int) -> Breakdown:
+    """`values` has the column for every row of the corpus."""
+    names, numbers = np.unique(np.array(values, dtype=object), return_inverse=True)
+    (rows, y), bootstrap = task.test, DocumentBootstrap.of(task, seed)
+    groups = []
+    for number in np.unique(numbers[rows]):
+        chosen = numbers[rows] == number
+        accuracy = auc = None
+        if 0 < y[chosen].mean() < 1:
+            own = DocumentBootstrap.of(task, seed, chosen)
+            accuracy = own.proportion(own.accuracies(scores[chosen]))
+            auc = own.proportion(own.aucs(scores[chosen]))
+        groups.append(Group(names[number], int(chosen.sum()), int(y[chosen].sum()), accuracy, auc))
+    within = bootstrap.aucs_within(numbers[rows], scores)
+    return Breakdown(
+        bootstrap.proportion(bootstrap.aucs(_scores_by_value(task, numbers))),
+        None if within is None else bootstrap.proportion(within),
+        groups,
+    )
+
+
+def _scores_by_value(task: Task, numbers: np.ndarray) -> np.ndarray:
+    """Score a test row by its value's share of positives outside test, less the mean share."""
+    scores = []
+    for fold in task.folds:
+        seen = fold.keep(fold.part != TEST)
+        excess = np.bincount(numbers[seen.rows], seen.y - seen.y.mean(), numbers.max() + 1)
+        sizes = np.bincount(numbers[seen.rows], minlength=len(excess))
+        scores.append((excess / (sizes + 1))[numbers[fold.take(TEST)[0]]])
+    return np.concatenate(scores)

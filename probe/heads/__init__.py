@@ -1,0 +1,1 @@
+"""Classifiers of a task's examples, behind one interface: `head.Head`."""

@@ -1,0 +1,65 @@
+"""The interface of every classifier: fit on a fold, score rows, save."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from probe.tasks.parts import TEST, VALIDATION
+from probe.tasks.task import Fold, Task
+
+
+@dataclass(frozen=True)
+class Attended:
+    """A pair of arguments, and the words that a network attended to most."""
+
+    arg1: str
+    arg2: str
+    top_words: list[str]
+
+
+@dataclass
+class Details:
+    """What the supervised heads of one task have to say besides their scores."""
+
+    iterations: dict[str, int] = field(default_factory=dict)  # by network: the one that was kept
+    coverage: dict[str, float] = field(default_factory=dict)  # of words and tokens, by the memory
+    svm_features: list[str] = field(default_factory=list)
+    attention: list[Attended] = field(default_factory=list)
+
+
+class Fitted(ABC):
+    @abstractmethod
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        """Score rows of the corpus: (n,) above zero for the positive class, or (n, n_classes)."""
+
+    def validation_scores(self, fold: Fold) -> np.ndarray:
+        """Score the validation part as unseen. Override this if the last fit trained on it."""
+        return self.scores(fold.take(VALIDATION)[0])
+
+    def save(self, path: Path, sense: str) -> bool:
+        """Write a model that can label new pairs, and say whether this head has such a format."""
+        return False
+
+    def add_details(self, details: Details, fold: Fold) -> None:
+        return None
+
+
+class Head(ABC):
+    """A classifier together with its features for every row."""
+
+    name: str
+
+    @abstractmethod
+    def fit(self, fold: Fold) -> Fitted:
+        """Learn from train, and make every choice on validation."""
+
+
+def scores_on_test(fitted: Sequence[Fitted], task: Task) -> np.ndarray:
+    """Score each fold's test part with that fold's fit, in the order of `task.test`."""
+    pairs = zip(fitted, task.folds, strict=True)
+    return np.concatenate([own.scores(fold.take(TEST)[0]) for own, fold in pairs])

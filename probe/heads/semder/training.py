@@ -1,0 +1,100 @@
+"""Training SeMDER or SCNN by full-batch L-BFGS, keeping the iterate that is best on validation."""
+
+from __future__ import annotations
+
+import copy
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from probe.heads.semder.classifier import Classifier, log_odds
+from probe.heads.semder.network import SIGMA, Batch, Network
+from probe.heads.vectors import Vectors
+from probe.heads.words import Pair
+from probe.lasso.selection import Criterion
+
+MAX_ITERATIONS = 100
+_PATIENCE = 30  # iterations without a better validation figure
+_HISTORY = 6  # libLBFGS's default, which the paper used
+
+
+class Labelled(NamedTuple):
+    pairs: Sequence[Pair]
+    y: np.ndarray
+
+
+def objective(
+    network: Network, batch: Batch, y: Tensor, class_weights: Tensor | None = None
+) -> Tensor:
+    """Equations 14 and 15."""
+    return cross_entropy(network(batch), y, class_weights) + network.regulariser()
+
+
+def untrained(
+    pairs: Sequence[Pair], embeddings: Vectors, memory: Vectors, d_a: int, seed: int
+) -> Classifier:
+    """Give each training word its pretrained embedding, or a random one if it has none."""
+    words = Counter(word for first, second in pairs for word in first + second)
+    generator = torch.Generator().manual_seed(seed)
+    L = SIGMA * torch.randn(len(words), _width(embeddings), generator=generator)
+    for row, word in enumerate(words):
+        if word in embeddings:
+            L[row] = torch.tensor(embeddings[word])
+    vocabulary = {word: row for row, word in enumerate(words)}
+    return Classifier(Network(L, _width(memory), d_a, generator), vocabulary, memory)
+
+
+def fit(
+    classifier: Classifier,
+    train: Labelled,
+    validation: Labelled,
+    metric: Criterion,
+    equal_classes: bool = False,
+) -> int:
+    """Train in place, and return the number of the iteration that was kept."""
+    network = classifier.network
+    batch, held_out = classifier.batch(train.pairs), classifier.batch(validation.pairs)
+    y = torch.tensor(train.y, dtype=torch.long, device=network.L.device)
+    is_weighted = equal_classes and train.y.mean() != 0.5
+    class_weights = 1 / torch.bincount(y).to(network.L.dtype) if is_weighted else None
+    parameters = [parameter for parameter in network.parameters() if parameter.numel()]
+    optimiser = torch.optim.LBFGS(
+        parameters, max_iter=1, max_eval=20, history_size=_HISTORY, line_search_fn="strong_wolfe"
+    )
+    last: tuple[Tensor, Tensor] | None = None
+
+    def evaluate() -> Tensor:
+        nonlocal last
+        point = torch.nn.utils.parameters_to_vector(parameters).detach()
+        # Each call of `step` first asks for the point where the last one ended.
+        if last is None or not torch.equal(point, last[0]):
+            optimiser.zero_grad()
+            loss = objective(network, batch, y, class_weights)
+            loss.backward()
+            last = point, loss.detach()
+        return last[1]
+
+    best, best_iteration, best_state = -1.0, 0, {}
+    for iteration in range(1, MAX_ITERATIONS + 1):
+        optimiser.step(evaluate)
+        with torch.no_grad():
+            figure = metric(log_odds(network(held_out)), validation.y)
+        if figure > best:
+            best, best_iteration, best_state = (
+                figure,
+                iteration,
+                copy.deepcopy(network.state_dict()),
+            )
+        if iteration - best_iteration >= _PATIENCE:
+            break
+    network.load_state_dict(best_state)
+    return best_iteration
+
+
+def _width(vectors: Vectors) -> int:
+    return len(next(iter(vectors.values()), ()))

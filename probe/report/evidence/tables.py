@@ -1,0 +1,287 @@
+"""The tables of `probe evidence`, one for each of its questions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from probe.evidence.sparsity import EQUAL_TRAIN_SIZES
+from probe.report.table import (
+    SENSE_AND_SPLIT,
+    Column,
+    Row,
+    Table,
+    flat,
+    measured,
+    percent,
+    pick,
+    with_interval,
+)
+from probe.results.bundle import Results
+from probe.results.evidence import EvidenceResult, Transfer
+
+_ANSWERS = {True: "yes", False: "no", None: "not tested"}
+_Assessed = Sequence[EvidenceResult]
+
+
+def tables(results: Results) -> list[Table]:
+    """Build every table that has rows, the verdicts last."""
+    assessed = results.of(EvidenceResult)
+    every = [
+        presence(assessed),
+        controls(assessed),
+        columns_alone(assessed),
+        breakdown(assessed),
+        sparsity(assessed),
+        location(assessed),
+        overlaps(results),
+        transfer(results.of(Transfer)),
+        disentanglement(results),
+        verdicts(assessed),
+    ]
+    return [table for table in every if table.rows]
+
+
+def presence(results: _Assessed) -> Table:
+    plain = ("p", "p_corrected", "compression", "code_bits", "C", "n_train", "n_test")
+    rows = [
+        pick(r, "sense", "split")
+        | flat("accuracy", found.accuracy)
+        | flat("auc", found.auc)
+        | pick(found, "draws_mean", "draws_sd", *plain, "n_test_documents")
+        | flat("auc_within_documents", found.auc_within_documents)
+        | measured(found, "majority", "shared_documents", "n_repeated", "n_tasks")
+        for r in results
+        if (found := r.presence)
+    ]
+    has_draws = any(row["draws_sd"] is not None for row in rows)
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Test", "{n_test}"),
+        Column(
+            "Majority", percent("majority"), shown=any(r.get("majority", 0) > 0.5 for r in rows)
+        ),
+        with_interval("Balanced accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".3f"),
+        with_interval("AUC within documents", "auc_within_documents", ".3f"),
+        Column(
+            "Mean of draws", f"{percent('draws_mean')} sd {percent('draws_sd')}", shown=has_draws
+        ),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Compression", "{compression:.2f}"),
+    ]
+    notes = ["Within documents, neither the genre nor the topic can help."]
+    if has_draws:
+        notes.append(
+            "The verdict uses up to five draws of the parts. All but their mean is of the first."
+        )
+    if n_repeated := max((row.get("n_repeated", 0) for row in rows), default=0):
+        notes.append(
+            f"Up to {n_repeated:,} examples repeat a text. None stands in both train and test."
+        )
+    title = "Is it there? (95% intervals over documents)"
+    return Table("evidence-presence", title, rows, columns, notes)
+
+
+def controls(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"control": name, "compression": control.compression}
+        | flat("accuracy", control.accuracy)
+        | flat("lead", control.lead)
+        | flat("auc", control.auc)
+        | flat("auc_lead", control.auc_lead)
+        | measured(control, "p", "p_corrected")
+        for result in results
+        for name, control in result.controls.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Control", "{control}", left=True),
+        Column("Its accuracy", percent("accuracy")),
+        with_interval("The model's lead", "lead", "+.1%"),
+        Column("Its AUC", "{auc:.3f}"),
+        with_interval("Lead in AUC", "auc_lead", "+.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Compression", "{compression:.2f}", shown=any(row["compression"] for row in rows)),
+    ]
+    notes = ["Leads are paired. The p is for AUC under crossfit, and otherwise for accuracy."]
+    if any(row["control"] == "conditional" for row in rows):
+        notes.append(
+            "conditional: n-grams and length together. The lead is what the states add to them."
+        )
+    return Table("evidence-controls", "Did the language model learn it?", rows, columns, notes)
+
+
+def columns_alone(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"column": name}
+        | flat("auc_alone", found.auc_alone)
+        | flat("auc_within", found.auc_within)
+        for result in results
+        for name, found in result.breakdowns.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Column", "{column}", left=True),
+        with_interval("AUC of the column alone", "auc_alone", ".3f"),
+        with_interval("The probe's AUC within its values", "auc_within", ".3f"),
+    ]
+    return Table("evidence-columns", "Does a column of the corpus explain it?", rows, columns)
+
+
+def breakdown(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"column": name}
+        | pick(group, "value", "n_test", "n_positive")
+        | flat("accuracy", group.accuracy)
+        | flat("auc", group.auc)
+        for result in results
+        for name, found in result.breakdowns.items()
+        for group in found.groups
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Column", "{column}", left=True),
+        Column("Value", "{value:.40}", left=True),
+        Column("Test", "{n_test}"),
+        Column("Positives", "{n_positive}"),
+        with_interval("Balanced accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
+    ]
+    title = "The probe on each value of a column (intervals are not corrected for their number)"
+    return Table("evidence-breakdown", title, rows, columns, quotes_corpus=True)
+
+
+def sparsity(results: _Assessed) -> Table:
+    rows = []
+    for result in results:
+        if found := result.sparsity:
+            row = pick(result, "sense", "split")
+            row |= pick(found, "least_k", "few_accuracy", "few_rotated_accuracy")
+            row |= {"best_neuron": found.best.neuron, "best_accuracy": found.best.accuracy}
+            for size, mean in found.count_means.items():
+                row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": found.count_sds[size]}
+            if found.n_active:
+                row |= {"fewest_active": min(found.n_active), "most_active": max(found.n_active)}
+            rows.append(row)
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Best neuron", f"{{best_neuron}}: {percent('best_accuracy')}"),
+        Column("Neurons for 90%", "{least_k}"),
+        Column("Up to 8 neurons", percent("few_accuracy")),
+        Column("Up to 8 directions", percent("few_rotated_accuracy")),
+        Column("Active", "{fewest_active} to {most_active}"),
+        *(
+            Column(f"Active, {n} examples", f"{{neurons_{n}:.0f}} sd {{neurons_{n}_sd:.0f}}")
+            for n in EQUAL_TRAIN_SIZES
+        ),
+    ]
+    notes = [
+        "90%: of the accuracy above chance. Directions: chosen likewise, after a random rotation.",
+        "Counts of active neurons are over folds or draws, and grow with the training examples.",
+    ]
+    return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes)
+
+
+def location(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {
+            "stable": _spaced(found.stable),
+            "ranking_overlap": ", ".join(map(str, found.ranking_overlap.values())),
+            "n_duplicates": len(found.removed) - len(found.rankings["lasso"]),
+            "accuracy_without": found.accuracy_without,
+        }
+        | {f"top_by_{how.replace(' ', '_')}": _spaced(top) for how, top in found.rankings.items()}
+        for result in results
+        if (found := result.location)
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Shared by rankings", "{ranking_overlap}"),
+        Column("Duplicates", "{n_duplicates}"),
+        Column("Without the top", percent("accuracy_without")),
+        Column("Stable neurons", "{stable}", left=True),
+    ]
+    notes = [
+        "Shared: of the top ten, how many are common to lasso and mean difference, to lasso and",
+        "mutual information, and to the last two. Without the top: the accuracy of a probe that",
+        "lacks those ten and their duplicates. If it holds up, other neurons have the sense too.",
+    ]
+    return Table("evidence-neurons", "Which neurons?", rows, columns, notes)
+
+
+def overlaps(results: Results) -> Table:
+    columns = [
+        Column("First", "{first}", left=True),
+        Column("Second", "{second}", left=True),
+        Column("Shared", "{shared}"),
+        Column("By chance", "{expected:.1f}"),
+        Column("p", "{p:.2g}"),
+    ]
+    title = "Are senses kept apart? Active neurons in common"
+    return Table("evidence-overlap", title, list(map(asdict, results.summary.overlaps)), columns)
+
+
+def transfer(transfers: Sequence[Transfer]) -> Table:
+    rows = [
+        pick(t, "sense", "split", "tested_on") | flat("accuracy", t.accuracy) | flat("auc", t.auc)
+        for t in transfers
+    ]
+    columns = [
+        SENSE_AND_SPLIT[0],
+        Column("Trained on", "{split}", left=True),
+        Column("Tested on", "{tested_on}", left=True),
+        with_interval("Accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
+    ]
+    return Table("evidence-transfer", "Does a probe carry over to the other split?", rows, columns)
+
+
+def disentanglement(results: Results) -> Table:
+    columns = [
+        SENSE_AND_SPLIT[1],
+        Column("Senses", "{n_senses}"),
+        Column("Disentanglement", "{disentanglement:.2f}"),
+        Column("Completeness", "{completeness:.2f}"),
+        Column("Mutual information gap", "{mig:.3f}"),
+    ]
+    rows = list(map(asdict, results.summary.disentanglement))
+    return Table("evidence-disentanglement", "Disentanglement scores, from 0 to 1", rows, columns)
+
+
+def verdicts(results: _Assessed) -> Table:
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Verdict", "{verdict}", left=True),
+        Column("Kind", "{kind}", left=True),
+        Column("The few are necessary", "{necessary}", left=True),
+        Column("Beats controls", "{beats_controls}", left=True),
+        Column("Reason", "{reason}", left=True),
+    ]
+    return Table("evidence-verdicts", "Verdicts", list(map(_verdict, results)), columns)
+
+
+def _verdict(result: EvidenceResult) -> Row:
+    """Give the verdict beside the figures that its reason quotes."""
+    row = pick(result, "sense", "split", "verdict")
+    row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
+    found, few = result.presence, result.sparsity
+    if not found or not few or found.n_tasks is None:  # The last: release 0.1.0 had no more.
+        return row
+    necessary = {True: "yes", False: "no", None: "cannot tell"}[result.necessary]
+    return (
+        row
+        | {"kind": result.kind, "necessary": necessary if result.accuracy_without_few else None}
+        | flat("accuracy", found.accuracy)
+        | pick(found, "p_corrected")
+        | pick(few, "few_accuracy", "few_rotated_accuracy")
+        | flat("accuracy_without_few", result.accuracy_without_few)
+    )
+
+
+def _spaced(neurons: Sequence[int]) -> str:
+    return " ".join(map(str, neurons)) or "none"

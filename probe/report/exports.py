@@ -1,0 +1,66 @@
+"""The files of a study's tables, predictions and figures. Only those that change are written."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import matplotlib
+
+from probe.files import source_digest, write_if_changed
+from probe.report import markup, style, views
+from probe.results.bundle import Results
+from probe.results.predictions import COLUMNS
+from probe.results.record import Result
+from probe.results.slugs import digest
+from probe.results.storage import Shelf
+from probe.spreadsheets import to_csv
+
+
+def write_tables(shelf: Shelf, target: Path | None = None) -> None:
+    """Write each table as CSV, Markdown and LaTeX. By default they go beside the results."""
+    if not target and not shelf.study.is_writable:
+        return
+    results, study = Results.stored(shelf), shelf.study
+    names = {"model": study.model.name, "corpus": study.corpus.title, "setting": str(shelf.setting)}
+    files = {}
+    for table in views.tables(results):
+        files[f"{table.name}.csv"] = table.to_csv(names)
+        files[f"{table.name}.md"] = markup.to_markdown(table, results.caption)
+        files[f"{table.name}.tex"] = markup.to_latex(table, results.caption)
+    if lines := list(prediction_lines(shelf, results.records)):
+        files["predictions.csv"] = to_csv([("sense", "split", *COLUMNS), *lines])
+    for name, content in files.items():
+        write_if_changed((target or shelf.path) / name, content.encode(errors="replace"))
+
+
+def prediction_lines(shelf: Shelf, records: Sequence[Result]) -> Iterator[tuple[object, ...]]:
+    """Yield the task and `COLUMNS`. A probe that several kinds of result share comes once."""
+    seen = set()
+    for record in records:
+        if record.has_predictions and (predictions := shelf.predictions(record)):
+            for system in predictions.scores:
+                if (record.task, system) not in seen:
+                    seen.add((record.task, system))
+                    yield from ((*record.task, *line) for line in predictions.lines(system))
+
+
+def write_figures(
+    results: Results, kind: type[Result] = Result, target: Path | None = None
+) -> list[Path]:
+    """Draw results of a `kind` as PNG and PDF, and return the paths of the PNG files."""
+    paths, folder = [], (target or results.shelf.path) / "figures"
+    for view in (view for view in views.present(results) if issubclass(view.kind, kind)):
+        for name, heading, records, draw in view.figures(results):
+            title = f"{heading}\n{results.study.title}\n{results.setting}"
+            inputs = (
+                title,
+                list(map(vars, records)),
+                source_digest("report"),
+                matplotlib.__version__,
+            )
+            stamp, path = digest(repr(inputs)), folder / f"{name}.png"
+            if not style.is_saved(path, stamp):
+                style.save(draw(records, title), path, stamp)
+            paths.append(path)
+    return paths

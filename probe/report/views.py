@@ -1,0 +1,46 @@
+"""Every kind of result that can be shown, in the order of the page."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any
+
+from probe.report import evidence, probes, steering, supervised
+from probe.report.table import Table
+from probe.report.view import View
+from probe.results.bundle import Results
+from probe.results.folder import StudyFolder
+
+VIEWS = [probes.VIEW, evidence.VIEW, steering.VIEW, supervised.SEMDER, supervised.COMPARISON]
+
+
+def present(results: Results) -> list[View]:
+    return [view for view in VIEWS if results.of(view.kind)]
+
+
+def tables(results: Results) -> list[Table]:
+    return [table for view in present(results) for table in view.tables(results)]
+
+
+def findings(results: Results) -> list[str]:
+    return [sentence for view in present(results) for sentence in view.findings(results)]
+
+
+def as_text(results: Results) -> str:
+    blocks = [table.to_text() for table in tables(results) if not table.is_for_files_only]
+    if results.skipped:
+        blocks.append("\n".join(["Not probed", *map(str, results.skipped)]))
+    return "\n\n".join([results.caption, *blocks])
+
+
+def as_json(results: Results) -> dict[str, Any]:
+    content: dict[str, Any] = {"setting": asdict(results.setting)}
+    for view in present(results):
+        content |= view.as_json(results)
+    return content | {"skipped": list(map(asdict, results.skipped))}
+
+
+def names(study: StudyFolder) -> dict[str, str]:
+    """Give what opens every JSON answer."""
+    caveat = {"caveat": study.corpus.caveat} if study.corpus.caveat else {}
+    return {"model": study.model.name, "corpus": study.corpus.name} | caveat

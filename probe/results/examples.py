@@ -1,0 +1,34 @@
+"""The relations that drive a neuron or a probe highest and lowest."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from probe.heat_maps import Trace
+
+
+@dataclass(frozen=True)
+class Example:
+    doc: str
+    type: str
+    senses: list[str]
+    text: str
+    value: float  # under the study's read-out
+    trace: Trace  # of the state itself, since a running pool would smear the cause over the text
+
+
+@dataclass(frozen=True)
+class Extremes:
+    label: str
+    highest: list[Example]
+    lowest: list[Example]
+
+
+@dataclass(frozen=True)
+class TopNeuron:
+    """One of a probe's strongest neurons."""
+
+    task: str
+    label: str
+    weight: float
+    extremes: Extremes

@@ -1,0 +1,87 @@
+"""The studies in a run folder. Nothing here loads a corpus or a model.
+
+RUN/run.json                  which study is current
+RUN/states/                   the state store, shared by all studies
+RUN/corpora/                  copies of corpora that were given as DataFrames
+RUN/STUDY/study.json          one corpus and one model
+RUN/STUDY/extracted/SPLIT     marks a split as extracted
+RUN/STUDY/SETTING/            its results: see `storage`
+"""
+
+from __future__ import annotations
+
+import logging
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from probe.errors import ProbeError
+from probe.files import DamagedFileError, is_writable, read_json, write_if_changed, write_json
+from probe.results.identity import NO_MODEL, CorpusRecord, ModelRecord
+from probe.results.record import converter
+from probe.results.slugs import digest, slug
+from probe.tasks.senses import SPLITS
+
+log = logging.getLogger(__name__)
+
+RUN_VERSION, STUDY_VERSION = 1, 2
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    run: Path
+    model: ModelRecord
+    corpus: CorpusRecord
+    damaged: set[Path] = field(default_factory=set, compare=False)  # so that each is reported once
+
+    @classmethod
+    def current(cls, run: Path, *, is_needed: bool = True) -> StudyFolder | None:
+        """Find the current study. If the record is damaged, fail only when it `is_needed`."""
+        try:
+            return cls.read(run / read_json(run / "run.json", RUN_VERSION)["current"])
+        except FileNotFoundError:
+            return None
+        except DamagedFileError as error:
+            if is_needed:
+                remedy = "Name --corpus and --model again; the results are kept."
+                raise ProbeError(f"{error} {remedy}") from None
+            log.warning("%s It no longer says which study is current.", error)
+            return None
+
+    @classmethod
+    def read(cls, path: Path) -> StudyFolder:
+        stored = read_json(path / "study.json", STUDY_VERSION)
+        model = converter.structure(stored["model"], ModelRecord)
+        return cls(path.parent, model, converter.structure(stored["corpus"], CorpusRecord))
+
+    @cached_property
+    def path(self) -> Path:
+        """Find the folder by the fingerprints at its end, so that a new name keeps its study."""
+        content = digest(self.model.fingerprint + self.corpus.fingerprint, 8)
+        named = self.run / f"{slug(self.model.name)[:60]}_{slug(self.corpus.name)[:60]}_{content}"
+        return named if named.exists() else min(self.run.glob(f"*_*_{content}"), default=named)
+
+    @property
+    def is_writable(self) -> bool:
+        return is_writable(self.path)
+
+    @property
+    def has_model(self) -> bool:
+        return self.model != NO_MODEL
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.name} on {self.corpus.title}" if self.has_model else self.corpus.title
+
+    def make_current(self) -> None:
+        study = {"model": asdict(self.model), "corpus": asdict(self.corpus)}
+        write_json(self.path / "study.json", {"version": STUDY_VERSION} | study)
+        write_json(self.run / "run.json", {"version": RUN_VERSION, "current": self.path.name})
+
+    def mark_extracted(self, split: str) -> None:
+        if self.is_writable:
+            for name in SPLITS if split == "all" else [split]:
+                write_if_changed(self.path / "extracted" / name, b"")
+
+    def extracted(self) -> list[str]:
+        return [split for split in SPLITS if (self.path / "extracted" / split).exists()]

@@ -1,0 +1,58 @@
+"""Each example's label and scores, for error analysis and paired tests."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probe.corpora.labels import PARTS
+from probe.corpora.relation import Corpus
+from probe.heads.head import Fitted
+from probe.tasks.parts import TEST
+from probe.tasks.task import Task
+
+COLUMNS = ("system", "row", "doc", "part", "fold", "label", "score")
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry for each example, in the order of the corpus."""
+
+    row: list[int]
+    doc: list[str]
+    part: list[str]  # Cross-fitting tests every example.
+    fold: list[int] | None  # that tested it, if the protocol cross-fits
+    label: list[bool]
+    scores: dict[str, list[float]]  # by system; above zero says yes
+
+    @classmethod
+    def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, Sequence[Fitted]]) -> Predictions:
+        """Score the examples. Each system has one fit for each fold."""
+        folds = [f.keep(f.part == TEST) for f in task.folds] if task.is_cross_fitted else task.folds
+        rows, first = np.unique(np.concatenate([fold.rows for fold in folds]), return_index=True)
+
+        def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
+            return np.concatenate(by_fold)[first]
+
+        numbers = joined([np.full(len(fold.rows), n) for n, fold in enumerate(folds)])
+        return cls(
+            row=rows.tolist(),
+            doc=[corpus[row].doc for row in rows],
+            part=[PARTS[part] for part in joined([fold.part for fold in folds])],
+            fold=numbers.tolist() if task.is_cross_fitted else None,
+            label=joined([fold.y for fold in folds]).tolist(),
+            scores={
+                name: joined(
+                    [fit.scores(f.rows) for fit, f in zip(fits, folds, strict=True)]
+                ).tolist()
+                for name, fits in systems.items()
+            },
+        )
+
+    def lines(self, system: str) -> Iterator[tuple[object, ...]]:
+        """Yield one system's values of `COLUMNS` for each example."""
+        folds: Sequence[int | None] = self.fold or [None] * len(self.row)
+        columns = self.row, self.doc, self.part, folds, self.label, self.scores[system]
+        return ((system, *line) for line in zip(*columns, strict=True))

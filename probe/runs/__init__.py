@@ -1,1 +1,0 @@
-"""The run folder: which corpus and model it studies, and what has been found."""

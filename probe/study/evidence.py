@@ -1,0 +1,172 @@
+"""The evidence for every sense and split of a study. Each step is stored as it finishes."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property, partial
+
+from probe.corpora.columns import column
+from probe.evidence.assessment import Assessment, assess_task, distinct_draws
+from probe.evidence.breakdown import break_down
+from probe.evidence.controls import beats_baselines, measure_control
+from probe.evidence.intervals import DocumentBootstrap
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import FittedProbe, LassoHead
+from probe.report.exports import write_tables
+from probe.results.bundle import Results
+from probe.results.evidence import EvidenceResult, Transfer
+from probe.results.predictions import Predictions
+from probe.results.record import TaskName
+from probe.study.controls import NAMES, Controls, Runner, applies
+from probe.study.request import Options, Request
+from probe.study.study import Study
+from probe.tasks import senses
+from probe.tasks.protocols import evidence_protocol
+from probe.tasks.task import Task, TooFewExamplesError, task_rng
+
+_OTHER_SPLIT = {"explicit": "implicit", "implicit": "explicit"}
+
+
+def run_evidence(
+    study: Study, options: Options, controls: Sequence[str] = (), by: Sequence[str] = ()
+) -> Results:
+    """Assess each task, run the `controls`, and break the scores down `by` columns of the corpus.
+
+    A control that was once run stays stored, and counts towards `beats_controls`.
+    """
+    request = Request.of(study, options, evidence_protocol(options.protocol or "strict").name)
+    columns = {name: column(study.corpus, name) for name in by}
+    drawn, skipped = study.draw_all(request.tasks, request.setting)
+    available = Controls(request, drawn)
+    chosen = available.choose(controls) if drawn else []
+    stored = (request.shelf.find(EvidenceResult, name) for name in drawn)
+    earlier = {result.task: list(result.controls) for result in stored if result}
+
+    examination = _Examination(request, drawn)
+    examination.assess()
+    for control in NAMES:
+        names = [name for name in drawn if control in chosen or control in earlier.get(name, ())]
+        examination.control(control, names, available)
+    examination.break_down(columns)
+    for skip in skipped:
+        examination.store(TaskName(skip.sense, skip.split), Assessment.without_data(skip.reason))
+    transfers = examination.transfer()
+
+    write_tables(request.shelf)
+    asked = [
+        replace(result, controls={n: found for n, found in result.controls.items() if n in chosen})
+        for result in examination.results.values()
+    ]
+    return Results.found(request.shelf, [*asked, *transfers])
+
+
+def family_size(request: Request) -> int:
+    """Count the corpus's tasks, down to the deepest level of sense that is asked for.
+
+    Correcting for all of them makes a p-value the same whichever of them are run.
+    """
+    corpus, depth = request.study.corpus, max(map(senses.level, request.senses))
+    deeper = [sense for sense in senses.known_senses(corpus) if 1 < senses.level(sense) <= depth]
+    family = {*senses.default_senses(corpus), *deeper, *request.senses}
+    names = [
+        TaskName(sense, split) for sense in family for split in senses.available_splits(corpus)
+    ]
+    return len(request.study.draw_all(names, request.setting)[0])
+
+
+class _Examination:
+    """The results so far. The states are read, and a probe is fitted, only if a step needs it."""
+
+    def __init__(self, request: Request, tasks: Mapping[TaskName, Task]) -> None:
+        self._request, self._tasks, self._seed = request, tasks, request.setting.seed
+        self._n_tasks = max(family_size(request), len(tasks))
+        self._fitted: dict[TaskName, list[FittedProbe]] = {}
+        self._precision = ""
+        self.results = request.finished(EvidenceResult, tasks, self._n_tasks)
+
+    def assess(self) -> None:
+        missing = {name: task for name, task in self._tasks.items() if name not in self.results}
+        if missing:
+            self._request.for_each(self._assess, missing, "Assessing", 3 * self._head.X.nbytes)
+
+    def control(self, control: str, names: Sequence[TaskName], available: Controls) -> None:
+        results = [self.results[name] for name in names if applies(control, name)]
+        missing = {
+            r.task: self._tasks[r.task] for r in results if r.presence and control not in r.controls
+        }
+        if missing and available.can_run(control):
+            run = partial(self._control, control, available.runner(control))
+            self._request.for_each(run, missing, f"Control {control}", 3 * self._head.X.nbytes)
+
+    def break_down(self, columns: Mapping[str, Sequence[str]]) -> None:
+        for name, task in self._tasks.items():
+            if columns and (result := self.results[name]).presence:
+                scores = scores_on_test(self._probes(name), task)
+                found = {
+                    by: break_down(task, scores, own, self._seed) for by, own in columns.items()
+                }
+                self._save(replace(result, breakdowns=result.breakdowns | found))
+
+    def transfer(self) -> list[Transfer]:
+        """Test each explicit probe on the sense's implicit relations, and the other way round."""
+        paired = [n for n in self._tasks if (n.sense, _OTHER_SPLIT.get(n.split)) in self._tasks]
+        found = self._request.finished(Transfer, paired)
+        return [found.get(name) or self._transfer(name) for name in paired]
+
+    def store(
+        self, name: TaskName, assessment: Assessment, predictions: Predictions | None = None
+    ) -> None:
+        result = EvidenceResult(**name._asdict(), precision=self._precision, **vars(assessment))
+        self._save(result, predictions)
+
+    @cached_property
+    def _head(self) -> LassoHead:
+        X, self._precision = self._request.study.states(self._request.splits, self._request.setting)
+        return LassoHead(X, self._request.setting.rules)
+
+    def _probes(self, name: TaskName) -> list[FittedProbe]:
+        if name not in self._fitted:
+            self._fitted[name] = self._head.fit_folds(self._tasks[name])
+        return self._fitted[name]
+
+    def _save(self, result: EvidenceResult, predictions: Predictions | None = None) -> None:
+        self._request.shelf.save(result, predictions, self._n_tasks)
+        self.results[result.task] = result
+
+    def _assess(self, name: TaskName) -> None:
+        study, setting = self._request.study, self._request.setting
+        try:
+            draws = distinct_draws(setting.rules, partial(study.draw, name, setting))
+        except TooFewExamplesError as error:
+            self.store(name, Assessment.without_data(str(error)))
+            return
+        probes, rng = self._probes(name), task_rng(self._seed, *name, "evidence")
+        assessment = assess_task(self._head, draws, probes, rng, self._seed, self._n_tasks)
+        self.store(name, assessment, Predictions.of(study.corpus, draws[0], {"probe": probes}))
+
+    def _control(self, control: str, run: Runner, name: TaskName) -> None:
+        task, result = self._tasks[name], self.results[name]
+        model, other, compression = run(task, self._probes(name))
+        bootstrap = DocumentBootstrap.of(task, self._seed)
+        metric = self._request.setting.rules.metric
+        found = measure_control(model, other, bootstrap, metric.name, self._n_tasks, compression)
+        every = result.controls | {control: found}
+        controls = {own: every[own] for own in NAMES if own in every}
+        is_leaky = bool(task.leak().documents)
+        beats = False if is_leaky else beats_baselines(controls)
+        self._save(replace(result, controls=controls, beats_controls=beats))
+
+    def _transfer(self, name: TaskName) -> Transfer:
+        target = self._tasks[TaskName(name.sense, _OTHER_SPLIT[name.split])]
+        scores = scores_on_test(self._probes(name), target)  # All tasks share one partition.
+        bootstrap = DocumentBootstrap.of(target, task_rng(self._seed, *name, "transfer"))
+        result = Transfer(
+            sense=name.sense,
+            split=name.split,
+            tested_on=_OTHER_SPLIT[name.split],
+            accuracy=bootstrap.proportion(bootstrap.accuracies(scores)),
+            auc=bootstrap.proportion(bootstrap.aucs(scores)),
+        )
+        self._request.shelf.save(result)
+        return result

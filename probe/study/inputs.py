@@ -1,0 +1,121 @@
+"""From what a user names, and what the run folder remembers, to a corpus or a model."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from probe.corpora.loading import NAMES, load_corpus
+from probe.corpora.relation import Corpus
+from probe.errors import ProbeError
+from probe.extraction.extractor import Extractor
+from probe.files import expanded, write_if_changed
+from probe.models import loading, radford
+from probe.models.encoder import Encoder
+from probe.results.folder import StudyFolder
+from probe.results.identity import CorpusRequest
+from probe.results.slugs import digest
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+log = logging.getLogger(__name__)
+
+DEFAULT_CORPUS = "demo"
+
+
+def read_corpus(request: CorpusRequest, frame: pd.DataFrame | None = None) -> Corpus:
+    return load_corpus(
+        request.sources if frame is None else frame,
+        format=request.format,
+        columns=request.columns,
+        detokenise=request.detokenise,
+    )
+
+
+def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusRequest:
+    """Take a corpus that is named as it is. Otherwise fill in the study's, or else the demo."""
+    if request.sources:
+        return replace(request, sources=[pinned(source, NAMES) for source in request.sources])
+    if not study:
+        log.info("No --corpus: using the demo. --corpus gdtb downloads an annotated one.")
+        return replace(request, sources=[DEFAULT_CORPUS])
+    remembered = study.corpus.request
+    check_remembered(study, "corpus", remembered.sources)
+    return CorpusRequest(
+        remembered.sources,
+        request.format or remembered.format,
+        request.columns or remembered.columns,
+        remembered.detokenise if request.detokenise is None else request.detokenise,
+    )
+
+
+def corpus_alone(run: Path, request: CorpusRequest) -> Corpus:
+    """Load the named corpus, or else the current study's, and leave the run folder as it is."""
+    study = None if request.sources else StudyFolder.current(run)
+    return read_corpus(resolve_corpus(request, study))
+
+
+def model_alone(
+    run: Path, model: str | None, layer: int | None, device: str = "cpu", precision: str = "auto"
+) -> Extractor:
+    """Load the named model, or else the current study's, and leave the run folder as it is."""
+    study = None if model else StudyFolder.current(run)
+    if study and study.has_model and not study.model.features:
+        model, layer = remembered_model(study, layer)
+    return Extractor(loading.load_checkpoint(model or default_model(), layer), device, precision)
+
+
+def keep_frame(run: Path, frame: pd.DataFrame) -> str:
+    """Copy a DataFrame into the run folder, so that its study can be opened again."""
+    lines = frame.to_json(orient="records", lines=True, date_format="iso", default_handler=str)
+    path = run / "corpora" / digest(lines) / "DataFrame.jsonl"
+    write_if_changed(path, lines.encode())
+    return str(path)
+
+
+def pinned(source: str, names: Sequence[str] = ()) -> str:
+    """Make a path absolute, so that it holds from any working folder. A name stays a name."""
+    return source if source in names else str(expanded(source).resolve())
+
+
+def default_model() -> str:
+    if radford.find():
+        return "radford"
+    log.info("No --model: using the small `bundled` one. `probe fetch radford` gets the thesis's.")
+    return "bundled"
+
+
+def model_source(model: loading.ModelSource) -> str:
+    """Say how to load a model again."""
+    if isinstance(model, Encoder):
+        return ""
+    if not isinstance(model, str):
+        return pinned(str(Path(model)))
+    name = model.removeprefix(loading.HUB_PREFIX)
+    if name == model:
+        return pinned(model, loading.NAMES)
+    return loading.HUB_PREFIX + (pinned(name) if Path(name).is_dir() else name)
+
+
+def remembered_model(study: StudyFolder, layer: int | None = None) -> tuple[str, int | None]:
+    if not study.has_model:
+        raise ProbeError(f"The current study of {study.run} has no model. Name one.")
+    if not study.model.source:
+        raise ProbeError(
+            f"{study.run} was made from Python, with the Encoder {study.model.name}. "
+            "Give it to probe.open_run again, or name another --model."
+        )
+    check_remembered(study, "model", [study.model.source.removeprefix(loading.HUB_PREFIX)])
+    return study.model.source, study.model.layer if layer is None else layer
+
+
+def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) -> None:
+    for source in map(Path, sources):
+        if source.is_absolute() and not source.exists():
+            raise ProbeError(
+                f"{study.run} remembers {source}, which is gone. Name it again with --{option}."
+            )

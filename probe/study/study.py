@@ -1,0 +1,134 @@
+"""A study with its corpus and its states at hand, each loaded when first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from probe.corpora.relation import Corpus
+from probe.errors import ProbeError
+from probe.extraction.cache import StateCache
+from probe.extraction.extractor import Extractor
+from probe.models.checkpoint import Checkpoint
+from probe.models.loading import load_checkpoint
+from probe.results.folder import StudyFolder
+from probe.results.identity import CorpusRequest
+from probe.results.record import Skipped, TaskName
+from probe.results.setting import Setting
+from probe.study import inputs
+from probe.study.features import Features
+from probe.tasks.parts import standard_parts
+from probe.tasks.protocol import Sampling
+from probe.tasks.senses import classes, split_rows
+from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered, task_rng
+
+
+@dataclass(frozen=True)
+class Computing:
+    """Where and how the work is done."""
+
+    device: str = "auto"
+    precision: str = "auto"
+    batch_size: int | None = None
+    jobs: int | None = None
+
+
+class Study:
+    def __init__(
+        self,
+        folder: StudyFolder,
+        computing: Computing,
+        corpus: Corpus | None = None,
+        source: Checkpoint | Features | None = None,
+    ) -> None:
+        self.folder, self.computing = folder, computing
+        self._corpus, self._source = corpus, source
+        self._groupings: dict[str, Grouping] = {}
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        if self._corpus:
+            return self._corpus
+        corpus = inputs.read_corpus(inputs.resolve_corpus(CorpusRequest(), self.folder))
+        self._check_unchanged("corpus", corpus.fingerprint, self.folder.corpus.fingerprint)
+        return corpus
+
+    @cached_property
+    def source(self) -> StateCache | Features:
+        source, model = self._source, self.folder.model
+        if source is None and model.features:
+            inputs.check_remembered(self.folder, "features", [model.source])
+            source = Features.load(Path(model.source), self.corpus)
+        elif source is None:
+            source = load_checkpoint(*inputs.remembered_model(self.folder))
+        self._check_unchanged("model", source.fingerprint, model.fingerprint)
+        if isinstance(source, Features):
+            return source
+        extractor = Extractor(source, self.computing.device, self.computing.precision)
+        return StateCache(self.folder.run / "states", extractor, self.computing.batch_size)
+
+    def require_model(self) -> StateCache:
+        if isinstance(self.source, Features):
+            raise ProbeError(
+                "This study reads --features, and has no model to run. Name a --model."
+            )
+        return self.source
+
+    def rows(self, split: str, setting: Setting) -> np.ndarray:
+        """Find the relations of a split that the setting uses."""
+        rows = split_rows(self.corpus, split, setting.inter_sentential)
+        is_used = [self.corpus[row].type not in setting.rules.left_out_types for row in rows]
+        return rows[np.array(is_used, dtype=bool)]
+
+    def states(self, splits: Sequence[str], setting: Setting) -> tuple[np.ndarray, str]:
+        """Return one row per relation, filled in for those of `splits`, and their precision."""
+        if isinstance(self.source, Features):
+            return self.source.matrix, ""
+        rows = {row for split in splits for row in self.rows(split, setting).tolist()}
+        texts = {row: self.corpus[row].text for row in rows}
+        cache = self.source.at_precision(setting.precision)
+        found = cache.states(texts, len(self.corpus), setting.read_out)
+        for split in splits:
+            self.folder.mark_extracted(split)
+        return found
+
+    def draw(self, name: TaskName, setting: Setting, draw: int = 0) -> Task:
+        """Draw a task's examples and parts. Each `draw` of one seed is another sample."""
+        rng = task_rng(setting.seed, *name, str(draw)) if draw else task_rng(setting.seed, *name)
+        return setting.rules.draw(
+            classes(self.corpus, self.rows(name.split, setting), name.sense),
+            self._grouping(setting.parts),
+            Sampling(rng, setting.seed, draw, setting.balance),
+        )
+
+    def draw_all(
+        self, names: Iterable[TaskName], setting: Setting
+    ) -> tuple[dict[TaskName, Task], list[Skipped]]:
+        """Draw every task that has enough examples, and say why the others have not."""
+        drawn, skipped = {}, []
+        for name in names:
+            try:
+                drawn[name] = self.draw(name, setting)
+            except TooFewExamplesError as error:
+                skipped.append(Skipped(*name, str(error)))
+        return drawn, skipped
+
+    def _grouping(self, scheme: str) -> Grouping:
+        if scheme not in self._groupings:
+            self._groupings[scheme] = Grouping(
+                documents=numbered(r.doc or r.text for r in self.corpus),
+                texts=numbered(r.text for r in self.corpus),
+                parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
+            )
+        return self._groupings[scheme]
+
+    def _check_unchanged(self, what: str, found: str, remembered: str) -> None:
+        if found != remembered:
+            raise ProbeError(
+                f"The {what} has changed since {self.folder.path} was made. "
+                "Restore it, or name it again to start a new study."
+            )

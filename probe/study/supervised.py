@@ -1,0 +1,170 @@
+"""The supervised systems, alone or beside the probe, on identical examples and parts."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+from statistics import fmean
+from typing import Any
+
+from tqdm import tqdm
+
+from probe.corpora.labels import PARTS
+from probe.devices import choose_device
+from probe.errors import ProbeError
+from probe.evidence.intervals import DocumentBootstrap
+from probe.heads.head import Details, Fitted, Head, scores_on_test
+from probe.heads.lasso import LassoHead
+from probe.heads.materials import Materials
+from probe.heads.resources import ATTENTION_SIZE, Resources
+from probe.heads.supervised import HEADS
+from probe.heads.vectors import SAMPLE
+from probe.report.exports import write_figures, write_tables
+from probe.results.bundle import Results
+from probe.results.predictions import Predictions
+from probe.results.record import TaskName, file_stem
+from probe.results.setting import Setting
+from probe.results.supervised import Comparison, SemderResult, SupervisedResult, System
+from probe.study.inputs import pinned
+from probe.study.request import Options, Request
+from probe.study.study import Study
+from probe.tasks import metrics
+from probe.tasks.parts import TEST, VALIDATION
+from probe.tasks.senses import split_rows
+from probe.tasks.task import Task
+
+RESOURCE_OPTIONS = ("memory", "embeddings", "attention_size", "lexicon", "clusters", "parses")
+
+
+def take_resources(options: dict[str, Any]) -> Resources:
+    """Remove the supervised systems' options, and pin their paths to hold from any folder."""
+    given = {name: options.pop(name, None) for name in RESOURCE_OPTIONS}
+    size, parses = given.pop("attention_size"), given.pop("parses") or ()
+    if size is not None and (not isinstance(size, int) or not 1 <= size <= 4096):
+        raise ProbeError(f"attention_size is {size!r}. Give a whole number from 1 to 4096.")
+    paths = {name: pinned(fspath(own), [SAMPLE.name]) for name, own in given.items() if own}
+    parses = [parses] if isinstance(parses, str | PathLike) else parses
+    return Resources(
+        **paths, attention_size=size or ATTENTION_SIZE, parses=[pinned(fspath(p)) for p in parses]
+    )
+
+
+def run_semder(study: Study, options: Options, resources: Resources) -> Results:
+    if options.state or options.pool or options.precision:
+        raise ProbeError("SeMDER reads no language model. Drop state, pool and precision.")
+    request = Request.of(study, _one_split(study, options), "paper", reads_states=False)
+    return _run(SemderResult, request, resources, with_probe=False)
+
+
+def run_comparison(study: Study, options: Options, resources: Resources) -> Results:
+    request = Request.of(study, _one_split(study, options))
+    return _run(Comparison, request, resources, with_probe=True)
+
+
+def _one_split(study: Study, options: Options) -> Options:
+    default = "implicit" if len(split_rows(study.corpus, "implicit")) else "all"
+    return replace(options, split=options.split or default)
+
+
+def _run(
+    kind: type[SupervisedResult], request: Request, resources: Resources, *, with_probe: bool
+) -> Results:
+    study, setting = request.study, replace(request.setting, variant=resources.variant())
+    request = replace(request, setting=setting)
+    left_out = () if request.options.senses else setting.rules.left_out_types
+    drawn, skipped = study.draw_all([n for n in request.tasks if n.sense not in left_out], setting)
+    if not drawn:
+        raise ProbeError(
+            "\n".join([*map(str, skipped), "Nothing was trained. Give more examples."])
+        )
+    inputs = [_content_digest(resources), [head.__qualname__ for head in HEADS]]
+    found = request.finished(kind, drawn, inputs)
+    found = {n: r for n, r in found.items() if (request.shelf.path / kind.KIND / r.saved).exists()}
+    if missing := {name: task for name, task in drawn.items() if name not in found}:
+        rows = sorted({row for t in missing.values() for f in t.folds for row in f.rows.tolist()})
+        device = choose_device(study.computing.device)
+        materials = Materials(study.corpus, rows, resources, setting.rules, setting.seed, device)
+        heads = [make(materials) for make in HEADS]
+        if with_probe:
+            heads.insert(0, LassoHead(study.states(request.splits, setting)[0], setting.rules))
+        for name, task in tqdm(missing.items(), "Training", delay=2, leave=False):
+            found[name], predictions = _train(kind, request, name, task, heads, resources)
+            request.shelf.save(found[name], predictions, inputs)
+    write_tables(request.shelf)
+    write_figures(Results.stored(request.shelf), kind)
+    return Results.found(request.shelf, found.values(), skipped)
+
+
+def _train(
+    kind: type[SupervisedResult],
+    request: Request,
+    name: TaskName,
+    task: Task,
+    heads: Sequence[Head],
+    resources: Resources,
+) -> tuple[SupervisedResult, Predictions]:
+    by_fold = [[head.fit(fold) for head in heads] for fold in task.folds]  # Heads share vectors.
+    fitted = {head.name: [own[n] for own in by_fold] for n, head in enumerate(heads)}
+    saved, details = f"{file_stem(name)}.safetensors", Details()
+    for first in by_fold[0]:
+        first.save(request.shelf.path / kind.KIND / saved, name.sense)
+        first.add_details(details, task.folds[0])
+    labels = [task.test[1] if part == TEST else task.folds[0].take(part)[1] for part in range(3)]
+    result = kind(
+        sense=name.sense,
+        split=name.split,
+        systems=score_systems(fitted, task, request.setting),
+        sizes={
+            part: [int(y.sum()), int((~y).sum())] for part, y in zip(PARTS, labels, strict=True)
+        },
+        resources=resources,
+        saved=saved,
+        **vars(details),
+    )
+    return result, Predictions.of(request.study.corpus, task, fitted)
+
+
+def score_systems(
+    fitted: Mapping[str, Sequence[Fitted]], task: Task, setting: Setting
+) -> list[System]:
+    """Score each system's fits on the test rows. Its lead is over the first system."""
+    metric, y = setting.rules.metric, task.test[1]
+    bootstrap = DocumentBootstrap.of(task, setting.seed)
+    reference = bootstrap.measure(metric.name, scores_on_test(next(iter(fitted.values())), task))
+    systems = []
+    for name, fits in fitted.items():
+        scores = scores_on_test(fits, task)
+        n_hits, resampled = int(((scores > 0) & y).sum()), bootstrap.measure(metric.name, scores)
+        validation = fmean(
+            metric.compute(fit.validation_scores(fold), fold.take(VALIDATION)[1])
+            for fit, fold in zip(fits, task.folds, strict=True)
+        )
+        systems.append(
+            System(
+                system=name,
+                precision=n_hits / max(int((scores > 0).sum()), 1),
+                recall=n_hits / int(y.sum()),
+                f1=metrics.f1(scores, y),
+                f1_all_positive=metrics.F1.chance(y),
+                accuracy=metrics.accuracy(scores, y),
+                measure=metric.name,
+                validation=validation,
+                estimate=bootstrap.proportion(resampled),
+                lead=bootstrap.difference(resampled, reference),
+                balanced_accuracy=bootstrap.proportion(bootstrap.accuracies(scores)),
+                auc=bootstrap.proportion(bootstrap.aucs(scores)),
+                majority=metrics.ACCURACY.chance(y),
+            )
+        )
+    return systems
+
+
+def _content_digest(resources: Resources) -> list[str]:
+    """Hash the user's files whole. The setting's name knows only their beginnings."""
+    digests = []
+    for path in resources.files():
+        with path.open("rb") as file:
+            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
+    return digests

@@ -1,1 +1,0 @@
-"""What supervision reaches: SeMDER (Zhang, Xiong and Su 2016) and its baselines."""

@@ -1,0 +1,58 @@
+"""Figures for scores against two classes. A score above zero says yes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    compute: Callable[[np.ndarray, np.ndarray], float]  # from scores and boolean labels
+    chance: Callable[[np.ndarray], float]  # the best figure without looking at the features
+
+
+def accuracy(scores: np.ndarray, y: np.ndarray) -> float:
+    return float(np.mean((scores > 0) == y))
+
+
+def majority(y: np.ndarray) -> float:
+    """Give the accuracy of always answering with the commoner label."""
+    return float(max(y.mean(), 1 - y.mean()))
+
+
+def balanced_accuracy(scores: np.ndarray, y: np.ndarray) -> float:
+    """Give the mean of the two recalls. With equal classes it is `accuracy`, to the last bit."""
+    right, n_positive, n_negative = (scores > 0) == y, int(y.sum()), int((~y).sum())
+    hits = int(right[y].sum()) * n_negative + int(right[~y].sum()) * n_positive
+    return hits / (2 * n_positive * n_negative)
+
+
+def f1(scores: np.ndarray, y: np.ndarray) -> float:
+    yes = scores > 0
+    return float(2 * (yes & y).sum() / (yes.sum() + y.sum()))
+
+
+def pairs_won(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Count, for each example, those of the other class that it is ranked rightly against.
+
+    A tie counts half.
+    """
+    below = stats.rankdata(scores)
+    for side in (y, ~y):
+        below[side] -= stats.rankdata(scores[side])
+    return np.where(y, below, y.sum() - below)
+
+
+def auc(scores: np.ndarray, y: np.ndarray) -> float:
+    return float(pairs_won(scores, y)[y].mean() / (~y).sum())
+
+
+ACCURACY = Metric("accuracy", accuracy, majority)
+BALANCED_ACCURACY = Metric("accuracy", balanced_accuracy, lambda _: 0.5)
+F1 = Metric("f1", f1, lambda y: f1(np.ones(len(y)), y))
+AUC = Metric("auc", auc, lambda _: 0.5)

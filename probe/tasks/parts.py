@@ -1,0 +1,58 @@
+"""Assigning relations to train, validation and test before any task is drawn."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from probe.corpora.labels import PARTS
+from probe.corpora.relation import Corpus
+from probe.errors import ProbeError
+
+TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, -1
+HELD_OUT_PERCENT = 15
+_CUTS = (100 - 2 * HELD_OUT_PERCENT, 100 - HELD_OUT_PERCENT)
+
+# Wall Street Journal sections for train, validation and test.
+SECTIONS = {
+    "ji": (range(2, 21), range(2), range(21, 23)),
+    "lin": (range(2, 22), range(22, 23), range(23, 24)),
+    "conll": (range(2, 22), range(22, 23), range(23, 24)),
+}
+SCHEMES = ("random", "given", *SECTIONS)
+
+
+def has_own_parts(corpus: Corpus) -> bool:
+    return {relation.part for relation in corpus} >= set(PARTS)
+
+
+def partition_groups(
+    groups: np.ndarray, seed: int, draw: int = 0, cuts: Sequence[float] = _CUTS
+) -> np.ndarray:
+    """Give each row a part, keeping groups whole. `cuts` are where parts end, in percent."""
+    _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    order = np.random.default_rng([seed, draw]).permutation(len(sizes))
+    midpoints = 100 * (np.cumsum(sizes[order]) - sizes[order] / 2) / len(groups)
+    parts = np.empty(len(sizes), dtype=int)
+    parts[order] = np.digitize(midpoints, cuts)
+    return parts[group_of_row]
+
+
+def standard_parts(corpus: Corpus, scheme: str) -> np.ndarray:
+    """Give each relation the corpus's own part, or that of its WSJ section."""
+    if scheme == "given":
+        parts = [PARTS.index(r.part) if r.part else UNUSED for r in corpus]
+        remedy = "Add a `part` column, or name the files train, dev and test"
+    else:
+        by_section = {s: part for part, sections in enumerate(SECTIONS[scheme]) for s in sections}
+        matches = (re.match(r"wsj_(\d\d)\d\d", relation.doc) for relation in corpus)
+        parts = [by_section.get(int(match[1]), UNUSED) if match else UNUSED for match in matches]
+        remedy = "It needs documents named wsj_SSNN from those sections"
+    if missing := [name for part, name in enumerate(PARTS) if part not in parts]:
+        raise ProbeError(
+            f"With --parts {scheme}, {corpus.name} has no {' or '.join(missing)} part. "
+            f"{remedy}; or use --parts random."
+        )
+    return np.array(parts)

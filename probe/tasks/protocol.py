@@ -1,0 +1,87 @@
+"""A protocol: how a task's examples are drawn, and how a probe is chosen for them."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probe.corpora.labels import PARTS
+from probe.corpora.relation import Corpus
+from probe.lasso.selection import Selection, select_on_grid
+from probe.lasso.solver import Solver
+from probe.tasks.metrics import ACCURACY
+from probe.tasks.parts import TRAIN, VALIDATION, has_own_parts
+from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError
+
+MIN_PER_CLASS = 3  # in each part, which takes 20 positives in all
+
+
+@dataclass(frozen=True, eq=False)
+class Sampling:
+    """The random choices behind one task."""
+
+    rng: np.random.Generator  # the task's own, for its examples
+    seed: int = 0  # for the partition of documents, which all tasks share
+    draw: int = 0  # Each is another sample, and another partition.
+    balance: bool = True
+
+
+class Protocol(ABC):
+    """The defaults are the thesis's. A protocol overrides what it does otherwise."""
+
+    name: str
+    metric = ACCURACY  # chooses among models on validation, and compares systems on test
+    left_out_types: tuple[str, ...] = ()  # of relation
+    standardises = False  # the probe's features
+    equal_classes = False  # Classes weigh the same in fitting and scoring, whatever their sizes.
+    separates_texts = False  # No text stands in two parts.
+    cross_fits = False
+    n_evidence_draws = 0  # A protocol that lets documents into two parts gives no evidence.
+
+    @abstractmethod
+    def divide(
+        self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
+    ) -> list[Fold]:
+        """Choose examples among the rows of each class, and divide them into parts."""
+
+    def default_parts(self, corpus: Corpus) -> str:
+        """Draw parts at random, unless a user's table gives them."""
+        return "given" if corpus.format == "table" and has_own_parts(corpus) else "random"
+
+    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        """Fit a lasso and choose its C. The rows are those of train, and then of validation."""
+        n_train = int((~is_validation).sum())
+        solver = Solver(X[:n_train], y[:n_train])
+        return select_on_grid(solver, (X[n_train:], y[n_train:]), self.metric.compute)
+
+    def draw(self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling) -> Task:
+        """Draw a task from the rows of each class. Of two classes, the first is positive."""
+        folds = drawn = self.divide(classes, grouping, sampling)
+        if self.separates_texts:
+            folds = [fold.without_shared_texts(grouping.texts) for fold in drawn]
+        n_left_out = max(len(a.rows) - len(b.rows) for a, b in zip(drawn, folds, strict=True))
+        for fold in folds:
+            for part, least in self._least_sizes().items():
+                sizes = np.bincount(fold.take(part)[1], minlength=len(classes))
+                if sizes.min() < least:
+                    raise TooFewExamplesError(
+                        f"too few examples: {class_sizes(classes)} leave the {PARTS[part]} part "
+                        f"with fewer than {least} of each"
+                        + (", once repeated texts are left out" if n_left_out else "")
+                    )
+        return Task(tuple(folds), grouping, n_left_out)
+
+    def _least_sizes(self) -> dict[int, int]:
+        """Give the fewest examples of each class, by part."""
+        if self.cross_fits:  # The folds' test parts are scored together.
+            return {TRAIN: MIN_PER_CLASS, VALIDATION: 1}
+        return dict.fromkeys(range(len(PARTS)), MIN_PER_CLASS)
+
+
+def class_sizes(classes: Sequence[np.ndarray]) -> str:
+    if len(classes) == 2:
+        return f"{len(classes[0])} positives and {len(classes[1])} negatives"
+    return f"classes of {', '.join(str(len(rows)) for rows in classes)}"

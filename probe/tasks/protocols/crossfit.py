@@ -1,0 +1,72 @@
+"""Five folds of whole documents. Each relation is tested once, and no negative is thrown away."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from probe.corpora.relation import Corpus
+from probe.lasso.selection import Selection, select_by_loss
+from probe.tasks.metrics import AUC
+from probe.tasks.parts import TEST, TRAIN, VALIDATION, partition_groups
+from probe.tasks.protocol import Protocol, Sampling, class_sizes
+from probe.tasks.sampling import labels
+from probe.tasks.task import Fold, Grouping, TooFewExamplesError
+
+N_FOLDS = 5
+_LEAST_PER_CLASS = 20
+
+
+class Crossfit(Protocol):
+    name = "crossfit"
+    metric = AUC
+    standardises = equal_classes = separates_texts = cross_fits = True
+    n_evidence_draws = 1
+
+    def default_parts(self, corpus: Corpus) -> str:
+        return "random"
+
+    def divide(
+        self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
+    ) -> list[Fold]:
+        """Test on each fold in turn. The next fold that has every class is for validation."""
+        if min(map(len, classes)) < _LEAST_PER_CLASS:
+            raise TooFewExamplesError(
+                f"too few examples: {class_sizes(classes)}, and each needs {_LEAST_PER_CLASS}"
+            )
+        rows, y = np.concatenate(classes), labels(classes)
+        cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
+        fold_of = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)[rows]
+        is_whole = [len(np.unique(y[fold_of == n])) == len(classes) for n in range(N_FOLDS)]
+        if len(np.unique(fold_of)) < N_FOLDS or sum(is_whole) < 2:
+            raise TooFewExamplesError(
+                f"too few documents: {class_sizes(classes)} do not spread over {N_FOLDS} folds"
+            )
+        folds = []
+        for tested in range(N_FOLDS):
+            others = ((tested + step) % N_FOLDS for step in range(1, N_FOLDS))
+            validating = next(n for n in others if is_whole[n])
+            part = np.select([fold_of == tested, fold_of == validating], [TEST, VALIDATION], TRAIN)
+            order = np.argsort(part, kind="stable")
+            folds.append(Fold(rows, y, part).keep(order))
+        return folds
+
+    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        return select_by_loss(X, y, is_validation)
+
+
+def _joined(grouping: Grouping) -> np.ndarray:
+    """Join documents that share a text, so that no copy has to be left out of training.
+
+    Where common texts would chain a tenth of the corpus together, the documents stay apart.
+    """
+    documents, size = grouping.documents, grouping.documents.max() + 1
+    links = sparse.coo_matrix(
+        (np.ones(len(documents)), (documents, grouping.clusters)), (size,) * 2
+    )
+    joined = connected_components(links, directed=False)[1][documents]
+    limit = max(len(documents) / (2 * N_FOLDS), np.bincount(documents).max())
+    return joined if np.bincount(joined).max() <= limit else documents

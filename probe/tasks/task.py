@@ -1,0 +1,112 @@
+"""A task: the examples of two or more classes, divided into parts once, or once for each fold."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from probe.errors import ProbeError
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+
+
+class TooFewExamplesError(ProbeError):
+    """A task cannot be drawn. A study reports this and goes on."""
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    """What ties rows together. Each array has one number for every row of the corpus."""
+
+    documents: np.ndarray
+    texts: np.ndarray  # the same for rows with the same text
+    parts: np.ndarray | None = None  # where the user or the corpus assigns them
+
+    @cached_property
+    def clusters(self) -> np.ndarray:
+        """Give the units that an interval resamples: documents, a copy going with its original."""
+        _, first_row, text = np.unique(self.texts, return_index=True, return_inverse=True)
+        return self.documents[first_row[text]]
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One division of examples into train, validation and test."""
+
+    rows: np.ndarray  # (n,) positions in the corpus, or in any matrix of states
+    y: np.ndarray  # (n,) of two classes, True for the first; of more, the number of the class
+    part: np.ndarray  # (n,) TRAIN, VALIDATION or TEST
+
+    def take(self, part: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows and labels of one part."""
+        return self.rows[self.part == part], self.y[self.part == part]
+
+    def keep(self, chosen: np.ndarray) -> Fold:
+        return Fold(self.rows[chosen], self.y[chosen], self.part[chosen])
+
+    def without_shared_texts(self, texts: np.ndarray) -> Fold:
+        """Leave each text in one part only: test before validation, and that before train."""
+        last_part = np.full(texts.max() + 1, TRAIN)
+        for part in (VALIDATION, TEST):
+            last_part[texts[self.take(part)[0]]] = part
+        return self.keep(self.part == last_part[texts[self.rows]])
+
+
+@dataclass(frozen=True)
+class Leak:
+    """The shares of test examples whose document, and whose text, also stand in train."""
+
+    documents: float
+    texts: float
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    folds: tuple[Fold, ...]  # one, unless the protocol cross-fits
+    grouping: Grouping
+    n_copies_left_out: int = 0  # of train and validation, since their text is in a later part
+
+    @cached_property
+    def test(self) -> tuple[np.ndarray, np.ndarray]:
+        """Give the rows and labels of every fold's test part, one fold after another."""
+        rows, labels = zip(*(fold.take(TEST) for fold in self.folds), strict=True)
+        return np.concatenate(rows), np.concatenate(labels)
+
+    @property
+    def is_cross_fitted(self) -> bool:
+        return len(self.folds) > 1
+
+    def size(self, part: int) -> int:
+        """Count a part's examples: over all folds for test, and otherwise in the mean fold."""
+        total = sum(int((fold.part == part).sum()) for fold in self.folds)
+        return total if part == TEST else round(total / len(self.folds))
+
+    def seen_in_train(self, ids: np.ndarray) -> np.ndarray:
+        """Mark the test examples whose document or text, by its `ids`, stands in their train."""
+        seen = [np.isin(ids[f.take(TEST)[0]], ids[f.take(TRAIN)[0]]) for f in self.folds]
+        return np.concatenate(seen)
+
+    def leak(self) -> Leak:
+        shared = map(self.seen_in_train, (self.grouping.documents, self.grouping.texts))
+        return Leak(*(float(seen.mean()) for seen in shared))
+
+    def has_same_examples(self, other: Task) -> bool:
+        return all(
+            np.array_equal(np.sort(own.take(part)[0]), np.sort(theirs.take(part)[0]))
+            for own, theirs in zip(self.folds, other.folds, strict=True)
+            for part in (TRAIN, VALIDATION, TEST)
+        )
+
+
+def numbered(names: Iterable[object]) -> np.ndarray:
+    """Number names in the order in which they first appear."""
+    numbers: dict[object, int] = {}
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names])
+
+
+def task_rng(seed: int, *names: str) -> np.random.Generator:
+    """Give each task its own stream, so that no result depends on what else was run."""
+    return np.random.default_rng([seed, *(zlib.crc32(n.casefold().encode()) for n in names)])
