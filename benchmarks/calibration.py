@@ -14,6 +14,7 @@ import probe
 from benchmarks.planted import TRUTHS, Problem, RealProblem
 from probe.evidence.controls import measure_control
 from probe.evidence.intervals import DocumentBootstrap
+from probe.evidence.verdict import MANY_NEEDED, REDUNDANT
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.tasks.metrics import balanced_accuracy
@@ -22,6 +23,7 @@ from probe.tasks.protocols import PROTOCOLS
 from probe.tasks.task import Grouping
 
 PRESENT = ("localized", "distributed")
+KINDS = {"weak": MANY_NEEDED, "loud": REDUNDANT}
 N_NEURONS = 256
 
 
@@ -66,7 +68,8 @@ def judge(seed, protocol, n_rows, share, repeats, real):
     sample = problem.sample(n_rows, rng, share).repeated(repeats, rng)
     result = probe.assess(*sample, seed, protocol=protocol)
     row = {"seed": seed, "truth": kind, "follows": follows}
-    row |= {"verdict": result.verdict, "reason": result.reason, "planted": len(problem.planted)}
+    row |= {"verdict": result.verdict, "reason": result.reason, "kind": result.kind}
+    row["planted"] = len(problem.planted)
     if problem.planted:
         hits = len(set(result.neurons) & set(problem.planted))
         row |= {"hits": hits, "others": len(result.neurons) - hits}
@@ -111,6 +114,8 @@ def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_
     print("right:", share_of(right))
     print("false localized:", share_of(frame[frame.truth != "neurons"].verdict == "localized"))
     print("false present:", share_of(frame[frame.truth == "nothing"].verdict.isin(PRESENT)))
+    stated = frame.dropna(subset="kind")
+    print("kind right, where stated:", share_of(stated.kind == stated.truth.map(KINDS)))
     planted, hits, others = (int(frame[key].sum()) for key in ("planted", "hits", "others"))
     print(f"planted neurons recovered: {hits} of {planted}; others named: {others}")
     if "covered" in frame:

@@ -21,7 +21,7 @@ from probe.evidence.verdict import Verdict, are_necessary, decide
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
 from probe.tasks.metrics import balanced_accuracy
-from probe.tasks.parts import TRAIN
+from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocol import Protocol
 from probe.tasks.task import Fold, Task
 
@@ -39,7 +39,7 @@ class Assessment:
     presence: Presence | None = field(default=None, repr=False)
     sparsity: Sparsity | None = field(default=None, repr=False)
     location: Location | None = field(default=None, repr=False)
-    kind: str | None = None  # of `distributed`: many are needed, or few suffice but it is redundant
+    kind: str | None = None  # of `distributed`, if the data can tell: see `verdict.py`
     necessary: bool | None = None  # Where few suffice: does the probe fail without them?
     accuracy_without_few: Estimate | None = field(default=None, repr=False)
 
@@ -97,7 +97,7 @@ def assess_task(
     )
     if not decision.few_suffice:
         return assessment
-    few = [fold.chosen[fold.few].neurons.tolist() for fold in survey.curves[0][1]]
+    few = [fold.few_chosen().neurons.tolist() for fold in survey.curves[0][1]]
     of_the_rest = bootstrap.accuracies(_scores_without(head, task, few))
     without = bootstrap.proportion(of_the_rest)
     loss = bootstrap.difference(bootstrap.accuracies(scores), of_the_rest)
@@ -139,7 +139,7 @@ def _survey(
         by_fold = []
         for fold, probe in zip(draw.folds, fitted, strict=True):
             trial = Trial.of(head.X, fold, draw.grouping.documents)
-            by_fold.append(_curves(trial, probe, draw, rotation=len(counts), is_whole=not number))
+            by_fold.append(_curves(trial, probe, fold, draw, len(counts), is_whole=not number))
             counts.append(sparsity.count_at_equal_sizes(trial, head.protocol, rng))
             if len(counts) == 1:
                 first.append(_first_fold(trial, by_fold[0], _strongest(probe, fold)))
@@ -183,19 +183,25 @@ def _count_and_locate(
     return how_few, location.summarise_location(mean, first.rankings, votes, tops[0], without_tops)
 
 
-def _curves(trial: Trial, probe: FittedProbe, task: Task, rotation: int, is_whole: bool) -> Curves:
+def _curves(
+    trial: Trial, probe: FittedProbe, fold: Fold, task: Task, rotation: int, is_whole: bool
+) -> Curves:
     """Fit on chosen neurons and on rotated ones: a few, or if `is_whole` up to many."""
     few = ks = few_neurons.sizes_of_few(trial.n_neurons)
     if is_whole:
         longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
-        n_train = min(len(fold.take(TRAIN)[0]) for fold in task.folds)
+        n_train = min(len(own.take(TRAIN)[0]) for own in task.folds)
         ks = few_neurons.powers_of_two(max(few[-1], min(trial.n_neurons, longest, n_train // 2)))
     chosen = few_neurons.curve(trial, ks)
     return Curves(
         chosen=chosen,
         rotated=few_neurons.curve(rotated(trial, rotation, fast=task.is_cross_fitted), ks),
         few=few_neurons.choose_few(chosen[: len(few)]),
-        probe_validation=balanced_accuracy(probe.selection.validation_scores, trial.validation[1]),
+        probe=few_neurons.Point(
+            probe.selection.fit.neurons,
+            balanced_accuracy(probe.selection.validation_scores, trial.validation[1]),
+            probe.scores(fold.take(TEST)[0]),
+        ),
     )
 
 

@@ -186,4 +186,5 @@ def permutation_p(
         int((rng.integers(2, size=(len(batch), len(agreement))) @ agreement <= 1e-9).sum())
         for batch in np.array_split(np.arange(n_swaps), 50)
     )
-    return (n_as_good + 1) / (n_swaps + 1)
+    # The labels as they are make one of the possible swaps, however few were drawn.
+    return max((n_as_good + 1) / (n_swaps + 1), 0.5 ** len(agreement))

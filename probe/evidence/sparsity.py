@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
@@ -48,6 +48,7 @@ class Sparsity:
     # Release 0.1.0 did not measure the rest.
     bands: dict[str, list[Estimate]] = field(default_factory=dict)  # of the three curves
     n_active: list[int] = field(default_factory=list)  # the probe's neurons, by draw or fold
+    shortfall: Estimate | None = None  # of the few neurons against the whole probe, as `advantage`
 
 
 class Curves(NamedTuple):
@@ -56,7 +57,16 @@ class Curves(NamedTuple):
     chosen: list[Point]
     rotated: list[Point]
     few: int  # the place of the k that validation asks for, among those that count as few
-    probe_validation: float  # the balanced accuracy of the fold's whole probe
+    probe: Point  # the fold's whole probe
+
+    def few_chosen(self) -> Point:
+        return self.chosen[self.few]
+
+    def few_rotated(self) -> Point:
+        return self.rotated[self.few]
+
+
+_Pick = Callable[[Curves], Point]
 
 
 def count_at_equal_sizes(
@@ -129,14 +139,16 @@ def summarise_sparsity(
     bands = {name: [bootstrap.proportion(values) for values in own] for name, own in curves.items()}
     ks = [len(point.neurons) for point in folds[0].chosen]
     on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
-    least = first_enough(on_validation, fmean(fold.probe_validation for fold in folds))
+    least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
 
-    own = fmean(balanced_accuracy(pooled(f.chosen[f.few] for f in d), y) for y, d in draws)
-    other = fmean(balanced_accuracy(pooled(f.rotated[f.few] for f in d), y) for y, d in draws)
-    single = bootstrap.difference(
-        resampled(f.chosen[f.few] for f in folds), resampled(f.rotated[f.few] for f in folds)
-    )
-    half = single.high - single.value
+    def over_draws(pick: _Pick) -> float:
+        return fmean(balanced_accuracy(pooled(map(pick, own)), y) for y, own in draws)
+
+    def gap(first: _Pick, second: _Pick) -> Estimate:
+        single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
+        value, half = over_draws(first) - over_draws(second), single.high - single.value
+        return Estimate(value, value - half, value + half)
+
     by_size = {
         str(size): [found[size] for found in counts]
         for size in EQUAL_TRAIN_SIZES
@@ -150,9 +162,10 @@ def summarise_sparsity(
         least_k=None if least is None else ks[least],
         best=best,
         few_k=[2**fold.few for _, own_folds in draws for fold in own_folds],
-        few_accuracy=own,
-        few_rotated_accuracy=other,
-        advantage=Estimate(own - other, own - other - half, own - other + half),
+        few_accuracy=over_draws(Curves.few_chosen),
+        few_rotated_accuracy=over_draws(Curves.few_rotated),
+        advantage=gap(Curves.few_chosen, Curves.few_rotated),
+        shortfall=gap(lambda fold: fold.probe, Curves.few_chosen),
         counts_by_size=by_size,
         count_means={size: fmean(found) for size, found in by_size.items()},
         count_sds={size: spread(found) for size, found in by_size.items()},

@@ -19,6 +19,7 @@ LEAST_NEURONS = 16  # With fewer, any rotated direction lies close to some neuro
 LEAST_TEST_EXAMPLES = 80
 LEAST_TEST_DOCUMENTS = 8
 SUFFICIENT_SHARE = 0.75  # of the accuracy above chance
+SURE_SHARE = 0.5  # of the same, kept by a few neurons even at the end of their interval
 NECESSARY_SHARE = 0.5  # of the accuracy above chance, lost without the chosen neurons
 _TRY_CROSSFIT = " --protocol crossfit tests every relation."
 
@@ -48,13 +49,19 @@ def decide(presence: Presence, sparsity: Sparsity, n_neurons: int, cross_fits: b
     k, few = median_low(sparsity.few_k), sparsity.few_accuracy
     turned = sparsity.few_rotated_accuracy
     neurons = "the best neuron reaches" if k == 1 else f"the best {k} neurons reach"
-    if not _keeps(few, presence.draws_mean, SUFFICIENT_SHARE):
-        return Decision("distributed", f"{found}, but {neurons} only {few:.0%}.", MANY_NEEDED)
     both = f"{found}; {neurons} {few:.0%}, and as many arbitrary directions {turned:.0%}"
+    unsure = Decision("distributed", f"{both}. The data cannot tell whether few suffice.")
+    shortfall = sparsity.shortfall or Estimate(0, -1, 1)
+    if not _keeps(few, presence.draws_mean, SUFFICIENT_SHARE):
+        too_low = Decision("distributed", f"{found}, but {neurons} only {few:.0%}.", MANY_NEEDED)
+        return too_low if shortfall.low > 0 else unsure
     if _keeps(turned, few, SUFFICIENT_SHARE):
         if n_neurons < LEAST_NEURONS:
             too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
             return Decision("inconclusive", f"{found}, but {too_narrow}.")
+        at_worst = presence.draws_mean - shortfall.high
+        if not _keeps(at_worst, presence.draws_mean, SURE_SHARE):
+            return unsure
         return Decision("distributed", f"{both}: {REDUNDANT}.", REDUNDANT)
     if sparsity.advantage.low <= 0:
         return Decision("inconclusive", f"{both}, a gap too small for this much data.{advice}")

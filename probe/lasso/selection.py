@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -89,4 +90,6 @@ def select_by_loss(X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> S
     fit = solver.fit(C * math.sqrt(1 - is_validation.mean()))
     while not fit.coef.any() and fit.C < _LARGEST_C:
         fit = solver.fit(fit.C * _STEP)
+    if not fit.coef.any():  # Rounding alone would then rank one fold above another.
+        fit = replace(fit, intercept=0.0)
     return Selection(fit, scores)

@@ -119,7 +119,8 @@ class Solver:
             if violation <= tol or n_steps == self._max_steps:
                 break
             curvature = self._row_weights * np.maximum(probabilities * (1 - probabilities), 1e-12)
-            is_slow = previous / 2 < violation < 0.1
+            # A column that few rows use can lose its curvature while the sum hardly drifts.
+            is_slow = previous / 2 < violation and (violation < 0.1 or n_steps > MAX_STEPS // 2)
             if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
                 self._quadratic = Quadratic(self._features, curvature)
             self._quadratic.include(self._working_set(excess))

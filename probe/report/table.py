@@ -10,6 +10,7 @@ from probe.evidence.intervals import Estimate
 from probe.spreadsheets import to_csv
 
 Row = dict[str, Any]
+_MISSING = "-"
 
 
 class Column(NamedTuple):
@@ -60,12 +61,13 @@ class Table:
 
     def __post_init__(self) -> None:
         def is_filled(column: Column) -> bool:
-            return not self.rows or any(_fill(column.template, row) for row in self._readable())
+            cells = (_fill(column.template, row) for row in self._readable())
+            return not self.rows or any(cell != _MISSING for cell in cells)
 
         self.columns = [column for column in self.columns if column.shown and is_filled(column)]
 
     def cells(self) -> list[list[str]]:
-        return [[_fill(c.template, row) or "-" for c in self.columns] for row in self._readable()]
+        return [[_fill(c.template, row) for c in self.columns] for row in self._readable()]
 
     def _readable(self) -> list[Row]:
         words = self.words or [{}] * len(self.rows)
@@ -95,4 +97,4 @@ def _fill(template: str, row: Mapping[str, Any]) -> str:
     try:
         return template.format_map({key: value for key, value in row.items() if value is not None})
     except KeyError:
-        return ""
+        return _MISSING

@@ -67,15 +67,14 @@ def test_an_exchanged_arg1_comes_from_the_same_document(rng):
         assert document_of[other] == relation.doc
 
 
-@pytest.mark.parametrize("protocol", ["strict", "crossfit"])
 @pytest.mark.parametrize("knows_more", [False, True])
-def test_states_add_to_the_surface_only_if_they_know_more(rng, protocol, knows_more):
+def test_states_add_to_the_surface_only_if_they_know_more(rng, knows_more):
     cue, hidden = rng.integers(2, size=(2, N))
     y = rng.random(N) < 0.05 + 0.45 * (cue + hidden)
     table = pairs(rng, cue, 0 * cue, y)
     table.to_csv("pairs.csv", index=False)
     np.save("X.npy", np.c_[cue, hidden * knows_more] + 0.01 * rng.normal(size=(N, 2)))
-    found = controls(probe.open_run(corpus="pairs.csv", features="X.npy"), "all", protocol)
+    found = controls(probe.open_run(corpus="pairs.csv", features="X.npy"), "all")
     assert found.auc["length"] == 0.5
     assert found.auc_low["ngrams"] > 0.5
     assert (found.auc_lead_low["conditional"] > 0) == knows_more

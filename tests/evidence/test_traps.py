@@ -1,10 +1,14 @@
 """Data on which a careless analysis finds what is not there, or misses what is."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import probe
 from benchmarks.planted import Problem
+from probe.evidence.intervals import Estimate
+from probe.evidence.verdict import decide
 from tests.helpers import write_table_with_features
 
 PRESENT = ("localized", "distributed")
@@ -42,7 +46,7 @@ def test_repeated_texts_are_counted_and_never_found_present(rng, cli, protocol):
     assert verdict.verdict not in PRESENT
     assert presence.n_repeated > 500
     assert run.lasso(protocol=protocol).shared_texts.item() == 0
-    assert "600 relations repeat" in cli("corpus", "stats").stdout
+    assert "repeat the text of another: 600" in cli("corpus", "stats").stdout
     assert probe.assess(X, y, doc, protocol=protocol).verdict not in PRESENT
 
 
@@ -106,9 +110,10 @@ def test_the_majoritys_score_is_not_taken_for_a_finding(rng, cli):
 
 
 def many_labels(rng, n_labels, n_documents, per_document):
-    """Each label has a perfect feature of its own."""
+    """Label 0 has a perfect feature."""
     label = np.arange(n_labels * n_documents * per_document) % n_labels
-    X = np.eye(n_labels)[label] + 0.01 * rng.normal(size=(len(label), n_labels))
+    X = rng.normal(size=(len(label), 16))
+    X[:, 0] += 20 * (label == 0)
     doc = np.arange(len(label)) // (n_labels * per_document)
     return write_table_with_features(X, np.char.add("label", label.astype(str)), doc=doc)
 
@@ -123,7 +128,7 @@ def test_too_few_test_documents_for_the_number_of_tasks_are_named_as_the_reason(
 
 @both_protocols
 def test_one_of_200_labels_can_be_present(rng, protocol):
-    verdict, presence = judged(many_labels(rng, 200, 150, 1), "label7", protocol=protocol)
+    verdict, presence = judged(many_labels(rng, 200, 110, 1), "label0", protocol=protocol)
     assert presence.n_tasks == 200
     assert verdict.verdict in PRESENT
 
@@ -167,3 +172,14 @@ def test_an_interval_that_includes_chance_is_never_present():
     assert straddling
     assert {result.verdict for result in straddling} == {"inconclusive"}
     assert all("--protocol crossfit" in result.reason for result in straddling)
+
+
+@pytest.mark.parametrize("shift", [8, 0.35])
+def test_a_kind_is_given_only_if_the_interval_bears_it_out(rng, shift):
+    y = np.arange(1000) % 2 == 0
+    result = probe.assess(rng.normal(size=(1000, 64)) + shift * y[:, None], y, protocol="crossfit")
+    vague = replace(result.sparsity, shortfall=Estimate(result.sparsity.shortfall.value, -0.1, 0.4))
+    decision = decide(result.presence, vague, 64, cross_fits=True)
+    assert result.kind
+    assert (decision.verdict, decision.kind) == ("distributed", None)
+    assert "cannot tell whether few suffice" in decision.reason

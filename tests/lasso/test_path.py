@@ -139,3 +139,11 @@ def test_the_estimator_finds_planted_neurons_and_nothing_in_shuffled_labels():
 @parametrize_with_checks([probe.LassoProbe()])
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
+
+
+def test_it_converges_on_columns_that_only_one_or_two_rows_use():
+    rng, y = np.random.default_rng(2), np.arange(210) % 2 == 0
+    X = np.eye(200)[np.where(y, 7, rng.integers(200, size=210))]
+    X += 0.01 * rng.normal(size=X.shape)
+    X = ((X - X.mean(axis=0)) / X.std(axis=0))[:, rng.permutation(200)[:16]]
+    assert Solver(X.astype(np.float32), y, tol=1e-2).fit(1.0).violation <= 1e-2

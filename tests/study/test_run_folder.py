@@ -1,6 +1,7 @@
 """What a run folder keeps, reuses and hands out."""
 
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -166,7 +167,9 @@ def test_a_read_only_folder_is_traced_and_reported_elsewhere(cli, monkeypatch):
     cli("lasso", *TOY, *ONE)
     before = written()
     # Permissions would not bind the root user, who may be running this.
-    monkeypatch.setattr("os.access", lambda path, _: "probe-run" not in str(path))
+    monkeypatch.setattr(
+        "os.access", lambda path, how: how != os.W_OK or "probe-run" not in str(path)
+    )
     assert cli("trace", "the ferry jjj", *ONE, "--json").stdout
     assert "read-only" in cli("report", fails=True).stderr
     cli("report", "-o", "out/page.html")

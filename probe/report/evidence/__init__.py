@@ -17,7 +17,7 @@ _VERDICTS = {
     ("localized", None): "A few neurons suffice, and as many arbitrary directions do not,",
     ("distributed", MANY_NEEDED): "The sense is there, but it takes many neurons,",
     ("distributed", REDUNDANT): "A few neurons suffice, but so do as many arbitrary directions,",
-    ("distributed", None): "The sense is there, but not in particular neurons,",  # from 0.1.0
+    ("distributed", None): "The sense is there, but not in particular neurons,",
     ("absent", None): "The sense is absent",
     ("inconclusive", None): "The data cannot tell",
 }

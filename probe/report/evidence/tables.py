@@ -279,6 +279,8 @@ def _verdict(result: EvidenceResult) -> Row:
         | flat("accuracy", found.accuracy)
         | pick(found, "p_corrected")
         | pick(few, "few_accuracy", "few_rotated_accuracy")
+        | flat("advantage", few.advantage)
+        | flat("shortfall", few.shortfall)
         | flat("accuracy_without_few", result.accuracy_without_few)
     )
 
