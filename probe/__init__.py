@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from probe.models.encoder import Encoder
     from probe.models.pretraining import train_model
     from probe.study.run import Run, open_run
+    from probe.study.sweep.api import sweep
 
 __version__ = "0.1.0"
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "load_corpus",
     "load_model",
     "open_run",
+    "sweep",
     "train_model",
 ]
 
@@ -60,6 +62,7 @@ _HOMES = {
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
     "open_run": "study.run",
+    "sweep": "study.sweep.api",
     "train_model": "models.pretraining",
 }
 

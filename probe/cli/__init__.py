@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, fetch, generate, model, report, study, supervised, trace
+from probe.cli import corpus, fetch, generate, model, report, study, supervised, sweep, trace
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -77,6 +77,7 @@ for command in (
     report.plot,
     report.report,
     study.evidence,
+    sweep.sweep,
     study.status,
     supervised.semder,
     supervised.compare,

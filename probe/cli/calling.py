@@ -58,6 +58,8 @@ def request(flags: Flags, **more: Any) -> Request:
 def model_alone(flags: Flags) -> Extractor:
     from probe.study.inputs import model_alone
 
+    if flags["span"]:
+        raise click.UsageError("A text of your own has no spans. Drop --span, or name a --sense.")
     if flags["corpus"]:
         log.info("Without --sense, --corpus is not used.")
     return model_alone(*(flags[name] for name in ("run", "model", "layer", "device", "precision")))

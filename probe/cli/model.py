@@ -24,7 +24,7 @@ model.add_command(train)
 @options.model
 @options.run
 @options.as_json
-def info(model: str | None, layer: int | None, run: Path, as_json: bool) -> None:
+def info(model: str | None, layer: int | str | None, run: Path, as_json: bool) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
     from probe.models.summary import summarise
     from probe.study.inputs import model_alone

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
 import click
 
 from probe.cli.parsing import one_value_each
+from probe.corpora.spans import SPANS
 from probe.errors import suggest
-from probe.models.checkpoint import POOLS, STATES
+from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, MLP, POOLS, STATES, Layer
 
 Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -42,6 +44,21 @@ def _parse_protocol(name: str) -> str:
     return name.casefold()
 
 
+def parse_layers(text: str | int) -> Layer:
+    word = str(text).strip().casefold()
+    if word in (ALL_LAYERS, ALL_MLPS) or re.fullmatch(rf"{MLP}\d+", word):
+        return word
+    if not re.fullmatch(r"[-+]?\d{1,9}", word):
+        raise click.BadParameter(f"{text!r} is no layer. Give a number, or such as {MLP}3.")
+    return int(word)
+
+
+def _parse_layer(text: str | int) -> Layer:
+    if (layer := parse_layers(text)) in (ALL_LAYERS, ALL_MLPS):
+        raise click.BadParameter("this command reads one layer. `probe sweep` compares several.")
+    return layer
+
+
 def protocol(default: str) -> Decorator:
     return click.option(
         "--protocol",
@@ -49,8 +66,8 @@ def protocol(default: str) -> Decorator:
         default=default,
         metavar="NAME",
         help="crossfit (recommended): every relation is tested, in five folds of documents. "
-        "strict: 15% of the documents are. thesis, paper: as Cianflone and as Zhang et al. did, "
-        "which gives no evidence.",
+        "strict: 15% of the documents are tested. thesis: as Cianflone did. paper: as Zhang et al. "
+        "did. `evidence` takes only the first two.",
     )
 
 
@@ -78,7 +95,9 @@ with_text = click.option(
     help="Quote the corpus in the report. The PDTB may not be redistributed.",
 )
 split = click.option(
-    "--split", type=choice("implicit", "explicit", "all"), help="Which types of relation."
+    "--split",
+    type=choice("implicit", "explicit", "all"),
+    help="Which types of relation, not train or test.",
 )
 run = click.option(
     "--run",
@@ -88,14 +107,21 @@ run = click.option(
     default="probe-run",
     help="The run folder. It remembers the corpus and the model.",
 )
+model_name = click.option(
+    "--model",
+    metavar="PATH|NAME",
+    help="A checkpoint, `radford`, `bundled` or hf:NAME. "
+    "[default: radford if present, else bundled]",
+)
 model = together(
+    model_name,
     click.option(
-        "--model",
-        metavar="PATH|NAME",
-        help="A checkpoint, `radford`, `bundled` or hf:NAME. "
-        "[default: radford if present, else bundled]",
+        "--layer",
+        type=_parse_layer,
+        metavar="LAYER",
+        help="A number, or mlp3 for the activations of a transformer's third MLP. "
+        "[default: the last]",
     ),
-    click.option("--layer", type=int, help="Of a model with several. [default: the last]"),
 )
 features = click.option(
     "--features",
@@ -125,9 +151,10 @@ corpus = together(
         help="Turn `wo n't .` into `won't.`. [default: in files that look tokenised]",
     ),
 )
-extraction = together(
-    click.option("--state", type=choice(*STATES), help="Both are always stored. [default: hidden]"),
-    click.option("--pool", type=choice(*POOLS), help="Over the text. [default: the model's own]"),
+test_corpus = click.option(
+    "--test-corpus", metavar="PATH|NAME", help="Fit on --corpus, and test on all of this one."
+)
+computing = together(
     device,
     click.option(
         "--precision",
@@ -137,7 +164,19 @@ extraction = together(
     ),
     click.option("--batch-size", type=click.IntRange(min=1), help="The most texts in one step."),
 )
-study = together(corpus, model, run, extraction)
+state_and_pool = together(
+    click.option("--state", type=choice(*STATES), help="Both are always stored. [default: hidden]"),
+    click.option("--pool", type=choice(*POOLS), help="Over the span. [default: the model's own]"),
+)
+span = click.option(
+    "--span",
+    type=choice(*SPANS),
+    help="The part of the text that is pooled. The model reads all of it. [default: text]",
+)
+study = together(corpus, model, run, state_and_pool, span, computing)
+inter_sentential = click.option(
+    "--inter-sentential", is_flag=True, help="Drop implicit relations inside a sentence."
+)
 drawing = together(
     split,
     click.option(
@@ -146,24 +185,22 @@ drawing = together(
         help="Drawn 70/15/15, the corpus's own, or WSJ sections. "
         "[default: given for a table that has them, else random]",
     ),
-    click.option(
-        "--inter-sentential", is_flag=True, help="Drop implicit relations inside a sentence."
-    ),
+    inter_sentential,
     seed,
 )
-tasks = together(
-    click.option(
-        "--sense",
-        "senses",
-        multiple=True,
-        help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
-    ),
-    drawing,
+senses = click.option(
+    "--sense",
+    "senses",
+    multiple=True,
+    help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
+)
+fitting = together(
     click.option(
         "--jobs", type=click.IntRange(min=1), help="Tasks fitted at one time. [default: all cores]"
     ),
     click.option("--refit", is_flag=True, help="Compute stored results again."),
 )
+tasks = together(senses, drawing, fitting)
 balance = click.option(
     "--balance/--no-balance", default=True, help="As many negatives as positives."
 )

@@ -11,6 +11,8 @@ import click
 
 from probe.cli import calling, options
 from probe.cli.parsing import Command
+from probe.corpora.spans import SPANS
+from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS
 
 log = logging.getLogger(__name__)
 
@@ -51,9 +53,27 @@ def run(**flags: Any) -> None:
 @click.command(cls=Command)
 @options.split
 @options.output("Also write the states to this .npy file, with a table of their rows beside it.")
-@options.study
+@options.corpus
+@options.model_name
+@click.option(
+    "--layer",
+    type=options.parse_layers,
+    metavar="LAYER",
+    help="A number, or mlp3 for the activations of a transformer's third MLP; all, or all-mlp. "
+    "[default: the last]",
+)
+@options.run
+@options.state_and_pool
+@click.option(
+    "--span",
+    "spans",
+    type=options.choice(*SPANS),
+    multiple=True,
+    help="The part of the text that is pooled. Repeatable. [default: text]",
+)
+@options.computing
 @options.as_json
-def extract(output: Path | None, **flags: Any) -> None:
+def extract(output: Path | None, spans: tuple[str, ...], **flags: Any) -> None:
     """Compute and store the states of a split (default: all).
 
     Only what is missing is computed. Under torchrun, the processes divide the work.
@@ -61,13 +81,17 @@ def extract(output: Path | None, **flags: Any) -> None:
     from probe.report.views import names
     from probe.study import states
 
+    spans = tuple(dict.fromkeys(spans)) or ("text",)
+    layers = [flags["layer"]] if flags["layer"] in (ALL_LAYERS, ALL_MLPS) else []
     if output:
-        states.check_matrix_path(output)
-    request = states.split_request(calling.study(flags), calling.options(flags))
-    done, folder, (split,) = states.extract(request), request.study.folder, request.splits
+        states.check_output(output, is_one_matrix=not layers and len(spans) == 1)
+    study = calling.study(flags | {"layer": -1} if layers else flags)
+    request = states.split_request(study, calling.options(flags))
+    done, folder, (split,) = states.extract(request, spans, layers), study.folder, request.splits
     written = {}
     if output:
-        written = {"states": str(output), "rows": str(states.read_states(request).write(output))}
+        table = states.read_states(request.within_spans(spans)).write(output)
+        written = {"states": str(output), "rows": str(table)}
         log.info("Wrote %s and %s.", *written.values())
     if flags["as_json"]:
         asked = {"split": split, "pool": request.setting.pool}
@@ -83,6 +107,7 @@ def extract(output: Path | None, **flags: Any) -> None:
 
 @click.command(cls=Command)
 @_probing
+@options.test_corpus
 def lasso(**flags: Any) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
     from probe.study.probing import between_sentences, run_probes
@@ -116,6 +141,7 @@ def lasso(**flags: Any) -> None:
     help="Break the scores down by a column of the corpus, such as genre or type. Repeatable.",
 )
 @options.study
+@options.test_corpus
 @options.features
 @options.as_json
 def evidence(controls: tuple[str, ...], by: tuple[str, ...], **flags: Any) -> None:

@@ -47,6 +47,7 @@ _resources = options.together(
 )
 @click.option("--pairs", type=_FILE, help="A table with the columns arg1 and arg2.")
 @options.corpus
+@options.test_corpus
 @options.run
 @options.device
 @options.as_json
@@ -68,6 +69,7 @@ def semder(load: Path | None, pairs: Path | None, **flags: Any) -> None:
 @options.protocol("thesis")
 @_resources
 @options.study
+@options.test_corpus
 @options.features
 @options.as_json
 def compare(**flags: Any) -> None:

@@ -101,6 +101,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         text_without_connective=tidy(bare),
         part=row.part,
         other_columns=row.other_columns,
+        pieces=(row.arg1, row.arg2, connective),
         spans=tuple(tuple(p[:2] for p in pieces) for pieces in (row.arg1, row.arg2, connective)),
         inter_sentential=spans_two_sentences(row.arg1, row.arg2)
         if row.inter_sentential is None

@@ -58,13 +58,20 @@ def load_corpus(
             files |= {member: list(FORMATS[kind].read(member, options)) for member in members}
         name = "+".join(dict.fromkeys(map(_name, paths)))
         kinds = list(dict.fromkeys(kind for kind, _ in found))
+        without_parts = [
+            str(path)
+            for path, (_, members) in zip(paths, found, strict=True)
+            if not any(row.part for member in members for row in files[member])
+        ]
     else:
-        name, kinds = "DataFrame", ["table"]
+        name, kinds, without_parts = "DataFrame", ["table"], []
         files[Path(name)] = list(table.read_frame(sources, options))
 
     relations, ledger = collect(files, own_labels="table" in kinds, detokenise=detokenise)
     if not relations:
         raise ProbeError(f"{', '.join(map(str, list(files)[:3]))}: {_why_empty(ledger.skipped)}")
+    if any(relation.part for relation in relations):
+        ledger.sources_without_parts = without_parts
     if ledger.skipped:
         log.warning("%s: skipped %s.", name, _summarise(ledger.skipped))
     return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")

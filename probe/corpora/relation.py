@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
-from probe.corpora.spans import Span
+from probe.corpora.spans import Piece, Span
 
 MAX_TEXT_LENGTH = 1_000_000  # characters, in a corpus or given straight to a model
 
@@ -32,6 +32,8 @@ class Relation:
     spans: tuple[tuple[Span, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
     # A table's further columns, such as a genre: (name, value).
     other_columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
+    # `spans` with their texts, from which `excerpts` finds them in `text`.
+    pieces: tuple[tuple[Piece, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
 
 
 class Skip(NamedTuple):
@@ -51,6 +53,7 @@ class Ledger:
     n_detokenised: int = 0
     unknown_labels: Counter[str] = field(default_factory=Counter)  # also beside known ones
     skipped: list[Skip] = field(default_factory=list)
+    sources_without_parts: list[str] = field(default_factory=list)  # if other sources have them
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+SPANS = ("text", "arg1", "connective", "arg2")  # that a read-out can pool over
+
 Span = tuple[int, int]  # the end is exclusive
 _SPAN = re.compile(r"\s*(\d{1,12})\s*\.\.\s*(\d{1,12})\s*")
 

@@ -90,7 +90,7 @@ def assess_task(
     )
     how_few, where = _count_and_locate(head, task, probes, survey, for_curves, rng)
 
-    decision = decide(presence, how_few, head.X.shape[1], task.is_cross_fitted)
+    decision = decide(presence, how_few, head.X.shape[1], task.tests_every_row)
     neurons = [] if decision.verdict == "absent" else where.stable
     assessment = Assessment(
         decision.verdict, decision.reason, neurons, presence, how_few, where, decision.kind
@@ -195,7 +195,7 @@ def _curves(
     chosen = few_neurons.curve(trial, ks)
     return Curves(
         chosen=chosen,
-        rotated=few_neurons.curve(rotated(trial, rotation, fast=task.is_cross_fitted), ks),
+        rotated=few_neurons.curve(rotated(trial, rotation, fast=task.tests_every_row), ks),
         few=few_neurons.choose_few(chosen[: len(few)]),
         probe=few_neurons.Point(
             probe.selection.fit.neurons,

@@ -34,12 +34,14 @@ class Decision(NamedTuple):
         return self.verdict == "localized" or self.kind == REDUNDANT
 
 
-def decide(presence: Presence, sparsity: Sparsity, n_neurons: int, cross_fits: bool) -> Decision:
+def decide(
+    presence: Presence, sparsity: Sparsity, n_neurons: int, tests_every_row: bool
+) -> Decision:
     """Give the verdict, with a sentence that quotes the figures which decide it."""
-    found, advice = _figures(presence, cross_fits), "" if cross_fits else _TRY_CROSSFIT
+    found, advice = _figures(presence, tests_every_row), "" if tests_every_row else _TRY_CROSSFIT
     if presence.shared_documents:
         leak = f"{presence.shared_documents:.0%} of the test examples share a document with train"
-        remedy = "Give parts of whole documents, or use --parts random."
+        remedy = "Keep each document in one part, as --parts random does."
         return Decision("inconclusive", f"{found}, but {leak}. {remedy}")
     if not _is_present(presence):
         if doubt := _why_not_absent(presence):
@@ -75,12 +77,12 @@ def are_necessary(whole: Estimate, without: Estimate, loss: Estimate) -> bool | 
     return True if loss.low > 0 else None
 
 
-def _figures(presence: Presence, cross_fits: bool) -> str:
+def _figures(presence: Presence, tests_every_row: bool) -> str:
     accuracy, n_draws = presence.accuracy, len(presence.accuracy_by_draw)
     figures = f"Accuracy is {accuracy.value:.0%} [{accuracy.low:.0%}, {accuracy.high:.0%}]"
     if n_draws > 1:
         figures += f", and {presence.draws_mean:.0%} over {n_draws} draws"
-    elif not cross_fits:
+    elif not tests_every_row:
         figures += " in the one draw that the given parts allow"
     return f"{figures} (corrected p = {presence.p_corrected:.2g})"
 

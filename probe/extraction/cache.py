@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
-from functools import partial
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
 
+from probe import processes
+from probe.corpora.excerpts import Excerpt
 from probe.errors import ProbeError
+from probe.extraction.encoders import EncoderRunner
 from probe.extraction.extractor import Extractor
+from probe.extraction.passages import Passage
 from probe.extraction.saver import Saver
-from probe.extraction.store import Store, text_key
+from probe.extraction.store import Store
 from probe.files import is_writable
 from probe.models.checkpoint import Checkpoint, ReadOut
 
@@ -46,72 +49,112 @@ class StateCache:
         extractor = Extractor(self.extractor.checkpoint, str(self.extractor.device), precision)
         return StateCache(self._root, extractor, self._batch_size)
 
-    def extract(self, texts: Iterable[str], pool: str) -> Extracted:
-        """Make sure that the final and pooled states of this process's share are stored."""
-        data = own_share(sorted(set(self.extractor.prepare(texts))))
-        stored = set.intersection(*map(self._stored_keys, {"final", pool}))
-        missing = [item for item in data if text_key(item) not in stored]
-        seconds = self._compute(missing, pool) if missing else 0.0
-        return Extracted(len(data), len(missing), sum(map(len, missing)), seconds)
+    def extract(
+        self,
+        texts: Iterable[str | Excerpt],
+        *pools: str,
+        layers: Sequence[Checkpoint] = (),
+        shares_work: bool = True,
+    ) -> Extracted:
+        """Make sure that the final and pooled states are stored, for other `layers` if given.
+
+        Under `torchrun`, a process that `shares_work` takes only its own share of the texts.
+        """
+        passages = sorted(set(self.extractor.prepare(texts)))
+        passages = list(own_share(passages)) if shares_work else passages
+        computed: set[bytes] = set()
+        seconds = 0.0
+        for cache, own_layers, own_pools in self._passes(layers, pools):
+            if missing := cache.missing(passages, own_pools, own_layers):
+                seconds += cache._compute(missing, own_pools, own_layers)
+                computed.update(passage.data for passage in missing)
+        n_texts = len({passage.data for passage in passages})
+        return Extracted(n_texts, len(computed), sum(map(len, computed)), seconds)
+
+    def missing(
+        self, passages: Sequence[Passage], pools: Sequence[str], layers: Sequence[Checkpoint]
+    ) -> list[Passage]:
+        """List the passages that any of the layers lacks under any of the pools."""
+        stored = {passage.key for passage in passages}
+        for layer, pool in product(layers, pools):
+            stores = [self._store(layer, precision, pool) for precision in self._accepted]
+            stored &= {key for store in stores for keys, _ in store.shards() for key in keys}
+        return [passage for passage in passages if passage.key not in stored]
 
     def states(
-        self, texts: Mapping[int, str], n_rows: int, read_out: ReadOut
+        self, texts: Mapping[int, str | Excerpt], n_rows: int, read_out: ReadOut
     ) -> tuple[np.ndarray, str]:
         """Return a matrix with each text's state in its row, and the precision of the states.
 
         Missing states are computed, and kept unless the store is read-only. Other rows are zero.
         """
-        data = self.extractor.prepare(texts.values())
+        passages, model = self.extractor.prepare(texts.values()), self.extractor.checkpoint
         unread: dict[bytes, list[int]] = {}
-        for row, item in zip(texts, data, strict=True):
-            unread.setdefault(text_key(item), []).append(row)
-        result = np.zeros((n_rows, self.extractor.checkpoint.network.n_neurons), dtype=np.float32)
+        for row, passage in zip(texts, passages, strict=True):
+            unread.setdefault(passage.key, []).append(row)
+        result = np.zeros((n_rows, model.network.n_neurons), dtype=np.float32)
         used = set()
 
         def fill(cache: StateCache) -> None:
             for precision in self._accepted:
-                for keys, states in cache._store(precision, read_out.pool).shards():
+                for keys, states in cache._store(model, precision, read_out.pool).shards():
                     for key, state in zip(keys, states[read_out.state], strict=True):
                         if rows := unread.pop(key, None):
                             result[rows] = state
                             used.add(precision)
 
         fill(self)
-        if missing := [item for item in dict.fromkeys(data) if text_key(item) in unread]:
+        if missing := [own for own in dict.fromkeys(passages) if own.key in unread]:
             with (
                 nullcontext(self._root) if is_writable(self._root) else TemporaryDirectory() as root
             ):
                 cache = StateCache(Path(root), self.extractor, self._batch_size)
-                cache._compute(missing, read_out.pool)
+                cache._compute(missing, _with_final([read_out.pool]), [model])
                 fill(cache)
         if unread:
             raise ProbeError(f"{self._root} lost states while in use. Check the disk, and repeat.")
         return result, "+".join(sorted(used))
 
-    def _store(self, precision: str, pool: str) -> Store:
-        return Store(self._root, self.extractor.checkpoint.fingerprint, precision, pool)
+    def _passes(
+        self, layers: Sequence[Checkpoint], pools: Sequence[str]
+    ) -> Iterator[tuple[StateCache, Sequence[Checkpoint], list[str]]]:
+        """An encoder gives every layer and pool at once. The engine gives one of each."""
+        layers = layers or [self.extractor.checkpoint]
+        if isinstance(self.extractor.runner, EncoderRunner):
+            yield self, layers, _with_final(pools)
+            return
+        for layer in layers:
+            cache = self if layer is self.extractor.checkpoint else self.for_model(layer)
+            for pool in _with_final(pools)[1:] or ["final"]:
+                yield cache, [layer], _with_final([pool])
 
-    def _stored_keys(self, pool: str) -> set[bytes]:
-        stores = [self._store(precision, pool) for precision in self._accepted]
-        return {key for store in stores for keys, _ in store.shards() for key in keys}
+    def _store(self, model: Checkpoint, precision: str, pool: str) -> Store:
+        return Store(self._root, model.fingerprint, precision, pool)
 
-    def _compute(self, data: Sequence[bytes], pool: str) -> float:
+    def _compute(
+        self, passages: Sequence[Passage], pools: Sequence[str], layers: Sequence[Checkpoint]
+    ) -> float:
         """Return the seconds that it took, without the engine's start."""
-        store_of_pool = partial(self._store, self.extractor.runner.start())
-        for name in {"final", pool}:
-            store_of_pool(name).sweep()
+        precision = self.extractor.runner.start()
+        for layer, pool in product(layers, pools):
+            self._store(layer, precision, pool).sweep()
         started = time.monotonic()
-        with Saver(data, store_of_pool) as saver:
-            for finished in self.extractor.stream(data, pool, self._batch_size):
+        with Saver(passages, lambda n, pool: self._store(layers[n], precision, pool)) as saver:
+            for finished in self.extractor.stream(passages, pools, self._batch_size, layers):
                 saver.add(finished)
         return time.monotonic() - started
 
 
-def own_share(data: Sequence[bytes]) -> Sequence[bytes]:
+def own_share(passages: Sequence[Passage]) -> Sequence[Passage]:
     """Under `torchrun`, take this process's run of the sorted texts: an equal share of bytes."""
-    if "RANK" not in os.environ or not data:
-        return data
-    rank, n_ranks = int(os.environ["RANK"]), int(os.environ.get("WORLD_SIZE", "1"))
-    ends = np.cumsum([len(item) for item in data])
+    rank, n_ranks = processes.place()
+    if n_ranks == 1 or not passages:
+        return passages
+    ends = np.cumsum([len(passage.data) for passage in passages])
     start, stop = np.searchsorted(ends * n_ranks, ends[-1] * np.array([rank, rank + 1]), "right")
-    return data[start:stop]
+    return passages[start:stop]
+
+
+def _with_final(pools: Sequence[str]) -> list[str]:
+    """The final states cost nothing more, so they are always stored."""
+    return list(dict.fromkeys(["final", *pools]))

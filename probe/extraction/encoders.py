@@ -8,12 +8,16 @@ from functools import cached_property
 import numpy as np
 import torch
 
+from probe.corpora.excerpts import Excerpt
+from probe.corpora.spans import Span
 from probe.errors import ProbeError
 from probe.extraction.engine import Finished
+from probe.extraction.passages import Passage
+from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
-from probe.models.formats.huggingface import HuggingFace
+from probe.models.transformer import HuggingFace
 
-_BATCH_BYTES = 40_000  # of text: some seconds' work, whose every state is in memory at once
+_BATCH_BYTES = 40_000  # of text: some seconds' work
 
 
 class EncoderRunner:
@@ -33,21 +37,77 @@ class EncoderRunner:
     def start(self) -> str:
         return "fp32"
 
-    def pack(self, text: str) -> bytes:
-        return text.encode(errors="replace")
+    def passage(self, excerpt: Excerpt) -> Passage:
+        return Passage(excerpt.text.encode(errors="replace"), excerpt.ranges)
 
     def flop(self, texts: Sequence[str]) -> float | None:
         return self._encoder.flop(texts) if isinstance(self._encoder, HuggingFace) else None
 
-    def run(self, data: Sequence[bytes], pool: str, batch_size: int | None) -> Iterator[Finished]:
-        """The longest texts go first, so that a refusal comes early."""
-        for indices in _batches([len(item) for item in data], batch_size):
-            rows = [
-                {name: _pooled(states, name) for name in dict.fromkeys(["final", pool])}
-                for states in read_checked(self.network, [data[n].decode() for n in indices])
-            ]
-            pooled = {name: np.stack([row[name] for row in rows])[:, None] for name in rows[0]}
-            yield Finished(np.array(indices), pooled, sum(len(data[n]) for n in indices))
+    def unknown_share(self, texts: Sequence[str]) -> float:
+        return self._encoder.unknown_share(texts) if isinstance(self._encoder, HuggingFace) else 0
+
+    def run(
+        self,
+        passages: Sequence[Passage],
+        pools: Sequence[str],
+        batch_size: int | None,
+        layers: Sequence[Checkpoint],
+    ) -> Iterator[Finished]:
+        """Read each text once, for all of its passages and all `layers` of this model.
+
+        The longest texts go first, so that a refusal comes early.
+        """
+        by_data: dict[bytes, list[int]] = {}
+        for index, passage in enumerate(passages):
+            by_data.setdefault(passage.data, []).append(index)
+        for batch in _batches(list(by_data), batch_size):
+            texts, indices = [data.decode() for data in batch], []
+            rows: list[list[list[np.ndarray]]] = []  # by passage, layer and pool
+            for number, by_layer in self._read(texts, layers):
+                for index in by_data[batch[number]]:
+                    chosen = self._within(texts[number], passages[index].ranges, by_layer)
+                    rows.append([[_pooled(states, pool) for pool in pools] for states in chosen])
+                    indices.append(index)
+            progress = sum(len(passages[index].data) for index in indices) / len(layers)
+            for layer in range(len(layers)):
+                states = np.array([row[layer] for row in rows])
+                if not np.isfinite(states).all():
+                    raise ProbeError(f"{layers[layer].name} gave NaN or infinity. Check the model.")
+                by_pool = {pool: states[:, n, None] for n, pool in enumerate(pools)}
+                yield Finished(np.array(indices), by_pool, progress, layer)
+
+    def _read(
+        self, texts: Sequence[str], layers: Sequence[Checkpoint]
+    ) -> Iterator[tuple[int, list[np.ndarray]]]:
+        if isinstance(self.network, HuggingFace):
+            wanted = [own.network.layer for own in layers if isinstance(own.network, HuggingFace)]
+            return self.network.read_layers(texts, wanted)
+        return enumerate([states] for states in read_checked(self.network, texts))
+
+    def _within(
+        self, text: str, ranges: Sequence[Span], by_layer: list[np.ndarray]
+    ) -> list[np.ndarray]:
+        """Keep the states of the positions that overlap the ranges."""
+        if not ranges:
+            return by_layer
+        encoder = self._encoder
+        places = (
+            encoder.places(text) if isinstance(encoder, HuggingFace) else _places(encoder, text)
+        )
+        starts, ends = np.array(places).T
+        overlaps = np.any([(starts < end) & (start < ends) for start, end in ranges], axis=0)
+        # Of a span that the tokeniser drops whole, the position before it is all that is left.
+        before = np.argmax(np.where(ends <= ranges[-1][1], ends, -1), keepdims=True)
+        positions = np.flatnonzero(overlaps) if overlaps.any() else before
+        kept = []
+        for states in by_layer:
+            if len(states) == len(places):
+                kept.append(states[positions])
+            elif isinstance(encoder, HuggingFace) and encoder.downsampling_rate:
+                kept.append(states[encoder.downsampled(positions, len(states))])
+            else:
+                raise not_lined_up(encoder, len(states), len(places))
+        return kept
 
 
 def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:
@@ -71,18 +131,33 @@ def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:
     return found
 
 
+def not_lined_up(encoder: Encoder, n_states: int, n_places: int) -> ProbeError:
+    return ProbeError(
+        f"{encoder.name} gives {n_states} states for {n_places} places in the text, so "
+        "they cannot be lined up. Choose another --layer, or write the Encoder's `ends`."
+    )
+
+
+def _places(encoder: Encoder, text: str) -> list[Span]:
+    """Let each position cover the characters since the last one that ended earlier."""
+    places = [(0, 0)]
+    for end in encoder.ends(text):
+        places.append(places[-1] if end == places[-1][1] else (places[-1][1], end))
+    return places[1:] or places
+
+
 def _pooled(states: np.ndarray, pool: str) -> np.ndarray:
     if pool == "mean":
         return states.mean(axis=0, dtype=np.float64).astype(np.float32)
-    return states.max(axis=0) if pool == "max" else states[-1]
+    return states.max(axis=0) if pool == "max" else states[-1].copy()  # A view would keep them all.
 
 
-def _batches(lengths: Sequence[int], most_texts: int | None) -> Iterator[list[int]]:
-    batch: list[int] = []
-    for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=True):
-        if batch and (len(batch) == most_texts or len(batch) * lengths[batch[0]] >= _BATCH_BYTES):
+def _batches(data: Sequence[bytes], most_texts: int | None) -> Iterator[list[bytes]]:
+    batch: list[bytes] = []
+    for item in sorted(data, key=len, reverse=True):
+        if batch and (len(batch) == most_texts or len(batch) * len(batch[0]) >= _BATCH_BYTES):
             yield batch
             batch = []
-        batch.append(index)
+        batch.append(item)
     if batch:
         yield batch

@@ -44,6 +44,7 @@ class Finished(NamedTuple):
     indices: np.ndarray  # (n,) positions in the input
     states: dict[str, np.ndarray]  # by pool: (n, 2, n_neurons), hidden before any cell
     progress: float  # the stretch's share of the work, in input bytes
+    layer: int = 0  # its place among those that are read in one pass
 
 
 @dataclass(eq=False)

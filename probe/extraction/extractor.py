@@ -9,15 +9,21 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
+from probe.corpora.excerpts import Excerpt
 from probe.corpora.relation import MAX_TEXT_LENGTH
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
+from probe.extraction import spans
 from probe.extraction.encoders import EncoderRunner
 from probe.extraction.engine import LIMITS, Engine, Finished
+from probe.extraction.passages import Passage
 from probe.extraction.selection import choose_engine
 from probe.extraction.stepper import DTYPES
 from probe.models.checkpoint import STATES, Checkpoint, ReadOut
 from probe.models.recurrent import Recurrent
+
+# Nominal rates, for estimates only. A measured one would make a default depend on the load.
+_FLOP_PER_SECOND = {"cpu": 1e11, "cuda": 2e13}
 
 
 class EngineRunner:
@@ -27,7 +33,7 @@ class EngineRunner:
 
     def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
         self._network, self._device, self._precision = network, device, precision
-        self.pack = network.alphabet.pack
+        self._alphabet, self.unknown_share = network.alphabet, network.alphabet.unknown_share
 
     @cached_property
     def engine(self) -> Engine:
@@ -45,13 +51,28 @@ class EngineRunner:
 
     def flop(self, texts: Sequence[str]) -> float | None:
         """Estimate the work of reading `texts`, or give None if it is unknown."""
-        n_symbols = sum(len(self.pack(t)) for t in texts) / self._network.alphabet.dtype.itemsize
-        return n_symbols * self._network.flop_per_symbol
+        n_bytes = sum(len(self._alphabet.pack(text)) for text in texts)
+        return n_bytes / self._alphabet.dtype.itemsize * self._network.flop_per_symbol
 
-    def run(self, data: Sequence[bytes], pool: str, batch_size: int | None) -> Iterator[Finished]:
-        limits = LIMITS[self._device.type]
+    def passage(self, excerpt: Excerpt) -> Passage:
+        ranges = sorted(self._alphabet.locate(excerpt.text, own) for own in excerpt.ranges)
+        return Passage(self._alphabet.pack(excerpt.text), tuple(ranges))
+
+    def run(
+        self,
+        passages: Sequence[Passage],
+        pools: Sequence[str],
+        batch_size: int | None,
+        layers: Sequence[Checkpoint],
+    ) -> Iterator[Finished]:
+        """Give the final states and the last of `pools`, for this network's own layer only."""
+        limits, pool = LIMITS[self._device.type], pools[-1]
         self.engine.limits = limits._replace(rows=batch_size or limits.rows)
-        return self.engine.run(data, pool)
+        if not any(passage.ranges for passage in passages):
+            return self.engine.run([passage.data for passage in passages], pool)
+        if pool == "max":
+            return spans.by_walking(self.network, passages)
+        return spans.from_prefixes(self.engine, passages, pool)
 
 
 class Extractor:
@@ -73,28 +94,37 @@ class Extractor:
             raise ProbeError(f"{self.checkpoint.name} has no cell state. Use --state hidden.")
         return chosen
 
-    def prepare(self, texts: Iterable[str]) -> list[bytes]:
+    def prepare(self, texts: Iterable[str | Excerpt]) -> list[Passage]:
         """Check the texts, and turn them into what the model reads."""
-        return list(map(self.runner.pack, checked(texts)))
+        return list(map(self.runner.passage, excerpts(texts)))
+
+    def seconds(self, texts: Iterable[str]) -> float | None:
+        """Estimate how long reading takes, if the model's arithmetic is known."""
+        flop = self.runner.flop(list(set(texts)))
+        return None if flop is None else flop / _FLOP_PER_SECOND[self.device.type]
 
     def encode(
-        self, texts: Iterable[str], read_out: ReadOut, batch_size: int | None = None
+        self, texts: Iterable[str | Excerpt], read_out: ReadOut, batch_size: int | None = None
     ) -> np.ndarray:
-        data, state = self.prepare(texts), STATES.index(read_out.state)
-        result = np.empty((len(data), self.checkpoint.network.n_neurons), dtype=np.float32)
-        for finished in self.stream(data, read_out.pool, batch_size):
+        passages, state = self.prepare(texts), STATES.index(read_out.state)
+        result = np.empty((len(passages), self.checkpoint.network.n_neurons), dtype=np.float32)
+        for finished in self.stream(passages, [read_out.pool], batch_size, [self.checkpoint]):
             result[finished.indices] = finished.states[read_out.pool][:, state]
         return result
 
     def stream(
-        self, data: Sequence[bytes], pool: str, batch_size: int | None
+        self,
+        passages: Sequence[Passage],
+        pools: Sequence[str],
+        batch_size: int | None,
+        layers: Sequence[Checkpoint],
     ) -> Iterator[Finished]:
         if batch_size is not None and batch_size < 1:
             raise ProbeError(f"batch_size is {batch_size}. It must be at least 1.")
-        work = self.runner.run(data, pool, batch_size)
+        work = self.runner.run(passages, pools, batch_size, layers)
         with tqdm(
             desc=f"Extracting on {self.device}",
-            total=sum(map(len, data)),
+            total=sum(len(passage.data) for passage in passages),
             unit="B",
             unit_scale=True,
             delay=2,
@@ -106,12 +136,14 @@ class Extractor:
                 yield finished
 
 
-def checked(texts: Iterable[str]) -> Iterator[str]:
+def excerpts(texts: Iterable[str | Excerpt]) -> Iterator[Excerpt]:
+    """Check the texts. A plain one is pooled whole."""
     if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
         raise ProbeError("Give a list or a column of texts, as in encode([text]).")
-    for row, text in enumerate(texts):
+    for row, item in enumerate(texts):
+        text, ranges = item if isinstance(item, Excerpt) else (item, ())
         if not isinstance(text, str):
             raise ProbeError(f"Row {row} is {text!r:.40}, not text. Remove it, or give a string.")
         if len(text) > MAX_TEXT_LENGTH:
             raise ProbeError(f"Row {row} has over {MAX_TEXT_LENGTH:,} characters. Shorten it.")
-        yield text
+        yield Excerpt(text, ranges)

@@ -13,7 +13,11 @@ from probe.models.loading import ModelSource, load_checkpoint
 
 
 def load_model(
-    source: ModelSource, *, device: str = "auto", precision: str = "auto", layer: int | None = None
+    source: ModelSource,
+    *,
+    device: str = "auto",
+    precision: str = "auto",
+    layer: int | str | None = None,
 ) -> Model:
     """Load a language model.
 
@@ -23,7 +27,8 @@ def load_model(
         device: `"auto"` (a GPU if there is one), `"cpu"`, `"cuda"` or `"cuda:N"`.
         precision: Of the matrix products: `"fp32"`, `"fp16"` or `"bf16"`. `"auto"` is fp32 on a
             CPU, and fp16 on a GPU if that passes a check against fp32.
-        layer: Of a model with several. By default, the last.
+        layer: Of a model with several. By default, the last. `"mlp3"` gives the activations
+            inside a transformer's third MLP.
     """
     return Model(Extractor(load_checkpoint(source, layer), device, precision))
 

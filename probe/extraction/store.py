@@ -6,7 +6,6 @@ a checksum. So any number of processes can add to it without locks, on any share
 
 from __future__ import annotations
 
-import hashlib
 import json
 import logging
 import time
@@ -20,18 +19,14 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
+from probe.extraction.passages import KEY_BYTES
 from probe.files import write_bytes
 from probe.models.checkpoint import STATES
 
 log = logging.getLogger(__name__)
 
 VERSION = 1
-_KEY_BYTES = 16
 _ABANDONED_AFTER = 3600  # seconds; no living process takes this long over one file
-
-
-def text_key(data: bytes) -> bytes:
-    return hashlib.blake2b(data, digest_size=_KEY_BYTES).digest()
 
 
 class Store:
@@ -47,7 +42,7 @@ class Store:
             name: np.ascontiguousarray(state, "<f4")
             for name, state in zip(STATES, states.swapaxes(0, 1), strict=False)
         }
-        arrays["keys"] = np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, _KEY_BYTES)
+        arrays["keys"] = np.frombuffer(b"".join(keys), dtype=np.uint8).reshape(-1, KEY_BYTES)
         parts: list[bytes | memoryview] = [
             _header(arrays),
             *(array.data for array in arrays.values()),

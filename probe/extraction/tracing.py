@@ -12,8 +12,8 @@ from torch import Tensor
 from tqdm import tqdm
 
 from probe.errors import ProbeError
-from probe.extraction.encoders import read_checked
-from probe.extraction.extractor import Extractor, checked
+from probe.extraction.encoders import not_lined_up, read_checked
+from probe.extraction.extractor import Extractor, excerpts
 from probe.heat_maps import Trace
 from probe.models.checkpoint import STATES, Checkpoint, ReadOut
 from probe.models.encoder import Encoder
@@ -53,7 +53,7 @@ def trace(
     extractor: Extractor, texts: Sequence[str], gauges: Sequence[Gauge], read_out: ReadOut
 ) -> list[Trace]:
     """Follow each text with its gauge. Every value is the read-out of the text so far."""
-    network, texts = extractor.runner.network, list(checked(texts))
+    network, texts = extractor.runner.network, [own.text for own in excerpts(texts)]
     if isinstance(network, Recurrent):
         found = _trace_recurrent(network, texts, gauges, read_out)
     else:
@@ -91,10 +91,7 @@ def _trace_encoder(
     for text, gauge, states in zip(texts, gauges, read_checked(encoder, texts), strict=True):
         ends = list(encoder.ends(text))
         if len(ends) != len(states):
-            raise ProbeError(
-                f"{encoder.name} gives {len(states)} states for {len(ends)} places in the text, so "
-                "they cannot be lined up. Choose another --layer, or write the Encoder's `ends`."
-            )
+            raise not_lined_up(encoder, len(states), len(ends))
         steps = ((torch.tensor([0]), row[None]) for row in torch.from_numpy(states))
         values = _follow(steps, len(states), [gauge], read_out.pool)[:, 0]
         # Of the positions within one character, the last speaks for it.

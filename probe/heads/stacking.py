@@ -1,8 +1,9 @@
-"""Joining the scores of several heads, to ask whether one adds anything to the others."""
+"""Joining the scores of several heads, or choosing among them, on each fold's validation part."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
@@ -10,20 +11,47 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from probe.heads.head import Fitted
+from probe.tasks.metrics import auc
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Task
 
 
-def stacked_scores(heads: Sequence[Sequence[Fitted]], task: Task) -> np.ndarray:
-    """Score the test rows by a logistic regression on the heads' scores, fitted on validation.
+@dataclass(frozen=True, eq=False)
+class FoldScores:
+    """A head's scores for rows that it did not train on: one array for each fold."""
 
-    Each of `heads` has one fit for each fold.
-    """
+    validation: list[np.ndarray]
+    test: list[np.ndarray]
+
+    @classmethod
+    def of(cls, fitted: Sequence[Fitted], task: Task) -> FoldScores:
+        pairs = list(zip(fitted, task.folds, strict=True))
+        validation = [own.validation_scores(fold) for own, fold in pairs]
+        return cls(validation, [own.scores(fold.take(TEST)[0]) for own, fold in pairs])
+
+    @classmethod
+    def picked(cls, heads: Sequence[FoldScores], picks: Sequence[int]) -> FoldScores:
+        """Take each fold's scores from the head that was picked for it."""
+        validation = [heads[pick].validation[fold] for fold, pick in enumerate(picks)]
+        return cls(validation, [heads[pick].test[fold] for fold, pick in enumerate(picks)])
+
+    @property
+    def on_test(self) -> np.ndarray:
+        """Give them in the order of `task.test`."""
+        return np.concatenate(self.test)
+
+
+def validation_aucs(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
+    """Give (n_heads, n_folds). A fold's column owes nothing to that fold's test part."""
+    labels = [fold.take(VALIDATION)[1] for fold in task.folds]
+    return np.array([list(map(auc, head.validation, labels)) for head in heads])
+
+
+def stacked_scores(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
+    """Score the test rows by a logistic regression on the heads' scores, fitted on validation."""
     scores = []
-    for fold, fitted in zip(task.folds, zip(*heads, strict=True), strict=True):
-        unseen = np.column_stack([own.validation_scores(fold) for own in fitted])
+    for n, fold in enumerate(task.folds):
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced"))
-        model.fit(unseen, fold.take(VALIDATION)[1])
-        rows = fold.take(TEST)[0]
-        scores.append(model.decision_function(np.column_stack([f.scores(rows) for f in fitted])))
+        model.fit(np.column_stack([own.validation[n] for own in heads]), fold.take(VALIDATION)[1])
+        scores.append(model.decision_function(np.column_stack([own.test[n] for own in heads])))
     return np.concatenate(scores)

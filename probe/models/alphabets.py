@@ -10,6 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
+from probe.corpora.spans import Span
 from probe.errors import ProbeError
 
 # Plain English for quick checks of a model. Two share a prefix, as relations do.
@@ -45,6 +46,21 @@ class Alphabet(ABC):
 
     def pack(self, text: str) -> bytes:
         return self.encode(self.frame(text))
+
+    def locate(self, text: str, span: Span) -> Span:
+        """Find some characters of a text among the symbols of its frame."""
+        frame, length = self.frame(text), len(self.clean(text))
+        # The mark keeps a space before the span from being trimmed.
+        first = max(0, min(len(self.clean(f"{text[: span[0]]}\0")), length) - 1)
+        last = max(first + 1, min(len(self.clean(text[: span[1]])), length))
+        if self.is_backward and length:
+            first, last = length - last, length - first
+        start, end = (len(self.encode(frame[: len(self.start) + n])) for n in (first, last))
+        return start // self.dtype.itemsize, end // self.dtype.itemsize
+
+    def unknown_share(self, texts: Sequence[str]) -> float:
+        """Give the share of characters that have no symbol of their own."""
+        return 0.0
 
     def unpack(self, data: bytes) -> np.ndarray:
         return np.frombuffer(data, self.dtype).astype(np.int64)
@@ -98,6 +114,10 @@ class Characters(Alphabet):
 
     def decode(self, symbols: Sequence[int]) -> str:
         return "".join(self.table[symbol] for symbol in symbols)
+
+    def unknown_share(self, texts: Sequence[str]) -> float:
+        symbols = self.unpack(self.encode("".join(map(self.clean, texts))))
+        return float((symbols == self.unknown).sum() / max(len(symbols), 1))
 
 
 BYTES = Bytes()

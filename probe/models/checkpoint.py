@@ -13,6 +13,9 @@ if TYPE_CHECKING:
 
 STATES = ("hidden", "cell")
 POOLS = ("final", "mean", "max")
+MLP, ALL_LAYERS, ALL_MLPS = "mlp", "all", "all-mlp"
+
+Layer = int | str  # a number, or such as "mlp3" for the activations inside the third MLP
 
 
 @dataclass(frozen=True)
@@ -41,11 +44,11 @@ class Checkpoint:
     training: dict[str, Any] = field(default_factory=dict)
 
 
-def choose_layer(layer: int | None, layers: range, model: str) -> int:
+def choose_layer(layer: Layer | None, layers: range, model: str) -> int:
     """Take the last layer by default. A negative number counts from the top."""
     if layer is None:
         return layers[-1]
-    if layer not in layers and not -len(layers) <= layer < 0:
+    if isinstance(layer, str) or (layer not in layers and not -len(layers) <= layer < 0):
         has = f"layers {layers[0]} to {layers[-1]}" if len(layers) > 1 else "only layer 1"
         raise ProbeError(f"{model} has {has}, and no layer {layer}. Change or drop --layer.")
     return layers[layer] if layer < 0 else layer

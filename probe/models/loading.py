@@ -11,7 +11,7 @@ from pathlib import Path
 from probe.errors import ProbeError, error_at
 from probe.files import expanded
 from probe.models import radford
-from probe.models.checkpoint import Checkpoint, ReadOut, choose_layer
+from probe.models.checkpoint import Checkpoint, Layer, ReadOut, choose_layer
 from probe.models.encoder import Encoder
 from probe.models.formats import (
     flair,
@@ -25,6 +25,7 @@ from probe.models.formats import (
 )
 from probe.models.formats.weights import Weights
 from probe.models.lstm import LSTM
+from probe.models.transformer import HuggingFace
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +38,7 @@ _TORCH_FORMATS = (guillitte, nvidia, flair, stanza)
 ModelSource = str | PathLike[str] | Encoder
 
 
-def load_checkpoint(source: ModelSource, layer: int | None = None) -> Checkpoint:
+def load_checkpoint(source: ModelSource, layer: Layer | None = None) -> Checkpoint:
     if isinstance(source, Encoder):
         if layer is not None:
             raise ProbeError("An Encoder chooses its own layer. Leave `layer` out.")
@@ -48,9 +49,19 @@ def load_checkpoint(source: ModelSource, layer: int | None = None) -> Checkpoint
         return from_encoder(huggingface.load(source.removeprefix(HUB_PREFIX), layer), "huggingface")
     if source not in NAMES and (expanded(source) / "config.json").is_file():
         return load_checkpoint(f"{HUB_PREFIX}{expanded(source).resolve()}", layer)
-    checkpoint = _load_recurrent(source)
-    network = checkpoint.network
-    n_layers = len(network.layers) if isinstance(network, LSTM) else 1
+    return at_layer(_load_recurrent(source), layer)
+
+
+def count_layers(checkpoint: Checkpoint) -> int:
+    """Count those of a model that is not Hugging Face's."""
+    return len(checkpoint.network.layers) if isinstance(checkpoint.network, LSTM) else 1
+
+
+def at_layer(checkpoint: Checkpoint, layer: Layer | None) -> Checkpoint:
+    """Read a model that was loaded at its last layer at another."""
+    network, n_layers = checkpoint.network, count_layers(checkpoint)
+    if isinstance(network, HuggingFace) and layer is not None:
+        return from_encoder(network.at(layer), checkpoint.format)
     layer = choose_layer(layer, range(1, n_layers + 1), checkpoint.name)
     if not isinstance(network, LSTM) or layer == n_layers:
         return checkpoint

@@ -8,10 +8,10 @@ from typing import Any
 from probe.models import radford
 from probe.models.alphabets import SAMPLE_TEXTS
 from probe.models.checkpoint import Checkpoint
-from probe.models.formats.huggingface import HuggingFace
 from probe.models.loading import RADFORD_FINGERPRINT
 from probe.models.reading import score_openings
 from probe.models.recurrent import Recurrent
+from probe.models.transformer import HuggingFace
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +56,7 @@ def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
         }
     elif isinstance(network, HuggingFace):
         facts |= {"n_layers": network.n_layers, "n_parameters": network.n_parameters}
+        facts["layer"] = f"{network.layer} ({network.describe(network.layer)})"
     facts["read_out"] = str(checkpoint.read_out)
     facts["sample_bits_per_byte"] = None if bits is None else round(bits, 3)
     if checkpoint.fingerprint == RADFORD_FINGERPRINT:

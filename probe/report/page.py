@@ -48,14 +48,18 @@ class Section(NamedTuple):
 def write_report(
     path: Path,
     every: Sequence[Results],
-    files: Path,
+    files: Path | None,
     neurons: Mapping[Setting, Sequence[TopNeuron]],
     why_no_neurons: str,
     with_text: bool,
 ) -> None:
-    """Write the tables and figures under `files`, and then the page."""
+    """Write the tables and figures, beside the results or under `files`, and then the page."""
+
+    def place(results: Results) -> Path:
+        return files / results.setting.slug if files else results.shelf.path
+
     for results in every:
-        exports.write_tables(results.shelf, files / results.setting.slug)
+        exports.write_tables(results.shelf, place(results))
     sections: dict[str, Section] = {}
     for view in views.VIEWS:
         for results in (results for results in every if results.of(view.kind)):
@@ -64,7 +68,7 @@ def write_report(
                 for table in view.tables(results)
                 if not table.is_for_files_only and (with_text or not table.quotes_corpus)
             ]
-            figures = exports.write_figures(results, view.kind, files / results.setting.slug)
+            figures = exports.write_figures(results, view.kind, place(results))
             block = Block(results.setting, tables, list(map(Image.read, figures)))
             sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
     write_page(

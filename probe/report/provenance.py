@@ -37,7 +37,7 @@ def commands(every: Sequence[Results]) -> list[str]:
     model = flags(**{option: study.model.source}, layer=study.model.layer)
     corpus = _corpus_flags(study.corpus.request)
     return [
-        shlex.join(["probe", *words, *corpus, *([] if words[0] == "semder" else model)])
+        shlex.join(["probe", *words, *corpus, *([] if words[0] in ("semder", "sweep") else model)])
         for view in VIEWS
         for results in every
         if results.of(view.kind)

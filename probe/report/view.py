@@ -56,11 +56,13 @@ def task_flags(records: Sequence[Result], split: str | None) -> list[str]:
     return flags(split=split, sense=list(dict.fromkeys(record.sense for record in records)))
 
 
-def setting_flags(setting: Setting, *, with_protocol: bool = True) -> list[str]:
+def setting_flags(setting: Setting) -> list[str]:
     words = flags(
-        protocol=setting.protocol if with_protocol else None,
+        protocol=setting.protocol,
         state=setting.state or None,
         pool=setting.pool or None,
+        span=None if setting.span == "text" else setting.span,
+        test_corpus=setting.test_corpus or None,
         seed=setting.seed,
         parts=setting.parts,
         precision=None if setting.precision == "auto" else setting.precision,

@@ -5,13 +5,20 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from probe.report import evidence, probes, steering, supervised
+from probe.report import evidence, probes, steering, supervised, sweep
 from probe.report.table import Table
 from probe.report.view import View
 from probe.results.bundle import Results
 from probe.results.folder import StudyFolder
 
-VIEWS = [probes.VIEW, evidence.VIEW, steering.VIEW, supervised.SEMDER, supervised.COMPARISON]
+VIEWS = [
+    probes.VIEW,
+    evidence.VIEW,
+    steering.VIEW,
+    supervised.SEMDER,
+    supervised.COMPARISON,
+    sweep.VIEW,
+]
 
 
 def present(results: Results) -> list[View]:

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from probe.results import evidence, probes
 from probe.results.folder import StudyFolder
+from probe.results.identity import NO_MODEL
 from probe.results.record import Result, Skipped
 from probe.results.setting import Setting
 from probe.results.storage import Kind, Shelf, shelves
+from probe.results.sweep import SweepResult
 
 
 @dataclass(frozen=True)
@@ -68,3 +70,13 @@ class Results:
 
 def all_results(study: StudyFolder) -> list[Results]:
     return [Results.stored(shelf) for shelf in shelves(study)]
+
+
+def sweeps(study: StudyFolder) -> list[Results]:
+    """Find the sweeps of a study's corpus. They lie in its study without a model."""
+    found = shelves(replace(study, model=NO_MODEL))
+    return [Results.stored(shelf) for shelf in found if (shelf.path / SweepResult.KIND).is_dir()]
+
+
+def with_sweeps(study: StudyFolder) -> list[Results]:
+    return all_results(study) + (sweeps(study) if study.has_model else [])

@@ -2,6 +2,7 @@
 
 RUN/run.json                  which study is current
 RUN/states/                   the state store, shared by all studies
+RUN/cells/                    the scores of every cell that a sweep has fitted
 RUN/corpora/                  copies of corpora that were given as DataFrames
 RUN/STUDY/study.json          one corpus and one model
 RUN/STUDY/extracted/SPLIT     marks a split as extracted
@@ -73,9 +74,11 @@ class StudyFolder:
     def title(self) -> str:
         return f"{self.model.name} on {self.corpus.title}" if self.has_model else self.corpus.title
 
-    def make_current(self) -> None:
+    def write_record(self) -> None:
         study = {"model": asdict(self.model), "corpus": asdict(self.corpus)}
         write_json(self.path / "study.json", {"version": STUDY_VERSION} | study)
+
+    def make_current(self) -> None:
         write_json(self.run / "run.json", {"version": RUN_VERSION, "current": self.path.name})
 
     def mark_extracted(self, split: str) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from probe.corpora.relation import with_caveat
+from probe.models.checkpoint import Layer
 
 
 @dataclass(frozen=True)
@@ -13,7 +14,7 @@ class ModelRecord:
     fingerprint: str
     n_neurons: int
     source: str  # "" for an Encoder: a run folder never names code
-    layer: int | None = None
+    layer: Layer | None = None
     features: bool = False  # `source` is a matrix of states
 
 

@@ -11,7 +11,7 @@ from probe.corpora.labels import PARTS
 from probe.corpora.relation import Corpus
 from probe.heads.head import Fitted
 from probe.tasks.parts import TEST
-from probe.tasks.task import Task
+from probe.tasks.task import Fold, Task
 
 COLUMNS = ("system", "row", "doc", "part", "fold", "label", "score")
 
@@ -20,7 +20,7 @@ COLUMNS = ("system", "row", "doc", "part", "fold", "label", "score")
 class Predictions:
     """One entry for each example, in the order of the corpus."""
 
-    row: list[int]
+    row: list[int]  # in the corpus, or for the test part in the test corpus if there is one
     doc: list[str]
     part: list[str]  # Cross-fitting tests every example.
     fold: list[int] | None  # that tested it, if the protocol cross-fits
@@ -30,25 +30,33 @@ class Predictions:
     @classmethod
     def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, Sequence[Fitted]]) -> Predictions:
         """Score the examples. Each system has one fit for each fold."""
-        folds = [f.keep(f.part == TEST) for f in task.folds] if task.is_cross_fitted else task.folds
+        folds = _listed(task)
+        scores = {
+            name: [fit.scores(fold.rows) for fit, fold in zip(fits, folds, strict=True)]
+            for name, fits in systems.items()
+        }
+        return cls.of_scores(corpus, task, scores)
+
+    @classmethod
+    def of_scores(
+        cls, corpus: Corpus, task: Task, systems: Mapping[str, Sequence[np.ndarray]]
+    ) -> Predictions:
+        """Each system has the scores of a hold-out's examples, or of each fold's test part."""
+        folds = _listed(task)
         rows, first = np.unique(np.concatenate([fold.rows for fold in folds]), return_index=True)
 
         def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
             return np.concatenate(by_fold)[first]
 
+        parts = joined([fold.part for fold in folds])
         numbers = joined([np.full(len(fold.rows), n) for n, fold in enumerate(folds)])
         return cls(
-            row=rows.tolist(),
+            row=np.where(parts == TEST, rows - task.first_test_row, rows).tolist(),
             doc=[corpus[row].doc for row in rows],
-            part=[PARTS[part] for part in joined([fold.part for fold in folds])],
+            part=[PARTS[part] for part in parts],
             fold=numbers.tolist() if task.is_cross_fitted else None,
             label=joined([fold.y for fold in folds]).tolist(),
-            scores={
-                name: joined(
-                    [fit.scores(f.rows) for fit, f in zip(fits, folds, strict=True)]
-                ).tolist()
-                for name, fits in systems.items()
-            },
+            scores={name: joined(scores).tolist() for name, scores in systems.items()},
         )
 
     def lines(self, system: str) -> Iterator[tuple[object, ...]]:
@@ -56,3 +64,7 @@ class Predictions:
         folds: Sequence[int | None] = self.fold or [None] * len(self.row)
         columns = self.row, self.doc, self.part, folds, self.label, self.scores[system]
         return ((system, *line) for line in zip(*columns, strict=True))
+
+
+def _listed(task: Task) -> Sequence[Fold]:
+    return [f.keep(f.part == TEST) for f in task.folds] if task.is_cross_fitted else task.folds

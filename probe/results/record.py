@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 import cattrs
 import numpy as np
+from cattrs.strategies import configure_union_passthrough
 
 from probe.corpora.labels import sense_order
 from probe.results.slugs import digest, unique_slug
@@ -16,6 +17,7 @@ Plain = dict[str, Any]  # a record as JSON has it
 converter = cattrs.Converter()
 converter.register_unstructure_hook(np.ndarray, np.ndarray.tolist)
 converter.register_structure_hook(np.ndarray, lambda values, _: np.array(values))
+configure_union_passthrough(int | str | None, converter)
 
 KINDS: dict[str, type[Result]] = {}
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from probe.models.checkpoint import ReadOut
 from probe.results.slugs import slug
@@ -20,7 +20,10 @@ class Setting:
     balance: bool = True
     inter_sentential: bool = False
     precision: str = "auto"
-    variant: str = ""  # what the supervised systems were given
+    variant: str = ""  # what the supervised systems were given, or which sweep it is
+    span: str = "text"  # A sweep's are joined by "+".
+    test_name: str = ""  # of a test corpus, with the start of its fingerprint
+    test_corpus: str = field(default="", compare=False)  # how to load that again
 
     @property
     def rules(self) -> Protocol:
@@ -29,6 +32,14 @@ class Setting:
     @property
     def read_out(self) -> ReadOut:
         return ReadOut(self.state, self.pool)
+
+    @property
+    def has_balanced_accuracy(self) -> bool:
+        return self.rules.equal_classes or bool(self.test_name)
+
+    @property
+    def tests_every_row(self) -> bool:
+        return self.rules.cross_fits or bool(self.test_name)
 
     @property
     def rank(self) -> tuple[int, int]:
@@ -52,6 +63,8 @@ class Setting:
             ("unbalanced", not self.balance),
             ("inter-sentential", self.inter_sentential),
             (self.precision, self.precision != "auto"),
+            (f"{self.span} span", self.span != "text"),
+            (f"tested on {self.test_name}", bool(self.test_name)),
             (self.variant, bool(self.variant)),
         ]
         return [words for words, applies in differs if applies]

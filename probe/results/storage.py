@@ -60,7 +60,7 @@ class Shelf:
         content = {
             "version": VERSION,
             "probe": __version__,
-            "libraries": _library_versions(),
+            "libraries": library_versions(),
             "stamp": _stamp(inputs),
             "model": self.study.model.name,
             "corpus": self.study.corpus.title,
@@ -153,9 +153,9 @@ def _restore(kind: type[Kind], stored: Plain) -> Kind:
 
 def _stamp(inputs: object) -> str:
     """Identify the method by its source code, so that no change to it can be forgotten."""
-    return digest(repr((source_digest(*_METHOD), _library_versions(), inputs)))
+    return digest(repr((source_digest(*_METHOD), library_versions(), inputs)))
 
 
 @cache
-def _library_versions() -> dict[str, str]:
+def library_versions() -> dict[str, str]:
     return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

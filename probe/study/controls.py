@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probe.corpora.variants import with_exchanged_arg1
+from probe.corpora.excerpts import Excerpt, excerpt
+from probe.corpora.variants import with_exchanged_arg1, without_connective
 from probe.errors import ProbeError, check_choice
 from probe.evidence.compression import compression, online_code_bits
 from probe.evidence.controls import length_features
@@ -18,11 +19,12 @@ from probe.evidence.trial import Trial
 from probe.heads.head import Fitted, scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.heads.ngrams import NgramHead
-from probe.heads.stacking import stacked_scores
+from probe.heads.stacking import FoldScores, stacked_scores
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import untrained_twin
 from probe.results.record import TaskName
 from probe.study.request import Request
+from probe.study.states import about_duration
 from probe.tasks.task import Fold, Task, task_rng
 
 log = logging.getLogger(__name__)
@@ -31,10 +33,9 @@ _SURFACE = ("length", "ngrams", "conditional")
 NAMES = (*_SURFACE, "random-weights", "arg1", "arg2", "exchanged-arg1", "no-connective")
 _NEEDS = {
     "random-weights": "a model rather than --features, and of an Encoder its `untrained`",
-    "no-connective": "a model rather than --features, and explicit relations with connectives",
+    "no-connective": "a model rather than --features, explicit relations with connectives, "
+    "and a span that is not the connective",
 }
-# Nominal rates, for estimates only. A measured one would make the default depend on the load.
-_FLOP_PER_SECOND = {"cpu": 1e11, "cuda": 2e13}
 _UNASKED_SECONDS = 300
 _N_CODED_NGRAMS = 1024
 
@@ -103,8 +104,9 @@ class Controls:
 
     def _added_to_surface(self, task: Task, probes: Sequence[Fitted]) -> Contest:
         """Conditional probing (Hewitt et al. 2021): the surface with the states, and without."""
-        surface = [self._fit_ngrams(task), self._length.fit_folds(task)]
-        return Contest(stacked_scores([*surface, probes], task), stacked_scores(surface, task))
+        heads = self._fit_ngrams(task), self._length.fit_folds(task), probes
+        *surface, states = (FoldScores.of(fitted, task) for fitted in heads)
+        return Contest(stacked_scores([*surface, states], task), stacked_scores(surface, task))
 
     def _fit_ngrams(self, task: Task) -> Sequence[Fitted]:
         if task not in self._ngram_fits:
@@ -133,27 +135,26 @@ class Controls:
     def _probe_on(self, X: np.ndarray) -> LassoHead:
         return LassoHead(X, self.request.setting.rules)
 
-    def _texts(self, name: str) -> dict[int, str]:
+    def _texts(self, name: str) -> dict[int, Excerpt]:
         """Give what a model reads for this control, by row, or nothing if it cannot be run."""
-        study, tasks = self.request.study, self.tasks.items()
-        rows = {
-            r for key, t in tasks if applies(name, key) for f in t.folds for r in f.rows.tolist()
-        }
-        relations = {row: study.corpus[row] for row in rows}
+        study, setting = self.request.study, self.request.setting
         if study.folder.model.features:
             return {}
+        tasks = [task for key, task in self.tasks.items() if applies(name, key)]
+        rows = {row for task in tasks for fold in task.folds for row in fold.rows.tolist()}
+        usual = study.excerpts(rows, setting.span)
         if name == "random-weights":
-            return {row: r.text for row, r in relations.items()} if self._untrained else {}
+            return usual if self._untrained else {}
         if name == "no-connective":
-            bare = {row: r.text_without_connective or r.text for row, r in relations.items()}
-            return bare if any(r.text_without_connective for r in relations.values()) else {}
-        if not all(r.arg1 and r.arg2 for r in relations.values()):
+            changed = list(map(without_connective, study.corpus))
+        elif not all(study.corpus[row].arg1 and study.corpus[row].arg2 for row in rows):
             return {}
-        if name == "exchanged-arg1":
-            texts = with_exchanged_arg1(study.corpus, task_rng(self.request.setting.seed, name))
-            has_effect = any(texts[row] != r.text for row, r in relations.items())
-            return {row: texts[row] for row in rows} if has_effect else {}
-        return {row: getattr(r, name) for row, r in relations.items()}
+        elif name == "exchanged-arg1":
+            changed = with_exchanged_arg1(study.corpus, task_rng(setting.seed, name))
+        else:
+            return {row: Excerpt(getattr(study.corpus[row], name)) for row in rows}
+        found = {row: excerpt(changed[row], setting.span) or usual[row] for row in rows}
+        return found if found != usual else {}
 
     def _states(self, name: str) -> np.ndarray:
         study, setting = self.request.study, self.request.setting
@@ -165,13 +166,11 @@ class Controls:
     def _is_affordable(self, name: str, is_asked: bool) -> bool:
         """State what extraction would cost, and say whether to go ahead."""
         extractor = self.request.study.require_model().extractor
-        texts = list(set(self._texts(name).values()))
-        if (flop := extractor.runner.flop(texts)) is None:
+        texts = {own.text for own in self._texts(name).values()}
+        if (seconds := extractor.seconds(texts)) is None:
             return True
-        megabytes = sum(len(text.encode(errors="replace")) for text in texts) / 1e6
-        seconds = flop / _FLOP_PER_SECOND[extractor.device.type]
-        duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} s"
-        cost = f"Control {name}: {megabytes:.1f} MB to extract unless stored, roughly {duration}."
+        size = f"{sum(len(text.encode(errors='replace')) for text in texts) / 1e6:.1f} MB"
+        cost = f"Control {name}: {size} to extract unless stored, {about_duration(seconds)}."
         is_run = is_asked or seconds <= _UNASKED_SECONDS
         log.info(cost if is_run else f"{cost} Left out; --control {name} or --control all runs it.")
         return is_run

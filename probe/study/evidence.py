@@ -36,8 +36,8 @@ def run_evidence(
     A control that was once run stays stored, and counts towards `beats_controls`.
     """
     request = Request.of(study, options, evidence_protocol(options.protocol or "strict").name)
-    columns = {name: column(study.corpus, name) for name in by}
-    drawn, skipped = study.draw_all(request.tasks, request.setting)
+    columns = {name: column(request.study.corpus, name) for name in by}
+    drawn, skipped = request.study.draw_all(request.tasks, request.setting)
     available = Controls(request, drawn)
     chosen = available.choose(controls) if drawn else []
     stored = (request.shelf.find(EvidenceResult, name) for name in drawn)
@@ -66,7 +66,7 @@ def family_size(request: Request) -> int:
 
     Correcting for all of them makes a p-value the same whichever of them are run.
     """
-    corpus, depth = request.study.corpus, max(map(senses.level, request.senses))
+    corpus, depth = request.study.own_corpus, max(map(senses.level, request.senses))
     deeper = [sense for sense in senses.known_senses(corpus) if 1 < senses.level(sense) <= depth]
     family = {*senses.default_senses(corpus), *deeper, *request.senses}
     names = [

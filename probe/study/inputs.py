@@ -14,6 +14,7 @@ from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
 from probe.files import expanded, write_if_changed
 from probe.models import loading, radford
+from probe.models.checkpoint import Layer
 from probe.models.encoder import Encoder
 from probe.results.folder import StudyFolder
 from probe.results.identity import CorpusRequest
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 DEFAULT_CORPUS = "demo"
+_N_SAMPLED_TEXTS = 500
+_FEW_UNKNOWN = 0.01  # the share of characters that a model may lack without a warning
 
 
 def read_corpus(request: CorpusRequest, frame: pd.DataFrame | None = None) -> Corpus:
@@ -60,7 +63,7 @@ def corpus_alone(run: Path, request: CorpusRequest) -> Corpus:
 
 
 def model_alone(
-    run: Path, model: str | None, layer: int | None, device: str = "cpu", precision: str = "auto"
+    run: Path, model: str | None, layer: Layer | None, device: str = "cpu", precision: str = "auto"
 ) -> Extractor:
     """Load the named model, or else the current study's, and leave the run folder as it is."""
     study = None if model else StudyFolder.current(run)
@@ -101,7 +104,7 @@ def model_source(model: loading.ModelSource) -> str:
     return loading.HUB_PREFIX + (pinned(name) if Path(name).is_dir() else name)
 
 
-def remembered_model(study: StudyFolder, layer: int | None = None) -> tuple[str, int | None]:
+def remembered_model(study: StudyFolder, layer: Layer | None = None) -> tuple[str, Layer | None]:
     if not study.has_model:
         raise ProbeError(f"The current study of {study.run} has no model. Name one.")
     if not study.model.source:
@@ -119,3 +122,15 @@ def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) ->
             raise ProbeError(
                 f"{study.run} remembers {source}, which is gone. Name it again with --{option}."
             )
+
+
+def warn_of_unknown_characters(extractor: Extractor, corpus: Corpus) -> None:
+    sample = corpus.relations[:: len(corpus) // _N_SAMPLED_TEXTS + 1]
+    if (share := extractor.runner.unknown_share([r.text for r in sample])) > _FEW_UNKNOWN:
+        log.warning(
+            "%s lacks %.0f%% of the characters of %s, and reads them all alike. "
+            "A model of that language would see more.",
+            extractor.checkpoint.name,
+            100 * share,
+            corpus.name,
+        )

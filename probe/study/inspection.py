@@ -54,10 +54,12 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
 
 def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[TopNeuron]]:
     """Illustrate the probes' strongest neurons, for each read-out under its plainest setting."""
-    plainest: dict[tuple[str, str], Results] = {}
+    plainest: dict[tuple[str, ...], Results] = {}
     for results in every:
         if results.of(ProbeResult):
-            plainest.setdefault((results.setting.state, results.setting.pool), results)
+            plainest.setdefault(
+                (results.setting.state, results.setting.pool, results.setting.span), results
+            )
     found = {}
     for results in plainest.values():
         probes = [r for r in results.of(ProbeResult) if r.split != "all"] or results.of(ProbeResult)

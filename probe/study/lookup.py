@@ -4,20 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import asdict, fields
+from os import fspath
 from typing import Any
 
+from probe.corpora.loading import NAMES
 from probe.errors import ProbeError, check_choice
-from probe.results.bundle import Results, all_results
+from probe.results.bundle import Results, with_sweeps
 from probe.results.folder import StudyFolder
 from probe.results.setting import Setting
 from probe.results.storage import Kind
+from probe.study.inputs import pinned
 from probe.tasks.senses import SPLITS
 
 
 def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     for name in wanted:
         check_choice("option", name, [field.name for field in fields(Setting)])
-    return [r for r in all_results(folder) if wanted.items() <= asdict(r.setting).items()]
+    if source := wanted.get("test_corpus"):
+        wanted = {**wanted, "test_corpus": pinned(fspath(source), NAMES)}
+    return [r for r in with_sweeps(folder) if wanted.items() <= asdict(r.setting).items()]
 
 
 def find(

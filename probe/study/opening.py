@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from probe.corpora.relation import Corpus
 from probe.corpora.stats import edition
 from probe.errors import ProbeError
-from probe.models.checkpoint import Checkpoint
+from probe.models.checkpoint import Checkpoint, Layer
 from probe.models.loading import NAMES, ModelSource, load_checkpoint
 from probe.models.summary import check_on_sample
+from probe.results.bundle import with_sweeps
 from probe.results.folder import StudyFolder
 from probe.results.identity import NO_MODEL, CorpusRecord, CorpusRequest, ModelRecord
-from probe.results.storage import shelves
 from probe.study import inputs
 from probe.study.features import Features
 from probe.study.study import Computing, Study
@@ -34,7 +34,7 @@ def open_study(
     *,
     frame: pd.DataFrame | None = None,
     model: ModelSource | None = None,
-    layer: int | None = None,
+    layer: Layer | None = None,
     features: Path | None = None,
     needs_model: bool = True,
     needs_results: bool = False,
@@ -62,11 +62,12 @@ def open_study(
         source, record = _load_features(features, corpus) if features else _load_model(model, layer)
 
     folder = StudyFolder(run, record, about)
-    if needs_results and not shelves(folder):
+    if needs_results and not with_sweeps(folder):
         raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
     study = Study(folder, computing, corpus, source)
     if isinstance(source, Checkpoint):
-        study.require_model()  # A wrong device is refused before the folder changes.
+        extractor = study.require_model().extractor  # A wrong device is refused before any change.
+        inputs.warn_of_unknown_characters(extractor, corpus)
         if record.source not in NAMES and not folder.path.exists():
             check_on_sample(source)  # A bad load would pass for a null result.
     if folder.is_writable:
@@ -97,17 +98,24 @@ def _load_features(path: Path, corpus: Corpus) -> tuple[Features, ModelRecord]:
     return found, ModelRecord(*facts, features=True)
 
 
-def _load_model(model: ModelSource | None, layer: int | None) -> tuple[Checkpoint, ModelRecord]:
+def _load_model(model: ModelSource | None, layer: Layer | None) -> tuple[Checkpoint, ModelRecord]:
     model = inputs.default_model() if model is None else model
     found = load_checkpoint(model, layer)
     facts = found.name, found.fingerprint, found.network.n_neurons, inputs.model_source(model)
     return found, ModelRecord(*facts, layer)
 
 
-def _make_current(folder: StudyFolder, previous: StudyFolder | None) -> None:
-    without_model = StudyFolder(folder.run, NO_MODEL, folder.corpus).path
+def register(folder: StudyFolder) -> None:
+    """Record a study. A new one starts with the supervised results, which hold for any model."""
+    without_model = replace(folder, model=NO_MODEL).path
     if not folder.path.exists() and without_model.exists():
-        shutil.copytree(without_model, folder.path)  # Those results hold for any model.
+        others = shutil.ignore_patterns("*-sweep-*", "*.html")
+        shutil.copytree(without_model, folder.path, ignore=others, dirs_exist_ok=True)
+    folder.write_record()
+
+
+def _make_current(folder: StudyFolder, previous: StudyFolder | None) -> None:
+    register(folder)
     if previous and previous.path != folder.path:
         log.info(
             "The current study is now %s. The last is kept in %s.", folder.title, previous.path

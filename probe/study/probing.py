@@ -77,7 +77,7 @@ def describe_probe(
     bootstrap = DocumentBootstrap.of(task, setting.seed)
     balanced = accuracy = bootstrap.proportion(bootstrap.accuracies(scores))
     measure = metrics.balanced_accuracy
-    if not rules.equal_classes and metrics.majority(y) > 0.5:
+    if not setting.has_balanced_accuracy and metrics.majority(y) > 0.5:
         measure = metrics.accuracy
         accuracy = bootstrap.proportion(bootstrap.plain_accuracies(scores))
     counts = [len(probe.selection.fit.neurons) for probe in probes]
@@ -115,7 +115,8 @@ def describe_probe(
 
 def _is_above_chance(task: Task, scores: np.ndarray, setting: Setting) -> bool:
     """Judge by the texts that train lacks. Given parts that cut across documents show nothing."""
-    if setting.parts != "random" and task.leak().documents > task.leak().texts:
+    has_own_parts = setting.parts != "random" or setting.test_name
+    if has_own_parts and task.leak().documents > task.leak().texts:
         return False
     is_new = ~task.seen_in_train(task.grouping.texts)
     if len(np.unique(task.test[1][is_new])) < 2:

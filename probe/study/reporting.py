@@ -7,7 +7,8 @@ from pathlib import Path
 
 from probe.errors import ProbeError
 from probe.report import exports, page
-from probe.results.bundle import Results, all_results
+from probe.results.bundle import Results, sweeps, with_sweeps
+from probe.results.folder import StudyFolder
 from probe.study.inspection import top_neurons
 from probe.study.study import Study
 
@@ -34,13 +35,21 @@ def write_report(study: Study, path: Path | None, with_text: bool) -> Path:
             log.warning("%s", why_none)
     # The two have different names, so that a page meant for sharing never gains text.
     path = path or folder.path / ("report.html" if with_text else "report-no-text.html")
-    files = folder.path if folder.is_writable else path.with_name(f"{path.stem}-files")
+    files = None if folder.is_writable else path.with_name(f"{path.stem}-files")
     page.write_report(path, every, files, neurons, why_none, with_text)
     return path
 
 
+def write_sweep_page(folder: StudyFolder) -> Path:
+    """Write the sweeps of a corpus on a page of their own. It quotes no text."""
+    every = sweeps(folder)
+    path = every[0].study.path / "sweep.html"
+    page.write_report(path, every, None, {}, "", with_text=False)
+    return path
+
+
 def _stored(study: Study) -> list[Results]:
-    if not (every := all_results(study.folder)):
+    if not (every := with_sweeps(study.folder)):
         raise ProbeError(
             f"{study.folder.run} has no results for {study.folder.title}. "
             "Run `probe run` or `probe lasso` first."

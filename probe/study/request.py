@@ -6,21 +6,29 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from typing import Any, TypeVar
+from os import PathLike, fspath
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from probe.corpora.labels import sense_order
+from probe.corpora.loading import NAMES
+from probe.corpora.spans import SPANS
 from probe.errors import ProbeError, check_choice
 from probe.parallel import run_all
 from probe.results.record import TaskName
 from probe.results.setting import Setting
 from probe.results.storage import Kind, Shelf
+from probe.study import inputs
+from probe.study.other_corpus import TestedElsewhere
 from probe.study.study import Study
 from probe.tasks import senses as known
 from probe.tasks.parts import SCHEMES
 from probe.tasks.protocols import PROTOCOLS
 from probe.tasks.task import Task
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -36,11 +44,13 @@ class Options:
     protocol: str | None = None
     state: str | None = None
     pool: str | None = None
+    span: str | None = None
     seed: int = 0
     parts: str | None = None
     balance: bool = True
     inter_sentential: bool = False
     precision: str | None = None
+    test_corpus: str | PathLike[str] | pd.DataFrame | None = None
     jobs: int | None = None
     refit: bool = False
     prefers_extracted: bool = False  # With no `split`, take the extracted ones, as commands do.
@@ -78,7 +88,40 @@ class Request:
         setting = _setting(study, options, options.protocol or protocol)
         if reads_states:
             setting = _with_read_out(study, options, setting)
-        return cls(study, setting, _senses(study, options), _splits(study, options), options)
+        request = cls(study, setting, _senses(study, options), _splits(study, options), options)
+        if options.test_corpus is not None:
+            request = request._tested_on(options.test_corpus)
+        return request.within_spans([options.span or "text"])
+
+    def within_spans(self, spans: Sequence[str]) -> Request:
+        """Leave out the relations that lack any of the spans, and say how many those are."""
+        for span in spans:
+            check_choice("span", span, SPANS)
+        narrow = replace(self.setting, span="+".join(spans))
+        for split in self.splits if narrow.span != "text" else ():
+            n_all, n_kept = (len(self.study.rows(split, own)) for own in (self.setting, narrow))
+            if n_kept < n_all:
+                message = "%d of the %d relations of the split %s lack the %s, and are left out."
+                lacking = " or the ".join(span for span in spans if span != "text")
+                log.warning(message, n_all - n_kept, n_all, split, lacking)
+        return replace(self, setting=narrow)
+
+    def _tested_on(self, given: str | PathLike[str] | pd.DataFrame) -> Request:
+        study = self.study
+        if isinstance(given, str | PathLike):
+            source = inputs.pinned(fspath(given), NAMES)
+        elif hasattr(given, "to_json"):
+            source = inputs.keep_frame(study.folder.run, given)
+        else:
+            raise ProbeError("Give the test corpus by name or path, or as a DataFrame.")
+        corpus = inputs.read_corpus(
+            replace(study.folder.corpus.request, sources=[source], format=None)
+        )
+        if self.setting.state:
+            inputs.warn_of_unknown_characters(study.require_model().extractor, corpus)
+        name = f"{corpus.name} {corpus.fingerprint[:6]}"
+        setting = replace(self.setting, test_name=name, test_corpus=source)
+        return replace(self, study=TestedElsewhere(study, corpus), setting=setting)
 
     @property
     def shelf(self) -> Shelf:
@@ -125,6 +168,11 @@ def _setting(study: Study, options: Options, protocol: str) -> Setting:
         raise ProbeError(
             f"The {protocol} protocol makes its own folds. Drop --parts, or use --protocol strict."
         )
+    if parts == "given" and (unused := corpus.ledger.sources_without_parts):
+        raise ProbeError(
+            f"{unused[0]} has no parts, so --parts given would use none of it. "
+            "To test on it, name it with --test-corpus; or use --parts random."
+        )
     sizes = Counter(relation.part for relation in corpus)
     if parts == "given" and sizes[""]:
         log.warning("%d relations are in none of the corpus's parts, and are left out.", sizes[""])
@@ -144,8 +192,10 @@ def _setting(study: Study, options: Options, protocol: str) -> Setting:
 
 def _with_read_out(study: Study, options: Options, setting: Setting) -> Setting:
     if study.folder.model.features:
-        if options.state or options.pool:
-            raise ProbeError("--features gives the states as they are. Drop --state and --pool.")
+        if options.state or options.pool or options.span:
+            raise ProbeError(
+                "--features gives the states as they are. Drop --state, --pool and --span."
+            )
         return setting
     precision = options.precision or study.computing.precision
     extractor = study.require_model().at_precision(precision).extractor

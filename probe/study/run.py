@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, fields
+from dataclasses import asdict, fields, replace
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from probe.report.evidence import plots as evidence_plots
 from probe.report.evidence.tables import verdicts
 from probe.report.exports import prediction_lines
 from probe.report.templating import render
-from probe.results.bundle import Results, all_results
+from probe.results.bundle import Results, with_sweeps
 from probe.results.evidence import EvidenceResult
 from probe.results.identity import CorpusRequest
 from probe.results.predictions import COLUMNS
@@ -50,7 +50,7 @@ def open_run(
     *,
     corpus: _Path | Sequence[_Path] | pd.DataFrame | None = None,
     model: ModelSource | None = None,
-    layer: int | None = None,
+    layer: int | str | None = None,
     columns: Mapping[str, str] | None = None,
     device: str = "auto",
     format: str | None = None,
@@ -78,23 +78,27 @@ def open_run(
         if not (current := current_study(run, computing)):
             raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
         return Run(current)
-    frame = corpus if isinstance(corpus, pd.DataFrame) else None
-    sources = _sources(corpus) if corpus is not None and frame is None else []
     if not isinstance(features, str | PathLike | None):
         raise ProbeError("Give the features by path. numpy.save writes such a file.")
-    request = CorpusRequest(sources, format, dict(columns or {}), detokenise)
+    request, frame = _corpus_request(corpus, columns, format, detokenise)
     matrix = expanded(features) if features else None
     return Run(
         open_study(run, request, computing, frame=frame, model=model, layer=layer, features=matrix)
     )
 
 
+def study_without_model(folder: _Path, corpus: Any, computing: Computing, **reading: Any) -> Study:
+    request, frame = _corpus_request(corpus, **reading)
+    run = expanded(folder).absolute()
+    return open_study(run, request, computing, frame=frame, needs_model=False)
+
+
 class Run:
     """One study of a run folder: a model on a corpus, with its results. Get one from `open_run`.
 
-    `**setting` stands for the commands' options: `protocol`, `state`, `pool`, `seed`, `parts`,
-    `balance`, `inter_sentential` and `precision`. A method that fits also takes `jobs` and `refit`.
-    For a table or a plot, the options choose among the stored results.
+    `**setting` stands for the commands' options: `protocol`, `state`, `pool`, `span`, `seed`,
+    `parts`, `balance`, `inter_sentential`, `precision` and `test_corpus`. A method that fits also
+    takes `jobs` and `refit`. For a table or a plot, the options choose among the stored ones.
     """
 
     def __init__(self, study: Study) -> None:
@@ -105,7 +109,7 @@ class Run:
         return f"<Run {self.title}: {self._folder.path}>"
 
     def _repr_html_(self) -> str:
-        found = {results.setting: views.findings(results) for results in all_results(self._folder)}
+        found = {results.setting: views.findings(results) for results in with_sweeps(self._folder)}
         return render("summary.html", title=self.title, findings=found)
 
     def states(self, split: str = "all", **setting: Any) -> tuple[np.ndarray, pd.DataFrame]:
@@ -117,7 +121,7 @@ class Run:
 
     def lasso(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Fit and store a probe for each sense and split, and return one row for each."""
-        results = _with_notices(run_probes(self._request(senses, split, setting)))
+        results = with_notices(run_probes(self._request(senses, split, setting)))
         return pd.DataFrame(map(probes.tables.row, results.of(ProbeResult)))
 
     def evidence(
@@ -232,7 +236,7 @@ class Run:
         name = name.removesuffix(".csv")
         check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
         return pd.DataFrame(
-            {**row, **asdict(chosen)}
+            {**row, **{key: value for key, value in asdict(chosen).items() if key not in row}}
             for table, chosen in tables
             if table.name == name
             for row in table.rows
@@ -280,22 +284,30 @@ class Run:
         return result
 
 
-def _sources(corpus: Any) -> list[str]:
+def _corpus_request(
+    corpus: Any,
+    columns: Mapping[str, str] | None = None,
+    format: str | None = None,
+    detokenise: bool | None = None,
+) -> tuple[CorpusRequest, pd.DataFrame | None]:
+    request = CorpusRequest([], format, dict(columns or {}), detokenise)
+    if corpus is None or isinstance(corpus, pd.DataFrame):
+        return request, corpus
     sources = corpus if isinstance(corpus, list | tuple) else [corpus]
     if not all(isinstance(source, str | PathLike) for source in sources):
         raise ProbeError("Give the corpus by name or path, or as one DataFrame.")
-    return list(map(fspath, sources))
+    return replace(request, sources=list(map(fspath, sources))), None
 
 
 def _listed(names: _Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names)
 
 
-def _with_notices(results: Results) -> Results:
+def with_notices(results: Results) -> Results:
     for skipped in results.skipped:
         log.warning("Not probed: %s", skipped)
     return results
 
 
 def _systems(results: Results) -> pd.DataFrame:
-    return pd.DataFrame(supervised.system_rows(_with_notices(results).of(SupervisedResult)))
+    return pd.DataFrame(supervised.system_rows(with_notices(results).of(SupervisedResult)))

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
+from probe import processes
+from probe.corpora.excerpts import Excerpt
 from probe.corpora.relation import Relation
-from probe.errors import error_at
+from probe.errors import ProbeError, error_at
 from probe.extraction.cache import Extracted
 from probe.files import replacing, write_bytes
+from probe.models.checkpoint import Layer
+from probe.models.layers import choose_layers
 from probe.spreadsheets import to_csv
 from probe.study.request import Options, Request
 from probe.study.study import Study
@@ -48,22 +53,41 @@ def split_request(study: Study, options: Options) -> Request:
     return Request.of(study, replace(options, split=options.split or "all"))
 
 
-def extract(request: Request) -> Extracted:
-    """Compute and store what is missing."""
+def extract(
+    request: Request, spans: Sequence[str] = ("text",), layers: Sequence[Layer] = ()
+) -> Extracted:
+    """Compute and store what is missing, for other `layers` than the study's if they are given."""
     study, setting, (split,) = request.study, request.setting, request.splits
-    texts = (study.corpus[row].text for row in study.rows(split, setting))
-    done = study.require_model().at_precision(setting.precision).extract(texts, setting.pool)
+    cache, excerpts = study.require_model().at_precision(setting.precision), list[Excerpt]()
+    for span in dict.fromkeys(spans):
+        rows = study.rows(split, request.within_spans([span]).setting)
+        excerpts += study.excerpts(rows.tolist(), span).values()
+    chosen = choose_layers(cache.extractor.checkpoint, layers) if layers else []
+    done = cache.extract(excerpts, setting.pool, layers=[own.checkpoint for own in chosen])
     study.folder.mark_extracted(split)
     return done
+
+
+def about_duration(seconds: float) -> str:
+    return (
+        f"roughly {seconds / 60:.0f} minutes" if seconds > 90 else f"roughly {seconds + 0.5:.0f} s"
+    )
 
 
 def read_states(request: Request) -> States:
     study, (split,) = request.study, request.splits
     rows = study.rows(split, request.setting).tolist()
+    if not rows:
+        raise ProbeError(f"No relation of the split {split} is left. Choose another span or split.")
     X = study.states([split], request.setting)[0]
     return States(np.asarray(X[rows]), rows, [study.corpus[row] for row in rows])
 
 
-def check_matrix_path(path: Path) -> None:
+def check_output(path: Path, *, is_one_matrix: bool) -> None:
+    if not is_one_matrix or processes.place()[1] > 1:
+        raise ProbeError(
+            "--output writes one layer and one span, from one process. Extract without it, and "
+            "then repeat the command with it: stored states are not computed again."
+        )
     if path.suffix.casefold() != ".npy":
         raise error_at(path, None, "the states are written as a NumPy array. End the name in .npy.")

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
@@ -48,6 +49,7 @@ class Study:
         self.folder, self.computing = folder, computing
         self._corpus, self._source = corpus, source
         self._groupings: dict[str, Grouping] = {}
+        self._excerpts: dict[str, list[Excerpt | None]] = {}
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -56,6 +58,11 @@ class Study:
         corpus = inputs.read_corpus(inputs.resolve_corpus(CorpusRequest(), self.folder))
         self._check_unchanged("corpus", corpus.fingerprint, self.folder.corpus.fingerprint)
         return corpus
+
+    @property
+    def own_corpus(self) -> Corpus:
+        """Give the corpus without any other that is tested on."""
+        return self.corpus
 
     @cached_property
     def source(self) -> StateCache | Features:
@@ -66,9 +73,10 @@ class Study:
         elif source is None:
             source = load_checkpoint(*inputs.remembered_model(self.folder))
         self._check_unchanged("model", source.fingerprint, model.fingerprint)
-        if isinstance(source, Features):
-            return source
-        extractor = Extractor(source, self.computing.device, self.computing.precision)
+        return source if isinstance(source, Features) else self.cache_for(source)
+
+    def cache_for(self, model: Checkpoint) -> StateCache:
+        extractor = Extractor(model, self.computing.device, self.computing.precision)
         return StateCache(self.folder.run / "states", extractor, self.computing.batch_size)
 
     def require_model(self) -> StateCache:
@@ -82,16 +90,24 @@ class Study:
         """Find the relations of a split that the setting uses."""
         rows = split_rows(self.corpus, split, setting.inter_sentential)
         is_used = [self.corpus[row].type not in setting.rules.left_out_types for row in rows]
-        return rows[np.array(is_used, dtype=bool)]
+        rows = rows[np.array(is_used, dtype=bool)]
+        for span in set(setting.span.split("+")) - {"text"}:
+            rows = np.array(list(self.excerpts(rows.tolist(), span)), dtype=int)
+        return rows
+
+    def excerpts(self, rows: Iterable[int], span: str) -> dict[int, Excerpt]:
+        """Give what is read and pooled, for those of the rows that have the span."""
+        if span not in self._excerpts:
+            self._excerpts[span] = [excerpt(relation, span) for relation in self.corpus]
+        return {row: found for row in rows if (found := self._excerpts[span][row])}
 
     def states(self, splits: Sequence[str], setting: Setting) -> tuple[np.ndarray, str]:
         """Return one row per relation, filled in for those of `splits`, and their precision."""
         if isinstance(self.source, Features):
             return self.source.matrix, ""
         rows = {row for split in splits for row in self.rows(split, setting).tolist()}
-        texts = {row: self.corpus[row].text for row in rows}
         cache = self.source.at_precision(setting.precision)
-        found = cache.states(texts, len(self.corpus), setting.read_out)
+        found = cache.states(self.excerpts(rows, setting.span), len(self.corpus), setting.read_out)
         for split in splits:
             self.folder.mark_extracted(split)
         return found

@@ -52,8 +52,8 @@ def take_resources(options: dict[str, Any]) -> Resources:
 
 
 def run_semder(study: Study, options: Options, resources: Resources) -> Results:
-    if options.state or options.pool or options.precision:
-        raise ProbeError("SeMDER reads no language model. Drop state, pool and precision.")
+    if options.state or options.pool or options.span or options.precision:
+        raise ProbeError("SeMDER reads no language model. Drop state, pool, span and precision.")
     request = Request.of(study, _one_split(study, options), "paper", reads_states=False)
     return _run(SemderResult, request, resources, with_probe=False)
 

@@ -68,6 +68,7 @@ class Task:
     folds: tuple[Fold, ...]  # one, unless the protocol cross-fits
     grouping: Grouping
     n_copies_left_out: int = 0  # of train and validation, since their text is in a later part
+    first_test_row: int = 0  # where the rows of a separate test corpus begin
 
     @cached_property
     def test(self) -> tuple[np.ndarray, np.ndarray]:
@@ -78,6 +79,10 @@ class Task:
     @property
     def is_cross_fitted(self) -> bool:
         return len(self.folds) > 1
+
+    @property
+    def tests_every_row(self) -> bool:
+        return self.is_cross_fitted or self.first_test_row > 0
 
     def size(self, part: int) -> int:
         """Count a part's examples: over all folds for test, and otherwise in the mean fold."""

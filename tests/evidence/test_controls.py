@@ -61,8 +61,8 @@ def test_only_a_relation_is_lost_with_one_argument_or_an_exchanged_one(rng):
 def test_an_exchanged_arg1_comes_from_the_same_document(rng):
     corpus = probe.load_corpus(pairs(rng, *rng.integers(2, size=(3, N))))
     document_of = {relation.arg1: relation.doc for relation in corpus}
-    for relation, text in zip(corpus, with_exchanged_arg1(corpus, rng), strict=True):
-        other = text.removesuffix(f" {relation.arg2}")
+    for relation, changed in zip(corpus, with_exchanged_arg1(corpus, rng), strict=True):
+        other = changed.text.removesuffix(f" {relation.arg2}")
         assert other != relation.arg1
         assert document_of[other] == relation.doc
 

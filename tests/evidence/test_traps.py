@@ -179,7 +179,7 @@ def test_a_kind_is_given_only_if_the_interval_bears_it_out(rng, shift):
     y = np.arange(1000) % 2 == 0
     result = probe.assess(rng.normal(size=(1000, 64)) + shift * y[:, None], y, protocol="crossfit")
     vague = replace(result.sparsity, shortfall=Estimate(result.sparsity.shortfall.value, -0.1, 0.4))
-    decision = decide(result.presence, vague, 64, cross_fits=True)
+    decision = decide(result.presence, vague, 64, tests_every_row=True)
     assert result.kind
     assert (decision.verdict, decision.kind) == ("distributed", None)
     assert "cannot tell whether few suffice" in decision.reason

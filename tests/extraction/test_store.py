@@ -15,6 +15,7 @@ import pytest
 import probe
 from probe.extraction.cache import StateCache, own_share
 from probe.extraction.extractor import Extractor
+from probe.extraction.passages import Passage
 from probe.extraction.store import Store
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
@@ -170,7 +171,7 @@ def test_torchrun_divides_the_work_and_gives_what_one_process_gives(cli):
 
 @pytest.mark.parametrize("n_ranks", [1, 3, 7])
 def test_shares_cover_every_text_once(monkeypatch, n_ranks):
-    data, shares = [b"a" * 50, b"b", b"cc", b"d" * 9], []
+    data, shares = list(map(Passage, [b"a" * 50, b"b", b"cc", b"d" * 9])), []
     monkeypatch.setenv("WORLD_SIZE", str(n_ranks))
     for rank in range(n_ranks):
         monkeypatch.setenv("RANK", str(rank))

@@ -9,7 +9,12 @@ import pytest
 import torch
 
 import probe
+from probe.corpora.excerpts import Excerpt
+from probe.extraction.extractor import Extractor
+from probe.models.checkpoint import ReadOut
+from probe.models.layers import choose_layers
 from probe.models.loading import load_checkpoint
+from probe.models.transformer import HuggingFace
 from probe.models.untrained import untrained_twin
 from tests.helpers import write_toy_corpus
 
@@ -143,6 +148,105 @@ def test_a_models_own_code_is_not_run():
     with pytest.raises(probe.ProbeError, match="needs no code of its own"):
         load_checkpoint("hf:custom")
     assert not Path("ran").exists()
+
+
+@KINDS
+def test_a_span_pools_the_tokens_that_it_overlaps_and_ends_where_the_trace_does(saved, kind):
+    text, start, end = TEXTS[2], 6, 8  # the two characters of several bytes
+    extractor, tokeniser = Extractor(load_checkpoint(saved[kind][0]), "cpu"), saved[kind][2]
+    (states,) = extractor.checkpoint.network.read([text])
+    first, last = {"byt5": (7, 13), "canine": (7, 9)}.get(kind) or (
+        tokeniser(text).char_to_token(start),
+        tokeniser(text).char_to_token(end),
+    )
+    final, mean = (
+        extractor.encode([Excerpt(text, ((start, end),))], ReadOut("hidden", pool))[0]
+        for pool in ("final", "mean")
+    )
+    np.testing.assert_allclose(mean, states[first:last].mean(axis=0), atol=1e-6)
+    trace = probe.load_model(saved[kind][0]).trace(text, 3, pool="final")
+    at_end = np.cumsum(list(map(len, trace.pieces))).tolist().index(end)
+    assert final[3] == pytest.approx(trace.values[at_end], abs=1e-6)
+
+
+def test_canines_layers_are_named_and_its_deep_ones_give_the_states_of_a_span(saved):
+    name, model, tokeniser = saved["canine"]
+    layers = choose_layers(load_checkpoint(name), ["all"])
+    assert [layer.description for layer in layers] == [
+        *["embeddings", "local character block", "downsampled by 4"],
+        *["deep block 1", "deep block 2", "upsampled", "final character block"],
+    ]
+    tokens = tokeniser(TEXTS[2], return_tensors="pt")
+    deep = model(**tokens, output_hidden_states=True).hidden_states[4].detach()
+    by_character = model._repeat_molecules(deep, tokens.input_ids.shape[1])[0]
+    for end in range(1, len(TEXTS[2]) + 1):
+        found = Extractor(layers[4].checkpoint).encode([Excerpt(TEXTS[2], ((0, end),))], ReadOut())
+        np.testing.assert_allclose(found[0], by_character[end], atol=1e-5)
+
+
+def test_mlp_activations_are_what_the_last_matrix_of_the_mlp_reads(saved):
+    name, model, tokeniser = saved["gpt2"]
+    seen = []
+    with model.transformer.h[1].mlp.act.register_forward_hook(lambda *call: seen.append(call[2])):
+        model(**tokeniser(TEXTS[0], return_tensors="pt"))
+    ours = probe.load_model(name, layer="mlp2")
+    assert (ours.n_neurons, ours.name) == (64, "gpt2 layer mlp2")
+    np.testing.assert_allclose(ours.encode(TEXTS[:1])[0], seen[0][0, -1].detach(), atol=1e-5)
+    for kind, n_mlps in (("byt5", 2), ("canine", 4)):
+        assert len(choose_layers(load_checkpoint(saved[kind][0]), ["all-mlp"])) == n_mlps
+    with pytest.raises(probe.ProbeError, match="mlp1 to mlp2, and no layer mlp3"):
+        load_checkpoint(name, "mlp3")
+
+
+def test_every_layer_and_span_is_stored_in_one_pass(saved, cli, monkeypatch):
+    read, read_layers = [], HuggingFace.read_layers
+    monkeypatch.setattr(
+        HuggingFace, "read_layers", lambda *call: read.extend(call[1]) or read_layers(*call)
+    )
+    flags = ["--corpus", write_toy_corpus(n=40), "--model", saved["gpt2"][0], "--pool", "mean"]
+    cli("extract", *flags, "--layer", "all", "--span", "text", "--span", "arg2")
+    assert len(read) == 40
+    stored = {
+        (layer, span): probe.open_run(layer=layer).states(pool="mean", span=span)[0]
+        for layer in (0, 1, 2)
+        for span in ("text", "arg2")
+    }
+    assert len(read) == 40
+    for (layer, span), X in stored.items():
+        alone = probe.open_run("alone", corpus="toy.csv", model=saved["gpt2"][0], layer=layer)
+        np.testing.assert_array_equal(X, alone.states(pool="mean", span=span)[0])
+    assert "reads one layer" in cli("lasso", "--layer", "all", fails=True).stderr
+
+
+def test_a_reformer_without_a_tokeniser_reads_bytes():
+    sizes = {"hidden_size": 16, "attention_head_size": 8, "num_attention_heads": 2}
+    sizes |= {"axial_pos_embds_dim": [8, 8], "axial_pos_shape": [8, 16], "feed_forward_size": 24}
+    sizes |= {"lsh_attn_chunk_length": 8, "local_attn_chunk_length": 8, "num_buckets": 4}
+    config = transformers.ReformerConfig(
+        vocab_size=258,
+        attn_layers=["local", "lsh"],
+        is_decoder=True,
+        max_position_embeddings=128,
+        **sizes,
+    )
+    model = transformers.ReformerModelWithLMHead(config).eval()
+    model.save_pretrained("reformer")
+    ours = probe.load_model("hf:reformer", layer=1)
+    row = torch.tensor([list(TEXTS[2].encode())]) + 2
+    states = model(row, output_hidden_states=True).hidden_states[1][0, : row.shape[1]].detach()
+    np.testing.assert_allclose(ours.encode(TEXTS)[2], states[-1], atol=1e-5)
+    top = probe.load_model("hf:reformer")
+    np.testing.assert_allclose(top.encode(TEXTS)[2], top.encode(TEXTS[2:3])[0], atol=1e-5)
+    assert 7 < load_checkpoint("hf:reformer").network.bits_per_byte(TEXTS) < 9
+
+
+def test_characters_that_a_tokeniser_lacks_are_counted():
+    vocabulary = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "the", "river"]
+    tokeniser = transformers.BertTokenizer({word: n for n, word in enumerate(vocabulary)})
+    sizes = {"hidden_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}
+    model = transformers.BertModel(transformers.BertConfig(vocab_size=7, **sizes))
+    ours = HuggingFace("bert", model, tokeniser, None)
+    assert [ours.unknown_share([text]) for text in ("the river", "the река")] == [0, 0.5]
 
 
 @pytest.mark.gpu

@@ -55,7 +55,7 @@ def commands(results: Results) -> Iterator[list[str]]:
         yield from (_command(own, split, results) for split, own in by_split(every).items())
         return
     if not results.study.model.features:  # A transfer takes the splits together.
-        yield ["extract", *flags(pool=setting.pool, precision=setting.precision)]
+        yield ["extract", *flags(pool=setting.pool, span=setting.span, precision=setting.precision)]
     yield _command(every, None, results)
 
 

@@ -79,9 +79,9 @@ def sizes(results: Sequence[ProbeResult]) -> Table:
 
 
 def accuracies(results: Results) -> Table:
-    probes, rules = results.of(ProbeResult), results.setting.rules
+    probes, setting = results.of(ProbeResult), results.setting
     rows, is_unequal = list(map(row, probes)), any(probe.majority > 0.5 for probe in probes)
-    is_balanced = is_unequal and rules.equal_classes and all(p.balanced_accuracy for p in probes)
+    is_balanced = is_unequal and setting.has_balanced_accuracy and bool(probes[0].balanced_accuracy)
     columns = [
         *SENSE_AND_SPLIT,
         Column("Balanced accuracy" if is_balanced else "Accuracy", percent("accuracy", 2)),
@@ -91,7 +91,7 @@ def accuracies(results: Results) -> Table:
         Column(
             "Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal and not is_balanced
         ),
-        with_interval("AUC", "auc", ".3f")._replace(shown=is_unequal or rules.cross_fits),
+        with_interval("AUC", "auc", ".3f")._replace(shown=is_unequal or setting.tests_every_row),
         Column("Neurons", "{n_neurons}"),
         Column("Over folds", "{n_neurons_min} to {n_neurons_max}"),
         Column("C", "{C:.3g}"),
@@ -114,7 +114,7 @@ def accuracies(results: Results) -> Table:
         notes.append(f"For {name_tasks([p for p in probes if p.note == note])}: {note}.")
     if not all(probe.above_chance for probe in probes):
         notes.append("not shown: it cannot be told from chance, so its neurons may mean nothing.")
-        if not rules.cross_fits:
+        if not setting.tests_every_row:
             notes.append(
                 "The test part may be too small. --protocol crossfit tests every relation."
             )

@@ -1,0 +1,74 @@
+"""A sweep: its tables and figures, and what they say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from probe.evidence.verdict import ALPHA
+from probe.report.sweep import plots, tables
+from probe.report.view import View, by_split, flags, listed, name_tasks, task_flags
+from probe.results.bundle import Results
+from probe.results.sweep import Lead, SweepResult
+
+_CLAIMS = {"ngrams": "beats character n-grams", "conditional": "adds to n-grams and length"}
+
+
+def findings(results: Results) -> Iterator[str]:
+    records = results.of(SweepResult)
+    for model, span in dict.fromkeys((lead.model, lead.span) for lead in records[0].leads):
+        claims = []
+        for question, claim in _CLAIMS.items():
+            won = [r for r in records if _is_clear(r.leads, question, model, span)]
+            claims.append(f"{claim} for {name_tasks(won) if won else 'no task'}")
+        yield f"{model}{'' if span == 'text' else f', on the {span},'} {'; it '.join(claims)}."
+    for split, own in by_split(records).items():
+        if len(own[0].cells) > len(own[0].best):
+            places = listed(
+                f"{tables.spelled(c.place)} for {c.place.model}" for c in own[0].choices
+            )
+            yield f"Over the tasks of the split {split}, the training folds favour {places}."
+    if len(records[0].grid.seeds) > 1:
+        yield "A lead counts here only if it is clear under every seed."
+
+
+def commands(results: Results) -> Iterator[list[str]]:
+    records, setting = results.of(SweepResult), results.setting
+    grid, splits = records[0].grid, list(by_split(records))
+    if all(grid.models):  # An Encoder cannot be named.
+        axes = flags(**{name.removesuffix("s"): values for name, values in vars(grid).items()})
+        switches = {
+            "--inter-sentential": setting.inter_sentential,
+            "--evidence": any(choice.evidence for choice in records[0].choices),
+        }
+        tasks = task_flags(records, splits[0] if len(splits) == 1 else None)
+        precision = flags(precision=None if setting.precision == "auto" else setting.precision)
+        yield ["sweep", *axes, *tasks, *precision, *(s for s, is_on in switches.items() if is_on)]
+
+
+def as_json(results: Results) -> dict[str, Any]:
+    records = results.of(SweepResult)
+    return {
+        "results": tables.cell_rows(records),
+        "best": tables.best(records).rows,
+        "comparisons": tables.comparisons(records).rows,
+        "choices": tables.choices(records).rows,
+        "evidence": tables.evidence(records).rows,
+    }
+
+
+def _is_clear(leads: Sequence[Lead], *key: str) -> bool:
+    by_seed = [lead for lead in leads if (lead.question, lead.model, lead.span) == key]
+    return all(lead.auc.value > 0 and lead.p_corrected < ALPHA for lead in by_seed)
+
+
+VIEW = View(
+    kind=SweepResult,
+    section="sweep",
+    heading="Sweep: which model, which layer, and where in the text",
+    tables=tables.tables,
+    figures=plots.figures,
+    findings=findings,
+    commands=commands,
+    as_json=as_json,
+)

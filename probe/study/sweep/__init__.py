@@ -1,0 +1,1 @@
+"""Models, layers and read-outs side by side, on identical examples and folds."""
