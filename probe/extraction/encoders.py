@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 import torch
@@ -17,7 +18,9 @@ from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
 from probe.models.transformer import HuggingFace
 
-_BATCH_BYTES = 40_000  # of text: some seconds' work
+_BATCH_BYTES = 40_000  # of text for a user's Encoder, whose every state is in memory at once
+_SORTED_BYTES = 1 << 20  # of text for Hugging Face: enough to find many with equally many tokens
+_TEXTS_PER_HAND_OVER = 64
 
 
 class EncoderRunner:
@@ -60,14 +63,17 @@ class EncoderRunner:
         by_data: dict[bytes, list[int]] = {}
         for index, passage in enumerate(passages):
             by_data.setdefault(passage.data, []).append(index)
-        for batch in _batches(list(by_data), batch_size):
-            texts, indices = [data.decode() for data in batch], []
+        read = self._read(list(by_data), batch_size, layers)
+        while True:
+            indices: list[int] = []
             rows: list[list[list[np.ndarray]]] = []  # by passage, layer and pool
-            for number, by_layer in self._read(texts, layers):
-                for index in by_data[batch[number]]:
-                    chosen = self._within(texts[number], passages[index].ranges, by_layer)
+            for data, by_layer in islice(read, batch_size or _TEXTS_PER_HAND_OVER):
+                for index in by_data[data]:
+                    chosen = self._within(data.decode(), passages[index].ranges, by_layer)
                     rows.append([[_pooled(states, pool) for pool in pools] for states in chosen])
                     indices.append(index)
+            if not indices:
+                return
             progress = sum(len(passages[index].data) for index in indices) / len(layers)
             for layer in range(len(layers)):
                 states = np.array([row[layer] for row in rows])
@@ -77,12 +83,18 @@ class EncoderRunner:
                 yield Finished(np.array(indices), by_pool, progress, layer)
 
     def _read(
-        self, texts: Sequence[str], layers: Sequence[Checkpoint]
-    ) -> Iterator[tuple[int, list[np.ndarray]]]:
-        if isinstance(self.network, HuggingFace):
-            wanted = [own.network.layer for own in layers if isinstance(own.network, HuggingFace)]
-            return self.network.read_layers(texts, wanted)
-        return enumerate([states] for states in read_checked(self.network, texts))
+        self, data: Sequence[bytes], batch_size: int | None, layers: Sequence[Checkpoint]
+    ) -> Iterator[tuple[bytes, list[np.ndarray]]]:
+        network = self.network
+        if not isinstance(network, HuggingFace):
+            for batch in _batches(data, batch_size, _BATCH_BYTES):
+                found = read_checked(network, [item.decode() for item in batch])
+                yield from ((item, [states]) for item, states in zip(batch, found, strict=True))
+            return
+        wanted = [own.network.layer for own in layers if isinstance(own.network, HuggingFace)]
+        for batch in _batches(data, batch_size, _SORTED_BYTES):
+            for number, by_layer in network.read_layers([item.decode() for item in batch], wanted):
+                yield batch[number], by_layer
 
     def _within(
         self, text: str, ranges: Sequence[Span], by_layer: list[np.ndarray]
@@ -152,12 +164,16 @@ def _pooled(states: np.ndarray, pool: str) -> np.ndarray:
     return states.max(axis=0) if pool == "max" else states[-1].copy()  # A view would keep them all.
 
 
-def _batches(data: Sequence[bytes], most_texts: int | None) -> Iterator[list[bytes]]:
+def _batches(
+    data: Sequence[bytes], most_texts: int | None, most_bytes: int
+) -> Iterator[list[bytes]]:
     batch: list[bytes] = []
+    n_bytes = 0
     for item in sorted(data, key=len, reverse=True):
-        if batch and (len(batch) == most_texts or len(batch) * len(batch[0]) >= _BATCH_BYTES):
+        if len(batch) == most_texts or n_bytes >= most_bytes:
             yield batch
-            batch = []
+            batch, n_bytes = [], 0
         batch.append(item)
+        n_bytes += len(item)
     if batch:
         yield batch

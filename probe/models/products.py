@@ -10,10 +10,12 @@ import time
 import timeit
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 Product = Callable[[Tensor], Tensor]
 Backend = Callable[[Tensor], Product]
@@ -76,3 +78,22 @@ def fastest(
             while time.monotonic() < end:
                 times[backend] = min(times[backend], *timeit.repeat(timed, number=1, repeat=2))
     return min(times, key=times.__getitem__, default=plain)
+
+
+@cache
+def is_onednn_faster(width: int) -> bool:
+    weight = torch.randn(width, width, generator=torch.Generator().manual_seed(0))
+    return fastest(weight, n_rows=256) is onednn
+
+
+class LinearByOneDNN(TorchFunctionMode):
+    """Sends the linear layers of someone else's model to oneDNN. No weight is copied for it."""
+
+    def __torch_function__(self, func: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func is torch.nn.functional.linear and len(args) == 3:
+            rows, weight, bias = args
+        elif func is torch.addmm and not kwargs and args[0].ndim == 1:  # as GPT-2 has them
+            bias, rows, weight = args[0], args[1], args[2].T
+        else:
+            return func(*args, **(kwargs or {}))
+        return torch.ops.mkldnn._linear_pointwise(rows, weight, bias, "none", [], "")

@@ -7,7 +7,7 @@ import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -17,6 +17,7 @@ from probe.corpora.spans import Span
 from probe.errors import ProbeError
 from probe.models.checkpoint import MLP, Layer, choose_layer
 from probe.models.encoder import Encoder
+from probe.models.products import LinearByOneDNN, is_onednn_faster
 
 _TOKENS_PER_BATCH = 2048
 _LONGEST = 16384  # tokens, for a model that states no limit: attention takes their square
@@ -73,10 +74,12 @@ class HuggingFace(Encoder):
         """Yield each text's number and its states in each layer, in no particular order."""
         rows = [self._tokens(text) for text in texts]
         with_mlps = any(isinstance(layer, str) for layer in layers)
+        uses_onednn = self._whole.device.type == "cpu" and is_onednn_faster(self.widths[0])
         by_length = sorted(range(len(rows)), key=lambda index: len(rows[index]))
         for length, group in itertools.groupby(by_length, lambda index: len(rows[index])):
             while batch := list(itertools.islice(group, max(1, _TOKENS_PER_BATCH // length))):
-                found = self._layers([rows[index] for index in batch], with_mlps)
+                with LinearByOneDNN() if uses_onednn else nullcontext():
+                    found = self._layers([rows[index] for index in batch], with_mlps)
                 arrays = [found[layer].cpu().numpy() for layer in layers]
                 yield from ((index, [own[n] for own in arrays]) for n, index in enumerate(batch))
 

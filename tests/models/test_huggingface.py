@@ -68,6 +68,18 @@ def test_a_batch_gives_what_the_library_gives_for_each_text_alone(saved, kind, l
 
 
 @KINDS
+def test_onednn_gives_the_same_states(saved, kind, monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("this build of torch has no oneDNN")
+    model = probe.load_model(saved[kind][0], device="cpu")
+    plain = model.encode(TEXTS)
+    monkeypatch.setattr("probe.models.transformer.is_onednn_faster", lambda _: True)
+    with torch.profiler.profile(acc_events=True) as profile:
+        np.testing.assert_allclose(model.encode(TEXTS), plain, atol=1e-5)
+    assert "mkldnn::_linear_pointwise" in {event.name for event in profile.events()}
+
+
+@KINDS
 def test_the_shortest_texts_are_read_and_the_overlong_refused(saved, kind):
     model = probe.load_model(saved[kind][0], device="cpu")
     together = model.encode(["", "a", "\ud800", TEXTS[0]])
