@@ -14,6 +14,7 @@ import probe
 from benchmarks.planted import TRUTHS, Problem, RealProblem
 from probe.evidence.controls import measure_control
 from probe.evidence.intervals import DocumentBootstrap
+from probe.evidence.matrix import number_texts
 from probe.evidence.verdict import MANY_NEEDED, REDUNDANT
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
@@ -53,7 +54,7 @@ def covers(estimate, truth):
 def draw_task(sample, protocol, seed):
     """Draw the task that `assess` draws from the same arguments."""
     classes = [np.flatnonzero(sample.y), np.flatnonzero(~sample.y)]
-    grouping = Grouping(sample.groups, np.arange(len(sample.y)))
+    grouping = Grouping(sample.groups, number_texts(sample.X))
     return PROTOCOLS[protocol].draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
 
 
@@ -124,15 +125,18 @@ def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_
         print(miss.seed, miss.truth, miss.follows, miss.verdict, miss.reason)
 
 
-def judge_null(seed, protocol, n_rows):
+def judge_null(seed, protocol, n_rows, repeats):
+    logging.disable(logging.WARNING)
     rng, follows = np.random.default_rng(seed), seed % 2 == 1
     problem = Problem.draw("nothing", N_NEURONS, follows, rng)
-    sample = problem.sample(n_rows, rng)
+    once = problem.sample(n_rows, rng)
+    noise = np.tile(problem.states(once.y, once.groups, rng), (repeats, 1))
+    sample = once.repeated(repeats, rng)
     result = probe.assess(*sample, seed, protocol=protocol)
     task = draw_task(sample, protocol, seed)
     model, control = (
         scores_on_test(LassoHead(X, PROTOCOLS[protocol]).fit_folds(task), task)
-        for X in (sample.X, problem.states(sample.y, sample.groups, rng))
+        for X in (sample.X, noise)
     )
     paired = measure_control(model, control, DocumentBootstrap.of(task, seed), "auc", 1)
     return {
@@ -148,10 +152,12 @@ def judge_null(seed, protocol, n_rows):
 @main.command()
 @click.option("--problems", default=400)
 @click.option("--rows", default=800)
+@click.option("--repeats", default=1, help="How often each row stands in the data.")
 @common
-def nulls(problems, rows, protocol, first_seed, jobs):
+def nulls(problems, rows, repeats, protocol, first_seed, jobs):
     """Judge problems with nothing in them. A lead is over a second, independent set of noise."""
-    frame = solve_all(judge_null, range(first_seed, first_seed + problems), jobs, protocol, rows)
+    seeds = range(first_seed, first_seed + problems)
+    frame = solve_all(judge_null, seeds, jobs, protocol, rows, repeats)
     for name in frame.columns[1:]:
         by_kind = frame.groupby("follows")[name].mean()
         print(f"{name}: {share_of(frame[name])}; if labels follow documents {by_kind[True]:.1%}")

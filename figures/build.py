@@ -1,42 +1,51 @@
-"""Rebuild the README's figures from GDTB: make figures [ARGS="--corpus PATH"]
+"""Answer the README's question on GDTB: make figures [ARGS="--corpus PATH --test-corpus PATH"]
 
-The first time, distilgpt2 and its random twin take most of the time. Their states are kept.
+Reading the four models and their controls takes most of the time. An interrupted run goes on.
 """
 
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import click
-from matplotlib.figure import Figure
 
 import probe
-from probe.report import style
 
-MODELS = ("bundled", "hf:distilbert/distilgpt2")
-SENSES = ("COMPARISON", "CONTINGENCY", "EXPANSION", "TEMPORAL")
-SPLITS = ("explicit", "implicit")
+MODELS = {
+    "bundled": "bundled",
+    "canine-c": "hf:google/canine-c",
+    "distilgpt2": "hf:distilbert/distilgpt2",
+    "SmolLM2-135M-Instruct": "hf:HuggingFaceTB/SmolLM2-135M-Instruct",
+}
+SWEEP = "--split implicit --inter-sentential --layer all --pool mean --pool final --evidence"
 
 
-def controls_figure(runs, split):
-    figure = Figure(figsize=(11, 2.2 * len(runs)), layout="constrained")
-    for run, row in zip(runs, figure.subfigures(len(runs)), strict=True):
-        row.suptitle(f"{run.title}; mean hidden state, strict protocol, seed 0", fontsize=11)
-        axes = row.subplots(1, len(SENSES), sharey=True)
-        for sense, ax in zip(SENSES, axes, strict=True):
-            run.plot_controls(sense, split, ax, pool="mean").set_xlim(0.33, 0.9)
-            ax.label_outer()
-    return figure
+def test_elsewhere(folder, corpus, test_corpus):
+    """Fit each model's probes at its chosen place on all of the corpus, and test on another."""
+    choices = probe.open_run(folder).table("sweep-choices").drop_duplicates("model", keep="last")
+    for choice in choices.itertuples():
+        run = probe.open_run(folder, corpus=corpus, model=MODELS[choice.model], layer=choice.layer)
+        setting = {"protocol": "crossfit", "pool": choice.pool, "inter_sentential": True}
+        found = run.lasso(split="implicit", test_corpus=test_corpus, **setting)
+        print(
+            run.title, found[["sense", "n_test", "auc", "auc_low", "auc_high"]].round(3), sep="\n"
+        )
 
 
 @click.command()
 @click.option("--corpus", default="gdtb", help="The name, or the path of a copy.")
-@click.option("--run", "folder", default="build/figures", help="Where the states are kept.")
+@click.option("--test-corpus", help="The path of English TED-MDB, to test the probes on.")
+@click.option("--run", "folder", default="build/figures", type=Path, help="The run folder.")
 @click.option("--output", default=Path(__file__).parent, type=Path)
-def main(corpus, folder, output):
-    runs = [probe.open_run(folder, corpus=corpus, model=model) for model in MODELS]
-    for split in SPLITS:
-        for run in runs:
-            run.evidence(SENSES, split, "all", pool="mean")
-        style.save(controls_figure(runs, split), output / f"controls-{split}.png")
+def main(corpus, test_corpus, folder, output):
+    models = [word for model in MODELS.values() for word in ("--model", model)]
+    flags = ["--corpus", corpus, "--run", folder, *models, *SWEEP.split()]
+    subprocess.run([sys.executable, "-m", "probe", "sweep", *flags], check=True)
+    drawn = max(folder.rglob("sweep-layers-implicit.png"), key=lambda path: path.stat().st_mtime)
+    shutil.copy(drawn, output / "layers.png")
+    if test_corpus:
+        test_elsewhere(folder, corpus, test_corpus)
 
 
 if __name__ == "__main__":

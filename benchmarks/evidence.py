@@ -1,0 +1,110 @@
+"""The cost of the evidence: python -m benchmarks.evidence assess|thesis"""
+
+import tempfile
+import zlib
+from pathlib import Path
+
+import click
+import numpy as np
+import pandas as pd
+
+import probe
+from benchmarks.common import corpus_option, in_new_process, timed
+from benchmarks.planted import Problem
+
+N_NEURONS, N_FACTORS = 4096, 64
+# The positives of the thesis's Table 5.1, by type.
+COUNTS = {
+    "Explicit": {"Comparison": 5589, "Contingency": 3741, "Expansion": 6423, "Temporal": 3696},
+    "Implicit": {"Comparison": 2497, "Contingency": 4247, "Expansion": 8740, "Temporal": 921},
+    "EntRel": {"EntRel": 5210},
+}
+SENSES = ["Comparison", "Contingency", "Expansion", "Temporal", "EntRel"]
+
+
+class LowRank(probe.Encoder):
+    """Shared factors and noise, at next to no cost. A sense moves a factor, to an AUC near 0.7."""
+
+    name, n_neurons = "low-rank", N_NEURONS
+
+    def __init__(self, relations, seed=0):
+        self.relations, self.seed, self.fingerprint = relations, seed, str(seed)
+        self.loadings = np.random.default_rng(seed).standard_normal((N_FACTORS, N_NEURONS), "f4")
+
+    def read(self, texts):
+        for text in texts:
+            rng = np.random.default_rng([self.seed, zlib.crc32(text.encode())])
+            factors = rng.standard_normal(N_FACTORS, "f4")
+            # A control's text is not among the relations, and holds less of the sense.
+            factors[int(text[-1])] += 0.8 if text in self.relations else 0.4
+            yield (factors @ self.loadings / 8 + rng.standard_normal(N_NEURONS, "f4"))[None]
+
+    def untrained(self):
+        return LowRank(set(), seed=1)
+
+
+def invented_corpus(corpus):
+    """Pair a real corpus's arguments at random. The last digit of each names the sense."""
+    real, rng = probe.load_corpus(corpus), np.random.default_rng(0)
+    rows = [(kind, s) for kind, sizes in COUNTS.items() for s, n in sizes.items() for _ in range(n)]
+    table = pd.DataFrame(rows, columns=["type", "sense"]).sample(frac=1, random_state=0)
+    for role in ("arg1", "arg2"):
+        drawn = (getattr(real[row], role) for row in rng.integers(len(real), size=len(table)))
+        table[role] = [f"{a} {SENSES.index(s)}" for a, s in zip(drawn, table.sense, strict=True)]
+    return table.assign(doc=np.arange(len(table)) // 19, connective="and")
+
+
+@click.group()
+def main():
+    pass
+
+
+@main.command()
+def assess():
+    """Time both protocols on 2,000 x 4,096, for each kind of planted truth."""
+    probe.assess(*Problem.draw("weak", 32, False, rng := np.random.default_rng(0)).sample(400, rng))
+    for kind in ("neurons", "weak", "loud", "nothing"):
+        sample = Problem.draw(kind, N_NEURONS, False, rng).sample(2000, rng)
+        with tempfile.TemporaryDirectory() as scratch:  # A new process has no rotation at hand.
+            np.savez(path := Path(scratch, "sample.npz"), *sample)
+            strict, crossfit = (
+                float(in_new_process("-m", __spec__.name, "one", path, protocol)[0])
+                for protocol in ("strict", "crossfit")
+            )
+        print(f"{kind}: strict {strict:.1f} s, crossfit {crossfit:.1f} s, {crossfit / strict:.2f}")
+
+
+@main.command(hidden=True)
+@click.argument("path")
+@click.argument("protocol")
+def one(path, protocol):
+    X, y, groups = np.load(path).values()
+    probe.assess(X[:400, :32], y[:400], protocol=protocol)  # Loading the kernels is not timed.
+    print(timed(lambda: probe.assess(X, y, groups, protocol=protocol))[1])
+
+
+@main.command()
+@corpus_option
+def thesis(corpus):
+    """Time the crossfit evidence for 14 tasks at the PDTB's size, with every control."""
+    with tempfile.TemporaryDirectory() as scratch:
+        invented_corpus(corpus).to_csv(Path(scratch, "corpus.csv"), index=False)
+        output, seconds, peak = in_new_process("-m", __spec__.name, "study", scratch)
+    print(f"{output}\nin all: {seconds:.0f} s, {peak:.2f} GB")
+
+
+@main.command(hidden=True)
+@click.argument("folder", type=Path)
+def study(folder):
+    texts = {relation.text for relation in probe.load_corpus(folder / "corpus.csv")}
+    run = probe.open_run(folder / "run", corpus=folder / "corpus.csv", model=LowRank(texts))
+    for name, controls in (
+        ("the verdicts, with the surface controls", ["length", "ngrams", "conditional"]),
+        ("the five controls that read other states", "all"),
+    ):
+        found, seconds = timed(lambda own=controls: run.evidence(controls=own, protocol="crossfit"))
+        print(f"{name}: {seconds:.0f} s; {found.verdict.value_counts().to_dict()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
