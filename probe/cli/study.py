@@ -90,7 +90,7 @@ def extract(output: Path | None, spans: tuple[str, ...], **flags: Any) -> None:
     done, folder, (split,) = states.extract(request, spans, layers), study.folder, request.splits
     written = {}
     if output:
-        table = states.read_states(request.within_spans(spans)).write(output)
+        table = states.read_states(request, spans[0]).write(output)
         written = {"states": str(output), "rows": str(table)}
         log.info("Wrote %s and %s.", *written.values())
     if flags["as_json"]:

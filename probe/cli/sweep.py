@@ -49,11 +49,11 @@ def sweep(evidence: bool, dry_run: bool, **flags: Any) -> None:
     from probe.study.sweep.plan import Axes, make_plan
     from probe.study.sweep.running import run_sweep, stored_cells
 
-    study = calling.study(flags, needs_model=False)
+    study = calling.study(flags, needs_model=False, changes_folder=not dry_run)
     plan = make_plan(study, calling.taken(Axes, flags), calling.options(flags))
     if dry_run and flags["as_json"]:
-        calling.print_json({"cost": stored_cells(plan).cost()})
+        calling.print_json({"cost": stored_cells(plan).cost(with_evidence=evidence)})
     elif dry_run:
-        click.echo(stored_cells(plan).cost())
+        click.echo(stored_cells(plan).cost(with_evidence=evidence))
     elif results := run_sweep(plan, with_evidence=evidence):
         calling.show(results, flags)

@@ -12,10 +12,16 @@ _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
+    """Give `values`, or say which columns there are."""
+    if not any(found := values(corpus, column_key(name))):
+        known = {key for r in corpus for key, value in _cells(r).items() if value}
+        check_choice("column", name, known)
+    return found
+
+
+def values(corpus: Corpus, key: str) -> list[str]:
     """Give each relation's value, or "" where it has none."""
-    cells, key = [_cells(relation) for relation in corpus], column_key(name)
-    check_choice("column", key, {own for row in cells for own, value in row.items() if value})
-    return [row.get(key, "") for row in cells]
+    return [_cells(relation).get(key, "") for relation in corpus]
 
 
 def _cells(r: Relation) -> dict[str, str]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from probe.corpora.detokenise import detokenise
@@ -11,6 +12,7 @@ from probe.corpora.relation import Relation
 from probe.corpora.spans import Piece, Span, join, without
 
 _ROLES = ("arg1", "arg2", "connective")  # in the order of `Relation.pieces`
+_WORD = re.compile(r"\w+|\S")
 _FAR = 10**15  # past any offset
 
 
@@ -27,32 +29,60 @@ def excerpt(relation: Relation, span: str) -> Excerpt | None:
         return Excerpt(relation.text)
     every = [piece for pieces in relation.pieces for piece in pieces]
     wanted = [piece for piece in relation.pieces[_ROLES.index(span)] if piece.text.strip()]
-    found = [_locate(piece, every, relation.text) for piece in wanted]
-    if not found or None in found:
+    found = [
+        _counted(piece, every, relation.text) or _sought(piece, every, relation.text)
+        for piece in wanted
+    ]
+    if not found or not all(found):
         return None
-    return Excerpt(relation.text, _merged(sorted(filter(None, found))))
+    return Excerpt(relation.text, _merged(sorted(own for ranges in found for own in ranges)))
 
 
-def _locate(piece: Piece, every: Sequence[Piece], text: str) -> Span | None:
+def _counted(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
     """Count what precedes a piece. Joining and detokenising move spaces, so those do not count."""
-    earlier = [own for own in every if own.start < piece.start]
-    before = join(without(earlier, [Piece(piece.start, _FAR, "")]))
     places = [n for n, character in enumerate(text) if not character.isspace()]
+    parts = join(every), _before(piece, every), piece.text
     for tidy in (str, detokenise):
-        head, body = ("".join(tidy(part).split()) for part in (before, piece.text))
-        if "".join(text.split()).startswith(head + body):
-            return places[len(head)], places[len(head + body) - 1] + 1
-    return _nearest_match(piece.text, text, len(before))
+        whole, head, body = ("".join(tidy(part).split()) for part in parts)
+        if whole == "".join(text.split()) and whole.startswith(head + body):
+            return [(places[len(head)], places[len(head + body) - 1] + 1)]
+    return []
 
 
-def _nearest_match(words: str, text: str, expected: int) -> Span | None:
-    """Search a text that the file gave ready-made, and which may hold more than the pieces."""
+def _sought(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
+    """Search a text that the file gave ready-made. Other words may interrupt the piece there."""
+    if found := _nearest_match(piece, every, text):
+        return [found]
+    taken = filter(None, (_nearest_match(other, every, text) for other in every))
+    is_free = [True] * len(text)
+    for start, end in taken:
+        is_free[start:end] = [False] * (end - start)
+    words = [word for word in _WORD.finditer(text) if is_free[word.start()]]
+    wanted = _WORD.findall(piece.text.casefold())
+    matcher = SequenceMatcher(None, [word[0].casefold() for word in words], wanted, autojunk=False)
+    matched = [word for at, _, n in matcher.get_matching_blocks() for word in words[at : at + n]]
+    if len(matched) < len(wanted):
+        return []
+    ranges = [matched[0].span()]
+    for word in matched[1:]:
+        is_next = not text[ranges[-1][1] : word.start()].strip()
+        ranges.append((ranges.pop()[0] if is_next else word.start(), word.end()))
+    return ranges
+
+
+def _nearest_match(piece: Piece, every: Sequence[Piece], text: str) -> Span | None:
+    expected = len(_before(piece, every))
     for tidy in (str, detokenise):
-        pattern = r"\s+".join(map(re.escape, tidy(words).split()))
+        pattern = r"\s+".join(map(re.escape, tidy(piece.text).split()))
         # Only Latin script is sure to have spaces between its words.
         if matches := list(re.finditer(rf"(?<![A-Za-z]){pattern}(?![A-Za-z])", text)):
             return min(matches, key=lambda match: abs(match.start() - expected)).span()
     return None
+
+
+def _before(piece: Piece, every: Sequence[Piece]) -> str:
+    earlier = [own for own in every if own.start < piece.start]
+    return join(without(earlier, [Piece(piece.start, _FAR, "")]))
 
 
 def _merged(ranges: Sequence[Span]) -> tuple[Span, ...]:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from probe.corpora.relation import Corpus, Relation
+from probe.corpora.relation import Relation
 from probe.corpora.spans import Piece, in_sequence, without
 
 
@@ -18,18 +19,18 @@ def without_connective(relation: Relation) -> Relation:
     return replace(relation, text=relation.text_without_connective, pieces=pieces)
 
 
-def with_exchanged_arg1(corpus: Corpus, rng: np.random.Generator) -> list[Relation]:
+def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator) -> list[Relation]:
     """Give each relation the Arg1 of another relation of its document.
 
     That one is of the same sort, so that a clause does not replace a sentence. A relation with no
     such neighbour stays as it is, which can only understate what the exchange costs.
     """
     offered: dict[object, dict[str, None]] = {}
-    for relation in corpus:
+    for relation in relations:
         offered.setdefault(_sort(relation), {})[relation.arg1] = None
     pools = {sort: list(arguments) for sort, arguments in offered.items()}
     changed = []
-    for r in corpus:
+    for r in relations:
         pool = pools[_sort(r)]
         drawn = (pool[n] for n in rng.choice(len(pool), min(3, len(pool)), replace=False))
         other = next((text for text in drawn if text not in (r.arg1, r.arg2)), None)

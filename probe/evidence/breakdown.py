@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,6 +27,7 @@ class Breakdown:
     auc_alone: Estimate  # of the column itself, with no states
     auc_within: Estimate | None  # of the probe, on pairs of examples with one value
     groups: list[Group]
+    digest: str  # of the column, which can change while the corpus keeps its fingerprint
 
 
 def break_down(task: Task, scores: np.ndarray, values: Sequence[str], seed: int) -> Breakdown:
@@ -44,9 +46,14 @@ def break_down(task: Task, scores: np.ndarray, values: Sequence[str], seed: int)
     within = bootstrap.aucs_within(numbers[rows], scores)
     return Breakdown(
         bootstrap.proportion(bootstrap.aucs(_scores_by_value(task, numbers))),
-        None if within is None else bootstrap.proportion(within),
+        None if within is None else bootstrap.proportion(within, is_of_pairs=True),
         groups,
+        column_digest(values),
     )
+
+
+def column_digest(values: Sequence[str]) -> str:
+    return hashlib.sha256(ascii(list(values)).encode()).hexdigest()
 
 
 def _scores_by_value(task: Task, numbers: np.ndarray) -> np.ndarray:

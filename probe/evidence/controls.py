@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -61,9 +61,3 @@ def beats_baselines(controls: Mapping[str, Control]) -> bool | None:
     if not all(is_beaten(controls[name]) for name in BASELINES if name in controls):
         return False
     return True if controls.keys() >= set(BASELINES) else None
-
-
-def length_features(texts: Sequence[str]) -> np.ndarray:
-    """Give the log length and its square, so that middling lengths can stand out too."""
-    log_length = np.log1p([len(text) for text in texts])
-    return np.column_stack([log_length, (log_length - log_length.mean()) ** 2])

@@ -96,6 +96,8 @@ class DocumentBootstrap:
     def aucs_within(self, groups: np.ndarray, scores: np.ndarray) -> np.ndarray | None:
         """Likewise for other groups, whose two classes may come from different documents."""
         won, n_pairs = self._pairs_within(groups, scores)
+        if len(set(zip(groups, self._document, strict=True))) == len(set(groups)):
+            return self._share_won(won, n_pairs, self._y)  # Here they never do.
         first, second = (self._share_won(won, n_pairs, side) for side in (self._y, ~self._y))
         return None if first is None or second is None else first + (second - second[0])
 
@@ -103,12 +105,13 @@ class DocumentBootstrap:
         """Resample the figure that a `Metric` names. Accuracy is balanced."""
         return {"accuracy": self.accuracies, "f1": self.f1s, "auc": self.aucs}[metric](scores)
 
-    def proportion(self, values: np.ndarray) -> Estimate:
+    def proportion(self, values: np.ndarray, *, is_of_pairs: bool = False) -> Estimate:
         """Give Wilson's interval, at the sample size that the resamples' spread amounts to."""
         value = float(values[0])
         if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, 0.0, 1.0)
-        slack = self._critical**2 / self._effective_size(values, len(self._y))
+        n_units = self.n_documents if is_of_pairs else len(self._y)
+        slack = self._critical**2 / self._effective_size(values, n_units)
         half = math.sqrt(slack * value * (1 - value) + slack**2 / 4)
         low, high = ((value + slack / 2 + sign * half) / (1 + slack) for sign in (-1, 1))
         return Estimate(value, max(low, 0.0), min(high, 1.0))
@@ -145,11 +148,9 @@ class DocumentBootstrap:
     ) -> np.ndarray | None:
         if np.count_nonzero(self._sums(n_pairs * side)) < LEAST_DOCUMENTS:
             return None
-        totals = self.total(n_pairs * side)
-        # A resample without any pair says nothing, and counts as chance.
-        return np.divide(
-            self.total(won * side), totals, np.full(len(totals), 0.5), where=totals > 0
-        )
+        wins, totals = self.total(won * side), self.total(n_pairs * side)
+        # A resample without any pair says nothing, and so repeats the test part's own figure.
+        return np.divide(wins, totals, np.full(len(totals), wins[0] / totals[0]), where=totals > 0)
 
     def _p(self, excess: float, error: float) -> float:
         if excess <= 0 or self.n_documents < LEAST_DOCUMENTS:
@@ -160,7 +161,9 @@ class DocumentBootstrap:
 
     def _effective_size(self, values: np.ndarray, without_spread: int) -> float:
         value, variance = float(values[0]), float(values[1:].var())
-        return value * (1 - value) / variance if variance > 1e-12 else without_spread
+        return (
+            value * (1 - value) / variance if variance > 1e-12 and 0 < value < 1 else without_spread
+        )
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._document, values, self.n_documents)

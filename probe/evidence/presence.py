@@ -55,8 +55,6 @@ def measure_presence(
         p = bootstrap.p_above_chance(aucs)
     else:
         p = permutation_p(scores, y, task.grouping.clusters[rows], rng, n_tasks)
-    examples = np.unique(np.concatenate([fold.rows for fold in task.folds]))
-    n_repeated = len(examples) - len(np.unique(task.grouping.texts[examples]))
     return Presence(
         accuracy=bootstrap.proportion(bootstrap.accuracies(scores)),
         auc=bootstrap.proportion(aucs),
@@ -72,8 +70,10 @@ def measure_presence(
         draws_mean=fmean(accuracy_by_draw),
         draws_sd=spread(accuracy_by_draw),
         majority=majority(y),
-        auc_within_documents=None if within is None else bootstrap.proportion(within),
+        auc_within_documents=None
+        if within is None
+        else bootstrap.proportion(within, is_of_pairs=True),
         shared_documents=task.leak().documents,
-        n_repeated=n_repeated + (0 if task.is_cross_fitted else task.n_copies_left_out),
+        n_repeated=task.n_repeated,
         n_tasks=n_tasks,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ _N_BINS = 30
 
 @dataclass(frozen=True)
 class BestNeuron:
-    """The first fold's choice, on that fold's test part."""
+    """The first fold's choice, on that fold's test part. The accuracy is over all folds' own."""
 
     neuron: int
     accuracy: float
@@ -160,7 +160,7 @@ def summarise_sparsity(
         rotated=[estimate.value for estimate in bands["rotated"]],
         random=[estimate.value for estimate in bands["random"]],
         least_k=None if least is None else ks[least],
-        best=best,
+        best=replace(best, accuracy=bands["chosen"][0].value) if len(folds) > 1 else best,
         few_k=[2**fold.few for _, own_folds in draws for fold in own_folds],
         few_accuracy=over_draws(Curves.few_chosen),
         few_rotated_accuracy=over_draws(Curves.few_rotated),

@@ -41,7 +41,7 @@ def decide(
     found, advice = _figures(presence, tests_every_row), "" if tests_every_row else _TRY_CROSSFIT
     if presence.shared_documents:
         leak = f"{presence.shared_documents:.0%} of the test examples share a document with train"
-        remedy = "Keep each document in one part, as --parts random does."
+        remedy = "Keep each document in one part, and give different ones different names."
         return Decision("inconclusive", f"{found}, but {leak}. {remedy}")
     if not _is_present(presence):
         if doubt := _why_not_absent(presence):

@@ -45,7 +45,7 @@ def choose_layers(top: Checkpoint, asked: Sequence[Layer]) -> list[ModelLayer]:
 
     def described(layer: Layer) -> ModelLayer:
         depth = layer / blocks[-1] if isinstance(layer, int) else int(layer[len(MLP) :]) / len(mlps)
-        words = network.describe(layer) if isinstance(network, HuggingFace) else f"layer {layer}"
+        words = network.describe(layer) if isinstance(network, HuggingFace) else "recurrent"
         return ModelLayer(layer, words, depth, top if layer == blocks[-1] else at_layer(top, layer))
 
     return [described(layer) for layer in offered if layer in chosen or not chosen]

@@ -71,10 +71,11 @@ def write_report(
             figures = exports.write_figures(results, view.kind, place(results))
             block = Block(results.setting, tables, list(map(Image.read, figures)))
             sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
+    study = every[0].study
     write_page(
         path,
         "report.html",
-        title=every[0].study.title,
+        title=study.title if study.has_model else f"Results on {study.title}",
         findings={results.setting: views.findings(results) for results in every},
         sections=sections,
         neurons={setting: _by_task(found) for setting, found in neurons.items()},

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from probe.results import evidence, probes
 from probe.results.folder import StudyFolder
@@ -73,10 +74,13 @@ def all_results(study: StudyFolder) -> list[Results]:
 
 
 def sweeps(study: StudyFolder) -> list[Results]:
-    """Find the sweeps of a study's corpus. They lie in its study without a model."""
-    found = shelves(replace(study, model=NO_MODEL))
-    return [Results.stored(shelf) for shelf in found if (shelf.path / SweepResult.KIND).is_dir()]
+    """Find the sweeps of a study's corpus, the latest first. They belong to no one model."""
+    found = {
+        shelf.path / SweepResult.KIND: shelf for shelf in shelves(replace(study, model=NO_MODEL))
+    }
+    by_age = sorted(filter(Path.is_dir, found), key=lambda path: -path.stat().st_mtime_ns)
+    return [Results.stored(found[path]) for path in by_age]
 
 
 def with_sweeps(study: StudyFolder) -> list[Results]:
-    return all_results(study) + (sweeps(study) if study.has_model else [])
+    return [own for own in all_results(study) if not own.of(SweepResult)] + sweeps(study)

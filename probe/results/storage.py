@@ -31,7 +31,8 @@ log = logging.getLogger(__name__)
 
 VERSION = 2
 _LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
-_METHOD = ("lasso", "tasks", "heads", "evidence", "results", "study")  # packages that compute
+# The packages that decide a result, given the stored states.
+_METHOD = ("corpora", "models", "lasso", "tasks", "heads", "evidence", "results", "study")
 
 Kind = TypeVar("Kind", bound=Result)
 Derived = TypeVar("Derived")

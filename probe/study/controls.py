@@ -14,10 +14,10 @@ from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.variants import with_exchanged_arg1, without_connective
 from probe.errors import ProbeError, check_choice
 from probe.evidence.compression import compression, online_code_bits
-from probe.evidence.controls import length_features
 from probe.evidence.trial import Trial
 from probe.heads.head import Fitted, scores_on_test
 from probe.heads.lasso import LassoHead
+from probe.heads.length import length_features
 from probe.heads.ngrams import NgramHead
 from probe.heads.stacking import FoldScores, stacked_scores
 from probe.models.checkpoint import Checkpoint
@@ -123,7 +123,8 @@ class Controls:
 
     @cached_property
     def _length(self) -> LassoHead:
-        return self._probe_on(length_features([r.text for r in self.request.study.corpus]))
+        study = self.request.study
+        return self._probe_on(length_features(study.corpus, study.own_corpus))
 
     @cached_property
     def _untrained(self) -> Checkpoint | None:
@@ -150,7 +151,12 @@ class Controls:
         elif not all(study.corpus[row].arg1 and study.corpus[row].arg2 for row in rows):
             return {}
         elif name == "exchanged-arg1":
-            changed = with_exchanged_arg1(study.corpus, task_rng(setting.seed, name))
+            rng, tested = (
+                task_rng(setting.seed, name),
+                study.corpus.relations[len(study.own_corpus) :],
+            )
+            changed = with_exchanged_arg1(study.own_corpus.relations, rng)
+            changed += with_exchanged_arg1(tested, rng)
         else:
             return {row: Excerpt(getattr(study.corpus[row], name)) for row in rows}
         found = {row: excerpt(changed[row], setting.span) or usual[row] for row in rows}

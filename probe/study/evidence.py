@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
-from probe.corpora.columns import column
+from probe.corpora.columns import column, values
+from probe.corpora.grids import column_key
+from probe.errors import ProbeError
 from probe.evidence.assessment import Assessment, assess_task, distinct_draws
-from probe.evidence.breakdown import break_down
+from probe.evidence.breakdown import break_down, column_digest
 from probe.evidence.controls import beats_baselines, measure_control
 from probe.evidence.intervals import DocumentBootstrap
 from probe.heads.head import scores_on_test
@@ -36,7 +38,7 @@ def run_evidence(
     A control that was once run stays stored, and counts towards `beats_controls`.
     """
     request = Request.of(study, options, evidence_protocol(options.protocol or "strict").name)
-    columns = {name: column(request.study.corpus, name) for name in by}
+    columns = {column_key(name): _column(request.study, name) for name in by}
     drawn, skipped = request.study.draw_all(request.tasks, request.setting)
     available = Controls(request, drawn)
     chosen = available.choose(controls) if drawn else []
@@ -55,10 +57,21 @@ def run_evidence(
 
     write_tables(request.shelf)
     asked = [
-        replace(result, controls={n: found for n, found in result.controls.items() if n in chosen})
+        replace(
+            result,
+            controls={n: found for n, found in result.controls.items() if n in chosen},
+            breakdowns={n: found for n, found in result.breakdowns.items() if n in columns},
+        )
         for result in examination.results.values()
     ]
     return Results.found(request.shelf, [*asked, *transfers])
+
+
+def _column(study: Study, name: str) -> list[str]:
+    found = column(study.corpus, name)
+    if (tested := found[len(study.own_corpus) :]) and not any(tested):
+        raise ProbeError(f"The test corpus has no column {name}. Add it there, or drop --by.")
+    return found
 
 
 def family_size(request: Request) -> int:
@@ -100,13 +113,18 @@ class _Examination:
             self._request.for_each(run, missing, f"Control {control}", 3 * self._head.X.nbytes)
 
     def break_down(self, columns: Mapping[str, Sequence[str]]) -> None:
+        """Add what is asked for, and drop a stored breakdown whose column has changed."""
+        stored = {by for result in self.results.values() for by in result.breakdowns}
+        corpus = self._request.study.corpus
+        digests = {by: column_digest(values(corpus, by)) for by in {*stored, *columns}}
         for name, task in self._tasks.items():
-            if columns and (result := self.results[name]).presence:
+            result = self.results[name]
+            found = {by: own for by, own in result.breakdowns.items() if own.digest == digests[by]}
+            for by in [by for by in columns if by not in found and result.presence]:
                 scores = scores_on_test(self._probes(name), task)
-                found = {
-                    by: break_down(task, scores, own, self._seed) for by, own in columns.items()
-                }
-                self._save(replace(result, breakdowns=result.breakdowns | found))
+                found[by] = break_down(task, scores, columns[by], self._seed)
+            if found != result.breakdowns:
+                self._save(replace(result, breakdowns=found))
 
     def transfer(self) -> list[Transfer]:
         """Test each explicit probe on the sense's implicit relations, and the other way round."""

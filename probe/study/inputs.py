@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from os import PathLike, fspath
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from probe.corpora.loading import NAMES, load_corpus
 from probe.corpora.relation import Corpus
@@ -19,9 +24,6 @@ from probe.models.encoder import Encoder
 from probe.results.folder import StudyFolder
 from probe.results.identity import CorpusRequest
 from probe.results.slugs import digest
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 log = logging.getLogger(__name__)
 
@@ -56,6 +58,24 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
     )
 
 
+class OtherCorpus(NamedTuple):
+    corpus: Corpus
+    source: str  # how to load it again
+    name: str  # with the start of its fingerprint
+
+
+def read_test_corpus(study: StudyFolder, given: object) -> OtherCorpus:
+    """Read a corpus with the options of the study's own, its format apart."""
+    if isinstance(given, pd.DataFrame):
+        source = keep_frame(study.run, given)
+    elif isinstance(given, str | PathLike):
+        source = pinned(fspath(given), NAMES)
+    else:
+        raise ProbeError("Give the test corpus by name or path, or as a DataFrame.")
+    corpus = read_corpus(replace(study.corpus.request, sources=[source], format=None))
+    return OtherCorpus(corpus, source, f"{corpus.name} {corpus.fingerprint[:6]}")
+
+
 def corpus_alone(run: Path, request: CorpusRequest) -> Corpus:
     """Load the named corpus, or else the current study's, and leave the run folder as it is."""
     study = None if request.sources else StudyFolder.current(run)
@@ -74,10 +94,15 @@ def model_alone(
 
 def keep_frame(run: Path, frame: pd.DataFrame) -> str:
     """Copy a DataFrame into the run folder, so that its study can be opened again."""
-    lines = frame.to_json(orient="records", lines=True, date_format="iso", default_handler=str)
+    records = frame.astype(object).where(frame.notna(), None).rename(columns=str).to_dict("records")
+    lines = "".join(f"{json.dumps(record, default=_plain)}\n" for record in records)
     path = run / "corpora" / digest(lines) / "DataFrame.jsonl"
     write_if_changed(path, lines.encode())
     return str(path)
+
+
+def _plain(cell: object) -> object:
+    return cell.tolist() if isinstance(cell, np.ndarray) else str(cell)
 
 
 def pinned(source: str, names: Sequence[str] = ()) -> str:

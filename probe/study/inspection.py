@@ -97,9 +97,8 @@ def _extremes(
     X, _ = study.states(list(dict.fromkeys(split for _, split in wanted)), setting)
     picks = []
     for gauge, split in wanted:
-        rows = np.array(
-            list({study.corpus[r].text: r for r in study.rows(split, setting)}.values())
-        )
+        by_text = {study.corpus[row].text: row for row in study.rows(split, setting)}
+        rows = np.array(list(by_text.values()))
         values = gauge(X)
         ranked = rows[np.argsort(-values[rows], kind="stable")]
         ends = [*ranked[:n], *ranked[::-1][:n]]

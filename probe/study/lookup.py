@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, fields
-from os import fspath
 from typing import Any
 
-from probe.corpora.loading import NAMES
 from probe.errors import ProbeError, check_choice
+from probe.report.exports import prediction_lines
 from probe.results.bundle import Results, with_sweeps
 from probe.results.folder import StudyFolder
+from probe.results.record import Result
 from probe.results.setting import Setting
 from probe.results.storage import Kind
-from probe.study.inputs import pinned
+from probe.results.sweep import SweepResult
+from probe.study.inputs import read_test_corpus
 from probe.tasks.senses import SPLITS
+
+CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
 
 
 def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
+    """Find the settings that agree with `wanted`. Of the sweeps that do, take the latest."""
     for name in wanted:
         check_choice("option", name, [field.name for field in fields(Setting)])
-    if source := wanted.get("test_corpus"):
-        wanted = {**wanted, "test_corpus": pinned(fspath(source), NAMES)}
-    return [r for r in with_sweeps(folder) if wanted.items() <= asdict(r.setting).items()]
+    wanted = dict(wanted)
+    if (source := wanted.pop("test_corpus", None)) is not None:
+        wanted["test_name"] = read_test_corpus(folder, source).name
+    of_sweep = {name: value for name, value in wanted.items() if name not in CELL_OPTIONS}
+    own: list[Results] = []
+    swept: list[Results] = []
+    for results in with_sweeps(folder):
+        found, asked = (swept, of_sweep) if results.of(SweepResult) else (own, wanted)
+        if asked.items() <= asdict(results.setting).items():
+            found.append(results)
+    return own + swept[:1]
 
 
 def find(
@@ -31,6 +43,7 @@ def find(
     wanted: Mapping[str, Any],
     sense: str = "",
     split: str = "",
+    is_wanted: Callable[[Results, Kind], bool] = lambda *_: True,
 ) -> tuple[Results, list[Kind]] | None:
     """Find the records of one setting: the only one that matches, or the only plainest one."""
     if sense:
@@ -40,7 +53,7 @@ def find(
         records = [
             r for r in results.of(kind) if not sense or (r.sense.casefold(), r.split) == task
         ]
-        if records:
+        if records := [record for record in records if is_wanted(results, record)]:
             found.append((results, records))
     if not found:
         return None
@@ -78,3 +91,24 @@ def nothing_stored(
         f"{folder.title} has no {what}{task} in that setting. "
         f"Compute it first, with the method {method}."
     )
+
+
+def predictions(
+    folder: StudyFolder, sense: str, split: str, system: str | None, wanted: Mapping[str, Any]
+) -> list[tuple[object, ...]]:
+    """Give the lines of one setting: the plainest that has the task, and the `system` if named."""
+    systems: dict[str, None] = {}
+
+    def has_system(results: Results, record: Result) -> bool:
+        stored = record.has_predictions and results.shelf.predictions(record)
+        if not stored or (isinstance(record, SweepResult) and wanted.keys() & set(CELL_OPTIONS)):
+            return False
+        systems.update(dict.fromkeys(stored.scores))
+        return system is None or system in stored.scores
+
+    if found := find(folder, Result, wanted, sense, split, has_system):
+        lines = (line[2:] for line in prediction_lines(found[0].shelf, found[1]))
+        return [line for line in lines if system in (None, line[0])]
+    if system is not None and systems:
+        check_choice("system", system, systems)
+    raise nothing_stored(folder, "predictions", "lasso", sense, split)

@@ -38,6 +38,7 @@ def open_study(
     features: Path | None = None,
     needs_model: bool = True,
     needs_results: bool = False,
+    changes_folder: bool = True,
 ) -> Study:
     """Load what is named, take the rest from the run folder, and make the study current."""
     if features and (model or layer is not None):
@@ -70,7 +71,7 @@ def open_study(
         inputs.warn_of_unknown_characters(extractor, corpus)
         if record.source not in NAMES and not folder.path.exists():
             check_on_sample(source)  # A bad load would pass for a null result.
-    if folder.is_writable:
+    if changes_folder and folder.is_writable:
         _make_current(folder, previous)
     return study
 

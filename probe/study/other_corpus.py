@@ -58,7 +58,9 @@ class TestedElsewhere(Study):
         rows = self.rows(name.split, setting)
         tested = classes(self.corpus, rows[self._is_new[rows]], name.sense)
         if min(map(len, tested)) < MIN_PER_CLASS:
-            raise TooFewExamplesError(f"too few examples in {self._name}: {class_sizes(tested)}")
+            raise TooFewExamplesError(
+                f"too few examples of that label in {self._name}: {class_sizes(tested)}"
+            )
         fold = self._study.draw(name, setting, draw).folds[0]
         if setting.rules.cross_fits:  # Every example is fitted on.
             fold = replace(fold, part=np.where(fold.part == TEST, TRAIN, fold.part))

@@ -6,13 +6,12 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields, replace
-from os import PathLike, fspath
+from os import PathLike
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 
 from probe.corpora.labels import sense_order
-from probe.corpora.loading import NAMES
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError, check_choice
 from probe.parallel import run_all
@@ -59,11 +58,14 @@ class Options:
     def of(
         cls, senses: str | Sequence[str], split: str | None, given: Mapping[str, Any]
     ) -> Options:
+        known = [field.name for field in fields(cls) if field.name != "prefers_extracted"]
         for name in given:
-            check_choice("option", name, [field.name for field in fields(cls)])
+            check_choice("option", name, known)
         return cls(senses, split, **given)
 
     def __post_init__(self) -> None:
+        if not isinstance(self.split, str | None):
+            raise ProbeError(f"The split is {self.split!r}. Name one, or none for all of them.")
         if not isinstance(self.seed, int | np.integer) or self.seed < 0:
             raise ProbeError(f"The seed is {self.seed!r}. Give a whole number from 0.")
         if self.jobs is not None and (not isinstance(self.jobs, int) or self.jobs < 1):
@@ -98,30 +100,27 @@ class Request:
         for span in spans:
             check_choice("span", span, SPANS)
         narrow = replace(self.setting, span="+".join(spans))
-        for split in self.splits if narrow.span != "text" else ():
-            n_all, n_kept = (len(self.study.rows(split, own)) for own in (self.setting, narrow))
-            if n_kept < n_all:
+        if narrow == self.setting:
+            return self
+        lacking = " or the ".join(span for span in spans if span != "text")
+        kept = {split: len(self.study.rows(split, narrow)) for split in self.splits}
+        if not any(kept.values()):
+            raise ProbeError(
+                f"Every relation of the split {' or '.join(kept)} lacks the {lacking}. "
+                "Choose another --span or --split."
+            )
+        for split, n_kept in kept.items():
+            if n_kept < (n_all := len(self.study.rows(split, self.setting))):
                 message = "%d of the %d relations of the split %s lack the %s, and are left out."
-                lacking = " or the ".join(span for span in spans if span != "text")
                 log.warning(message, n_all - n_kept, n_all, split, lacking)
         return replace(self, setting=narrow)
 
-    def _tested_on(self, given: str | PathLike[str] | pd.DataFrame) -> Request:
-        study = self.study
-        if isinstance(given, str | PathLike):
-            source = inputs.pinned(fspath(given), NAMES)
-        elif hasattr(given, "to_json"):
-            source = inputs.keep_frame(study.folder.run, given)
-        else:
-            raise ProbeError("Give the test corpus by name or path, or as a DataFrame.")
-        corpus = inputs.read_corpus(
-            replace(study.folder.corpus.request, sources=[source], format=None)
-        )
+    def _tested_on(self, given: object) -> Request:
+        other = inputs.read_test_corpus(self.study.folder, given)
         if self.setting.state:
-            inputs.warn_of_unknown_characters(study.require_model().extractor, corpus)
-        name = f"{corpus.name} {corpus.fingerprint[:6]}"
-        setting = replace(self.setting, test_name=name, test_corpus=source)
-        return replace(self, study=TestedElsewhere(study, corpus), setting=setting)
+            inputs.warn_of_unknown_characters(self.study.require_model().extractor, other.corpus)
+        setting = replace(self.setting, test_name=other.name, test_corpus=other.source)
+        return replace(self, study=TestedElsewhere(self.study, other.corpus), setting=setting)
 
     @property
     def shelf(self) -> Shelf:
@@ -173,6 +172,8 @@ def _setting(study: Study, options: Options, protocol: str) -> Setting:
             f"{unused[0]} has no parts, so --parts given would use none of it. "
             "To test on it, name it with --test-corpus; or use --parts random."
         )
+    if rules.cross_fits and not options.balance:
+        log.info("Cross-fitting keeps every example anyway, so --no-balance changes nothing.")
     sizes = Counter(relation.part for relation in corpus)
     if parts == "given" and sizes[""]:
         log.warning("%d relations are in none of the corpus's parts, and are left out.", sizes[""])
@@ -185,7 +186,7 @@ def _setting(study: Study, options: Options, protocol: str) -> Setting:
         protocol,
         seed=int(options.seed),
         parts=parts,
-        balance=bool(options.balance) or rules.cross_fits,  # That keeps every example anyway.
+        balance=bool(options.balance) or rules.cross_fits,
         inter_sentential=bool(options.inter_sentential),
     )
 

@@ -21,14 +21,12 @@ from probe.models.reading import Steering
 from probe.report import probes, style, supervised, views
 from probe.report.evidence import plots as evidence_plots
 from probe.report.evidence.tables import verdicts
-from probe.report.exports import prediction_lines
 from probe.report.templating import render
 from probe.results.bundle import Results, with_sweeps
 from probe.results.evidence import EvidenceResult
 from probe.results.identity import CorpusRequest
 from probe.results.predictions import COLUMNS
 from probe.results.probes import ProbeResult
-from probe.results.record import Result
 from probe.results.supervised import Comparison, SupervisedResult
 from probe.study import inspection, lookup, reporting, states, steering
 from probe.study.evidence import run_evidence
@@ -72,7 +70,7 @@ def open_run(
         batch_size: The most texts in one step of the model.
         jobs: How many tasks are fitted at one time. By default, one for each core.
     """
-    run, computing = expanded(folder).absolute(), Computing(device, precision, batch_size, jobs)
+    run, computing = _run_folder(folder), Computing(device, precision, batch_size, jobs)
     named = corpus, model, layer, columns, format, detokenise, features
     if all(argument is None for argument in named):
         if not (current := current_study(run, computing)):
@@ -89,8 +87,7 @@ def open_run(
 
 def study_without_model(folder: _Path, corpus: Any, computing: Computing, **reading: Any) -> Study:
     request, frame = _corpus_request(corpus, **reading)
-    run = expanded(folder).absolute()
-    return open_study(run, request, computing, frame=frame, needs_model=False)
+    return open_study(_run_folder(folder), request, computing, frame=frame, needs_model=False)
 
 
 class Run:
@@ -160,15 +157,8 @@ class Run:
         self, sense: str, split: str, *, system: str | None = None, **setting: Any
     ) -> pd.DataFrame:
         """Give each example's part or fold, label and score, for one stored `system` or for all."""
-        found = lookup.find(self._folder, Result, setting, sense, split)
-        lines = [line[2:] for line in prediction_lines(found[0].shelf, found[1])] if found else []
-        if not lines:
-            raise lookup.nothing_stored(self._folder, "predictions", "lasso", sense, split)
-        frame = pd.DataFrame(lines, columns=COLUMNS).dropna(axis="columns", how="all")
-        if system is None:
-            return frame
-        check_choice("system", system, frame.system.unique())
-        return frame[frame.system == system].reset_index(drop=True)
+        lines = lookup.predictions(self._folder, sense, split, system, setting)
+        return pd.DataFrame(lines, columns=COLUMNS).dropna(axis="columns", how="all")
 
     def trace(self, text: str, sense: str, split: str | None = None, **setting: Any) -> Trace:
         """Give a probe's score at every character. `Model.trace` follows one neuron."""
@@ -234,12 +224,14 @@ class Run:
         if not tables:
             raise lookup.nothing_stored(self._folder, "result", "lasso")
         name = name.removesuffix(".csv")
+        of_cells = {key: setting[key] for key in lookup.CELL_OPTIONS if key in setting}
         check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
         return pd.DataFrame(
             {**row, **{key: value for key, value in asdict(chosen).items() if key not in row}}
             for table, chosen in tables
             if table.name == name
             for row in table.rows
+            if all(row.get(key, own) == own for key, own in of_cells.items())
         )
 
     def plot_accuracy(self, ax: Axes | None = None, **setting: Any) -> Axes:
@@ -282,6 +274,12 @@ class Run:
         if not result.presence:
             raise ProbeError(f"There is nothing to draw for {sense}, {split}. {result.reason}")
         return result
+
+
+def _run_folder(folder: object) -> Path:
+    if not isinstance(folder, str | PathLike):
+        raise ProbeError(f"The first argument is the run folder's path, and not {folder!r:.60}.")
+    return expanded(folder).absolute()
 
 
 def _corpus_request(

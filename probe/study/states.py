@@ -50,6 +50,10 @@ class States:
 
 def split_request(study: Study, options: Options) -> Request:
     """Ask about one split, by default `all`."""
+    if options.test_corpus is not None:
+        raise ProbeError(
+            "These are one corpus's states. Open the test corpus as a study of its own."
+        )
     return Request.of(study, replace(options, split=options.split or "all"))
 
 
@@ -74,12 +78,11 @@ def about_duration(seconds: float) -> str:
     )
 
 
-def read_states(request: Request) -> States:
+def read_states(request: Request, span: str | None = None) -> States:
     study, (split,) = request.study, request.splits
-    rows = study.rows(split, request.setting).tolist()
-    if not rows:
-        raise ProbeError(f"No relation of the split {split} is left. Choose another span or split.")
-    X = study.states([split], request.setting)[0]
+    setting = replace(request.setting, span=span or request.setting.span)
+    rows = study.rows(split, setting).tolist()
+    X = study.states([split], setting)[0]
     return States(np.asarray(X[rows]), rows, [study.corpus[row] for row in rows])
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from probe.errors import ProbeError
 from probe.files import DamagedFileError
+from probe.report import views  # noqa: F401  (It brings in every kind of result.)
 from probe.report.status import Held, StudyStatus
 from probe.results.folder import StudyFolder
 from probe.results.storage import shelves

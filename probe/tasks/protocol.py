@@ -59,10 +59,11 @@ class Protocol(ABC):
 
     def draw(self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling) -> Task:
         """Draw a task from the rows of each class. Of two classes, the first is positive."""
-        folds = drawn = self.divide(classes, grouping, sampling)
+        folds = self.divide(classes, grouping, sampling)
         if self.separates_texts:
-            folds = [fold.without_shared_texts(grouping.texts) for fold in drawn]
-        n_left_out = max(len(a.rows) - len(b.rows) for a, b in zip(drawn, folds, strict=True))
+            folds = [fold.without_shared_texts(grouping.texts) for fold in folds]
+        texts = grouping.texts[np.concatenate(classes)]
+        n_repeated = len(texts) - len(np.unique(texts))
         for fold in folds:
             for part, least in self._least_sizes().items():
                 sizes = np.bincount(fold.take(part)[1], minlength=len(classes))
@@ -70,9 +71,9 @@ class Protocol(ABC):
                     raise TooFewExamplesError(
                         f"too few examples: {class_sizes(classes)} leave the {PARTS[part]} part "
                         f"with fewer than {least} of each"
-                        + (", once repeated texts are left out" if n_left_out else "")
+                        + (f" ({n_repeated} of them repeat a text)" if n_repeated else "")
                     )
-        return Task(tuple(folds), grouping, n_left_out)
+        return Task(tuple(folds), grouping, n_repeated)
 
     def _least_sizes(self) -> dict[int, int]:
         """Give the fewest examples of each class, by part."""

@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from probe.errors import ProbeError
-from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION
 
 
 class TooFewExamplesError(ProbeError):
@@ -26,10 +26,22 @@ class Grouping:
     parts: np.ndarray | None = None  # where the user or the corpus assigns them
 
     @cached_property
+    def originals(self) -> np.ndarray:
+        """Give, for each row, the first row with its text."""
+        _, first_row, text = np.unique(self.texts, return_index=True, return_inverse=True)
+        return first_row[text]
+
+    @cached_property
     def clusters(self) -> np.ndarray:
         """Give the units that an interval resamples: documents, a copy going with its original."""
-        _, first_row, text = np.unique(self.texts, return_index=True, return_inverse=True)
-        return self.documents[first_row[text]]
+        return self.documents[self.originals]
+
+    def without_strays(self, parts: np.ndarray) -> np.ndarray:
+        """Take out of its part or fold each copy whose original lies in another.
+
+        Such a copy would bring a piece of the original's document across, even without its twin.
+        """
+        return np.where(parts == parts[self.originals], parts, UNUSED)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +79,7 @@ class Leak:
 class Task:
     folds: tuple[Fold, ...]  # one, unless the protocol cross-fits
     grouping: Grouping
-    n_copies_left_out: int = 0  # of train and validation, since their text is in a later part
+    n_repeated: int = 0  # rows of its classes that repeat the text of another, used or not
     first_test_row: int = 0  # where the rows of a separate test corpus begin
 
     @cached_property

@@ -61,11 +61,23 @@ def test_offsets_survive_detokenising():
             "It was late, [as] ever.",
         ),
         ({"text": "It was late."}, "arg1", None),
+        (
+            {"text": "Some left. So I did.", "connective": "so"},
+            "connective",
+            "Some left. [So] I did.",
+        ),
     ],
 )
 def test_tables(row, span, expected):
     (relation,) = probe.load_corpus(pd.DataFrame([row | {"label": "Temporal", "type": "Explicit"}]))
     assert marked(relation, span) == expected
+
+
+def test_an_exported_text_gives_back_an_argument_that_the_connective_interrupts():
+    rows = [{"arg1": "It is late.", "arg2": "It is known that we left.", "sense": "Comparison"}]
+    text = "It is late. It is known, however, that we left."
+    (relation,) = probe.load_corpus(pd.DataFrame(rows).assign(text=text), columns={"text": "text"})
+    assert marked(relation, "arg2") == "It is late. [It is known], however, [that we left.]"
 
 
 @pytest.mark.parametrize("name", ["gdtb", "ted-mdb/German", "disrpt2023/eng.pdtb.tedm"])

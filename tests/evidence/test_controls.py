@@ -120,6 +120,11 @@ def test_a_genre_shows_within_documents_and_in_the_breakdown(rng, is_genre):
     with pytest.raises(probe.ProbeError, match="Did you mean register"):
         run.evidence(by="registr")
 
+    run = write_table_with_features(X, y, doc=doc, Register=np.array(["a", "b", "c"])[doc % 3])
+    run.evidence(controls="none", by="doc", protocol="crossfit")
+    (by_document,) = run.table("evidence-columns").itertuples()  # The stale one is gone.
+    assert by_document.auc_within_low == pytest.approx(presence.auc_within_documents_low)
+
 
 def test_beating_the_controls_has_one_answer_however_they_were_run(rng):
     class WithTwin(Digits):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import probe
-from benchmarks.planted import Problem
+from benchmarks.planted import Problem, Sample
 from probe.evidence.intervals import Estimate
 from probe.evidence.verdict import decide
 from tests.helpers import write_table_with_features
@@ -48,6 +48,22 @@ def test_repeated_texts_are_counted_and_never_found_present(rng, cli, protocol):
     assert run.lasso(protocol=protocol).shared_texts.item() == 0
     assert "repeat the text of another: 600" in cli("corpus", "stats").stdout
     assert probe.assess(X, y, doc, protocol=protocol).verdict not in PRESENT
+
+
+@both_protocols
+def test_copies_do_not_carry_their_document_into_another_part(rng, protocol):
+    sample = Sample(*following_documents(rng, 60)).repeated(4, rng)
+    assert probe.assess(*sample, protocol=protocol).verdict not in PRESENT
+    sample.X[:, 0] += 6 * sample.y
+    assert probe.assess(*sample, protocol=protocol).verdict == "localized"
+
+
+def test_a_perfect_probe_on_small_documents_has_an_interval_within_them():
+    rng = np.random.default_rng(2)
+    y, X = rng.random(200) < 0.5, rng.normal(size=(200, 20))
+    X[:, 0] += 4 * y
+    within = probe.assess(X, y, np.arange(200) // 2).presence.auc_within_documents
+    assert within.low < 0.9 < within.value == 1
 
 
 def test_the_thesis_protocol_scores_on_repeats_but_does_not_call_that_above_chance(rng, cli):

@@ -29,6 +29,7 @@ def test_the_probe_is_the_same_whatever_it_is_tested_on(run, protocol):
     assert bad.accuracy < 0.55 < 0.9 < good.accuracy
     first, second = (own for _, own in run.table("weights").groupby("test_name"))
     assert list(first.weight) == list(second.weight) != []
+    assert len(run.predictions(*TASK, test_corpus=mislabelled).query("part == 'test'")) == 100
     if protocol == "crossfit":
         assert good.n_train + good.n_val == 240
     else:

@@ -185,6 +185,7 @@ def test_semder_loads_no_language_model_and_its_results_join_a_later_study(cli, 
         cli("report")
     cli("lasso", "--model", TINY, *ONE)
     assert len(probe.open_run().table("semder-table-2")) == 3
+    assert set(probe.open_run().predictions("temporal", "explicit", system="SVM").system) == {"SVM"}
 
 
 def test_a_data_frame_is_a_corpus_that_the_commands_can_return_to(cli):
@@ -192,6 +193,9 @@ def test_a_data_frame_is_a_corpus_that_the_commands_can_return_to(cli):
     from_file = probe.open_run("other", corpus="toy.csv", model=TINY).lasso(split="explicit")
     pd.testing.assert_frame_equal(from_frame, from_file)
     assert "4 of 4 lasso results are stored" in cli("lasso", "--split", "explicit").stderr
+    dated = pd.read_csv("toy.csv").assign(doc=pd.date_range("2020", periods=480), part=np.nan)
+    probe.open_run(corpus=dated)
+    assert len(probe.open_run().states()[0]) == 480
 
 
 @pytest.mark.parametrize(

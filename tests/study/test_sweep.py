@@ -20,6 +20,7 @@ from tests.helpers import GOLDEN, ROOT, TINY, draw_task, write_toy_corpus
 
 DEEP = GOLDEN / "flair" / "two-layers-projected.pt"
 TASK = ("--corpus", "toy.csv", "--sense", "temporal", "--split", "explicit")
+IMPORTABLE = {"PYTHONPATH": str(ROOT)}
 BOTH = ("--model", TINY, "--model", DEEP, "--layer", "all")
 
 
@@ -106,7 +107,8 @@ def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, swee
     cost = cli("sweep", *TASK, *BOTH, "--dry-run").stdout
     assert "5 are not yet stored" in cost
     assert re.search(r"Extracting openai: roughly .* MB of disk", cost)
-    assert not Path("probe-run/states").exists()
+    assert not Path("probe-run").exists()
+    assert "The controls of openai" in cli("sweep", *TASK, *BOTH, "--dry-run", "--evidence").stdout
     cli("sweep", *TASK, *BOTH, fails=True)
     resumed = sweep(*TASK, *BOTH)
     assert len(fitted) == 5
@@ -129,6 +131,19 @@ def test_the_sweep_has_a_page_with_the_evidence_and_the_command_that_repeats_it(
     assert 'id="sweep"' in Path(cli("report").stdout.strip()).read_text("utf-8")
     (line,) = unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines()
     assert sweep(*shlex.split(line)[2:], "--run", "again") == first
+    assert sweep(*TASK, *BOTH, "--pool", "final") == first
+    status = [sys.executable, "-m", "probe", "status"]  # A new process knows no kind of result.
+    assert "sweep" in subprocess.check_output(status, env=os.environ | IMPORTABLE, text=True)
+
+
+def test_tables_are_the_latest_sweeps_and_options_choose_their_rows():
+    asked = {"corpus": "toy.csv", "models": DEEP, "senses": "temporal", "split": "explicit"}
+    wide = probe.sweep(layers=np.arange(1, 3), seeds=[0, 1], **asked)
+    probe.sweep(**asked)
+    run = probe.open_run()
+    assert len(run.table("sweep")) == 1
+    probe.sweep(layers=[1, 2], seeds=[0, 1], **asked)
+    assert list(run.table("sweep", seed=1).auc) == list(wide.query("seed == 1").auc)
 
 
 def test_a_sweep_keeps_the_folders_model_and_joins_its_report(cli, sweep):
@@ -156,7 +171,7 @@ def test_processes_under_torchrun_meet_and_one_prints(sweep):
     shared = {"WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1", "MASTER_PORT": port}
     shared |= {"GLOO_SOCKET_IFNAME": "lo" if sys.platform == "linux" else "lo0"}
     command = [sys.executable, "-m", "probe", "sweep", *map(str, (*TASK, *BOTH)), "--json"]
-    environment = os.environ | shared | {"PYTHONPATH": str(ROOT)}
+    environment = os.environ | shared | IMPORTABLE
     both = [
         subprocess.Popen(command, env=environment | {"RANK": rank}, stdout=subprocess.PIPE)
         for rank in "01"
@@ -174,7 +189,10 @@ def test_processes_under_torchrun_meet_and_one_prints(sweep):
         (("--model", TINY, "--model", TINY), "given twice"),
         (("--model", DEEP, "--layer", 7), "It has 1 to 2"),
         (("--model", TINY, "--layer", "top"), "is no layer"),
-        (("--model", TINY, "--span", "connective"), "Nothing could be swept"),
+        (
+            ("--model", TINY, "--span", "connective"),
+            "Every relation of the split explicit lacks the connective",
+        ),
     ],
 )
 def test_mistakes_are_explained(cli, words, message):

@@ -32,7 +32,14 @@ def test_no_text_and_no_document_stands_in_two_parts(protocol, seed, n_texts):
         for ids in (texts, DOCUMENTS):
             parts = [set(ids[fold.take(part)[0]]) for part in (TRAIN, VALIDATION, TEST)]
             assert sum(map(len, parts)) == len(set.union(*parts))
-    assert protocol == "strict" or len(task.test[0]) == 900
+    assert protocol == "strict" or set(texts[task.test[0]]) == set(texts)
+
+
+def test_documents_that_share_a_text_share_a_fold_and_lose_no_example():
+    texts = np.arange(900)
+    texts[[500, 700]] = [3, 40]
+    task = draw_task(np.arange(900) % 2 == 0, "crossfit", documents=DOCUMENTS, texts=texts)
+    assert (len(task.test[0]), task.n_repeated) == (900, 2)
 
 
 def test_the_thesis_protocol_lets_documents_into_two_parts_and_knows_it():

@@ -36,7 +36,7 @@ def plot_sparsity(result: EvidenceResult, ax: Axes) -> Axes:
     ax.set_xscale("log", base=2)
     ax.set_xticks(ks, list(map(str, ks)))
     style.in_percent(ax.yaxis)
-    style.label(ax, f"{result.task}: {result.verdict}", "Neurons", "Test accuracy (95% band)")
+    style.label(ax, f"{result.task}: {result.verdict}", "Neurons", "Balanced accuracy (95% band)")
     ax.legend(fontsize=7, frameon=False)
     return ax
 
@@ -50,7 +50,7 @@ def plot_controls(result: EvidenceResult, ax: Axes) -> Axes:
     colours = [style.VERMILION if name in BASELINES else style.GREY for name in result.controls]
     style.intervals(ax, estimates, [style.BLUE, *colours])
     ax.axvline(0.5, color="black", linewidth=0.6)
-    style.label(ax, str(result.task), "Test accuracy, with its 95% interval", "Features")
+    style.label(ax, str(result.task), "Balanced accuracy, with its 95% interval", "Features")
     return ax
 
 

@@ -21,6 +21,7 @@ from probe.results.bundle import Results
 from probe.results.evidence import EvidenceResult, Transfer
 
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
+_MOST_VALUES = 30  # of a column, for its breakdown to be printed
 _Assessed = Sequence[EvidenceResult]
 
 
@@ -77,7 +78,8 @@ def presence(results: _Assessed) -> Table:
         )
     if n_repeated := max((row.get("n_repeated", 0) for row in rows), default=0):
         notes.append(
-            f"Up to {n_repeated:,} examples repeat a text. None stands in both train and test."
+            f"Up to {n_repeated:,} examples repeat a text. A copy is left out if its original lies "
+            "in another part or fold."
         )
     title = "Is it there? (95% intervals over documents)"
     return Table("evidence-presence", title, rows, columns, notes)
@@ -105,7 +107,10 @@ def controls(results: _Assessed) -> Table:
         Column("Corrected p", "{p_corrected:.2g}"),
         Column("Compression", "{compression:.2f}", shown=any(row["compression"] for row in rows)),
     ]
-    notes = ["Leads are paired. The p is for AUC under crossfit, and otherwise for accuracy."]
+    notes = [
+        "Leads are paired. The p is for AUC under crossfit, and otherwise for accuracy.",
+        "It is 1 wherever the model is behind.",
+    ]
     if any(row["control"] == "conditional" for row in rows):
         notes.append(
             "conditional: n-grams and length together. The lead is what the states add to them."
@@ -128,7 +133,8 @@ def columns_alone(results: _Assessed) -> Table:
         with_interval("AUC of the column alone", "auc_alone", ".3f"),
         with_interval("The probe's AUC within its values", "auc_within", ".3f"),
     ]
-    return Table("evidence-columns", "Does a column of the corpus explain it?", rows, columns)
+    title = "Does a column of the corpus explain it?"
+    return Table("evidence-columns", title, rows, columns, ["evidence-breakdown has each value."])
 
 
 def breakdown(results: _Assessed) -> Table:
@@ -152,7 +158,10 @@ def breakdown(results: _Assessed) -> Table:
         with_interval("AUC", "auc", ".2f"),
     ]
     title = "The probe on each value of a column (intervals are not corrected for their number)"
-    return Table("evidence-breakdown", title, rows, columns, quotes_corpus=True)
+    is_long = any(len(own.groups) > _MOST_VALUES for r in results for own in r.breakdowns.values())
+    return Table(
+        "evidence-breakdown", title, rows, columns, quotes_corpus=True, is_for_files_only=is_long
+    )
 
 
 def sparsity(results: _Assessed) -> Table:
@@ -180,7 +189,9 @@ def sparsity(results: _Assessed) -> Table:
         ),
     ]
     notes = [
-        "90%: of the accuracy above chance. Directions: chosen likewise, after a random rotation.",
+        "Best neuron: the first draw's or fold's. Over folds, each is scored by its own best.",
+        "Neurons for 90% (of the accuracy above chance) and up to 8: as validation asks for.",
+        "Directions: chosen likewise, after a random rotation.",
         "Counts of active neurons are over folds or draws, and grow with the training examples.",
     ]
     return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes)

@@ -11,17 +11,18 @@ from probe.report.view import View, by_split, flags, listed, name_tasks, task_fl
 from probe.results.bundle import Results
 from probe.results.sweep import Lead, SweepResult
 
-_CLAIMS = {"ngrams": "beats character n-grams", "conditional": "adds to n-grams and length"}
+_CLAIMS = {"ngrams": "beat character n-grams", "conditional": "add to n-grams and length"}
 
 
 def findings(results: Results) -> Iterator[str]:
     records = results.of(SweepResult)
     for model, span in dict.fromkeys((lead.model, lead.span) for lead in records[0].leads):
-        claims = []
+        who = model if span == "text" else f"{model}, on the {span},"
         for question, claim in _CLAIMS.items():
-            won = [r for r in records if _is_clear(r.leads, question, model, span)]
-            claims.append(f"{claim} for {name_tasks(won) if won else 'no task'}")
-        yield f"{model}{'' if span == 'text' else f', on the {span},'} {'; it '.join(claims)}."
+            if won := [r for r in records if _is_clear(r.leads, question, model, span)]:
+                yield f"{who} is shown to {claim} for {name_tasks(won)}."
+            else:
+                yield f"{who} is not shown to {claim} for any task."
     for split, own in by_split(records).items():
         if len(own[0].cells) > len(own[0].best):
             places = listed(
@@ -29,7 +30,7 @@ def findings(results: Results) -> Iterator[str]:
             )
             yield f"Over the tasks of the split {split}, the training folds favour {places}."
     if len(records[0].grid.seeds) > 1:
-        yield "A lead counts here only if it is clear under every seed."
+        yield "A lead counts here only if it is clear under every seed. Figures show the first."
 
 
 def commands(results: Results) -> Iterator[list[str]]:

@@ -41,6 +41,8 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
             ax.fill_between(depths, lows, highs, color=colour, alpha=0.12, linewidth=0)
             if len(cells) == 1:
                 ax.vlines(depths, lows, highs, color=colour, lw=1)
+    if len({_curve(cell.place) for cell in record.cells}) > 1:
+        ax.plot([], [], ".:", color=style.GREY, ms=2, lw=0.7, label="a model's other read-outs")
     ax.set_xlim(-0.03, 1.03)
     style.label(ax, str(record.task), "Depth, from input (0) to last layer (1)", "AUC (95% band)")
     ax.legend(fontsize=7, frameon=False)
@@ -56,6 +58,7 @@ def plot_best(record: SweepResult, ax: Axes) -> Axes:
     baselines = {f"({own.name})": own.auc for own in record.baselines if own.seed == seed}
     colours = [style.BLUE] * len(estimates) + [style.VERMILION] * len(baselines)
     style.intervals(ax, estimates | baselines, colours)
+    ax.xaxis.set_major_formatter("{x:.2f}")
     ax.axvline(0.5, color="black", linewidth=0.6)
     style.label(ax, str(record.task), "AUC, with its 95% interval", "Features")
     return ax

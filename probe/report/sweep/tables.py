@@ -22,8 +22,10 @@ from probe.results.sweep import Place, Score, SweepResult
 _Records = Sequence[SweepResult]
 _MOST_SHOWN = 40  # cells; more are left to the figure and the files
 _MODEL, _AUC = Column("Model", "{model}", left=True), with_interval("AUC", "auc", ".3f")
+_LAYER, _EXAMPLES = Column("Layer", "{layer}"), Column("Examples", "{n_examples}")
 _ACCURACY = with_interval("Balanced accuracy", "accuracy", ".1%")
 _NEURONS = Column("Neurons", "{n_neurons} ({n_neurons_min} to {n_neurons_max})")
+_HOW = {"ngrams": "with ", "conditional": "added to ", "model": "with ", "span": "with its "}
 _CONTROLS = {
     "ngrams": "N-grams",
     "conditional": "Added",
@@ -31,6 +33,7 @@ _CONTROLS = {
     "arg1": "Arg1 alone",
     "arg2": "Arg2 alone",
     "exchanged-arg1": "Exchanged Arg1",
+    "no-connective": "No connective",
 }
 
 
@@ -50,7 +53,6 @@ def cell_rows(records: _Records) -> list[Row]:
         | _scored(record, cell)
         | _counts(cell.n_active)
         | {f"{own.name}_auc": own.auc.value for own in record.baselines if own.seed == cell.seed}
-        | pick(record, "n_examples", "n_positive")
         for record in records
         for cell in record.cells
     ]
@@ -58,7 +60,7 @@ def cell_rows(records: _Records) -> list[Row]:
 
 def cells(records: _Records) -> Table:
     rows = cell_rows(records)
-    columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "layer", "state", "pool", "span", "seed")]
+    columns = [*SENSE_AND_SPLIT, _MODEL, _LAYER, *_varying(rows, "state", "pool", "span", "seed")]
     columns += [_ACCURACY, _AUC, _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
     notes = ["The highest of several cells is partly luck. Quote the next table instead."]
     title = "Every cell (95% intervals over documents)"
@@ -76,7 +78,8 @@ def best(records: _Records) -> Table:
             about = pick(own.places[0], "model", "span")
             rows.append(about | _scored(record, own) | _counts(own.n_active) | picks)
         rows += [{"model": own.name} | _scored(record, own) for own in record.baselines]
-    columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "span", "seed"), _ACCURACY, _AUC, _NEURONS]
+    columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "span", "seed"), _EXAMPLES]
+    columns += [_ACCURACY, _AUC, _NEURONS]
     for key in ("layer", "state", "pool"):
         places = {(c.place.model, getattr(c.place, key)) for c in records[0].cells}
         is_chosen = len(places) > len(records[0].grid.models)
@@ -98,15 +101,17 @@ def comparisons(records: _Records) -> Table:
         *SENSE_AND_SPLIT,
         _MODEL,
         *_varying(rows, "span", "seed"),
-        Column("Against", "{against}", left=True),
+        Column("Compared", "{how}{against}", left=True),
         with_interval("Lead in AUC", "lead", "+.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
     notes = [
-        "Against ngrams and length: what the states add to those two (conditional probing).",
+        "Added to: those two with the states, against those two alone (conditional probing).",
         "Each p is two-sided, and corrected for all tests of its kind in this sweep.",
     ]
-    return Table("sweep-comparisons", "Paired tests of those scores", rows, columns, notes)
+    words = [{"how": _HOW[row["question"]]} for row in rows]
+    title = "Paired tests of those scores"
+    return Table("sweep-comparisons", title, rows, columns, notes, words=words)
 
 
 def choices(records: _Records) -> Table:
@@ -120,7 +125,8 @@ def choices(records: _Records) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         _MODEL,
-        Column("Layer", "{layer}: {layer_name}", left=True),
+        _LAYER,
+        Column("Which is", "{layer_name}", left=True),
         Column("Read-out", "{pool} {state}, {span}", left=True),
         Column("Folds that chose it", "{n_folds}"),
         Column("AUC there", "{auc:.3f}"),
@@ -139,6 +145,7 @@ def evidence(records: _Records) -> Table:
         if (found := own.evidence) and found.presence and found.sparsity:
             row = pick(record, "sense", "split") | pick(own.place, "model", "layer", "pool", "span")
             row |= flat("auc", found.presence.auc) | _counts(found.sparsity.n_active)
+            row |= {"n_examples": found.presence.n_test}
             row |= pick(found, "verdict", "kind", "beats_controls", "reason")
             for name, control in found.controls.items():
                 row |= flat(f"lead_{name}", control.auc_lead) | {f"p_{name}": control.p_corrected}
@@ -149,6 +156,8 @@ def evidence(records: _Records) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         _MODEL,
+        _LAYER,
+        _EXAMPLES,
         Column("AUC", "{auc:.3f}"),
         *(Column(head, f"{{lead_{name}:+.3f}}{{mark_{name}}}") for name, head in _CONTROLS.items()),
         _NEURONS,
@@ -159,12 +168,16 @@ def evidence(records: _Records) -> Table:
         "Under each control: the model's lead in AUC. *: corrected p < 0.05.",
         "Added: what the states add to n-grams and length. Each model's study has all the figures.",
     ]
+    if len(records[0].grid.spans) > 1:
+        notes.append("These use every relation that has the chosen span, which may be more.")
     return Table("sweep-evidence", "The evidence at that place", rows, columns, notes, words=marks)
 
 
 def _scored(record: SweepResult, score: Score) -> Row:
     figures = flat("accuracy", score.accuracy) | flat("auc", score.auc)
-    return pick(record, "sense", "split") | {"seed": score.seed} | figures
+    return (
+        pick(record, "sense", "split", "n_examples", "n_positive") | {"seed": score.seed} | figures
+    )
 
 
 def _counts(counts: Sequence[int]) -> Row:

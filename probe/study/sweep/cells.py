@@ -12,10 +12,10 @@ from pathlib import Path
 from tqdm import tqdm
 
 from probe import processes
-from probe.evidence.controls import length_features
 from probe.files import DamagedFileError, read_json, source_digest, write_json
 from probe.heads.head import Head
 from probe.heads.lasso import FittedProbe, LassoHead
+from probe.heads.length import length_features
 from probe.heads.ngrams import NgramHead
 from probe.heads.stacking import FoldScores
 from probe.models.checkpoint import ReadOut
@@ -33,6 +33,7 @@ VERSION = 1
 BASELINES = ("ngrams", "length")
 _SECONDS_PER_STATE_VALUE = 4e-7  # to fit five folds, on one core; for estimates only
 _BYTES_PER_EXAMPLE = 45  # in a cell's file
+_READINGS_FOR_CONTROLS = 3  # random weights, the exchanged Arg1, and the two arguments apart
 
 Features = Place | str  # a model's states, or the name of a baseline
 
@@ -67,7 +68,7 @@ class Cells:
         every = ((features, draw) for features in self.features for draw in self._plan.draws)
         return (key for key in every if key not in self._known)
 
-    def cost(self) -> str:
+    def cost(self, *, with_evidence: bool) -> str:
         """Say what is left to do, in time and in disk."""
         missing, n_cells = list(self.missing()), len(self.features) * len(self._plan.draws)
         lines = [f"{n_cells:,} cells, baselines included; {len(missing):,} are not yet stored."]
@@ -88,6 +89,11 @@ class Cells:
             seconds = _SECONDS_PER_STATE_VALUE * sum(map(int.__mul__, sizes, widths))
             disk = f"{_BYTES_PER_EXAMPLE * sum(sizes) / 1e6:,.0f} MB of disk"
             lines.append(f"Fitting: {about_duration(seconds)} on one core, and {disk}.")
+        texts = [self._study.corpus[row].text for row in self._plan.excerpts("text")]
+        for model in self._plan.models if with_evidence else ():
+            if (once := model.cache.extractor.seconds(texts)) is not None:
+                time = about_duration(_READINGS_FOR_CONTROLS * once)
+                lines.append(f"The controls of {model.name}: {time} to extract, unless stored.")
         return "\n".join(lines)
 
     def extract(self, *, shares_work: bool) -> None:
@@ -127,7 +133,7 @@ class Cells:
         if features == "ngrams":
             return NgramHead(corpus.relations, rules)
         if isinstance(features, str):
-            return LassoHead(length_features([relation.text for relation in corpus]), rules)
+            return LassoHead(length_features(corpus, corpus), rules)
         model, read_out = self._models[features.model], ReadOut(features.state, features.pool)
         cache = model.cache.for_model(model.layers[features.layer])
         X, _ = cache.states(self._plan.excerpts(features.span), len(corpus), read_out)
@@ -149,10 +155,23 @@ class Cells:
         if isinstance(features, Place):
             layer = self._models[features.model].layers[features.layer]
             precision = self._study.computing.precision
-            what = layer.fingerprint, features.state, features.pool, features.span, precision
+            what = (
+                layer.fingerprint,
+                features.state,
+                features.pool,
+                self._spans[features.span],
+                precision,
+            )
         method = source_digest("lasso", "tasks", "heads"), library_versions()
         inputs = method, self._study.corpus.fingerprint, self._examples[draw], what
         return self._study.folder.run / "cells" / f"{digest(repr(inputs), 32)}.json"
+
+    @cached_property
+    def _spans(self) -> dict[str, str]:
+        """Identify each span by where it was found in every text."""
+        rows = range(len(self._study.corpus))
+        found = {span: self._study.excerpts(rows, span) for span in self._plan.grid.spans}
+        return {span: digest(ascii(excerpts), 32) for span, excerpts in found.items()}
 
     @cached_property
     def _examples(self) -> dict[Draw, str]:

@@ -87,14 +87,15 @@ def make_plan(current: Study, axes: Axes, options: Options) -> Plan:
 
     axes = _with_a_model(current, replace(axes, spans=spans))
     models = _load(study, axes)
+    layers = [layer if isinstance(layer, str) else int(layer) for layer in axes.layers]
     sources = [model.source for model in models]
-    grid = Grid(sources, list(axes.layers), list(axes.states), list(axes.pools), spans, seeds)
+    grid = Grid(sources, layers, list(axes.states), list(axes.pools), spans, seeds)
     fingerprints = [model.cache.extractor.checkpoint.fingerprint for model in models]
     content = fingerprints, [model.places for model in models], list(draws)
     setting = replace(
         request.setting,
         precision=study.computing.precision,
-        variant=f"sweep {digest(repr(content), 6)}",
+        variant=f"sweep {digest(repr(content), 6)}" + "".join(f" and seed {n}" for n in seeds[1:]),
     )
     return Plan(replace(request, setting=setting), grid, models, draws, skipped)
 

@@ -12,7 +12,7 @@ from probe.report.sweep.tables import spelled
 from probe.results.bundle import Results
 from probe.results.evidence import EvidenceResult
 from probe.results.identity import ModelRecord
-from probe.results.sweep import Place
+from probe.results.sweep import Place, SweepResult
 from probe.study.evidence import run_evidence
 from probe.study.opening import register
 from probe.study.reporting import write_sweep_page
@@ -34,13 +34,15 @@ def stored_cells(plan: Plan) -> Cells:
 def run_sweep(plan: Plan, *, with_evidence: bool = False) -> Results | None:
     """Fit what is missing, and write the tables and the page.
 
-    Of several processes, only one gets the results.
+    Evidence that was once asked for is kept. Of several processes, only one gets the results.
     """
     study, shelf = plan.request.study, plan.request.shelf
     if not study.folder.is_writable:
         raise ProbeError(f"{study.folder.run} is read-only. Name another --run for the sweep.")
+    earlier = (result for result in shelf.records() if isinstance(result, SweepResult))
+    with_evidence |= any(choice.evidence for result in earlier for choice in result.choices)
     cells = stored_cells(plan)
-    log.info("%s", cells.cost())
+    log.info("%s", cells.cost(with_evidence=with_evidence))
     with processes.meeting() as wait_for_others:
         if processes.can_meet():
             wait_for_others()  # so that all agree on what is missing
@@ -66,6 +68,7 @@ def run_sweep(plan: Plan, *, with_evidence: bool = False) -> Results | None:
         ]
         results.append(replace(result, choices=choices or result.choices))
         shelf.save(results[-1], predictions)
+    (shelf.path / SweepResult.KIND).touch()  # It is the latest, even if nothing in it changed.
     log.info("The sweep's page: %s", write_sweep_page(study.folder))
     return Results.found(shelf, results, plan.skipped)
 

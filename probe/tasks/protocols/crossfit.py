@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from probe.corpora.relation import Corpus
 from probe.lasso.selection import Selection, select_by_loss
 from probe.tasks.metrics import AUC
-from probe.tasks.parts import TEST, TRAIN, VALIDATION, partition_groups
+from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION, partition_groups
 from probe.tasks.protocol import Protocol, Sampling, class_sizes
 from probe.tasks.sampling import labels
 from probe.tasks.task import Fold, Grouping, TooFewExamplesError
@@ -37,9 +37,12 @@ class Crossfit(Protocol):
             raise TooFewExamplesError(
                 f"too few examples: {class_sizes(classes)}, and each needs {_LEAST_PER_CLASS}"
             )
-        rows, y = np.concatenate(classes), labels(classes)
         cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
-        fold_of = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)[rows]
+        every = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)
+        every = grouping.without_strays(every)
+        used = [own[every[own] != UNUSED] for own in classes]
+        rows, y = np.concatenate(used), labels(used)
+        fold_of = every[rows]
         is_whole = [len(np.unique(y[fold_of == n])) == len(classes) for n in range(N_FOLDS)]
         if len(np.unique(fold_of)) < N_FOLDS or sum(is_whole) < 2:
             raise TooFewExamplesError(
@@ -59,7 +62,7 @@ class Crossfit(Protocol):
 
 
 def _joined(grouping: Grouping) -> np.ndarray:
-    """Join documents that share a text, so that no copy has to be left out of training.
+    """Join documents that share a text, so that no copy has to be left out.
 
     Where common texts would chain a tenth of the corpus together, the documents stay apart.
     """

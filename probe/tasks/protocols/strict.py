@@ -27,6 +27,7 @@ class Strict(Protocol):
         parts = grouping.parts
         if parts is None:
             parts = partition_groups(grouping.documents, sampling.seed, sampling.draw)
+            parts = grouping.without_strays(parts)
         return [hold_out(classes, sampling.rng, parts, sampling.balance)]
 
     def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
