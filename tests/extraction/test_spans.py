@@ -77,3 +77,15 @@ def test_a_model_that_lacks_a_corpuss_characters_says_so(cli):
 
     assert "forward lacks 50% of the characters of c" in notices("the река")
     assert "lacks" not in notices("the river")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("pool", POOLS)
+def test_a_gpu_agrees_with_the_cpu(pool):
+    on_cpu, on_gpu = (
+        Extractor(load_checkpoint(TINY), device, "fp32").encode(
+            [around("né", "stayed"), TEXT], ReadOut("cell", pool)
+        )
+        for device in ("cpu", "cuda")
+    )
+    np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)

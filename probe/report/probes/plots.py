@@ -74,7 +74,11 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
     ax.margins(y=0.12)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     title = f"{result.task}: {result.accuracy:.1%} with {result.n_active} neurons"
-    style.label(ax, title, "Active neurons, in the order of their numbers", "Weight")
+    if result.n_active_by_fold:
+        x = f"The {len(weights)} neurons that any fold uses, in the order of their numbers"
+        style.label(ax, f"{title} a fold", x, "Mean weight")
+    else:
+        style.label(ax, title, "Active neurons, in the order of their numbers", "Weight")
     return ax
 
 
