@@ -14,12 +14,13 @@ if TYPE_CHECKING:
     from probe.evidence.assessment import Assessment
     from probe.evidence.matrix import assess
     from probe.extraction.model import Model, load_model
-    from probe.heads.semder.labelling import label_pairs
+    from probe.heads.labelling import label_pairs
     from probe.heat_maps import Trace
     from probe.lasso.estimator import LassoProbe
     from probe.lasso.path import LassoPath, lasso_path
     from probe.models.encoder import Encoder
     from probe.models.pretraining import train_model
+    from probe.report.attention import plot_attention
     from probe.study.run import Run, open_run
     from probe.study.sweep.api import sweep
 
@@ -41,6 +42,7 @@ __all__ = [
     "load_corpus",
     "load_model",
     "open_run",
+    "plot_attention",
     "sweep",
     "train_model",
 ]
@@ -57,11 +59,12 @@ _HOMES = {
     "Run": "study.run",
     "Trace": "heat_maps",
     "assess": "evidence.matrix",
-    "label_pairs": "heads.semder.labelling",
+    "label_pairs": "heads.labelling",
     "lasso_path": "lasso.path",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
     "open_run": "study.run",
+    "plot_attention": "report.attention",
     "sweep": "study.sweep.api",
     "train_model": "models.pretraining",
 }

@@ -50,6 +50,13 @@ def data():
 
 
 @pytest.fixture
+def short_training(monkeypatch):
+    """Enough for the supervised systems to learn a plain cue."""
+    monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 12)
+    monkeypatch.setattr("probe.heads.neural.training.MAX_EPOCHS", 2)
+
+
+@pytest.fixture
 def cli():
     """Run a command, and require that it succeeds or, with `fails`, that it fails cleanly."""
 

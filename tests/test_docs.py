@@ -64,7 +64,7 @@ def stand_ins(monkeypatch):
 @pytest.mark.parametrize(
     "page", [p for p in RUNNABLE if blocks("python", [p])], ids=lambda p: p.name
 )
-def test_python_examples_run(page, stand_ins):
+def test_python_examples_run(page, stand_ins, short_training):
     for code in blocks("python", [page]):
         exec(code.replace('"demo"', repr(stand_ins["demo"])), {})
     pyplot.close("all")
@@ -72,7 +72,7 @@ def test_python_examples_run(page, stand_ins):
 
 
 @pytest.mark.parametrize("page", [p for p in RUNNABLE if commands([p])], ids=lambda p: p.name)
-def test_a_pages_commands_run_in_order(page, stand_ins, cli):
+def test_a_pages_commands_run_in_order(page, stand_ins, short_training, cli):
     """Downloads, and the check of OpenAI's weights, have tests of their own."""
     for line in commands([page]):
         words = [stand_ins.get(word, word) for word in shlex.split(line, comments=True)[1:]]

@@ -81,6 +81,7 @@ for command in (
     study.status,
     supervised.semder,
     supervised.compare,
+    supervised.classify,
     trace.trace,
     generate.generate,
     corpus.corpus,

@@ -66,8 +66,8 @@ def protocol(default: str) -> Decorator:
         default=default,
         metavar="NAME",
         help="crossfit (recommended): every relation is tested, in five folds of documents. "
-        "strict: 15% of the documents are tested. thesis: as Cianflone did. paper: as Zhang et al. "
-        "did. `evidence` takes only the first two.",
+        "strict: 15% of the documents are tested. thesis: as Cianflone wrote it. author: as his "
+        "code ran it. paper: as Zhang et al. did. `evidence` takes only the first two.",
     )
 
 
@@ -194,11 +194,12 @@ senses = click.option(
     multiple=True,
     help="At any level, such as Contingency.Cause. Repeatable. [default: every top-level one]",
 )
+refit = click.option("--refit", is_flag=True, help="Compute stored results again.")
 fitting = together(
     click.option(
         "--jobs", type=click.IntRange(min=1), help="Tasks fitted at one time. [default: all cores]"
     ),
-    click.option("--refit", is_flag=True, help="Compute stored results again."),
+    refit,
 )
 tasks = together(senses, drawing, fitting)
 balance = click.option(

@@ -28,15 +28,23 @@ _probing = options.together(
 
 @click.command(cls=Command)
 @_probing
+@click.option(
+    "--n-seeds",
+    type=click.IntRange(1, 1000),
+    help="Also give each figure's range over so many seeds. "
+    "[default: 19 for --protocol author on a whole PDTB 2, else 1]",
+)
 @options.with_text
-def run(**flags: Any) -> None:
+def run(n_seeds: int | None, **flags: Any) -> None:
     """Extract, probe every sense and split, and write the tables, the figures and the report."""
     from probe.report import views
     from probe.report.probes.tables import inter_sentential
     from probe.study.probing import between_sentences, run_probes
+    from probe.study.replication import with_other_seeds
     from probe.study.reporting import write_report
 
-    results = run_probes(request := calling.request(flags))
+    request = calling.request(flags)
+    results = with_other_seeds(request, run_probes(request), n_seeds)
     narrower = between_sentences(request)
     narrow = run_probes(narrower, must_find=False) if narrower else None
     if not narrow or not narrow.records:

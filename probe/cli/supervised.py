@@ -1,4 +1,4 @@
-"""`probe semder` and `probe compare`."""
+"""`probe semder`, `compare` and `classify`."""
 
 from __future__ import annotations
 
@@ -36,29 +36,41 @@ _resources = options.together(
         "--parses", type=_FILE, multiple=True, help="CoNLL's parses.json, for the SVM. Repeatable."
     ),
 )
+_labelling = options.together(
+    click.option(
+        "--load", type=_FILE, help="A saved model, to label --pairs with instead of training."
+    ),
+    click.option("--pairs", type=_FILE, help="A table with the columns arg1 and arg2."),
+)
+
+
+def _systems(default: str) -> options.Decorator:
+    return click.option(
+        "--system",
+        "systems",
+        multiple=True,
+        metavar="NAME",
+        help="lasso, semder, scnn, svm, cnn or seq2seq; or the variants cnn-joined and "
+        f"seq2seq-sequence. Repeatable. [default: {default}]",
+    )
 
 
 @click.command(cls=Command)
 @options.tasks
 @options.protocol("paper")
 @_resources
-@click.option(
-    "--load", type=_FILE, help="A saved SeMDER, to label --pairs with instead of training."
-)
-@click.option("--pairs", type=_FILE, help="A table with the columns arg1 and arg2.")
+@_labelling
 @options.corpus
 @options.test_corpus
 @options.run
 @options.device
 @options.as_json
-def semder(load: Path | None, pairs: Path | None, **flags: Any) -> None:
+def semder(**flags: Any) -> None:
     """Train SeMDER, SCNN and an SVM under the protocol of Zhang, Xiong and Su (2016)."""
     from probe.study.supervised import run_semder, take_resources
 
-    if load and pairs:
-        _label(load, pairs, flags["memory"], flags["as_json"])
-    elif load or pairs:
-        raise click.UsageError("--load and --pairs go together.")
+    if flags["load"] or flags["pairs"]:
+        _label(flags)
     else:
         study = calling.study(flags, needs_model=False)
         calling.show(run_semder(study, calling.options(flags), take_resources(flags)), flags)
@@ -67,25 +79,65 @@ def semder(load: Path | None, pairs: Path | None, **flags: Any) -> None:
 @click.command(cls=Command)
 @options.tasks
 @options.protocol("thesis")
+@_systems("semder, scnn and svm")
 @_resources
 @options.study
 @options.test_corpus
 @options.features
 @options.as_json
-def compare(**flags: Any) -> None:
-    """Set the lasso probe beside SeMDER, SCNN and an SVM, on identical examples and parts."""
+def compare(systems: tuple[str, ...], **flags: Any) -> None:
+    """Set the lasso probe beside supervised systems, and ask whether it adds to them."""
     from probe.study.supervised import run_comparison, take_resources
 
-    study = calling.study(flags)
-    calling.show(run_comparison(study, calling.options(flags), take_resources(flags)), flags)
+    study, asked = calling.study(flags), calling.options(flags)
+    calling.show(run_comparison(study, asked, take_resources(flags), systems), flags)
 
 
-def _label(model: Path, table: Path, memory: str | None, as_json: bool) -> None:
-    from probe.heads.semder.labelling import label
+@click.command(cls=Command)
+@click.option(
+    "--level",
+    type=options.choice("1", "2", "conll"),
+    default="1",
+    help="1: the four classes, or a table's own labels. 2: the second level of senses. "
+    "conll: the shared task's fifteen.",
+)
+@_systems("the first six")
+@options.drawing
+@options.refit
+@_resources
+@_labelling
+@options.output("With --load: also draw a seq2seq's attention on the first pairs, as FILE.png.")
+@options.study
+@options.test_corpus
+@options.features
+@options.as_json
+def classify(level: str, systems: tuple[str, ...], **flags: Any) -> None:
+    """Choose one class for each relation, and give accuracy, macro-F1 and the confusions."""
+    from probe.study.classification import reads_states, run_classification
+    from probe.study.supervised import take_resources
+
+    if flags["load"] or flags["pairs"] or flags["output"]:
+        _label(flags)
+        return
+    is_named = bool(flags["model"] or flags["features"]) or flags["layer"] is not None
+    study = calling.study(flags, needs_model=is_named or reads_states(systems))
+    asked = calling.options(
+        flags, precision=None if flags["precision"] == "auto" else flags["precision"]
+    )
+    calling.show(run_classification(study, asked, take_resources(flags), level, systems), flags)
+
+
+def _label(flags: calling.Flags) -> None:
+    from probe.heads.labelling import label
+    from probe.report.attention import write_attention
     from probe.report.supervised import labelled
 
-    sense, pairs = label(model, table, memory)
-    if as_json:
+    if not (flags["load"] and flags["pairs"]):
+        raise click.UsageError("--load and --pairs go together, and --output needs them.")
+    sense, pairs = label(flags["load"], flags["pairs"], flags["memory"])
+    if flags.get("output"):
+        write_attention(flags["load"], [(pair.arg1, pair.arg2) for pair in pairs], flags["output"])
+    if flags["as_json"]:
         calling.print_json({"sense": sense, "results": list(map(asdict, pairs))})
     else:
         click.echo(labelled(sense, pairs).to_text())

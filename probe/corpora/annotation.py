@@ -37,6 +37,7 @@ class Annotation:
     inter_sentential: bool | None = None  # None if the format does not say
     skip: str = ""  # the reason, if the file itself disowns the row
     other_columns: tuple[tuple[str, str], ...] = ()
+    n_first_senses: int | None = None  # The others are those of a second implicit connective.
 
 
 def known_type(name: str) -> str:

@@ -49,13 +49,18 @@ def collect(
             paired = (row.doc, row.type, row.part, row.arg1, row.arg2, row.connective, row.text)
             key = paired if row.arg1 else (path, len(relations))
             if earlier := relations.get(key):
-                senses = tuple(dict.fromkeys(earlier.senses + relation.senses))
-                relations[key] = replace(earlier, senses=senses)
+                relations[key] = _merged(earlier, relation)
                 ledger.n_merged += 1
             else:
                 relations[key] = relation
                 ledger.n_detokenised += tokenised
     return tuple(relations.values()), ledger
+
+
+def _merged(earlier: Relation, later: Relation) -> Relation:
+    senses = tuple(dict.fromkeys(earlier.senses + later.senses))
+    first = {s for own in (earlier, later) for s in own.senses if s not in own.second_senses}
+    return replace(earlier, senses=senses, second_senses=tuple(s for s in senses if s not in first))
 
 
 def _spell(labels: Sequence[str], own_labels: bool) -> dict[str, str]:
@@ -84,6 +89,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         senses = [row.type, *(sense for sense in senses if sense not in SENSELESS)]
     elif row.type:
         senses = [sense for sense in senses if sense != "NoRel"]  # It contradicts the type.
+    first = {row.type, *map(spelling.get, row.senses[: row.n_first_senses])}
     arguments, connective = row.arg1 + row.arg2, row.connective
     bare = (
         join(without(arguments or [Piece(0, len(row.text or ""), row.text or "")], connective))
@@ -94,6 +100,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         doc=row.doc,
         type=row.type,
         senses=tuple(dict.fromkeys(senses)),
+        second_senses=tuple(sense for sense in dict.fromkeys(senses) if sense not in first),
         arg1=tidy(join(row.arg1)),
         arg2=tidy(join(row.arg2)),
         text=tidy(join(arguments + connective) if row.text is None else row.text),

@@ -34,6 +34,8 @@ class Relation:
     other_columns: tuple[tuple[str, str], ...] = field(default=(), compare=False, repr=False)
     # `spans` with their texts, from which `excerpts` finds them in `text`.
     pieces: tuple[tuple[Piece, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
+    # Those of `senses` that only an annotator's second connective has.
+    second_senses: tuple[str, ...] = field(default=(), compare=False, repr=False)
 
 
 class Skip(NamedTuple):

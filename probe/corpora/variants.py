@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from probe.corpora.detokenise import detokenise
 from probe.corpora.relation import Relation
-from probe.corpora.spans import Piece, in_sequence, without
+from probe.corpora.spans import Piece, in_sequence, join, without
 
 
 def without_connective(relation: Relation) -> Relation:
@@ -17,6 +18,31 @@ def without_connective(relation: Relation) -> Relation:
     *arguments, connective = relation.pieces
     pieces = (*(tuple(without(own, connective)) for own in arguments), ())
     return replace(relation, text=relation.text_without_connective, pieces=pieces)
+
+
+def as_two_arguments(relation: Relation) -> Relation:
+    """Give Arg1, a space and Arg2, whatever their order in the document, and no connective."""
+    if not (relation.arg1 and relation.arg2):
+        return replace(without_connective(relation), connective="", text_without_connective="")
+    arg1, arg2 = (_without_explicit_connective(relation, n) for n in range(2))
+    return replace(
+        relation,
+        arg1=arg1,
+        arg2=arg2,
+        text=f"{arg1} {arg2}",
+        connective="",
+        text_without_connective="",
+        pieces=(*in_sequence(arg1, arg2), ()),
+    )
+
+
+def _without_explicit_connective(relation: Relation, n: int) -> str:
+    """Give one argument. The PDTB's lack the connective already, but a table's may hold it."""
+    text, pieces = (relation.arg1, relation.arg2)[n], relation.pieces[n]
+    whole, bare = join(pieces), join(without(pieces, relation.pieces[2]))
+    if relation.type != "Explicit" or bare in (whole, ""):
+        return text
+    return bare if text == whole else detokenise(bare)
 
 
 def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator) -> list[Relation]:

@@ -46,7 +46,7 @@ def break_down(task: Task, scores: np.ndarray, values: Sequence[str], seed: int)
     within = bootstrap.aucs_within(numbers[rows], scores)
     return Breakdown(
         bootstrap.proportion(bootstrap.aucs(_scores_by_value(task, numbers))),
-        None if within is None else bootstrap.proportion(within, is_of_pairs=True),
+        None if within is None else bootstrap.proportion(within, n_units=bootstrap.n_documents),
         groups,
         column_digest(values),
     )

@@ -105,13 +105,15 @@ class DocumentBootstrap:
         """Resample the figure that a `Metric` names. Accuracy is balanced."""
         return {"accuracy": self.accuracies, "f1": self.f1s, "auc": self.aucs}[metric](scores)
 
-    def proportion(self, values: np.ndarray, *, is_of_pairs: bool = False) -> Estimate:
-        """Give Wilson's interval, at the sample size that the resamples' spread amounts to."""
+    def proportion(self, values: np.ndarray, *, n_units: int | None = None) -> Estimate:
+        """Give Wilson's interval, at the sample size that the resamples' spread amounts to.
+
+        Where they have no spread, that size is `n_units`, by default the number of examples.
+        """
         value = float(values[0])
         if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, 0.0, 1.0)
-        n_units = self.n_documents if is_of_pairs else len(self._y)
-        slack = self._critical**2 / self._effective_size(values, n_units)
+        slack = self._critical**2 / self._effective_size(values, n_units or len(self._y))
         half = math.sqrt(slack * value * (1 - value) + slack**2 / 4)
         low, high = ((value + slack / 2 + sign * half) / (1 + slack) for sign in (-1, 1))
         return Estimate(value, max(low, 0.0), min(high, 1.0))

@@ -72,7 +72,7 @@ def measure_presence(
         majority=majority(y),
         auc_within_documents=None
         if within is None
-        else bootstrap.proportion(within, is_of_pairs=True),
+        else bootstrap.proportion(within, n_units=bootstrap.n_documents),
         shared_documents=task.leak().documents,
         n_repeated=task.n_repeated,
         n_tasks=n_tasks,

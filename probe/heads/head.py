@@ -22,6 +22,28 @@ class Attended:
     top_words: list[str]
 
 
+@dataclass(frozen=True)
+class LabelledPair:
+    """What a saved model of one sense says of a new pair."""
+
+    arg1: str
+    arg2: str
+    has_sense: bool
+    probability: float
+    top_words: list[str]
+
+
+@dataclass(frozen=True)
+class ClassifiedPair:
+    """What a saved model of several classes says of a new pair."""
+
+    arg1: str
+    arg2: str
+    sense: str
+    probability: float
+    top_words: list[str]
+
+
 @dataclass
 class Details:
     """What the supervised heads of one task have to say besides their scores."""
@@ -41,8 +63,11 @@ class Fitted(ABC):
         """Score the validation part as unseen. Override this if the last fit trained on it."""
         return self.scores(fold.take(VALIDATION)[0])
 
-    def save(self, path: Path, sense: str) -> bool:
-        """Write a model that can label new pairs, and say whether this head has such a format."""
+    def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
+        """Write a model that can label new pairs, and say whether this head has such a format.
+
+        `labels` has the one sense, or every class. `offsets` are added to the classes' scores.
+        """
         return False
 
     def add_details(self, details: Details, fold: Fold) -> None:
@@ -53,10 +78,16 @@ class Head(ABC):
     """A classifier together with its features for every row."""
 
     name: str
+    options: tuple[str, ...] = ()  # the fields of `Resources` that it reads
 
     @abstractmethod
     def fit(self, fold: Fold) -> Fitted:
         """Learn from train, and make every choice on validation."""
+
+
+def from_logits(logits: np.ndarray) -> np.ndarray:
+    """Give the scores of `Fitted`: of two classes, the second is the positive one."""
+    return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
 
 
 def scores_on_test(fitted: Sequence[Fitted], task: Task) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -16,8 +15,6 @@ from probe.heads.words import word_pair
 from probe.tasks.parts import TRAIN
 from probe.tasks.protocol import Protocol
 from probe.tasks.task import Fold
-
-log = logging.getLogger(__name__)
 
 D1, D2 = 128, 300  # the widths of trained embeddings and of a trained memory
 
@@ -39,24 +36,23 @@ class Materials:
         self.relations = [corpus[row] for row in rows]
         if not all(relation.arg1 and relation.arg2 for relation in self.relations):
             raise ProbeError(
-                f"SeMDER reads two arguments, and {corpus.name} lacks them. Add arg1, arg2."
+                f"The supervised systems read two arguments, and {corpus.name} lacks them. "
+                "Add the columns arg1 and arg2."
             )
         self.pairs = [word_pair(relation) for relation in corpus]
         words = set(self.words(range(len(corpus))))
         self._memory = given_vectors(resources.memory, words)
-        self._embeddings = given_vectors(resources.embeddings, words)
+        self.given_embeddings = given_vectors(resources.embeddings, words)
         self._trained_embeddings: dict[Fold, vectors.Vectors] = {}
-        if not self._memory:
-            log.info("No --memory: training one on the train part. The paper's is like word2vec.")
 
     def words(self, rows: Iterable[int]) -> list[str]:
         return [word for row in rows for argument in self.pairs[row] for word in argument]
 
     def embeddings(self, fold: Fold) -> vectors.Vectors:
         """Give the user's, or else train them. The latest are kept, for the fold's next head."""
-        if not self._embeddings and fold not in self._trained_embeddings:
+        if not self.given_embeddings and fold not in self._trained_embeddings:
             self._trained_embeddings = {fold: self._train(fold, D1, self.seed)}
-        return self._embeddings or self._trained_embeddings[fold]
+        return self.given_embeddings or self._trained_embeddings[fold]
 
     def memory(self, fold: Fold) -> vectors.Vectors:
         return self._memory or self._train(fold, D2, self.seed ^ 1)

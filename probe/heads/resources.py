@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import zlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -33,6 +34,14 @@ class Resources:
         if self.attention_size != ATTENTION_SIZE:
             words.insert(0, f"attention size {self.attention_size}")
         return ", ".join(words)
+
+    def digests(self) -> list[str]:
+        """Hash the user's files whole. `variant` knows only their beginnings."""
+        found = []
+        for path in self.files():
+            with path.open("rb") as file:
+                found.append(hashlib.file_digest(file, "sha256").hexdigest())
+        return found
 
     def files(self) -> list[Path]:
         """List the user's files. The downloaded vectors are checked when they are fetched."""

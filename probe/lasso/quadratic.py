@@ -16,11 +16,12 @@ class Quadratic:
     """The Hessian over a growing set of columns, at one fixed curvature of the examples.
 
     Forming it is most of the solver's work, so it serves for as many steps as it can. The rows
-    are centred on their weighted means, which takes the intercept out of the model.
+    are centred on their weighted means, which takes the intercept, if any, out of the model.
     """
 
-    def __init__(self, features: np.ndarray, curvature: np.ndarray) -> None:
+    def __init__(self, features: np.ndarray, curvature: np.ndarray, has_intercept: bool) -> None:
         self._features, self._curvature = features, curvature
+        self._shares = curvature / curvature.sum() if has_intercept else np.zeros(len(curvature))
         self.columns = np.empty(0, dtype=np.intp)
         self._rows: list[np.ndarray] = []
         self._means = np.empty(0)
@@ -36,10 +37,8 @@ class Quadratic:
             return
         dtype, n_old = self._features.dtype, len(self.columns)
         rows, means = np.empty((len(new), len(self._curvature)), dtype), np.zeros(len(new), dtype)
-        shares, roots = self._curvature / self._curvature.sum(), np.sqrt(self._curvature)
-        kernels.weigh_rows(
-            self._features, new, shares.astype(dtype), roots.astype(dtype), rows, means
-        )
+        shares, roots = self._shares.astype(dtype), np.sqrt(self._curvature).astype(dtype)
+        kernels.weigh_rows(self._features, new, shares, roots, rows, means)
         gram = np.empty((n_old + len(new),) * 2, dtype)
         gram[:n_old, :n_old], gram[n_old:, n_old:] = self._gram, rows @ rows.T
         if n_old:

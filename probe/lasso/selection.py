@@ -66,8 +66,25 @@ def select_on_grid(
     return Selection(fits[chosen], fits[chosen].scores(X), note)
 
 
-def select_by_loss(X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-    """Raise C while the loss on validation falls, and then fit on validation too.
+def select_as_liblinear(train: Examples, validation: Examples, criterion: Criterion) -> Selection:
+    """Take the best C of the fixed grid, and of equals the smallest. The intercept is penalised.
+
+    liblinear does that by giving the intercept a column of ones, and so does this.
+    """
+    X, y = train
+    solver = Solver(np.column_stack([X, np.ones(len(X), X.dtype)]), y, intercept=False)
+    selections = []
+    for power in GRID:
+        fit = solver.fit(2.0**power)
+        fit = replace(fit, coef=fit.coef[:-1], intercept=float(fit.coef[-1]))
+        selections.append(Selection(fit, fit.scores(validation[0])))
+    return max(selections, key=lambda own: criterion(own.validation_scores, validation[1]))
+
+
+def select_by_loss(
+    X: np.ndarray, y: np.ndarray, is_validation: np.ndarray, *, refits: bool
+) -> Selection:
+    """Raise C while the loss on validation falls. If it `refits`, then fit on validation too.
 
     Features are standardised and the classes weigh the same. The path starts where the first
     neuron is active: a probe without any could not rank, and would have an interval of no width.
@@ -76,20 +93,22 @@ def select_by_loss(X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> S
     row_weights[~is_validation] = equal_class_weights(y[~is_validation])
     solver = Solver(X, y, standardise=True, row_weights=row_weights, tol=1e-2)
     held_out, labels = np.flatnonzero(is_validation), y[is_validation]
-    tried: list[tuple[float, float, np.ndarray]] = []
+    tried: list[tuple[float, Selection]] = []
     C, best = min(solver.least_C, _LARGEST_C), 0
     while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
         C *= _STEP
-        scores = solver.fit(C).scores(X, held_out)
+        scores = (fit := solver.fit(C)).scores(X, held_out)
         losses = np.logaddexp(0, np.where(labels, -scores, scores))
-        tried.append((float(losses @ equal_class_weights(labels)), C, scores))
-        best = int(np.argmin([loss for loss, _, _ in tried]))
-    _, C, scores = tried[best]
+        tried.append((float(losses @ equal_class_weights(labels)), Selection(fit, scores)))
+        best = int(np.argmin([loss for loss, _ in tried]))
+    chosen = tried[best][1]
+    if not refits:
+        return chosen
     solver.set_row_weights(equal_class_weights(y))
     # Noise in the gradient grows with the root of the number of rows, and so must the penalty.
-    fit = solver.fit(C * math.sqrt(1 - is_validation.mean()))
+    fit = solver.fit(chosen.fit.C * math.sqrt(1 - is_validation.mean()))
     while not fit.coef.any() and fit.C < _LARGEST_C:
         fit = solver.fit(fit.C * _STEP)
     if not fit.coef.any():  # Rounding alone would then rank one fold above another.
         fit = replace(fit, intercept=0.0)
-    return Selection(fit, scores)
+    return chosen._replace(fit=fit)

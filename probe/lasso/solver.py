@@ -50,7 +50,8 @@ class Solver:
     """Fits one data set at any C, starting each time from the last answer.
 
     `X` must be finite and `y` boolean, with both classes. With `standardise`, the penalty is that
-    of columns scaled to unit variance. `row_weights` multiply each example's loss.
+    of columns scaled to unit variance. `row_weights` multiply each example's loss. Without
+    `intercept`, b stays zero, and so the columns cannot be centred.
     """
 
     def __init__(
@@ -59,16 +60,20 @@ class Solver:
         y: np.ndarray,
         *,
         standardise: bool = False,
+        intercept: bool = True,
         row_weights: np.ndarray | None = None,
         tol: float = TOLERANCE,
         max_steps: int = MAX_STEPS,
     ) -> None:
         self._X, self._y, self._tol, self._max_steps = X, y, tol, max_steps
-        self._features, self._columns, self._means, self._scales = _prepare(X, np.float32)
+        self._has_intercept = intercept
+        self._features, self._columns, self._means, self._scales = _prepare(
+            X, np.float32, intercept
+        )
         self._unit_penalty = np.ones_like(self._scales) if standardise else 1 / self._scales
         self._w = np.zeros(len(self._columns))
         self._row_weights = np.ones(len(y)) if row_weights is None else row_weights
-        self._b = float(logit(np.average(y, weights=self._row_weights)))
+        self._b = float(logit(np.average(y, weights=self._row_weights))) if intercept else 0.0
         self._margins = np.full(len(y), self._b)
         self._quadratic: Quadratic | None = None
         residuals = self._row_weights * (expit(self._margins) - y)
@@ -109,7 +114,8 @@ class Solver:
         for n_steps in range(self._max_steps + 1):
             probabilities = expit(self._margins)
             residuals = self._row_weights * (probabilities - self._y)
-            gradient, b_gradient = self._gradient(residuals), float(residuals.sum())
+            gradient = self._gradient(residuals)
+            b_gradient = float(residuals.sum()) if self._has_intercept else 0.0
             excess = np.where(
                 self._w == 0,
                 np.abs(gradient) / penalty - 1,
@@ -122,7 +128,7 @@ class Solver:
             # A column that few rows use can lose its curvature while the sum hardly drifts.
             is_slow = previous / 2 < violation and (violation < 0.1 or n_steps > MAX_STEPS // 2)
             if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
-                self._quadratic = Quadratic(self._features, curvature)
+                self._quadratic = Quadratic(self._features, curvature, self._has_intercept)
             self._quadratic.include(self._working_set(excess))
             chosen, accuracy = self._quadratic.columns, max(tol / 2, _FORCING * min(violation, 1))
             step, b_step = self._quadratic.step(
@@ -136,7 +142,7 @@ class Solver:
         """Go over to float64 when float32 could not tell whether the gradient is small enough."""
         noise = np.finfo(np.float32).eps * np.sqrt(len(self._y))
         if self._features.dtype == np.float32 and resolution < 2 * noise:
-            self._features = _prepare(self._X, np.float64)[0]
+            self._features = _prepare(self._X, np.float64, self._has_intercept)[0]
             self._margins, self._quadratic = self._w @ self._features + self._b, None
 
     def _working_set(self, excess: np.ndarray) -> np.ndarray:
@@ -178,11 +184,13 @@ def equal_class_weights(y: np.ndarray) -> np.ndarray:
     return len(y) / (2 * np.where(y, y.sum(), (~y).sum()))
 
 
-def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+def _prepare(
+    X: np.ndarray, dtype: type, centres: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Return the useful columns as standardised rows, their numbers, means and scales.
 
-    A constant column is useless. So is a copy: it could share the weight of its original at no
-    cost, and would only inflate the count of neurons.
+    A constant column is useless beside an intercept. So is a copy: it could share the weight of
+    its original at no cost, and would only inflate the count of neurons.
     """
     X = np.ascontiguousarray(X)
     # Measured from the first row, a constant column has a spread of exactly zero.
@@ -190,6 +198,8 @@ def _prepare(X: np.ndarray, dtype: type) -> tuple[np.ndarray, np.ndarray, np.nda
     kernels.add_moments(X, origin, sums, squares)
     means = origin + sums / len(X)
     scales = np.sqrt(np.maximum(squares / len(X) - (sums / len(X)) ** 2, 0))
+    if not centres:
+        means, scales = np.zeros_like(means), np.hypot(means, scales)
     kept = []
     seen: dict[tuple[float, float], list[int]] = {}
     for column, moments in enumerate(zip(means.tolist(), scales.tolist(), strict=True)):

@@ -35,6 +35,7 @@ def commands(every: Sequence[Results]) -> list[str]:
         return []
     option = "features" if study.model.features else "model"
     model = flags(**{option: study.model.source}, layer=study.model.layer)
+    model = model if study.has_model else []
     corpus = _corpus_flags(study.corpus.request)
     return [
         shlex.join(["probe", *words, *corpus, *([] if words[0] in ("semder", "sweep") else model)])

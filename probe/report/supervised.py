@@ -9,8 +9,9 @@ from typing import Any
 
 from matplotlib.axes import Axes
 
-from probe.heads.head import Attended
-from probe.heads.semder.classifier import LabelledPair
+from probe.evidence.verdict import ALPHA
+from probe.heads.head import Attended, ClassifiedPair, LabelledPair
+from probe.heads.supervised import OF_THE_SEMDER_PAPER
 from probe.report import style
 from probe.report.table import (
     SENSE_AND_SPLIT,
@@ -96,11 +97,12 @@ def scores(records: _Records, edition: str | None) -> Table:
             row["paper_f1_percent"] = published.get(row["system"])
         if row["system"] == reference:
             row.update(lead=None, lead_low=None, lead_high=None)
-    notes = [
-        f"SVM features: {', '.join(first.svm_features)}.",
-        f"The memory has {first.coverage['words']:.0%} of the words "
-        f"and {first.coverage['tokens']:.0%} of the tokens ({first.sense}).",
-    ]
+    notes = [f"SVM features: {', '.join(first.svm_features)}."] if first.svm_features else []
+    if first.coverage:
+        notes.append(
+            f"The memory has {first.coverage['words']:.0%} of the words "
+            f"and {first.coverage['tokens']:.0%} of the tokens ({first.sense})."
+        )
     title = "Table 2: results on the test part (95% intervals over documents; leads are paired)"
     return Table(f"{first.KIND}-table-2", title, rows, columns, notes)
 
@@ -112,13 +114,37 @@ def attention(records: _Records) -> Table:
     return Table("semder-table-3", title, rows, columns, quotes_corpus=True)
 
 
-def labelled(sense: str, pairs: Sequence[LabelledPair]) -> Table:
-    columns = [Column("Probability", "{probability:.3f}"), *_ATTENTION]
-    return Table("", f"{sense} against the rest", list(map(_attended, pairs)), columns)
+def complements(records: _Records) -> Table:
+    rows = [
+        pick(record, "sense", "split")
+        | pick(own, "system", "p_corrected")
+        | flat("auc_alone", own.alone)
+        | flat("auc_together", own.together)
+        | flat("gain", own.gain)
+        for record in records
+        for own in record.complements
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("System", "{system}", left=True),
+        Column("AUC alone", "{auc_alone:.3f}"),
+        Column("With the probe", "{auc_together:.3f}"),
+        with_interval("Gain", "gain", "+.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+    ]
+    notes = ["The scores are joined by a logistic regression, fitted on validation."]
+    title = "Does the language model complement a supervised system?"
+    return Table("compare-complement", title, rows, columns, notes)
 
 
-def _attended(pair: Attended | LabelledPair) -> Row:
-    return asdict(pair) | {"top_words": " ".join(pair.top_words)}
+def labelled(sense: str | None, pairs: Sequence[LabelledPair | ClassifiedPair]) -> Table:
+    columns = [SENSE_AND_SPLIT[0], Column("Probability", "{probability:.3f}"), *_ATTENTION]
+    title = f"{sense} against the rest" if sense else "The likeliest sense of each pair"
+    return Table("", title, list(map(_attended, pairs)), columns)
+
+
+def _attended(pair: Attended | LabelledPair | ClassifiedPair) -> Row:
+    return asdict(pair) | {"top_words": " ".join(pair.top_words) or None}
 
 
 def plot_systems(record: SupervisedResult, ax: Axes) -> Axes:
@@ -138,14 +164,18 @@ def finding(record: SupervisedResult) -> str:
     best, *_ = ranked = sorted(record.systems, key=lambda system: -system.estimate.value)
     figures = listed(f"{system.system} {system.estimate.value:.1%}" for system in ranked)
     floor = f" Always saying yes gives {best.f1_all_positive:.1%}." if best.measure == "f1" else ""
-    return f"{_MEASURES[best.measure]} for {record.sense} ({record.split}): {figures}.{floor}"
+    helped = [own.system for own in record.complements if own.p_corrected < ALPHA]
+    adds = f" The probe adds to {listed(helped)}." if helped else ""
+    return f"{_MEASURES[best.measure]} for {record.sense} ({record.split}): {figures}.{floor}{adds}"
 
 
 def _view(kind: type[SupervisedResult], figure_name: str) -> View:
     def tables(results: Results) -> list[Table]:
         records = results.of(kind)
         both = [sizes(records), scores(records, results.study.corpus.edition)]
-        return [*both, attention(records)] if kind is SemderResult else both
+        if kind is SemderResult:
+            return [*both, attention(records)]
+        return [*both, complements(records)] if any(r.complements for r in records) else both
 
     def figures(results: Results) -> list[Drawing]:
         draw = partial(style.grid, plot_systems, 2)
@@ -154,14 +184,21 @@ def _view(kind: type[SupervisedResult], figure_name: str) -> View:
     def commands(results: Results) -> Iterator[list[str]]:
         setting = setting_flags(results.setting)
         for split, own in by_split(results.of(kind)).items():
-            yield [kind.KIND, *task_flags(own, split), *setting, *flags(**asdict(own[0].resources))]
+            names = [s.system.casefold() for s in own[0].systems if s.system != "probe"]
+            systems = [] if tuple(names) == OF_THE_SEMDER_PAPER else names
+            options = flags(system=systems, **asdict(own[0].resources))
+            yield [kind.KIND, *task_flags(own, split), *setting, *options]
 
     def as_json(results: Results) -> dict[str, Any]:
         folder = results.shelf.path / kind.KIND
-        tasks = [asdict(r) | {"saved": str(folder / r.saved)} for r in results.of(kind)]
+        records = results.of(kind)
+        tasks = list(map(asdict, records))
         for task in tasks:
-            del task["systems"]
-        return {"results": system_rows(results.of(kind)), "tasks": tasks}
+            del task["systems"], task["complements"]
+            task["saved"] = task["saved"] and str(folder / task["saved"])
+            task["models"] = {name: str(folder / file) for name, file in task["models"].items()}
+        added = {"complements": complements(records).rows} if kind is Comparison else {}
+        return {"results": system_rows(records), "tasks": tasks} | added
 
     def findings(results: Results) -> Iterator[str]:
         return map(finding, results.of(kind))

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from probe.report import evidence, probes, steering, supervised, sweep
+from probe.report import classification, evidence, probes, replication, steering, supervised, sweep
 from probe.report.table import Table
 from probe.report.view import View
 from probe.results.bundle import Results
@@ -13,10 +13,12 @@ from probe.results.folder import StudyFolder
 
 VIEWS = [
     probes.VIEW,
+    replication.VIEW,
     evidence.VIEW,
     steering.VIEW,
     supervised.SEMDER,
     supervised.COMPARISON,
+    classification.VIEW,
     sweep.VIEW,
 ]
 

@@ -1,5 +1,6 @@
 """Typed results, the setting that they were computed under, and how both are stored."""
 
-from probe.results import evidence, probes, steering, supervised
+from probe.results import classification, evidence, probes, replication, steering, supervised, sweep
 
-__all__ = ["evidence", "probes", "steering", "supervised"]  # Importing a kind makes it known.
+# Importing a kind makes it known.
+__all__ = ["classification", "evidence", "probes", "replication", "steering", "supervised", "sweep"]

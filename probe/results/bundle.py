@@ -10,6 +10,7 @@ from probe.results import evidence, probes
 from probe.results.folder import StudyFolder
 from probe.results.identity import NO_MODEL
 from probe.results.record import Result, Skipped
+from probe.results.replication import CorrelationRange, Replication, correlation_ranges
 from probe.results.setting import Setting
 from probe.results.storage import Kind, Shelf, shelves
 from probe.results.sweep import SweepResult
@@ -20,6 +21,7 @@ class Summary:
     correlations: list[probes.Correlation]
     overlaps: list[evidence.Overlap]
     disentanglement: list[evidence.Disentanglement]
+    correlation_ranges: list[CorrelationRange]
 
     @classmethod
     def of(cls, records: Sequence[Result], n_neurons: int) -> Summary:
@@ -28,6 +30,7 @@ class Summary:
             probes.correlations([r for r in records if isinstance(r, probes.ProbeResult)]),
             evidence.overlaps(assessed, n_neurons),
             evidence.disentanglement(assessed, n_neurons),
+            correlation_ranges([r for r in records if isinstance(r, Replication)]),
         )
 
 

@@ -18,7 +18,7 @@ COLUMNS = ("system", "row", "doc", "part", "fold", "label", "score")
 
 @dataclass(frozen=True)
 class Predictions:
-    """One entry for each example, in the order of the corpus."""
+    """One entry for each example, in the order of the corpus. A row drawn twice has two."""
 
     row: list[int]  # in the corpus, or for the test part in the test corpus if there is one
     doc: list[str]
@@ -43,12 +43,12 @@ class Predictions:
     ) -> Predictions:
         """Each system has the scores of a hold-out's examples, or of each fold's test part."""
         folds = _listed(task)
-        rows, first = np.unique(np.concatenate([fold.rows for fold in folds]), return_index=True)
+        order = np.argsort(np.concatenate([fold.rows for fold in folds]), kind="stable")
 
         def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
-            return np.concatenate(by_fold)[first]
+            return np.concatenate(by_fold)[order]
 
-        parts = joined([fold.part for fold in folds])
+        rows, parts = joined([fold.rows for fold in folds]), joined([fold.part for fold in folds])
         numbers = joined([np.full(len(fold.rows), n) for n, fold in enumerate(folds)])
         return cls(
             row=np.where(parts == TEST, rows - task.first_test_row, rows).tolist(),

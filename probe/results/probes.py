@@ -37,6 +37,12 @@ class WeightSpread:
         return cls(sigma, *(int((side > limit).sum()) for side in sides for limit in limits))
 
 
+def author_counts(weights: Sequence[float]) -> list[int]:
+    """Count the signed weights above one and two sigma. His code subtracts no mean."""
+    sigma = np.std(weights or [0.0])
+    return [sum(bool(weight > k * sigma) for weight in weights) for k in (1, 2)]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ProbeResult(Result):
     """Under cross-fitting, the weights are the mean of the folds', and C is their median."""
@@ -67,6 +73,7 @@ class ProbeResult(Result):
     leak: Leak | None = None
     n_active_by_fold: list[int] = field(default_factory=list)  # empty for a hold-out
     n_folds_chosen: list[int] = field(default_factory=list)  # for each of `neurons`, likewise
+    author_counts: list[int] = field(default_factory=list)
 
     @property
     def has_predictions(self) -> bool:
@@ -82,6 +89,17 @@ class ProbeResult(Result):
 
 
 @dataclass(frozen=True)
+class Outcome:
+    """What the thesis's tables say of one probe."""
+
+    sense: str
+    split: str
+    accuracy: float
+    n_active: int
+    n_train: int
+
+
+@dataclass(frozen=True)
 class Correlation:
     """Of the number of active neurons with accuracy, and with the training size."""
 
@@ -93,7 +111,7 @@ class Correlation:
     p_size: float | None
 
 
-def correlations(results: Sequence[ProbeResult]) -> list[Correlation]:
+def correlations(results: Sequence[ProbeResult | Outcome]) -> list[Correlation]:
     """Correlate within each split that has three points.
 
     As in Table 5.3, the points are the four classes: not EntRel, and no deeper sense. A user's

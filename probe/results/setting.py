@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from probe.models.checkpoint import ReadOut
 from probe.results.slugs import slug
 from probe.tasks.protocol import Protocol
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import EVERY_PROTOCOL
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Setting:
 
     @property
     def rules(self) -> Protocol:
-        return PROTOCOLS[self.protocol]
+        return EVERY_PROTOCOL[self.protocol]
 
     @property
     def read_out(self) -> ReadOut:
@@ -44,7 +44,7 @@ class Setting:
     @property
     def rank(self) -> tuple[int, int]:
         """Sort by protocol, and plain before varied."""
-        return list(PROTOCOLS).index(self.protocol), len(self._departures)
+        return list(EVERY_PROTOCOL).index(self.protocol), len(self._departures)
 
     @property
     def slug(self) -> str:

@@ -25,7 +25,7 @@ from probe.results.predictions import Predictions
 from probe.results.record import KINDS, Plain, Result, TaskName, converter, file_stem
 from probe.results.setting import Setting
 from probe.results.slugs import digest
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import EVERY_PROTOCOL
 
 log = logging.getLogger(__name__)
 
@@ -75,9 +75,11 @@ class Shelf:
         stored = _read(self.study, self.path / kind.KIND / f"{file_stem(task)}.json")
         return _restore(kind, stored) if stored else None
 
-    def reusable(self, kind: type[Kind], task: TaskName, inputs: object = None) -> Kind | None:
+    def reusable(
+        self, kind: type[Kind], task: TaskName, inputs: object = None, choices: object = None
+    ) -> Kind | None:
         """Give it only if it is whole, and came from these inputs by today's method."""
-        stored = _read(self.study, self.path / kind.KIND / f"{file_stem(task)}.json")
+        stored = _read(self.study, self.path / kind.KIND / f"{file_stem(task, choices)}.json")
         if not stored or stored.get("stamp") != _stamp(inputs):
             return None
         result = _restore(kind, stored)
@@ -118,7 +120,7 @@ def shelves(study: StudyFolder) -> list[Shelf]:
     """List the settings that have results, plainest first."""
     settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(study))
     for setting in settings:
-        if setting.protocol not in PROTOCOLS:
+        if setting.protocol not in EVERY_PROTOCOL:
             place = Shelf(study, setting).path
             raise error_at(place, None, "this release lacks that protocol. Upgrade probe.")
     return [Shelf(study, setting) for setting in sorted(settings, key=lambda own: own.rank)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from probe.evidence.intervals import Estimate
 from probe.heads.head import Attended
@@ -28,6 +28,17 @@ class System:
     majority: float | None = None
 
 
+@dataclass(frozen=True)
+class Complement:
+    """A head's AUC alone, and with the probe's score added."""
+
+    system: str
+    alone: Estimate
+    together: Estimate
+    gain: Estimate  # paired
+    p_corrected: float  # for the heads, and for the corpus's top-level senses
+
+
 @dataclass(frozen=True, kw_only=True)
 class SupervisedResult(Result):
     """Under cross-fitting, the saved model and the fields after it are the first fold's."""
@@ -35,11 +46,14 @@ class SupervisedResult(Result):
     systems: list[System]
     sizes: dict[str, list[int]]  # by part: positives and negatives
     resources: Resources
-    saved: str  # the name of SeMDER's file, beside the result's
+    saved: str  # the name of SeMDER's file, beside the result's; empty if it was not trained
     iterations: dict[str, int]
     coverage: dict[str, float]
     svm_features: list[str]
     attention: list[Attended]
+    # Release 0.1.0 did not have the rest.
+    models: dict[str, str] = field(default_factory=dict)  # by system: its file, as `saved`
+    complements: list[Complement] = field(default_factory=list)
 
     @property
     def has_predictions(self) -> bool:

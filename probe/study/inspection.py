@@ -54,12 +54,11 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
 
 def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[TopNeuron]]:
     """Illustrate the probes' strongest neurons, for each read-out under its plainest setting."""
-    plainest: dict[tuple[str, ...], Results] = {}
-    for results in every:
-        if results.of(ProbeResult):
-            plainest.setdefault(
-                (results.setting.state, results.setting.pool, results.setting.span), results
-            )
+    plainest: dict[object, Results] = {}
+    for results in (own for own in every if own.of(ProbeResult)):
+        setting = results.setting
+        reading = study.as_read_by(setting.rules)
+        plainest.setdefault((reading, setting.state, setting.pool, setting.span), results)
     found = {}
     for results in plainest.values():
         probes = [r for r in results.of(ProbeResult) if r.split != "all"] or results.of(ProbeResult)
@@ -81,6 +80,7 @@ def _gauge(request: Request, neuron: int | None) -> Gauge:
 def _illustrate(
     study: Study, tops: Sequence[tuple[ProbeResult, int]], setting: Setting
 ) -> list[TopNeuron]:
+    study = study.as_read_by(setting.rules)
     checkpoint = study.require_model().extractor.checkpoint
     wanted = [(Gauge.of_neuron(checkpoint, r.neurons[n]), r.split) for r, n in tops]
     found = _extremes(study, wanted, setting, _N_EXAMPLES) if wanted else []

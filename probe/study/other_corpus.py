@@ -14,11 +14,11 @@ from probe.extraction.cache import StateCache
 from probe.results.record import TaskName
 from probe.results.setting import Setting
 from probe.study.study import Study
-from probe.tasks.parts import TEST, TRAIN
+from probe.tasks.parts import TEST, TRAIN, UNUSED
 from probe.tasks.protocol import MIN_PER_CLASS, class_sizes
 from probe.tasks.sampling import labels
 from probe.tasks.senses import classes
-from probe.tasks.task import Fold, Task, TooFewExamplesError
+from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +52,12 @@ class TestedElsewhere(Study):
     @cached_property
     def source(self) -> StateCache:
         return self._study.require_model()
+
+    def with_parts(self, setting: Setting) -> Grouping:
+        own, is_new = self._study.with_parts(setting).parts, self._is_new[len(self.own_corpus) :]
+        assert own is not None
+        parts = np.concatenate([np.where(own == TEST, UNUSED, own), np.where(is_new, TEST, UNUSED)])
+        return replace(self._grouping("random"), parts=parts)
 
     def draw(self, name: TaskName, setting: Setting, draw: int = 0) -> Task:
         """Test on all of the other corpus's examples, whatever the sizes of its classes."""

@@ -16,7 +16,7 @@ from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
 from probe.report.exports import write_tables
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
-from probe.results.probes import ProbeResult, WeightSpread
+from probe.results.probes import ProbeResult, WeightSpread, author_counts
 from probe.results.record import TaskName
 from probe.results.setting import Setting
 from probe.study.request import Request
@@ -104,6 +104,7 @@ def describe_probe(
         scales=mean.scales.tolist(),
         intercept=mean.intercept,
         spread=WeightSpread.of(mean.weights.tolist()),
+        author_counts=author_counts(mean.weights.tolist()),
         precision=precision,
         balanced_accuracy=balanced,
         auc=bootstrap.proportion(bootstrap.aucs(scores)),

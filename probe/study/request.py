@@ -23,7 +23,7 @@ from probe.study.other_corpus import TestedElsewhere
 from probe.study.study import Study
 from probe.tasks import senses as known
 from probe.tasks.parts import SCHEMES
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import EVERY_PROTOCOL, PROTOCOLS
 from probe.tasks.task import Task
 
 if TYPE_CHECKING:
@@ -87,7 +87,10 @@ class Request:
         cls, study: Study, options: Options, protocol: str = "thesis", *, reads_states: bool = True
     ) -> Request:
         """`protocol` is the operation's default."""
+        if options.protocol:
+            check_choice("protocol", options.protocol, PROTOCOLS)
         setting = _setting(study, options, options.protocol or protocol)
+        study = study.as_read_by(setting.rules)
         if reads_states:
             setting = _with_read_out(study, options, setting)
         request = cls(study, setting, _senses(study, options), _splits(study, options), options)
@@ -120,7 +123,8 @@ class Request:
         if self.setting.state:
             inputs.warn_of_unknown_characters(self.study.require_model().extractor, other.corpus)
         setting = replace(self.setting, test_name=other.name, test_corpus=other.source)
-        return replace(self, study=TestedElsewhere(self.study, other.corpus), setting=setting)
+        study = TestedElsewhere(self.study, setting.rules.reading(other.corpus))
+        return replace(self, study=study, setting=setting)
 
     @property
     def shelf(self) -> Shelf:
@@ -159,8 +163,7 @@ class Request:
 
 
 def _setting(study: Study, options: Options, protocol: str) -> Setting:
-    check_choice("protocol", protocol, PROTOCOLS)
-    rules, corpus = PROTOCOLS[protocol], study.corpus
+    rules, corpus = EVERY_PROTOCOL[protocol], study.corpus
     parts = options.parts or rules.default_parts(corpus)
     check_choice("parts", parts, SCHEMES)
     if rules.cross_fits and parts != "random":
@@ -200,8 +203,15 @@ def _with_read_out(study: Study, options: Options, setting: Setting) -> Setting:
         return setting
     precision = options.precision or study.computing.precision
     extractor = study.require_model().at_precision(precision).extractor
-    read_out = extractor.read_out(options.state, options.pool)
-    if options.pool is None and read_out.pool != "final":
+    state, pool = options.state, options.pool
+    if usual := setting.rules.read_out:
+        pool = pool or usual.pool
+        if usual.state in extractor.runner.states:
+            state = state or usual.state
+        elif not state:
+            log.warning("This model has no %s state, so its hidden state is read.", usual.state)
+    read_out = extractor.read_out(state, pool)
+    if pool is None and read_out.pool != "final":
         message = "Reading the %s, this model's default. --pool final gives the thesis's read-out."
         log.info(message, read_out)
     return replace(setting, **asdict(read_out), precision=precision)

@@ -18,7 +18,7 @@ from probe.files import expanded
 from probe.heat_maps import Trace
 from probe.models.loading import ModelSource
 from probe.models.reading import Steering
-from probe.report import probes, style, supervised, views
+from probe.report import classification, probes, replication, style, supervised, views
 from probe.report.evidence import plots as evidence_plots
 from probe.report.evidence.tables import verdicts
 from probe.report.templating import render
@@ -29,9 +29,11 @@ from probe.results.predictions import COLUMNS
 from probe.results.probes import ProbeResult
 from probe.results.supervised import Comparison, SupervisedResult
 from probe.study import inspection, lookup, reporting, states, steering
+from probe.study.classification import run_classification
 from probe.study.evidence import run_evidence
 from probe.study.opening import current_study, open_study
 from probe.study.probing import run_probes
+from probe.study.replication import N_SEEDS, run_replication
 from probe.study.request import Options, Request
 from probe.study.status import status
 from probe.study.study import Computing, Study
@@ -121,6 +123,20 @@ class Run:
         results = with_notices(run_probes(self._request(senses, split, setting)))
         return pd.DataFrame(map(probes.tables.row, results.of(ProbeResult)))
 
+    def replicate(
+        self,
+        senses: _Names = (),
+        split: str | None = None,
+        *,
+        n_seeds: int = N_SEEDS,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Give each probe's range over seeds, by default under the protocol `author`."""
+        request = Request.of(self._study, Options.of(senses, split, setting), "author")
+        return pd.DataFrame(
+            replication.probes(with_notices(run_replication(request, n_seeds))).rows
+        )
+
     def evidence(
         self,
         senses: _Names = (),
@@ -147,11 +163,28 @@ class Run:
         return _systems(run_semder(self._study, Options.of(senses, split, setting), resources))
 
     def compare(
-        self, senses: _Names = (), split: str | None = None, **setting: Any
+        self, senses: _Names = (), split: str | None = None, *, systems: _Names = (), **setting: Any
     ) -> pd.DataFrame:
-        """Like `semder`, with the lasso probe on the same examples as the reference."""
-        resources = take_resources(setting)
-        return _systems(run_comparison(self._study, Options.of(senses, split, setting), resources))
+        """Like `semder`, with the lasso probe on the same examples as the reference.
+
+        `systems` names other heads, such as `"cnn"` and `"seq2seq"`. `table("compare-complement")`
+        says what the probe adds to each.
+        """
+        resources, options = take_resources(setting), Options.of(senses, split, setting)
+        return _systems(run_comparison(self._study, options, resources, _listed(systems)))
+
+    def classify(
+        self, level: int | str = 1, systems: _Names = (), split: str | None = None, **setting: Any
+    ) -> pd.DataFrame:
+        """Choose one class for each test relation, and return one row for each system.
+
+        `level` is 1, 2 or `"conll"`. It takes the options of `semder`. `table` has the rest:
+        `"classify-classes"`, `"classify-confusion"` and `"classify-predictions"`.
+        """
+        resources, options = take_resources(setting), Options.of((), split, setting)
+        results = run_classification(self._study, options, resources, level, _listed(systems))
+        rows = classification.as_json(results)["results"]
+        return pd.DataFrame(rows).drop(columns="confusion")
 
     def predictions(
         self, sense: str, split: str, *, system: str | None = None, **setting: Any

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -22,8 +22,8 @@ from probe.results.record import Skipped, TaskName
 from probe.results.setting import Setting
 from probe.study import inputs
 from probe.study.features import Features
-from probe.tasks.parts import standard_parts
-from probe.tasks.protocol import Sampling
+from probe.tasks.parts import partition_groups, standard_parts
+from probe.tasks.protocol import Protocol, Sampling
 from probe.tasks.senses import classes, split_rows
 from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered, task_rng
 
@@ -50,6 +50,7 @@ class Study:
         self._corpus, self._source = corpus, source
         self._groupings: dict[str, Grouping] = {}
         self._excerpts: dict[str, list[Excerpt | None]] = {}
+        self._readings: dict[str, Study] = {}
 
     @cached_property
     def corpus(self) -> Corpus:
@@ -74,6 +75,14 @@ class Study:
             source = load_checkpoint(*inputs.remembered_model(self.folder))
         self._check_unchanged("model", source.fingerprint, model.fingerprint)
         return source if isinstance(source, Features) else self.cache_for(source)
+
+    def as_read_by(self, rules: Protocol) -> Study:
+        """Give the same study, with the texts and senses that a protocol reads."""
+        if rules.name not in self._readings:
+            corpus = rules.reading(self.corpus)
+            other = Study(self.folder, self.computing, corpus, self._source)
+            self._readings[rules.name] = self if corpus is self.corpus else other
+        return self._readings[rules.name]
 
     def cache_for(self, model: Checkpoint) -> StateCache:
         extractor = Extractor(model, self.computing.device, self.computing.precision)
@@ -103,14 +112,17 @@ class Study:
 
     def states(self, splits: Sequence[str], setting: Setting) -> tuple[np.ndarray, str]:
         """Return one row per relation, filled in for those of `splits`, and their precision."""
-        if isinstance(self.source, Features):
-            return self.source.matrix, ""
         rows = {row for split in splits for row in self.rows(split, setting).tolist()}
-        cache = self.source.at_precision(setting.precision)
-        found = cache.states(self.excerpts(rows, setting.span), len(self.corpus), setting.read_out)
-        for split in splits:
+        found = self.states_of(rows, setting)
+        for split in () if self.folder.model.features else splits:
             self.folder.mark_extracted(split)
         return found
+
+    def states_of(self, rows: Iterable[int], setting: Setting) -> tuple[np.ndarray, str]:
+        if isinstance(self.source, Features):
+            return self.source.matrix, ""
+        cache = self.source.at_precision(setting.precision)
+        return cache.states(self.excerpts(rows, setting.span), len(self.corpus), setting.read_out)
 
     def draw(self, name: TaskName, setting: Setting, draw: int = 0) -> Task:
         """Draw a task's examples and parts. Each `draw` of one seed is another sample."""
@@ -132,6 +144,13 @@ class Study:
             except TooFewExamplesError as error:
                 skipped.append(Skipped(*name, str(error)))
         return drawn, skipped
+
+    def with_parts(self, setting: Setting) -> Grouping:
+        """Give every relation a part: the corpus's own, or else by a draw of whole documents."""
+        grouping = self._grouping(setting.parts)
+        if grouping.parts is not None:
+            return grouping
+        return replace(grouping, parts=partition_groups(grouping.documents, setting.seed))
 
     def _grouping(self, scheme: str) -> Grouping:
         if scheme not in self._groupings:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike, fspath
@@ -19,20 +18,22 @@ from probe.heads.head import Details, Fitted, Head, scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.heads.materials import Materials
 from probe.heads.resources import ATTENTION_SIZE, Resources
-from probe.heads.supervised import HEADS
+from probe.heads.stacking import FoldScores, stacked_scores
+from probe.heads.supervised import HEADS, LASSO, OF_THE_SEMDER_PAPER, choose_systems
 from probe.heads.vectors import SAMPLE
 from probe.report.exports import write_figures, write_tables
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
 from probe.results.record import TaskName, file_stem
 from probe.results.setting import Setting
-from probe.results.supervised import Comparison, SemderResult, SupervisedResult, System
+from probe.results.supervised import Comparison, Complement, SemderResult, SupervisedResult, System
 from probe.study.inputs import pinned
 from probe.study.request import Options, Request
 from probe.study.study import Study
 from probe.tasks import metrics
 from probe.tasks.parts import TEST, VALIDATION
-from probe.tasks.senses import split_rows
+from probe.tasks.protocol import Protocol
+from probe.tasks.senses import default_senses, split_rows
 from probe.tasks.task import Task
 
 RESOURCE_OPTIONS = ("memory", "embeddings", "attention_size", "lexicon", "clusters", "parses")
@@ -52,26 +53,57 @@ def take_resources(options: dict[str, Any]) -> Resources:
 
 
 def run_semder(study: Study, options: Options, resources: Resources) -> Results:
+    refuse_read_out(options, "SeMDER reads no language model")
+    request = Request.of(study, with_one_split(study, options), "paper", reads_states=False)
+    return _run(SemderResult, request, resources, OF_THE_SEMDER_PAPER)
+
+
+def run_comparison(
+    study: Study, options: Options, resources: Resources, systems: Sequence[str] = ()
+) -> Results:
+    """Set the probe beside the `systems`, by default those of the SeMDER paper."""
+    request = Request.of(study, with_one_split(study, options))
+    return _run(Comparison, request, resources, [LASSO, *(systems or OF_THE_SEMDER_PAPER)])
+
+
+def refuse_read_out(options: Options, reason: str) -> None:
     if options.state or options.pool or options.span or options.precision:
-        raise ProbeError("SeMDER reads no language model. Drop state, pool, span and precision.")
-    request = Request.of(study, _one_split(study, options), "paper", reads_states=False)
-    return _run(SemderResult, request, resources, with_probe=False)
+        raise ProbeError(f"{reason}. Drop state, pool, span and precision.")
 
 
-def run_comparison(study: Study, options: Options, resources: Resources) -> Results:
-    request = Request.of(study, _one_split(study, options))
-    return _run(Comparison, request, resources, with_probe=True)
-
-
-def _one_split(study: Study, options: Options) -> Options:
+def with_one_split(study: Study, options: Options) -> Options:
     default = "implicit" if len(split_rows(study.corpus, "implicit")) else "all"
     return replace(options, split=options.split or default)
 
 
+def make_heads(
+    request: Request,
+    systems: Sequence[str],
+    rows: Sequence[int],
+    resources: Resources,
+    rules: Protocol,
+) -> list[Head]:
+    """Prepare each system's features for some rows of the corpus."""
+    study, setting, heads = request.study, request.setting, list[Head]()
+    if supervised := [HEADS[name] for name in systems if name != LASSO]:
+        device = choose_device(study.computing.device)
+        materials = Materials(study.corpus, rows, resources, rules, setting.seed, device)
+        heads = [make(materials) for make in supervised]
+    if LASSO in systems:
+        heads.insert(0, LassoHead(study.states_of(rows, setting)[0], rules))
+    return heads
+
+
 def _run(
-    kind: type[SupervisedResult], request: Request, resources: Resources, *, with_probe: bool
+    kind: type[SupervisedResult], request: Request, resources: Resources, asked: Sequence[str]
 ) -> Results:
-    study, setting = request.study, replace(request.setting, variant=resources.variant())
+    systems = choose_systems(asked, resources)
+    others = tuple(name for name in systems if name != LASSO)
+    if not others:
+        raise ProbeError("The probe is always there. Name a --system to compare it with.")
+    words = [] if others == OF_THE_SEMDER_PAPER else [" ".join(others)]
+    variant = ", ".join(filter(None, [*words, resources.variant()]))
+    study, setting = request.study, replace(request.setting, variant=variant)
     request = replace(request, setting=setting)
     left_out = () if request.options.senses else setting.rules.left_out_types
     drawn, skipped = study.draw_all([n for n in request.tasks if n.sense not in left_out], setting)
@@ -79,16 +111,15 @@ def _run(
         raise ProbeError(
             "\n".join([*map(str, skipped), "Nothing was trained. Give more examples."])
         )
-    inputs = [_content_digest(resources), [head.__qualname__ for head in HEADS]]
-    found = request.finished(kind, drawn, inputs)
-    found = {n: r for n, r in found.items() if (request.shelf.path / kind.KIND / r.saved).exists()}
+    inputs, folder = resources.digests(), request.shelf.path / kind.KIND
+    found = {
+        name: result
+        for name, result in request.finished(kind, drawn, inputs).items()
+        if all((folder / file).exists() for file in result.models.values())
+    }
     if missing := {name: task for name, task in drawn.items() if name not in found}:
         rows = sorted({row for t in missing.values() for f in t.folds for row in f.rows.tolist()})
-        device = choose_device(study.computing.device)
-        materials = Materials(study.corpus, rows, resources, setting.rules, setting.seed, device)
-        heads = [make(materials) for make in HEADS]
-        if with_probe:
-            heads.insert(0, LassoHead(study.states(request.splits, setting)[0], setting.rules))
+        heads = make_heads(request, systems, rows, resources, setting.rules)
         for name, task in tqdm(missing.items(), "Training", delay=2, leave=False):
             found[name], predictions = _train(kind, request, name, task, heads, resources)
             request.shelf.save(found[name], predictions, inputs)
@@ -107,9 +138,12 @@ def _train(
 ) -> tuple[SupervisedResult, Predictions]:
     by_fold = [[head.fit(fold) for head in heads] for fold in task.folds]  # Heads share vectors.
     fitted = {head.name: [own[n] for own in by_fold] for n, head in enumerate(heads)}
-    saved, details = f"{file_stem(name)}.safetensors", Details()
-    for first in by_fold[0]:
-        first.save(request.shelf.path / kind.KIND / saved, name.sense)
+    models, details = {}, Details()
+    for system, (first, *_) in fitted.items():
+        suffix = "" if system == "SeMDER" else f"_{system.casefold()}"
+        file = f"{file_stem(name)}{suffix}.safetensors"
+        if first.save(request.shelf.path / kind.KIND / file, [name.sense]):
+            models[system] = file
         first.add_details(details, task.folds[0])
     labels = [task.test[1] if part == TEST else task.folds[0].take(part)[1] for part in range(3)]
     result = kind(
@@ -120,7 +154,9 @@ def _train(
             part: [int(y.sum()), int((~y).sum())] for part, y in zip(PARTS, labels, strict=True)
         },
         resources=resources,
-        saved=saved,
+        saved=models.get("SeMDER", ""),
+        models=models,
+        complements=_complements(fitted, task, request) if kind is Comparison else [],
         **vars(details),
     )
     return result, Predictions.of(request.study.corpus, task, fitted)
@@ -161,10 +197,16 @@ def score_systems(
     return systems
 
 
-def _content_digest(resources: Resources) -> list[str]:
-    """Hash the user's files whole. The setting's name knows only their beginnings."""
-    digests = []
-    for path in resources.files():
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").hexdigest())
-    return digests
+def _complements(
+    fitted: Mapping[str, Sequence[Fitted]], task: Task, request: Request
+) -> list[Complement]:
+    """Ask what the probe adds to each head. Alone, the head goes through the same regression."""
+    heads = {name: FoldScores.of(fits, task) for name, fits in fitted.items()}
+    probe, bootstrap = heads.pop(LassoHead.name), DocumentBootstrap.of(task, request.setting.seed)
+    n_tests, found = len(heads) * len(default_senses(request.study.own_corpus)), []
+    for name, head in heads.items():
+        alone, together = (bootstrap.aucs(stacked_scores(s, task)) for s in ([head], [head, probe]))
+        figures = bootstrap.proportion(alone), bootstrap.proportion(together)
+        p = min(1.0, n_tests * bootstrap.p_of_lead(together, alone))
+        found.append(Complement(name, *figures, bootstrap.difference(together, alone), p))
+    return found

@@ -12,6 +12,7 @@ from probe.corpora.labels import PARTS
 from probe.corpora.relation import Corpus
 from probe.lasso.selection import Selection, select_on_grid
 from probe.lasso.solver import Solver
+from probe.models.checkpoint import ReadOut
 from probe.tasks.metrics import ACCURACY
 from probe.tasks.parts import TRAIN, VALIDATION, has_own_parts
 from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError
@@ -40,12 +41,17 @@ class Protocol(ABC):
     separates_texts = False  # No text stands in two parts.
     cross_fits = False
     n_evidence_draws = 0  # A protocol that lets documents into two parts gives no evidence.
+    read_out: ReadOut | None = None  # in place of the model's own default
 
     @abstractmethod
     def divide(
         self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
     ) -> list[Fold]:
         """Choose examples among the rows of each class, and divide them into parts."""
+
+    def reading(self, corpus: Corpus) -> Corpus:
+        """Give the corpus with the texts and senses that this protocol reads, row for row."""
+        return corpus
 
     def default_parts(self, corpus: Corpus) -> str:
         """Draw parts at random, unless a user's table gives them."""

@@ -4,15 +4,13 @@ from pathlib import Path
 import pytest
 from sklearn.metrics import f1_score
 
-from probe.heads.semder import training
 from tests.helpers import TINY, write_csv, write_toy_corpus
 
 TASK = ("--corpus", "toy.csv", "--sense", "temporal", "--json")
 
 
 @pytest.fixture(autouse=True)
-def toy(isolated, monkeypatch):
-    monkeypatch.setattr(training, "_PATIENCE", 12)
+def toy(isolated, short_training):
     write_toy_corpus(n=800)
 
 

@@ -5,7 +5,6 @@ import re
 import pytest
 
 import probe
-from probe.heads.semder import training
 from probe.heads.supervised import HEADS
 from probe.report.views import VIEWS
 from probe.results.record import KINDS
@@ -16,9 +15,8 @@ from tests.helpers import ROOT, TINY, write_toy_corpus
 
 
 @pytest.fixture
-def example(monkeypatch):
+def example():
     """Run the block of the page that defines a name, and give that name's value."""
-    monkeypatch.setattr(training, "_PATIENCE", 3)
     page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 
     def define(name):
@@ -35,8 +33,8 @@ def run():
 
 
 def test_a_head_is_compared_stored_and_reported(example, run, monkeypatch):
-    monkeypatch.setattr("probe.study.supervised.HEADS", [*HEADS, example("Shorter")["Shorter"]])
-    assert run.compare("temporal", "explicit").system.iloc[-1] == "shorter"
+    monkeypatch.setitem(HEADS, "shorter", example("Shorter")["Shorter"])
+    assert run.compare("temporal", "explicit", systems="shorter").system.iloc[-1] == "shorter"
     assert len(run.predictions("temporal", "explicit", system="shorter")) == 120
     assert "shorter" in run.report().read_text("utf-8")
 

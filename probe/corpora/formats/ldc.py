@@ -29,13 +29,15 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     article = _read_article(path, doc)
     for line, block in _blocks(path):
         with at_line(path, line):
-            kind, senses, selections = _parse(block)
+            kind, by_connective, selections = _parse(block)
             if not {"Arg1", "Arg2"} <= selections.keys():
                 raise ValueError("the relation that starts here lacks Arg1 or Arg2")
             arg1, arg2, connective = (
                 _pieces(selections.get(name, ("", "")), article) for name in ("Arg1", "Arg2", kind)
             )
+            senses = [sense for own in by_connective for sense in own]
             row = Annotation(line, doc, known_type(kind), senses, arg1, arg2, connective)
+            row.n_first_senses = len(by_connective[0]) if senses else 0
         yield mark_inter_sentential(row)
 
 
@@ -62,8 +64,8 @@ def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise error_at(path, start, "the file ends inside this relation. Copy it again.")
 
 
-def _parse(block: Sequence[str]) -> tuple[str, list[str], dict[str, _Selection]]:
-    """Find the type, the senses, and the selection that opens each section."""
+def _parse(block: Sequence[str]) -> tuple[str, list[list[str]], dict[str, _Selection]]:
+    """Find the type, each connective's senses, and the selection that opens each section."""
     opening = _MARKER.fullmatch(block[0])
     if not opening:
         raise ValueError("the relation that starts here has no type line such as ____Explicit____")
@@ -76,8 +78,8 @@ def _parse(block: Sequence[str]) -> tuple[str, list[str], dict[str, _Selection]]
             if len(block) > index + 3 and block[index + 3].startswith(_TEXT_OPENS):
                 selections[section] = block[index + 1], block[index + 3].removeprefix(_TEXT_OPENS)
         elif section == kind and not item.startswith("#"):
-            senses += [word for word in item.split(",") if pdtb_sense(word)]
-    return kind, senses, selections
+            senses.append([word for word in item.split(",") if pdtb_sense(word)])
+    return kind, list(filter(None, senses)), selections
 
 
 def _read_article(path: Path, doc: str) -> str:

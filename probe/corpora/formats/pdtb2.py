@@ -65,6 +65,7 @@ def _annotation(line: int, fields: Sequence[str]) -> Annotation:
     arg1, arg2, connective = (cut(parse_spans(fields[n]), fields[n + 1]) for n in (3, 5, 7))
     doc = f"wsj_{int(section):02}{int(number):02}"
     row = Annotation(line, doc, known_type(kind), fields[9:], arg1, arg2, connective)
+    row.n_first_senses = 2
     return mark_inter_sentential(row)
 
 

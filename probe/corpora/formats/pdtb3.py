@@ -54,7 +54,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 raise ValueError(f"{len(cells)} columns, where PDTB 3 has {_N_COLUMNS}")
             row = Annotation(line, doc, known_type(cells[_TYPE]), [cells[n] for n in _SENSES])
             rejected = cells[_ADJUDICATION].strip().casefold() == REJECTED
-            row.part, row.skip = part, REJECTED if rejected else skip
+            row.part, row.skip, row.n_first_senses = part, REJECTED if rejected else skip, 2
             rows.append((row, [[] if row.skip else parse_spans(cells[n]) for n in _SPANS]))
 
     if raw and not skip:

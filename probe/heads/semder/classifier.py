@@ -14,6 +14,7 @@ from scipy.special import expit
 
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
+from probe.heads.head import LabelledPair, from_logits
 from probe.heads.semder.network import Batch, Network
 from probe.heads.vectors import Vectors, locate, read_vectors
 from probe.heads.words import Pair, tokenise
@@ -34,8 +35,8 @@ class Classifier:
 
     @torch.no_grad()
     def scores(self, pairs: Sequence[Pair]) -> np.ndarray:
-        """Give each pair's log odds of having the sense."""
-        return log_odds(self.network(self.batch(pairs)))
+        """Give each pair's log odds of having the sense, or its logits for more classes."""
+        return from_logits(self.network(self.batch(pairs)).cpu().numpy())
 
     @torch.no_grad()
     def top_words(self, pairs: Sequence[Pair], n_words: int = 5) -> list[list[str]]:
@@ -55,19 +56,6 @@ class Classifier:
             ]
             for cells, alpha in by_pair
         ]
-
-
-def log_odds(logits: torch.Tensor) -> np.ndarray:
-    return (logits[:, 1] - logits[:, 0]).cpu().numpy()
-
-
-@dataclass(frozen=True)
-class LabelledPair:
-    arg1: str
-    arg2: str
-    has_sense: bool
-    probability: float
-    top_words: list[str]
 
 
 @dataclass(frozen=True, eq=False)

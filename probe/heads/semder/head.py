@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +22,7 @@ _N_ATTENTION_EXAMPLES = 3
 @dataclass(frozen=True, eq=False)
 class SeMDER(Head):
     name = "SeMDER"
+    options = ("memory", "embeddings", "attention_size")
 
     materials: Materials
 
@@ -33,9 +35,9 @@ class SeMDER(Head):
             training.Labelled([given.pairs[row] for row in rows], y)
             for rows, y in map(fold.take, (TRAIN, VALIDATION))
         )
-        d_a = given.resources.attention_size
+        d_a, n_classes = given.resources.attention_size, int(train.y.max()) + 1
         classifier = training.untrained(
-            train.pairs, given.embeddings(fold), self.memory(fold), d_a, given.seed
+            train.pairs, given.embeddings(fold), self.memory(fold), d_a, given.seed, n_classes
         )
         classifier.network.to(given.device)
         iteration = training.fit(
@@ -46,6 +48,7 @@ class SeMDER(Head):
 
 class SCNN(SeMDER):
     name = "SCNN"
+    options = ("embeddings",)
 
     def memory(self, fold: Fold) -> Vectors:
         return {}
@@ -61,10 +64,11 @@ class _FittedNetwork(Fitted):
     def scores(self, rows: np.ndarray) -> np.ndarray:
         return self.classifier.scores([self.materials.pairs[row] for row in rows])
 
-    def save(self, path: Path, sense: str) -> bool:
-        if not self.classifier.memory:  # The format is SeMDER's.
+    def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
+        if not self.classifier.memory or len(labels) > 1:  # The format is for SeMDER and one sense.
             return False
-        SavedClassifier(self.classifier, sense, self.materials.resources.memory or "").save(path)
+        source = self.materials.resources.memory or ""
+        SavedClassifier(self.classifier, labels[0], source).save(path)
         return True
 
     def add_details(self, details: Details, fold: Fold) -> None:

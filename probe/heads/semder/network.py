@@ -20,7 +20,6 @@ from probe.heads.semder.pooling import pool
 from probe.heads.vectors import Vectors
 from probe.heads.words import Pair
 
-N_CLASSES = 2
 SIGMA = 0.01
 LAMBDA_L, LAMBDA_R, LAMBDA_M = 1e-5, 1e-4, 1e-4
 
@@ -74,7 +73,9 @@ class Batch:
 
 
 class Network(nn.Module):
-    def __init__(self, embeddings: Tensor, d2: int, d_a: int, generator: torch.Generator) -> None:
+    def __init__(
+        self, embeddings: Tensor, d2: int, d_a: int, generator: torch.Generator, n_classes: int = 2
+    ) -> None:
         """`embeddings` is (n_words, d1). `d2` is the memory's width, or 0 for SCNN."""
         super().__init__()
 
@@ -84,9 +85,9 @@ class Network(nn.Module):
         d_p, d_a = 6 * embeddings.shape[1], d_a if d2 else 0
         self.L = nn.Parameter(embeddings.clone())
         self.W_rp, self.W_rk, self.b_r = (
-            normal(N_CLASSES, d_p),
-            normal(N_CLASSES, d2),
-            normal(N_CLASSES),
+            normal(n_classes, d_p),
+            normal(n_classes, d2),
+            normal(n_classes),
         )
         self.W_p, self.W_m = normal(d_a, d_p), normal(d_a, d2)
         self.W_s, self.b_a = normal(d_a, d_a), normal(d_a)
@@ -114,7 +115,7 @@ class Network(nn.Module):
         p = self.surface(batch)
         logits = p @ self.W_rp.T + self.b_r
         if self.W_rk.numel() and len(batch.cells):
-            # W_rk is linear, so it goes first: the sum is then over 2 numbers, not 300.
+            # W_rk is linear, so it goes first: the sum is then over a few numbers, not 300.
             votes, alpha = batch.memory @ self.W_rk.T, self.attention(batch, p)
             logits = logits + _weighted_sums(votes, batch.cells, batch.bounds, alpha)
         return logits

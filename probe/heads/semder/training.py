@@ -12,7 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from probe.heads.semder.classifier import Classifier, log_odds
+from probe.heads.head import from_logits
+from probe.heads.semder.classifier import Classifier
 from probe.heads.semder.network import SIGMA, Batch, Network
 from probe.heads.vectors import Vectors
 from probe.heads.words import Pair
@@ -36,7 +37,12 @@ def objective(
 
 
 def untrained(
-    pairs: Sequence[Pair], embeddings: Vectors, memory: Vectors, d_a: int, seed: int
+    pairs: Sequence[Pair],
+    embeddings: Vectors,
+    memory: Vectors,
+    d_a: int,
+    seed: int,
+    n_classes: int = 2,
 ) -> Classifier:
     """Give each training word its pretrained embedding, or a random one if it has none."""
     words = Counter(word for first, second in pairs for word in first + second)
@@ -46,7 +52,7 @@ def untrained(
         if word in embeddings:
             L[row] = torch.tensor(embeddings[word])
     vocabulary = {word: row for row, word in enumerate(words)}
-    return Classifier(Network(L, _width(memory), d_a, generator), vocabulary, memory)
+    return Classifier(Network(L, _width(memory), d_a, generator, n_classes), vocabulary, memory)
 
 
 def fit(
@@ -60,7 +66,7 @@ def fit(
     network = classifier.network
     batch, held_out = classifier.batch(train.pairs), classifier.batch(validation.pairs)
     y = torch.tensor(train.y, dtype=torch.long, device=network.L.device)
-    is_weighted = equal_classes and train.y.mean() != 0.5
+    is_weighted = equal_classes and np.ptp(np.bincount(train.y)) > 0
     class_weights = 1 / torch.bincount(y).to(network.L.dtype) if is_weighted else None
     parameters = [parameter for parameter in network.parameters() if parameter.numel()]
     optimiser = torch.optim.LBFGS(
@@ -83,7 +89,7 @@ def fit(
     for iteration in range(1, MAX_ITERATIONS + 1):
         optimiser.step(evaluate)
         with torch.no_grad():
-            figure = metric(log_odds(network(held_out)), validation.y)
+            figure = metric(from_logits(network(held_out).cpu().numpy()), validation.y)
         if figure > best:
             best, best_iteration, best_state = (
                 figure,

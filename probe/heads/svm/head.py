@@ -31,6 +31,7 @@ _CS = 4.0 ** np.arange(-3, 3)
 
 class SVM(Head):
     name = "SVM"
+    options = ("lexicon", "clusters", "parses")
 
     def __init__(self, materials: Materials) -> None:
         self._corpus, self._protocol = materials.corpus, materials.protocol

@@ -3,19 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
 from probe.evidence.verdict import ALPHA
-from probe.models.loading import RADFORD_FINGERPRINT
+from probe.report import published
 from probe.report.probes import plots, tables
 from probe.report.view import View, by_split, setting_flags, task_flags
 from probe.results.bundle import Results
 from probe.results.probes import ProbeResult
-from probe.results.setting import Setting
-
-_THESIS = RADFORD_FINGERPRINT, "PDTB 2", Setting("thesis", "hidden", "final")
 
 
 def findings(results: Results) -> Iterator[str]:
@@ -37,11 +34,10 @@ def findings(results: Results) -> Iterator[str]:
         figures = "; ".join(f"{c.split}: r = {c.r:.2f}, p = {c.p:.2g}, n = {c.n}" for c in rows)
         link = "a correlation" if is_clear else "no clear correlation"
         yield f"The number of active neurons shows {link} with accuracy ({figures})."
-    published = [r for r in probes if r.task in tables.PUBLISHED]
-    ours = study.model.fingerprint, study.corpus.edition, replace(results.setting, seed=0)
-    if published and ours == _THESIS:
-        own = fmean(r.accuracy for r in published)
-        theirs = fmean(tables.PUBLISHED[r.task][0] for r in published)
+    known = [r for r in probes if r.task in published.PROBES]
+    if known and published.is_like_the_thesis(results):
+        own = fmean(r.accuracy for r in known)
+        theirs = fmean(published.PROBES[r.task].percent for r in known)
         yield f"On the thesis's tasks, accuracy averages {own:.1%}, against its {theirs:.1f}%."
 
 

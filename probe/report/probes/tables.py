@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from probe.report import published
 from probe.report.table import (
     SENSE_AND_SPLIT,
     Column,
@@ -18,24 +19,9 @@ from probe.report.table import (
 from probe.report.view import name_tasks
 from probe.results.bundle import Results
 from probe.results.probes import ProbeResult
+from probe.tasks.protocols.author import Author
+from probe.tasks.protocols.thesis import Thesis
 
-# The thesis's Table 5.2, for the Radford model on PDTB 2: accuracy in percent, and neurons.
-PUBLISHED = {
-    ("COMPARISON", "all"): (62.14, 305),
-    ("COMPARISON", "explicit"): (65.99, 71),
-    ("COMPARISON", "implicit"): (57.49, 278),
-    ("CONTINGENCY", "all"): (63.72, 100),
-    ("CONTINGENCY", "explicit"): (66.13, 149),
-    ("CONTINGENCY", "implicit"): (67.90, 57),
-    ("EXPANSION", "all"): (58.32, 1270),
-    ("EXPANSION", "explicit"): (61.63, 241),
-    ("EXPANSION", "implicit"): (57.09, 861),
-    ("TEMPORAL", "all"): (74.33, 181),
-    ("TEMPORAL", "explicit"): (76.90, 157),
-    ("TEMPORAL", "implicit"): (63.41, 237),
-    ("EntRel", "implicit"): (74.39, 186),
-}
-_PUBLISHED_R = {"all": -0.6352, "explicit": -0.2586, "implicit": -0.7501}  # its Table 5.3
 N_STRONGEST = 5
 
 
@@ -59,6 +45,7 @@ def row(result: ProbeResult) -> Row:
         figures |= pick(result, "above_chance") | flat("auc", result.auc)
         figures |= flat("balanced_accuracy", result.balanced_accuracy)
         figures |= {"shared_documents": result.leak.documents, "shared_texts": result.leak.texts}
+    figures |= dict(zip(("author_1_sigma", "author_2_sigma"), result.author_counts, strict=False))
     if counts := result.n_active_by_fold:
         figures |= {"n_neurons_min": min(counts), "n_neurons_max": max(counts)}
     return figures
@@ -82,6 +69,8 @@ def accuracies(results: Results) -> Table:
     probes, setting = results.of(ProbeResult), results.setting
     rows, is_unequal = list(map(row, probes)), any(probe.majority > 0.5 for probe in probes)
     is_balanced = is_unequal and setting.has_balanced_accuracy and bool(probes[0].balanced_accuracy)
+    is_centred = not isinstance(setting.rules, Author)
+    is_as_author = isinstance(setting.rules, Thesis) and bool(probes[0].author_counts)
     columns = [
         *SENSE_AND_SPLIT,
         Column("Balanced accuracy" if is_balanced else "Accuracy", percent("accuracy", 2)),
@@ -96,20 +85,23 @@ def accuracies(results: Results) -> Table:
         Column("Over folds", "{n_neurons_min} to {n_neurons_max}"),
         Column("C", "{C:.3g}"),
         Column("Sigma", "{sigma:.2f}"),
-        Column(">1 sigma", "{beyond_1_sigma} ({above_1_sigma})"),
-        Column(">2 sigma", "{beyond_2_sigma} ({above_2_sigma})"),
+        Column(">1 sigma", "{beyond_1_sigma} ({above_1_sigma})", shown=is_centred),
+        Column(">2 sigma", "{beyond_2_sigma} ({above_2_sigma})", shown=is_centred),
+        Column("Author's counts", "{author_1_sigma}, {author_2_sigma}", shown=is_as_author),
         Column("Thesis", "{thesis_percent:.2f}%, {thesis_neurons}"),
     ]
-    notes = [
-        "C: the inverse of the penalty. Sigma: the standard deviation of the active weights.",
-        ">k sigma: how many lie that far from their mean; in brackets, on the upper side only.",
-    ]
+    notes = ["C: the inverse of the penalty. Sigma: the standard deviation of the active weights."]
+    if is_centred:
+        notes.append(
+            ">k sigma: how many lie that far from their mean; in brackets, on the upper side only."
+        )
+    if is_as_author:
+        notes.append("Author's counts: the weights above +1 and +2 sigma, as his code counts them.")
     if results.study.corpus.edition == "PDTB 2":
         for own, probe in zip(rows, probes, strict=True):
-            own["thesis_percent"], own["thesis_neurons"] = PUBLISHED.get(probe.task, (None, None))
-        notes.append(
-            "Thesis: its accuracy and neurons, for the Radford model's final hidden state."
-        )
+            theirs = published.PROBES.get(probe.task, (None, None))
+            own["thesis_percent"], own["thesis_neurons"] = theirs[:2]
+        notes.append(f"Thesis: its accuracy and neurons. {published.HOW_TO_MATCH}")
     for note in dict.fromkeys(probe.note for probe in probes if probe.note):
         notes.append(f"For {name_tasks([p for p in probes if p.note == note])}: {note}.")
     if not all(probe.above_chance for probe in probes):
@@ -158,7 +150,7 @@ def correlation(results: Results) -> Table:
         Column("p", "{p_size:.2f}"),
     ]
     if results.study.corpus.edition == "PDTB 2":
-        rows = [own | {"thesis_r": _PUBLISHED_R[own["split"]]} for own in rows]
+        rows = [own | {"thesis_r": published.CORRELATIONS[own["split"]]} for own in rows]
         columns.append(Column("Thesis's r", "{thesis_r:.4f}"))
     title = "Table 5.3: Pearson correlation of the number of active neurons, over senses"
     return Table("table-5.3", title, rows, columns, [note])

@@ -58,7 +58,7 @@ class Crossfit(Protocol):
         return folds
 
     def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        return select_by_loss(X, y, is_validation)
+        return select_by_loss(X, y, is_validation, refits=True)
 
 
 def _joined(grouping: Grouping) -> np.ndarray:

@@ -1,0 +1,112 @@
+"""Tables 5.2 and 5.3 over several seeds, and whether the published figures lie within ours."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from probe.report import published
+from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, pick
+from probe.report.view import View, by_split, flags, setting_flags, task_flags
+from probe.results.bundle import Results
+from probe.results.replication import Range, Replication
+
+_ROUNDING = 5e-5  # of the published proportions and correlations
+
+
+def probes(results: Results) -> Table:
+    records, rows = results.of(Replication), []
+    for record in records:
+        theirs = published.PROBES.get(record.task) if _is_pdtb_2(results) else None
+        row = pick(record, "sense", "split")
+        row |= {"n_seeds": len(record.outcomes), "n_train": record.outcomes[0].n_train}
+        row |= {"thesis_n_train": theirs.n_train} if theirs else {}
+        row |= _beside("accuracy", record.accuracy, theirs.percent / 100 if theirs else None)
+        rows.append(
+            row | _beside("n_neurons", record.n_active, theirs.n_active if theirs else None)
+        )
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Seeds", "{n_seeds}"),
+        Column("Train", "{n_train}"),
+        Column("Thesis's", "{thesis_n_train}"),
+        *_columns("Accuracy", "accuracy", ".2%"),
+        *_columns("Neurons", "n_neurons", ".0f"),
+    ]
+    n_seeds = min(len(record.outcomes) for record in records)
+    notes = [
+        f"The range of {n_seeds} seeds holds one more draw of the same study about "
+        f"{(n_seeds - 1) / (n_seeds + 1):.0%} of the time."
+    ]
+    if _is_pdtb_2(results) and not published.is_like_the_thesis(results):
+        notes.append(f"The thesis's figures need not match these. {published.HOW_TO_MATCH}")
+    title = "Table 5.2 over seeds: the median and the range"
+    return Table("seeds-5.2", title, rows, columns, notes, words=list(map(_answers, rows)))
+
+
+def correlations(results: Results) -> Table:
+    theirs = published.CORRELATIONS if _is_pdtb_2(results) else {}
+    rows = [
+        pick(found, "split", "n_seeds") | _beside("r", found.r, theirs.get(found.split))
+        for found in results.summary.correlation_ranges
+    ]
+    columns = [SENSE_AND_SPLIT[1], Column("Seeds", "{n_seeds}"), *_columns("r", "r", "+.4f")]
+    title = "Table 5.3 over seeds: the correlation of active neurons with accuracy"
+    return Table("seeds-5.3", title, rows, columns, words=list(map(_answers, rows)))
+
+
+def findings(results: Results) -> Iterator[str]:
+    rows = [*probes(results).rows, *correlations(results).rows]
+    for key, what in (
+        ("accuracy", "accuracies"),
+        ("n_neurons", "neuron counts"),
+        ("r", "correlations"),
+    ):
+        within = [row[f"{key}_within"] for row in rows if f"{key}_within" in row]
+        if within and published.is_like_the_thesis(results):
+            yield f"Of the thesis's {len(within)} {what}, {sum(within)} lie within our range."
+
+
+def commands(results: Results) -> Iterator[list[str]]:
+    for split, own in by_split(results.of(Replication)).items():
+        seeds = flags(n_seeds=max(len(record.outcomes) for record in own))
+        yield ["run", *task_flags(own, split), *setting_flags(results.setting), *seeds]
+
+
+def as_json(results: Results) -> dict[str, Any]:
+    return {"seeds": probes(results).rows, "seed_correlations": correlations(results).rows}
+
+
+def _is_pdtb_2(results: Results) -> bool:
+    return results.study.corpus.edition == "PDTB 2"
+
+
+def _beside(key: str, ours: Range, theirs: float | None) -> Row:
+    row: Row = {key: ours.median, f"{key}_min": ours.least, f"{key}_max": ours.most}
+    if theirs is None:
+        return row
+    is_within = ours.least - _ROUNDING <= theirs <= ours.most + _ROUNDING
+    return row | {f"thesis_{key}": theirs, f"{key}_within": is_within}
+
+
+def _answers(row: Row) -> Row:
+    return {key: "yes" if value else "no" for key, value in row.items() if key.endswith("_within")}
+
+
+def _columns(heading: str, key: str, form: str) -> Sequence[Column]:
+    return (
+        Column(heading, f"{{{key}:{form}}} ({{{key}_min:{form}}} to {{{key}_max:{form}}})"),
+        Column("Thesis's", f"{{thesis_{key}:{form}}}"),
+        Column("Within ours", f"{{{key}_within}}", left=True),
+    )
+
+
+VIEW = View(
+    kind=Replication,
+    section="seeds",
+    heading="The same probes under other seeds",
+    tables=lambda results: [t for t in (probes(results), correlations(results)) if t.rows],
+    findings=findings,
+    commands=commands,
+    as_json=as_json,
+)

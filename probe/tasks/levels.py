@@ -1,0 +1,93 @@
+"""The sets of labels that the field classifies into, and each relation's gold labels."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from probe.corpora.labels import SENSELESS, is_under, pdtb_sense, sense_order, top_level
+from probe.corpora.relation import Corpus, Relation
+from probe.corpora.stats import edition
+
+LEVELS = ("1", "2", "conll")
+LEAST_EXAMPLES = 10  # for a label to be a class, where no published list applies
+NON_EXPLICIT = ("Implicit", "EntRel", "AltLex", "AltLexC")
+
+CONLL = (
+    *("Comparison.Concession", "Comparison.Contrast"),
+    *("Contingency.Cause.Reason", "Contingency.Cause.Result", "Contingency.Condition"),
+    *("Expansion.Alternative", "Expansion.Alternative.Chosen alternative"),
+    *("Expansion.Conjunction", "Expansion.Exception"),
+    *("Expansion.Instantiation", "Expansion.Restatement"),
+    *("Temporal.Asynchronous.Precedence", "Temporal.Asynchronous.Succession", "Temporal.Synchrony"),
+    "EntRel",
+)
+# The shared task's files come with these senses of PDTB 2 merged, and with no finer ones.
+_MERGED_BY_CONLL = {
+    "Comparison.Pragmatic concession": "Comparison.Concession",
+    "Comparison.Pragmatic contrast": "Comparison.Contrast",
+    "Contingency.Pragmatic cause": "Contingency.Cause.Reason",
+    "Contingency.Pragmatic condition": "Contingency.Condition",
+    "Expansion.List": "Expansion.Conjunction",
+}
+_IN_BOTH_EDITIONS = (
+    *("Comparison.Concession", "Comparison.Contrast", "Contingency.Cause"),
+    *("Expansion.Conjunction", "Expansion.Instantiation", "Temporal.Asynchronous"),
+)
+# For implicit relations: the eleven of Lin et al. (2009), and the fourteen of Kim et al. (2020).
+_SECOND_LEVEL = {
+    "PDTB 2": (
+        *_IN_BOTH_EDITIONS,
+        *("Contingency.Pragmatic cause", "Expansion.Alternative", "Expansion.List"),
+        *("Expansion.Restatement", "Temporal.Synchrony"),
+    ),
+    "PDTB 3": (
+        *_IN_BOTH_EDITIONS,
+        *("Contingency.Cause+Belief", "Contingency.Condition", "Contingency.Purpose"),
+        *("Expansion.Equivalence", "Expansion.Level-of-detail", "Expansion.Manner"),
+        *("Expansion.Substitution", "Temporal.Synchronous"),
+    ),
+}
+
+
+class Level(NamedTuple):
+    name: str
+    labels: list[str]
+    is_of_pdtb_2: bool
+
+    @classmethod
+    def of(cls, name: str, corpus: Corpus, rows: Iterable[int], split: str) -> Level:
+        """Find the classes: a published list, or else the labels that are common in `rows`."""
+        labels: Sequence[str] = CONLL
+        if name == "2" and split == "implicit" and (whole := edition(corpus)):
+            labels = sorted(_SECOND_LEVEL[whole])
+        elif name != "conll":
+            counts = Counter(label for row in rows for label in _at_level(corpus[row], name))
+            common = (label for label, n in counts.items() if n >= LEAST_EXAMPLES)
+            labels = sorted(common, key=sense_order)
+        return cls(name, list(labels), corpus.format.startswith("pdtb2"))
+
+    def gold(self, relation: Relation) -> list[int]:
+        """Give the numbers of a relation's classes, the first sense first. It may have none."""
+        if self.name != "conll":
+            found = _at_level(relation, self.name)
+        else:
+            found = [_as_conll(s) if self.is_of_pdtb_2 else s for s in relation.senses]
+            if found[0] not in self.labels:  # The scorer goes by the first sense alone.
+                return []
+        return [self.labels.index(label) for label in dict.fromkeys(found) if label in self.labels]
+
+
+def _at_level(relation: Relation, level: str) -> list[str]:
+    senses = [sense for sense in relation.senses if sense not in SENSELESS]
+    if level == "1":
+        return list(dict.fromkeys(map(top_level, senses)))
+    deep = (sense.split(".") for sense in senses if pdtb_sense(sense) and "." in sense)
+    return list(dict.fromkeys(".".join(levels[:2]) for levels in deep))
+
+
+def _as_conll(sense: str) -> str:
+    merged = (label for wider, label in _MERGED_BY_CONLL.items() if is_under(sense, wider))
+    parents = [label for label in CONLL if is_under(sense, label)]
+    return next(merged, max(parents, key=len, default=sense))

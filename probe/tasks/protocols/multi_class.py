@@ -1,0 +1,42 @@
+"""The field's usual evaluation: standard parts, every example, and one choice among all classes."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from probe.lasso.selection import Selection, select_by_loss
+from probe.tasks.metrics import Metric
+from probe.tasks.parts import UNUSED
+from probe.tasks.protocol import Sampling
+from probe.tasks.protocols.paper import Paper
+from probe.tasks.task import Fold, Grouping
+
+
+class MultiClass(Paper):
+    name = "multi-class"
+    left_out_types = ()
+    standardises = equal_classes = separates_texts = True
+
+    def judged_by(self, metric: Metric) -> MultiClass:
+        rules = MultiClass()
+        rules.metric = metric
+        return rules
+
+    def divide(
+        self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
+    ) -> list[Fold]:
+        """Keep every row that has a part. Even two classes are numbered."""
+        assert grouping.parts is not None
+        rows = np.concatenate(classes)
+        numbers = np.repeat(np.arange(len(classes)), list(map(len, classes)))
+        fold = Fold(rows, numbers, grouping.parts[rows])
+        fold = fold.keep(np.lexsort((fold.rows, fold.part)))
+        return [fold.keep(fold.part != UNUSED)]
+
+    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        return select_by_loss(X, y, is_validation, refits=False)
+
+    def _least_sizes(self) -> dict[int, int]:
+        return {}  # A rare class may be missing from a part.
