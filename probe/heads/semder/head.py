@@ -22,7 +22,7 @@ _N_ATTENTION_EXAMPLES = 3
 @dataclass(frozen=True, eq=False)
 class SeMDER(Head):
     name = "SeMDER"
-    options = ("memory", "embeddings", "attention_size")
+    options: tuple[str, ...] = ("memory", "embeddings", "attention_size")
 
     materials: Materials
 

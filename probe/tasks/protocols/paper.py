@@ -17,7 +17,7 @@ from probe.tasks.task import Fold, Grouping
 class Paper(Protocol):
     name = "paper"
     metric = F1
-    left_out_types = ("EntRel",)  # It sets one class against the other three.
+    left_out_types: tuple[str, ...] = ("EntRel",)  # It sets one class against the other three.
 
     def default_parts(self, corpus: Corpus) -> str:
         if has_own_parts(corpus):
