@@ -53,7 +53,7 @@ def stand_ins(monkeypatch):
     monkeypatch.setattr("probe.study.inputs.default_model", lambda: str(TINY))
     monkeypatch.setattr("probe.study.inputs.DEFAULT_CORPUS", toy)
     return {
-        **dict.fromkeys(["gdtb", "demo", "data"], toy),
+        **dict.fromkeys(["gdtb", "demo", "data", "/path/to/your/pdtb2"], toy),
         "radford": str(TINY),
         "word2vec": "vectors.txt",
         "hf:distilbert/distilgpt2": str(GOLDEN / "flair" / "two-layers-projected.pt"),
