@@ -171,8 +171,8 @@ def detect(seed, protocol, n_rows, kind, separation):
 
 
 @main.command()
-@click.option("--problems", default=30, help="For each size of effect.")
-@click.option("--rows", "sizes", multiple=True, default=[400, 800, 2000, 5000])
+@click.option("--problems", default=20, help="For each size of effect.")
+@click.option("--rows", "sizes", multiple=True, default=[400, 800, 2000])
 @common
 def power(problems, sizes, protocol, first_seed, jobs):
     """Find the smallest distance between the classes that is called present 80% of the time."""

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import click
+from click.core import ParameterSource
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -34,6 +35,15 @@ class Command(click.Command):
 
 class Group(click.Group):
     command_class = Command
+
+
+def refuse_all_but(*names: str, reason: str) -> None:
+    """Refuse any other option that the user has given."""
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) == ParameterSource.COMMANDLINE
+        if is_given and option.name not in names:
+            raise click.UsageError(f"{option.opts[0]} has no effect {reason}. Drop it.")
 
 
 def one_value_each(pairs: Iterable[tuple[Key, Value]]) -> dict[Key, Value]:

@@ -42,8 +42,9 @@ def run(n_seeds: int | None, **flags: Any) -> None:
     from probe.study.probing import between_sentences, run_probes
     from probe.study.replication import with_other_seeds
     from probe.study.reporting import write_report
+    from probe.study.request import Request
 
-    request = calling.request(flags)
+    request = Request.of(study := calling.study(flags), calling.options(flags))
     results = with_other_seeds(request, run_probes(request), n_seeds)
     narrower = between_sentences(request)
     narrow = run_probes(narrower, must_find=False) if narrower else None
@@ -54,7 +55,7 @@ def run(n_seeds: int | None, **flags: Any) -> None:
         calling.print_json(views.names(results.study) | both)
     else:
         click.echo(f"{views.as_text(results)}\n\n{inter_sentential(narrow).to_text()}")
-    path = write_report(request.study, None, flags["with_text"])
+    path = write_report(study, None, flags["with_text"])
     log.info("Wrote the tables, the figures and the report: %s", path)
 
 
@@ -71,6 +72,7 @@ def run(n_seeds: int | None, **flags: Any) -> None:
     "[default: the last]",
 )
 @options.run
+@options.protocol("thesis")
 @options.state_and_pool
 @click.option(
     "--span",
@@ -84,7 +86,8 @@ def run(n_seeds: int | None, **flags: Any) -> None:
 def extract(output: Path | None, spans: tuple[str, ...], **flags: Any) -> None:
     """Compute and store the states of a split (default: all).
 
-    Only what is missing is computed. Under torchrun, the processes divide the work.
+    Only what is missing is computed. Under torchrun, the processes divide the work. Of the
+    protocols, only `author` reads other texts.
     """
     from probe.report.views import names
     from probe.study import states

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from probe.cli import calling, options
-from probe.cli.parsing import Command
+from probe.cli.parsing import Command, refuse_all_but
 
 _FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -117,6 +117,8 @@ def classify(level: str, systems: tuple[str, ...], **flags: Any) -> None:
     from probe.study.supervised import take_resources
 
     if flags["load"] or flags["pairs"] or flags["output"]:
+        if flags["load"]:
+            refuse_all_but("load", "pairs", "output", "memory", "as_json", reason="with --load")
         _label(flags)
         return
     is_named = bool(flags["model"] or flags["features"]) or flags["layer"] is not None

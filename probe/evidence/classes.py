@@ -22,6 +22,7 @@ class ClassScore:
 class Scores:
     accuracy: Estimate
     macro_f1: Estimate  # over the classes that are the first of some test example
+    n_averaged: int  # those classes
     conll_f1: Estimate  # micro-F1, by the scorer of the CoNLL-2016 shared task
     classes: list[ClassScore]
     confusion: list[list[int]]  # by gold class, and then by chosen class
@@ -56,6 +57,7 @@ class Scorer:
         return Scores(
             accuracy=bootstrap.proportion(n_right / n_all),
             macro_f1=bootstrap.proportion(self._macro_f1s(chosen)),
+            n_averaged=len(np.unique(self._first)),
             conll_f1=bootstrap.proportion(2 * n_right / (n_answers + n_all)),
             classes=classes,
             confusion=confusion.tolist(),

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -78,7 +79,7 @@ class Head(ABC):
     """A classifier together with its features for every row."""
 
     name: str
-    options: tuple[str, ...] = ()  # the fields of `Resources` that it reads
+    options: ClassVar[tuple[str, ...]] = ()  # the fields of `Resources` that it reads
 
     @abstractmethod
     def fit(self, fold: Fold) -> Fitted:

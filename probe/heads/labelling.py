@@ -26,7 +26,8 @@ def label_pairs(model: _Path, pairs: _Pairs, *, memory: _Path | None = None) -> 
     A model of one sense against the rest also gives `has_sense`, and the probability is of that.
 
     Args:
-        model: A SeMDER, CNN or seq2seq that `semder`, `compare` or `classify` saved.
+        model: A SeMDER that `semder` or `compare` saved, or a CNN or seq2seq from `compare` or
+            `classify`.
         pairs: Tuples of Arg1 and Arg2, or the path of a table with the columns arg1 and arg2.
         memory: The word vectors that a SeMDER was trained with, if they have moved.
     """

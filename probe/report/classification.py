@@ -30,7 +30,8 @@ def system_rows(records: _Records) -> list[Row]:
         | {"majority_accuracy": r.majority.accuracy.value}
         | {"majority_macro_f1": r.majority.macro_f1.value}
         | pick(r, "validation", "n_train", "n_val")
-        | {"n_test": len(r.answers), "n_classes": len(r.labels), "n_left_out": r.n_left_out}
+        | {"n_test": len(r.answers), "n_classes": len(r.labels), "n_averaged": r.scores.n_averaged}
+        | {f"n_{reason}": n for reason, n in asdict(r.left_out).items()}
         for r in records
     ]
 
@@ -54,11 +55,15 @@ def systems(records: _Records) -> Table:
         Column(f"{'Accuracy' if is_conll else 'Macro-F1'} on validation", percent("validation")),
     ]
     for split, (first, *_) in by_split(records).items():
-        notes.append(
+        left_out, n_averaged = first.left_out, first.scores.n_averaged
+        notes += [
             f"{split}: {first.n_train:,} train, {first.n_val:,} validation and "
-            f"{len(first.answers):,} test relations in {len(first.labels)} classes. "
-            f"{first.n_left_out:,} more have none of those, and are left out."
-        )
+            f"{len(first.answers):,} test relations. Macro-F1 is over the {n_averaged} of the "
+            f"{len(first.labels)} classes that the test part has.",
+            f"Left out: {left_out.no_class:,} with none of the classes, "
+            f"{left_out.no_class_in_test:,} of them in test; {left_out.no_part:,} in no part; "
+            f"{left_out.repeated:,} that a later part repeats.",
+        ]
         if first.leak.documents:
             notes.append(
                 f"{first.leak.documents:.0%} of the test relations share a document with train, "
@@ -147,7 +152,7 @@ def findings(results: Results) -> Iterator[str]:
         ranked = sorted(records, key=lambda record: -record.scores.macro_f1.value)
         scores = listed(f"{r.system} {r.scores.macro_f1.value:.1%}" for r in ranked)
         yield (
-            f"Macro-F1 over {len(ranked[0].labels)} classes ({split}): {scores}. "
+            f"Macro-F1 over {ranked[0].scores.n_averaged} classes ({split}): {scores}. "
             f"Always choosing the commonest gives {ranked[0].majority.macro_f1.value:.1%}."
         )
 

@@ -19,6 +19,16 @@ class Answer:
     chosen: int
 
 
+@dataclass(frozen=True)
+class LeftOut:
+    """Counts of the split's relations that were not used."""
+
+    no_part: int
+    no_class: int
+    no_class_in_test: int  # of those
+    repeated: int  # Their text stands in a later part too.
+
+
 @dataclass(frozen=True, kw_only=True)
 class Classification(Result):
     """Its `sense` names the level."""
@@ -30,7 +40,7 @@ class Classification(Result):
     labels: list[str]
     n_train: int
     n_val: int
-    n_left_out: int  # relations of the split that have none of the labels
+    left_out: LeftOut
     leak: Leak
     validation: float  # the figure that made every choice: macro-F1, or for conll accuracy
     scores: Scores

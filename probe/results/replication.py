@@ -29,6 +29,16 @@ class Replication(Result):
     accuracy: Range
     n_active: Range
 
+    @classmethod
+    def of(cls, outcomes: Sequence[Outcome]) -> Replication:
+        return cls(
+            sense=outcomes[0].sense,
+            split=outcomes[0].split,
+            outcomes=list(outcomes),
+            accuracy=Range.of([own.accuracy for own in outcomes]),
+            n_active=Range.of([own.n_active for own in outcomes]),
+        )
+
 
 @dataclass(frozen=True)
 class CorrelationRange:

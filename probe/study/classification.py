@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from tqdm import tqdm
 
+from probe.corpora.relation import Relation
 from probe.errors import ProbeError, check_choice
 from probe.evidence.classes import Scorer
 from probe.heads.head import Head
@@ -16,7 +18,7 @@ from probe.heads.resources import Resources
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER, choose_systems
 from probe.report.exports import write_figures, write_tables
 from probe.results.bundle import Results
-from probe.results.classification import Answer, Classification
+from probe.results.classification import Answer, Classification, LeftOut
 from probe.results.record import TaskName, file_stem
 from probe.study.request import Options, Request
 from probe.study.study import Study
@@ -24,7 +26,7 @@ from probe.study.supervised import make_heads, refuse_read_out, with_one_split
 from probe.tasks.choosing import Chooser, choose
 from probe.tasks.levels import LEAST_EXAMPLES, LEVELS, NON_EXPLICIT, Level
 from probe.tasks.metrics import Metric
-from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION
 from probe.tasks.protocol import Sampling
 from probe.tasks.protocols.multi_class import MultiClass
 from probe.tasks.task import Fold, task_rng
@@ -71,10 +73,8 @@ def run_classification(
 def _request(
     study: Study, options: Options, resources: Resources, level: str, has_probe: bool
 ) -> Request:
-    if options.senses or options.protocol or not options.balance:
-        raise ProbeError(
-            "classify takes every sense, by its own protocol. Drop senses, protocol and balance."
-        )
+    if options.senses or options.protocol or options.jobs or not options.balance:
+        raise ProbeError("classify has no use for senses, protocol, balance or jobs. Drop them.")
     if not has_probe:
         refuse_read_out(options, "Only the lasso reads a language model")
     options = with_one_split(study, options)
@@ -92,19 +92,28 @@ class _Problem:
     def __init__(self, request: Request, level: str) -> None:
         study, setting, (split,) = request.study, request.setting, request.splits
         self._request, self.name = request, TaskName(f"level {level}", split)
-        rows = _rows(request, level)
-        own_rows = [row for row in rows if row < len(study.own_corpus)]
-        self._level = Level.of(level, study.own_corpus, own_rows, split)
+        rows, grouping = _rows(request, level), study.with_parts(setting)
+        assert grouping.parts is not None
+        train = [row for row in rows if grouping.parts[row] == TRAIN]
+        self._level = Level.of(level, study.own_corpus, train, split)
         self._gold = {row: found for row in rows if (found := self._level.gold(study.corpus[row]))}
-        self._n_left_out = len(rows) - len(self._gold)
         self._check_classes()
+        _say_what_is_left_out([study.corpus[row] for row in rows if row not in self._gold])
 
         first = np.array([(row, own[0]) for row, own in self._gold.items()])
         classes = [first[first[:, 1] == n, 0] for n in range(len(self._level.labels))]
         sampling = Sampling(task_rng(setting.seed, *self.name), setting.seed)
-        self._task = setting.rules.draw(classes, study.with_parts(setting), sampling)
+        self._task = setting.rules.draw(classes, grouping, sampling)
         (fold,) = self._task.folds
         self.rows = fold.rows.tolist()
+        in_a_part = [row for row in rows if grouping.parts[row] != UNUSED]
+        unlabelled = [grouping.parts[row] for row in in_a_part if row not in self._gold]
+        self._left_out = LeftOut(
+            no_part=len(rows) - len(in_a_part),
+            no_class=len(unlabelled),
+            no_class_in_test=unlabelled.count(TEST),
+            repeated=len(in_a_part) - len(unlabelled) - len(self.rows),
+        )
 
         # A class that train lacks can only be missed, so the heads never hear of it.
         self._known, sizes = np.unique(fold.take(TRAIN)[1], return_counts=True)
@@ -144,7 +153,7 @@ class _Problem:
             labels=labels,
             n_train=self._task.size(TRAIN),
             n_val=self._task.size(VALIDATION),
-            n_left_out=self._n_left_out,
+            left_out=self._left_out,
             leak=self._task.leak(),
             validation=figure,
             scores=scorer.scores(chosen),
@@ -161,13 +170,11 @@ class _Problem:
     def _check_classes(self) -> None:
         corpus, level = self._request.study.own_corpus.name, self._level
         if len({own[0] for own in self._gold.values()}) < 2:
-            wanted = (
-                "of CoNLL's fifteen senses" if level.name == "conll" else "labels at that level"
-            )
+            wanted = f"labels with {LEAST_EXAMPLES} training examples each"
+            wanted = "of CoNLL's fifteen senses" if level.name == "conll" else wanted
             raise ProbeError(
-                f"--level {level.name} needs two {wanted}, with {LEAST_EXAMPLES} examples each, "
-                f"and the split {self.name.split} of {corpus} has fewer. --level 1 takes a "
-                "table's own labels; `probe corpus stats` lists them."
+                f"--level {level.name} needs two {wanted}, and the split {self.name.split} of "
+                f"{corpus} has fewer. Give more examples, or another --level or --split."
             )
         if len(level.labels) > MOST_CLASSES:
             raise ProbeError(
@@ -186,6 +193,13 @@ class _Problem:
                     f"The {name} part has fewer than two classes. "
                     "Give more examples or documents, or other --parts."
                 )
+
+
+def _say_what_is_left_out(relations: Sequence[Relation]) -> None:
+    if commonest := Counter(relation.senses[0] for relation in relations).most_common(5):
+        senses = ", ".join(f"{sense} ({n:,})" for sense, n in commonest)
+        message = "%d relations have none of the classes, and are left out. Most are %s."
+        log.warning(message, len(relations), senses)
 
 
 def _rows(request: Request, level: str) -> list[int]:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import logging
 from dataclasses import replace
 
+import numpy as np
+
 from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
 from probe.report.exports import write_tables
 from probe.results.bundle import Results
 from probe.results.probes import Outcome
 from probe.results.record import Skipped, TaskName
-from probe.results.replication import Range, Replication
+from probe.results.replication import Replication
 from probe.study.probing import describe_probe
 from probe.study.request import Request
 from probe.tasks.protocols.author import Author
@@ -36,7 +38,7 @@ def with_other_seeds(request: Request, probes: Results, n_seeds: int | None) -> 
 
 def run_replication(request: Request, n_seeds: int = N_SEEDS) -> Results:
     """Fit each task's probe under `n_seeds` seeds, as `run_probes` would under each of them."""
-    if not isinstance(n_seeds, int) or not 2 <= n_seeds <= _MOST_SEEDS:
+    if not isinstance(n_seeds, int | np.integer) or not 2 <= n_seeds <= _MOST_SEEDS:
         raise ProbeError(f"n_seeds is {n_seeds!r}. Give a whole number from 2 to {_MOST_SEEDS}.")
     study, first = request.study, request.setting
     settings = [replace(first, seed=first.seed + n) for n in range(n_seeds)]
@@ -47,27 +49,21 @@ def run_replication(request: Request, n_seeds: int = N_SEEDS) -> Results:
     if not drawn:
         advice = "No task can be drawn under every seed. Give more examples."
         raise ProbeError("\n".join([*map(str, skipped.values()), advice]))
-    found = request.finished(Replication, drawn, n_seeds)
-    if missing := {name: task for name, task in drawn.items() if name not in found}:
+    stored = request.finished(Replication, drawn)
+    outcomes = {name: stored[name].outcomes if name in stored else [] for name in drawn}
+    if missing := {name: drawn[name] for name in drawn if len(outcomes[name]) < n_seeds}:
         log.info("Fitting %d probes under %d seeds each.", len(missing), n_seeds)
         X, precision = study.states(request.splits, first)
         head = LassoHead(X, first.rules)
 
-        def repeat(name: TaskName) -> Replication:
-            outcomes = []
-            for setting in settings:
+        def repeat(name: TaskName) -> None:
+            for setting in settings[len(outcomes[name]) :]:
                 task = study.draw(name, setting)
                 probe = describe_probe(name, task, head.fit_folds(task), setting, precision)
-                outcomes.append(Outcome(*name, probe.accuracy, probe.n_active, probe.n_train))
-            result = Replication(
-                **name._asdict(),
-                outcomes=outcomes,
-                accuracy=Range.of([own.accuracy for own in outcomes]),
-                n_active=Range.of([own.n_active for own in outcomes]),
-            )
-            request.shelf.save(result, inputs=n_seeds)
-            return result
+                outcomes[name].append(Outcome(*name, probe.accuracy, probe.n_active, probe.n_train))
+                request.shelf.save(Replication.of(outcomes[name]))
 
-        found |= request.for_each(repeat, missing, "Repeating", 2 * X.nbytes)
+        request.for_each(repeat, missing, "Repeating", 2 * X.nbytes)
     write_tables(request.shelf)
-    return Results.found(request.shelf, found.values(), list(skipped.values()))
+    found = [Replication.of(own[:n_seeds]) for own in outcomes.values()]
+    return Results.found(request.shelf, found, list(skipped.values()))

@@ -110,7 +110,7 @@ class Request:
         if not any(kept.values()):
             raise ProbeError(
                 f"Every relation of the split {' or '.join(kept)} lacks the {lacking}. "
-                "Choose another --span or --split."
+                "Choose another --span, --split or --protocol."
             )
         for split, n_kept in kept.items():
             if n_kept < (n_all := len(self.study.rows(split, self.setting))):
@@ -199,6 +199,10 @@ def _with_read_out(study: Study, options: Options, setting: Setting) -> Setting:
         if options.state or options.pool or options.span:
             raise ProbeError(
                 "--features gives the states as they are. Drop --state, --pool and --span."
+            )
+        if setting.rules.read_out:
+            log.warning(
+                "--features decides the text and the state, and %s only the rest.", setting.protocol
             )
         return setting
     precision = options.precision or study.computing.precision

@@ -120,6 +120,8 @@ def _run(
     if missing := {name: task for name, task in drawn.items() if name not in found}:
         rows = sorted({row for t in missing.values() for f in t.folds for row in f.rows.tolist()})
         heads = make_heads(request, systems, rows, resources, setting.rules)
+        if LASSO in systems and not study.folder.model.features:
+            study.folder.mark_extracted(*request.splits)  # A plain `lasso` then takes that split.
         for name, task in tqdm(missing.items(), "Training", delay=2, leave=False):
             found[name], predictions = _train(kind, request, name, task, heads, resources)
             request.shelf.save(found[name], predictions, inputs)
@@ -142,7 +144,8 @@ def _train(
     for system, (first, *_) in fitted.items():
         suffix = "" if system == "SeMDER" else f"_{system.casefold()}"
         file = f"{file_stem(name)}{suffix}.safetensors"
-        if first.save(request.shelf.path / kind.KIND / file, [name.sense]):
+        path = request.shelf.path / kind.KIND / file
+        if request.study.folder.is_writable and first.save(path, [name.sense]):
             models[system] = file
         first.add_details(details, task.folds[0])
     labels = [task.test[1] if part == TEST else task.folds[0].take(part)[1] for part in range(3)]

@@ -11,7 +11,7 @@ from probe.corpora.relation import Corpus, Relation
 from probe.corpora.stats import edition
 
 LEVELS = ("1", "2", "conll")
-LEAST_EXAMPLES = 10  # for a label to be a class, where no published list applies
+LEAST_EXAMPLES = 10  # in train, for a label to be a class, where no published list applies
 NON_EXPLICIT = ("Implicit", "EntRel", "AltLex", "AltLexC")
 
 CONLL = (
@@ -54,26 +54,25 @@ _SECOND_LEVEL = {
 class Level(NamedTuple):
     name: str
     labels: list[str]
-    is_of_pdtb_2: bool
 
     @classmethod
-    def of(cls, name: str, corpus: Corpus, rows: Iterable[int], split: str) -> Level:
-        """Find the classes: a published list, or else the labels that are common in `rows`."""
+    def of(cls, name: str, corpus: Corpus, train: Iterable[int], split: str) -> Level:
+        """Find the classes: a published list, or else the labels that are common in `train`."""
         labels: Sequence[str] = CONLL
         if name == "2" and split == "implicit" and (whole := edition(corpus)):
             labels = sorted(_SECOND_LEVEL[whole])
         elif name != "conll":
-            counts = Counter(label for row in rows for label in _at_level(corpus[row], name))
+            counts = Counter(label for row in train for label in _at_level(corpus[row], name))
             common = (label for label, n in counts.items() if n >= LEAST_EXAMPLES)
             labels = sorted(common, key=sense_order)
-        return cls(name, list(labels), corpus.format.startswith("pdtb2"))
+        return cls(name, list(labels))
 
     def gold(self, relation: Relation) -> list[int]:
         """Give the numbers of a relation's classes, the first sense first. It may have none."""
         if self.name != "conll":
             found = _at_level(relation, self.name)
         else:
-            found = [_as_conll(s) if self.is_of_pdtb_2 else s for s in relation.senses]
+            found = list(map(_as_conll, relation.senses))
             if found[0] not in self.labels:  # The scorer goes by the first sense alone.
                 return []
         return [self.labels.index(label) for label in dict.fromkeys(found) if label in self.labels]

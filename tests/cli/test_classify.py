@@ -69,7 +69,7 @@ def test_the_figures_follow_from_the_predictions_and_any_gold_sense_is_right():
     listed = run.table("classify-predictions")
     gold = listed.gold.str.split(";")
     charged = [c if c in own else own[0] for c, own in zip(listed.chosen, gold, strict=True)]
-    assert (row.n_classes, row.n_left_out) == (3, 4)
+    assert (row.n_classes, row.n_no_class) == (3, 4)
     assert row.accuracy == pytest.approx(listed.right.mean())
     assert 1 > row.accuracy > (listed.chosen == gold.str[0]).mean()
     assert row.macro_f1 == pytest.approx(f1_score(charged, listed.chosen, average="macro"))
@@ -90,12 +90,24 @@ def test_conll_counts_entrel_and_altlex_and_keeps_a_class_that_train_lacks():
     frame.loc[3, "sense"] = "Expansion.Exception"
     run = probe.open_run(corpus=frame, model=TINY)
     (row,) = run.classify("conll", ["svm"]).itertuples()
-    assert (row.n_train + row.n_val + row.n_test, row.n_left_out, row.n_classes) == (240, 80, 15)
+    assert (row.n_train + row.n_val + row.n_test, row.n_no_class, row.n_classes) == (240, 80, 15)
+    assert row.n_averaged == 4
     assert row.conll_f1 == row.accuracy < 1
     (missed,) = run.table("classify-classes").query("label == 'Expansion.Exception'").itertuples()
     assert (missed.n_gold, missed.f1) == (1, 0)
     assert missed.f1_high > 0.5
     assert "share a document with train" in run.report().read_text("utf-8")
+
+
+def test_test_rows_have_no_say_in_the_classes_and_every_row_is_accounted_for():
+    frame = table(["a", "b", "c"]).assign(
+        part=np.repeat(["train", "dev", "test", ""], [250, 50, 90, 10])
+    )
+    frame.loc[[*range(8), *range(300, 305)], "sense"] = "rare"
+    frame.loc[10:13, ["arg1", "arg2"]] = frame.loc[310:313, ["arg1", "arg2"]].to_numpy()
+    (row,) = probe.open_run(corpus=frame, model=TINY).classify(1, "svm").itertuples()
+    assert (row.n_classes, row.n_train, row.n_val, row.n_test) == (3, 238, 50, 85)
+    assert (row.n_no_class, row.n_no_class_in_test, row.n_no_part, row.n_repeated) == (13, 5, 10, 4)
 
 
 def test_two_labels_of_a_users_own_and_a_table_without_arguments(cli):
@@ -140,6 +152,7 @@ def test_systems_are_stored_one_by_one_and_need_no_language_model(cli, monkeypat
         ("classify --system cnn --memory v.txt", "--memory is for semder"),
         ("classify --system svm --pool mean", "Only the lasso reads"),
         ("classify -o a.png", "--output needs them"),
+        ("classify --load toy.csv --pairs toy.csv", "--corpus has no effect"),
         ("compare --system lasso", "always there"),
         ("lasso --protocol multi-class", "is no protocol"),
     ],
@@ -156,6 +169,7 @@ def test_compare_takes_the_thesiss_models_and_keeps_them_apart_from_the_default(
         ["probe", "CNN", "seq2seq"], True
     )
     assert output["setting"]["variant"] == "cnn seq2seq"
+    assert "Extracted splits: explicit." in cli("status").stdout
     for path in output["tasks"][0]["models"].values():
         found = probe.label_pairs(path, [("the ferry.", "ran jjj"), ("the ferry.", "ran qqq")])
         assert (found.sense[0], found.has_sense.tolist()) == ("TEMPORAL", [True, False])

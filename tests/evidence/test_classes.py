@@ -73,28 +73,25 @@ def test_validation_adds_the_frequencies_back_for_accuracy_but_not_for_macro_f1(
     assert offsets[1] < Chooser(np.log(frequencies), "macro_f1").best(scores, y)[1][1] < 0
 
 
-def gold(level, format, *senses):
+def gold(level, *senses):
     relation = Relation("", "Implicit", senses, "a", "b", "a b")
-    found = Level.of(level, Corpus("", format, (relation,) * 10), range(10), "implicit")
+    found = Level.of(level, Corpus("", "table", (relation,) * 10), range(10), "implicit")
     return [found.labels[n] for n in found.gold(relation)]
 
 
 def test_the_labels_at_each_level():
     both = "Temporal.Asynchronous.Precedence", "Contingency"
-    assert gold("1", "table", *both) == ["TEMPORAL", "CONTINGENCY"]
-    assert gold("2", "table", *both) == ["Temporal.Asynchronous"]
-    assert gold("1", "table", "EntRel") == gold("2", "table", "v1.2") == []
-    assert gold("1", "table", "v1.2") == ["v1.2"]
+    assert gold("1", *both) == ["TEMPORAL", "CONTINGENCY"]
+    assert gold("2", *both) == ["Temporal.Asynchronous"]
+    assert gold("1", "EntRel") == gold("2", "v1.2") == []
+    assert gold("1", "v1.2") == ["v1.2"]
 
 
-def test_conll_goes_by_the_first_sense_and_merges_only_pdtb_2s_own():
+def test_conll_goes_by_the_first_sense_and_merges_finer_ones():
     assert len(set(CONLL)) == 15
-    assert gold("conll", "conll", "EntRel") == ["EntRel"]
-    assert gold("conll", "conll", "Comparison", "Expansion.Conjunction") == []
-    assert gold("conll", "conll", "Expansion.Conjunction", "Comparison") == [
-        "Expansion.Conjunction"
-    ]
-    assert gold("conll", "conll", "Comparison.Contrast.Opposition") == []
+    assert gold("conll", "EntRel") == ["EntRel"]
+    assert gold("conll", "Comparison", "Expansion.Conjunction") == []
+    assert gold("conll", "Expansion.Conjunction", "Comparison") == ["Expansion.Conjunction"]
     for sense, label in {
         "Comparison.Contrast.Opposition": ["Comparison.Contrast"],
         "Expansion.List": ["Expansion.Conjunction"],
@@ -102,4 +99,4 @@ def test_conll_goes_by_the_first_sense_and_merges_only_pdtb_2s_own():
         "Expansion.Alternative.Chosen alternative": ["Expansion.Alternative.Chosen alternative"],
         "Contingency.Cause": [],
     }.items():
-        assert gold("conll", "pdtb2-pipe", sense) == label
+        assert gold("conll", sense) == label

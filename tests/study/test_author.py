@@ -133,6 +133,25 @@ def test_the_thesis_protocol_shows_the_authors_counts_too(cli):
     assert "Author's counts" not in cli("lasso", *flags, "--protocol", "strict").stdout
 
 
+def test_a_report_quotes_each_protocols_own_texts(cli):
+    texts = random_texts(200)
+    rows = [
+        ("Explicit", "ab"[n % 2], f"{n}.", "because", f"{texts[n]} {'xq'[n % 2]}")
+        for n in range(200)
+    ]
+    write_csv("table.csv", [("type", "sense", "arg1", "connective", "arg2"), *rows])
+    cli("lasso", "--corpus", "table.csv", "--model", TINY)
+    assert " 200 computed" in cli("extract", "--protocol", "author").stdout
+    cli("run", "--protocol", "author")
+    quoted = {
+        path.parent.name[:6]: path.read_text("utf-8") for path in Path().rglob("neurons.json")
+    }
+    assert {name: "because" in text for name, text in quoted.items()} == {
+        "thesis": True,
+        "author": False,
+    }
+
+
 # By type: PDTB 2's number of relations, and each class's positives, from the thesis's Table 5.1.
 CLASSES = ("Comparison", "Contingency", "Expansion", "Temporal")
 COUNTS = {
@@ -213,6 +232,9 @@ def test_the_range_is_that_of_the_seeds_own_probes_and_is_checked_both_ways(monk
     assert [row.accuracy_min, row.accuracy, row.accuracy_max] == sorted(alone)
     assert min(alone) < max(alone)
     assert not hasattr(row, "thesis_accuracy")
+    monkeypatch.setattr("probe.study.replication.describe_probe", None)  # Nothing is fitted again.
+    for n_seeds in (2, 3):
+        assert run.replicate("temporal", n_seeds=n_seeds, seed=4).n_seeds.item() == n_seeds
 
     results = all_results(
         replace(run._folder, corpus=replace(run._folder.corpus, edition="PDTB 2"))

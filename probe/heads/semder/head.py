@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 
@@ -22,7 +23,7 @@ _N_ATTENTION_EXAMPLES = 3
 @dataclass(frozen=True, eq=False)
 class SeMDER(Head):
     name = "SeMDER"
-    options: tuple[str, ...] = ("memory", "embeddings", "attention_size")
+    options: ClassVar[tuple[str, ...]] = ("memory", "embeddings", "attention_size")
 
     materials: Materials
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,12 +16,17 @@ from probe.tasks.protocol import MIN_PER_CLASS, Sampling
 from probe.tasks.protocols.thesis import Thesis
 from probe.tasks.task import Fold, Grouping
 
+log = logging.getLogger(__name__)
+
 
 class Author(Thesis):
     name = "author"
     read_out = ReadOut("cell", "final")  # It is what OpenAI's `transform` returns.
 
     def reading(self, corpus: Corpus) -> Corpus:
+        if n_unmarked := sum(r.type == "Explicit" and not r.connective for r in corpus):
+            message = "%d explicit relations mark no connective. One inside an argument is read."
+            log.warning(message, n_unmarked)
         relations = (as_two_arguments(_with_first_senses(relation)) for relation in corpus)
         return replace(corpus, relations=tuple(relations))
 
