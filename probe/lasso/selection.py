@@ -97,7 +97,7 @@ def select_by_loss(
     C, best = min(solver.least_C, _LARGEST_C), 0
     while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
         C *= _STEP
-        scores = (fit := solver.fit(C)).scores(X, held_out)
+        fit, scores = solver.fit(C), solver.margins[held_out]
         losses = np.logaddexp(0, np.where(labels, -scores, scores))
         tried.append((float(losses @ equal_class_weights(labels)), Selection(fit, scores)))
         best = int(np.argmin([loss for loss, _ in tried]))

@@ -76,6 +76,7 @@ class Solver:
         self._b = float(logit(np.average(y, weights=self._row_weights))) if intercept else 0.0
         self._margins = np.full(len(y), self._b)
         self._quadratic: Quadratic | None = None
+        self._last_residuals = self._last_gradient = np.empty(0)
         residuals = self._row_weights * (expit(self._margins) - y)
         pull = np.abs(self._gradient(residuals)) / self._unit_penalty
         self.least_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
@@ -103,8 +104,18 @@ class Solver:
         coef[self._columns] = self._w / self._scales
         return Fit(C, coef, self._b - float(coef[self._columns] @ self._means), violation)
 
+    @property
+    def margins(self) -> np.ndarray:
+        """Give the last fit's log odds for every row, those without weight too."""
+        return self._margins
+
     def _gradient(self, residuals: np.ndarray) -> np.ndarray:
-        return (self._features @ residuals.astype(self._features.dtype)).astype(np.float64)
+        """Keep the last one: each fit starts where another ended, and this reads all the data."""
+        own = residuals.astype(self._features.dtype)
+        if own.dtype != self._last_residuals.dtype or not np.array_equal(own, self._last_residuals):
+            self._last_residuals = own
+            self._last_gradient = (self._features @ own).astype(np.float64)
+        return self._last_gradient
 
     def _minimise(self, C: float, tol: float) -> float:
         penalty = self._unit_penalty / C

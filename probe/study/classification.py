@@ -91,7 +91,7 @@ class _Problem:
 
     def __init__(self, request: Request, level: str) -> None:
         study, setting, (split,) = request.study, request.setting, request.splits
-        self._request, self.name = request, TaskName(f"level {level}", split)
+        self._request, self.name = request, TaskName(f"level-{level}", split)
         rows, grouping = _rows(request, level), study.with_parts(setting)
         assert grouping.parts is not None
         train = [row for row in rows if grouping.parts[row] == TRAIN]
