@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 
 import torch
 
 from probe.errors import ProbeError
+
+log = logging.getLogger(__name__)
 
 
 def choose_device(name: str) -> torch.device:
@@ -24,4 +27,19 @@ def choose_device(name: str) -> torch.device:
             f"Device {name} is not available: torch {torch.__version__} sees {n_gpus} GPUs. "
             "Use --device cpu, or install a CUDA build of torch."
         )
-    return torch.device("cuda", index)
+    device = torch.device("cuda", index)
+    if not (fault := _fault(device)):
+        return device
+    if name != "auto":
+        raise ProbeError(f"{device} cannot start: {fault} Update its driver, or use --device cpu.")
+    log.warning("%s cannot start, so the CPU is used: %s", device, fault)
+    return torch.device("cpu")
+
+
+def _fault(device: torch.device) -> str:
+    """Run one kernel. A GPU is counted even if its driver, or the card, is too old for torch."""
+    try:
+        torch.ones(1, device=device).add(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).partition("\n")[0]
+    return ""

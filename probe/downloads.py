@@ -7,23 +7,29 @@ import io
 import logging
 import os
 import shutil
-import time
 import zipfile
 import zlib
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from http import HTTPStatus
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from probe.errors import ProbeError
 from probe.files import replacing
 
+if TYPE_CHECKING:
+    import requests
+
 log = logging.getLogger(__name__)
 
-_ATTEMPTS = 4
+_RETRIES = 4
+_BUSY = (429, 500, 502, 503, 504)
 _FIRST_PAUSE = 0.5  # seconds, doubled after each failure
 _TIMEOUT = 30
+_CHUNK = 1 << 16
 
 
 def cache_folder() -> Path:
@@ -73,47 +79,111 @@ class Release:
         ]
 
     def fetch(self, folder: Path) -> None:
-        """Download what `folder` lacks. A file takes its name only once its checksum is right."""
+        """Download what `folder` lacks. A file takes its name only once its checksum is right.
+
+        Files go one at a time over one connection, since the host throttles bursts.
+        """
         import requests
         from tqdm import tqdm
 
         mirror = os.environ.get("PROBE_MIRROR", "").rstrip("/")
-        base = f"{mirror}/{self.name}" if mirror else self.url
-
-        def attempt(name: str) -> None:
-            with requests.get(
-                f"{base}/{self.archive or name}", stream=True, timeout=_TIMEOUT
-            ) as response:
-                response.raise_for_status()
-                with replacing(folder / name) as scratch:
-                    with scratch.open("wb") as file:
-                        for chunk in response.iter_content(1 << 20):
-                            bar.update(file.write(chunk))
-                    if self.archive:
-                        _unpack_in_place(scratch, name)
-                    if blob_id(scratch) != self.blob_ids[name]:
-                        raise requests.RequestException("its checksum is wrong")
-
-        def download(name: str) -> None:
-            for n_failures in range(1, _ATTEMPTS + 1):
+        base, names = f"{mirror}/{self.name}" if mirror else self.url, self.faults(folder)
+        bar = tqdm(desc=f"Fetching {self.name}", unit="B", unit_scale=True, delay=1)
+        with bar, _session() as session:
+            for number, name in enumerate(names, 1):
+                bar.set_postfix_str(f"file {number} of {len(names)}", refresh=False)
+                url = f"{base}/{self.archive or name}"
                 try:
-                    attempt(name)
-                    return
+                    self._fetch_file(partial(_download, session, url, bar.update), folder, name)
                 except requests.RequestException as error:
-                    if n_failures == _ATTEMPTS:
-                        offline = isinstance(error, requests.ConnectionError)
-                        raise ProbeError(
-                            f"Could not download {base}/{self.archive or name}: "
-                            f"{'no connection' if offline else error}. "
-                            f"Try again, or copy {self.by_hand} into {folder}."
-                        ) from None
-                    time.sleep(_FIRST_PAUSE * 2 ** (n_failures - 1))
+                    raise ProbeError(
+                        f"Could not download {url}: {_cause(error)}. "
+                        f"Try again, or copy {self.by_hand} into {folder}."
+                    ) from None
 
-        if names := self.faults(folder):
-            bar = tqdm(desc=f"Fetching {self.name}", unit="B", unit_scale=True, delay=1)
-            with bar, ThreadPoolExecutor(4) as pool:
-                for n_done, _ in enumerate(pool.map(download, names), 1):
-                    bar.set_postfix_str(f"{n_done} of {len(names)} files", refresh=False)
+    def _fetch_file(self, download: Callable[[Path], None], folder: Path, name: str) -> None:
+        import requests
+
+        with _resuming(folder / name) as scratch:
+            for _ in range(2):  # What an earlier run left may have been the fault.
+                download(scratch)
+                if self.archive:
+                    _unpack_in_place(scratch, name)
+                if blob_id(scratch) == self.blob_ids[name]:
+                    return
+                scratch.unlink()
+            raise requests.RequestException("its checksum is wrong")
+
+
+def _session() -> requests.Session:
+    import requests
+    from requests.adapters import HTTPAdapter, Retry
+
+    # It waits as long as a Retry-After header asks. A TLS failure is `other`, and is final.
+    retry = Retry(
+        _RETRIES,
+        other=0,
+        backoff_factor=_FIRST_PAUSE,
+        status_forcelist=_BUSY,
+        raise_on_status=False,
+    )
+    session = requests.Session()
+    for scheme in ("http://", "https://"):
+        session.mount(scheme, HTTPAdapter(max_retries=retry))
+    return session
+
+
+def _download(
+    session: requests.Session, url: str, count: Callable[[int], object], path: Path
+) -> None:
+    """Append the rest of a file. A connection that breaks is resumed, as long as that gains."""
+    import requests
+
+    furthest = 0
+    while True:
+        start = path.stat().st_size if path.exists() else 0
+        rest = {"Range": f"bytes={start}-", "Accept-Encoding": "identity"} if start else {}
+        with session.get(url, headers=rest, stream=True, timeout=_TIMEOUT) as response:
+            if start and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return  # Nothing was missing.
+            response.raise_for_status()
+            is_rest = response.status_code == HTTPStatus.PARTIAL_CONTENT
+            with path.open("ab" if is_rest else "wb") as file:
+                try:
+                    for chunk in response.iter_content(_CHUNK):
+                        count(file.write(chunk))
+                    return
+                except requests.RequestException:
+                    if file.tell() < furthest:
+                        raise
+                    furthest = file.tell() + 1
+
+
+@contextmanager
+def _resuming(path: Path) -> Iterator[Path]:
+    """Like `replacing`, but what a failure leaves is kept, and taken up by one later process."""
+    left = path.with_name(f".{path.name}.partial")
+    with replacing(path) as scratch:
+        with suppress(FileNotFoundError):
+            left.replace(scratch)
+        try:
+            yield scratch
+        except BaseException:
+            if scratch.exists() and scratch.stat().st_size:
+                scratch.replace(left)
+            raise
+
+
+def _cause(error: Exception) -> str:
+    from requests import exceptions
+
+    causes = {
+        exceptions.ProxyError: "the proxy failed (see the variable HTTPS_PROXY)",
+        exceptions.SSLError: "the secure connection failed (see the variable REQUESTS_CA_BUNDLE)",
+        exceptions.ChunkedEncodingError: "the connection keeps breaking",
+        exceptions.ConnectionError: "no connection",
+    }
+    return next((words for kind, words in causes.items() if isinstance(error, kind)), str(error))
 
 
 def _unpack_in_place(path: Path, member: str) -> None:

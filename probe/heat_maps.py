@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from probe.terminal import printable
+
 if TYPE_CHECKING:
     from rich.console import Console
 
@@ -100,16 +102,6 @@ def print_text(console: Console, trace: Trace, limit: float) -> None:
         line.append((piece, value / limit))
         room -= cell_len(piece)
     print_line(line)
-
-
-def printable(text: str) -> str:
-    """Replace what would move a cursor, steer a terminal or turn the line round."""
-    return "".join("↵" if c == "\n" else "\ufffd" if _is_control(c) else c for c in text)
-
-
-def _is_control(character: str) -> bool:
-    turns = unicodedata.bidirectional(character) in ("LRO", "RLO", "LRE", "RLE", "LRI", "RLI")
-    return turns or unicodedata.category(character) in ("Cc", "Cs", "Zl", "Zp")
 
 
 def _shown(trace: Trace) -> Iterator[tuple[str, float]]:

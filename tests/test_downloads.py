@@ -1,3 +1,6 @@
+import os
+import random
+import socket
 import subprocess
 import threading
 import zipfile
@@ -17,16 +20,25 @@ from tests.helpers import TINY
 
 
 class Handler(BaseHTTPRequestHandler):
+    protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
     def do_GET(self):
         name = self.path.split("/", 2)[2]
         self.server.requests[name] += 1
+        self.server.connections.add(self.client_address)
         faults = self.server.faults.get(name, [])
         fault = faults.pop(0) if faults else None
-        content = (self.server.folder / name).read_bytes()
-        self.send_response(503 if fault == "busy" else 200)
+        start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * self.server.has_ranges
+        content = (self.server.folder / name).read_bytes()[start:]
+        self.server.starts.append(start)
+        self.send_response({"busy": 503, "throttled": 429}.get(fault, 206 if start else 200))
         self.send_header("Content-Length", str(len(content)))
+        if fault == "throttled":
+            self.send_header("Retry-After", "7")
         self.end_headers()
-        self.wfile.write({"cut": content[:20], "wrong": content[::-1]}.get(fault, content))
+        cut = content[: len(content) // 2]
+        self.wfile.write({"cut": cut, "dead": b"", "wrong": content[::-1]}.get(fault, content))
+        self.close_connection = fault in ("cut", "dead")
 
     def log_message(self, *_):
         pass
@@ -36,6 +48,7 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.folder, server.faults, server.requests = TINY, {}, Counter()
+        server.connections, server.starts, server.has_ranges = set(), [], True
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         monkeypatch.setenv("PROBE_MIRROR", f"http://127.0.0.1:{server.server_port}")
         yield server
@@ -64,11 +77,58 @@ def test_fetch_retries_each_kind_of_failure_and_never_fetches_twice(server, rele
     assert server.requests == dict.fromkeys(release.blob_ids, 1) | {"3.npy": 4, "5.npy": 2}
 
 
-@pytest.mark.parametrize("fault", ["cut", "wrong"])
-def test_a_failed_download_leaves_no_partial_file(server, release, cli, fault):
+@pytest.mark.parametrize(
+    ("fault", "cause"), [("dead", "keeps breaking"), ("wrong", "checksum"), ("busy", "503")]
+)
+def test_a_failed_download_names_its_cause_and_leaves_no_file(server, release, cli, fault, cause):
     server.faults["3.npy"] = [fault] * 9
-    assert "3.npy" in cli("fetch", "radford", "--to", "here", fails=True).stderr
+    assert cause in cli("fetch", "radford", "--to", "here", fails=True).stderr
     assert {path.name for path in Path("here").iterdir()} <= set(release.blob_ids) - {"3.npy"}
+
+
+def test_one_connection_serves_all_files_and_retry_after_is_obeyed(server, release, monkeypatch):
+    monkeypatch.setattr("urllib3.util.retry.time.sleep", (pauses := []).append)
+    server.faults["3.npy"] = ["throttled"]
+    release.fetch(Path("here"))
+    assert (len(server.connections), pauses) == (1, [7])
+
+
+@pytest.fixture
+def large(server):
+    Path("large").write_bytes(random.Random(0).randbytes(1 << 20))
+    server.folder = Path.cwd()
+    return Release("any", "", {"large": blob_id(Path("large"))}, "", "it")
+
+
+@pytest.mark.parametrize("has_ranges", [True, False])
+def test_a_broken_download_goes_on_where_the_server_allows(server, large, has_ranges):
+    server.faults["large"], server.has_ranges = ["cut"], has_ranges
+    large.fetch(Path("here"))
+    assert (server.starts, large.faults(Path("here"))) == ([0, has_ranges << 19], [])
+
+
+def test_ctrl_c_keeps_what_has_arrived(server, large, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("tqdm.tqdm.update", interrupt)
+        large.fetch(Path("here"))
+    large.fetch(Path("here"))
+    assert server.starts[1] > 0
+    assert [path.name for path in Path("here").iterdir()] == ["large"]
+
+
+def test_a_failure_of_tls_or_of_a_proxy_is_named(server, release, cli, monkeypatch):
+    refusing = os.environ["PROBE_MIRROR"].replace("http:", "https:")  # It speaks no TLS.
+    monkeypatch.setenv("PROBE_MIRROR", refusing)
+    assert "secure connection" in cli("fetch", "radford", fails=True).stderr
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "")
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{unheard.getsockname()[1]}")
+        assert "the proxy failed" in cli("fetch", "radford", fails=True).stderr
 
 
 def test_the_name_radford_downloads_on_first_use(server, release):

@@ -6,6 +6,7 @@ import errno
 import io
 import logging
 import sys
+import warnings
 from typing import Any
 
 import click
@@ -23,8 +24,16 @@ _REMEDIES = {
 
 
 class _Notices(logging.Handler):
+    """Prints each notice once, however often a command reads a corpus or draws a label."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
     def emit(self, record: logging.LogRecord) -> None:
-        click.echo(record.getMessage(), err=True)
+        if (message := record.getMessage()) not in self._said:
+            self._said.add(message)
+            click.echo(message, err=True)
 
 
 class _Main(click.Group):
@@ -37,7 +46,9 @@ class _Main(click.Group):
         if isinstance(sys.stdout, io.TextIOWrapper):  # Its encoding may lack a user's characters.
             sys.stdout.reconfigure(errors="replace")
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: logger.warning("%s", message)
+                return super().invoke(ctx)
         except ProbeError as error:
             raise click.ClickException(str(error)) from None
         except BrokenPipeError:

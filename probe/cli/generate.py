@@ -54,11 +54,11 @@ def _parse_clamps(
 @options.as_json
 def generate(**flags: Any) -> None:
     """Continue PROMPT, with neurons clamped or steered along a sense's probe."""
-    from probe.heat_maps import printable
     from probe.models.reading import Steering
     from probe.report import steering as shown
     from probe.report import views
     from probe.study import steering
+    from probe.terminal import printable
 
     asked = calling.taken(steering.Generation, flags)
     request = calling.request(flags) if flags["sense"] else None

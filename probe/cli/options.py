@@ -150,6 +150,11 @@ corpus = together(
         default=None,
         help="Turn `wo n't .` into `won't.`. [default: in files that look tokenised]",
     ),
+    click.option(
+        "--encoding",
+        metavar="NAME",
+        help="Of the corpus's files, such as cp1251. [default: found from them]",
+    ),
 )
 test_corpus = click.option(
     "--test-corpus", metavar="PATH|NAME", help="Fit on --corpus, and test on all of this one."

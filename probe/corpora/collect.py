@@ -2,19 +2,26 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
+import re
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+from tqdm import tqdm
 
 from probe.corpora.annotation import REJECTED, Annotation, spans_two_sentences
 from probe.corpora.detokenise import detokenise, looks_tokenised
-from probe.corpora.labels import SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
+from probe.corpora.labels import CLASSES, SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
 from probe.corpora.relation import MAX_TEXT_LENGTH, Ledger, Relation, Skip
 from probe.corpora.spans import Piece, join, without
 from probe.errors import error_at
+from probe.terminal import printable
 
 MASKED = "masked"
+PROGRESS: dict[str, Any] = {"unit": " rows", "delay": 3, "leave": False}
 _SAMPLE_ROWS = 500
 
 
@@ -23,7 +30,8 @@ def collect(
 ) -> tuple[tuple[Relation, ...], Ledger]:
     """Build the relations.
 
-    Among PDTB senses, a label outside the hierarchy is a slip, unless `own_labels` allows it.
+    Among PDTB senses, a label that nearly is one is a slip, unless `own_labels` allows it. Any
+    other is a class of the corpus's own.
     """
     labels = dict.fromkeys(s for rows in files.values() for row in rows for s in row.senses)
     spelling = _spell(list(labels), own_labels)
@@ -31,7 +39,7 @@ def collect(
     relations: dict[Hashable, Relation] = {}
     for path, rows in files.items():
         tokenised = _looks_tokenised(rows) if detokenise is None else detokenise
-        for row in rows:
+        for row in tqdm(rows, f"Checking {path.name}", **PROGRESS):
             ledger.n_rows += 1
             ledger.rows_by_type[row.type] += row.skip != REJECTED
             ledger.unknown_labels.update(s for s in row.senses if s not in spelling and s.strip())
@@ -66,11 +74,24 @@ def _merged(earlier: Relation, later: Relation) -> Relation:
 def _spell(labels: Sequence[str], own_labels: bool) -> dict[str, str]:
     """Map each usable label to one spelling."""
     known = {label: sense for label in labels if (sense := pdtb_sense(label))}
-    if not own_labels and any("." in sense for sense in known.values()):
-        return known
-    first_seen: dict[str, str] = {}
     own = {label: " ".join(label.split()) for label in labels if label.strip()}
-    return {k: first_seen.setdefault(label.casefold(), label) for k, label in own.items()} | known
+    if not own_labels and any("." in sense for sense in known.values()):
+        own = {label: tidy for label, tidy in own.items() if not _is_slip(tidy)}
+    first_seen: dict[str, str] = {}
+    spelling = {k: first_seen.setdefault(_same_label(tidy), tidy) for k, tidy in own.items()}
+    return {label: printable(name) for label, name in (spelling | known).items()}
+
+
+def _is_slip(label: str) -> bool:
+    top = label.split(".")[0].upper()
+    return bool(
+        difflib.get_close_matches(top, [*CLASSES, "Q\\A"], cutoff=0.65 if len(top) < 4 else 0.85)
+    )
+
+
+def _same_label(label: str) -> str:
+    """Letter case does not tell labels apart, nor the `.0` that pandas gives whole numbers."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
 
 
 def _looks_tokenised(rows: Sequence[Annotation]) -> bool:

@@ -2,18 +2,60 @@
 
 from __future__ import annotations
 
+import codecs
 import gzip
-import json
+import logging
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from probe.errors import error_at
+import chardet
+
+from probe.errors import ProbeError, error_at
+
+log = logging.getLogger(__name__)
 
 MAX_FILE_BYTES = 1 << 30
+MAX_ROWS = 1_000_000  # in one corpus
 _HEAD_BYTES = 1 << 16
-_UTF8_SEQUENCE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xef][\x80-\xbf]{2}")
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+UNICODE_OR_WESTERN = (*_UNICODE, "cp1252")
+
+
+@dataclass
+class _Reading:
+    encoding: str | None = None  # as the user names it
+    candidates: tuple[str, ...] | None = None  # By default, any that is still in common use.
+    guessed: dict[Path, str] = field(default_factory=dict)  # for files that are not Unicode
+
+
+_reading: ContextVar[_Reading | None] = ContextVar("reading", default=None)
+
+
+@contextmanager
+def reading_as(encoding: str | None, candidates: tuple[str, ...] | None = None) -> Iterator[None]:
+    """Set the encoding of one corpus's files, and give one notice for all that are guessed."""
+    try:
+        b"a".decode(encoding or "ascii", errors="replace")
+    except LookupError:
+        raise ProbeError(
+            f"Unknown encoding {encoding!r}. Name one such as utf-8 or cp1251."
+        ) from None
+    token = _reading.set(reading := _Reading(encoding, candidates))
+    try:
+        yield
+    finally:
+        _reading.reset(token)
+        _say_what_was_guessed(reading.guessed, "name another with --encoding")
+
+
+def check_rows(path: Path, n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise error_at(path, None, f"a corpus may have {MAX_ROWS:,} rows. Give a sample of it.")
 
 
 def check_size(path: Path, n_bytes: int) -> None:
@@ -37,19 +79,20 @@ def read_bytes(path: Path, n_bytes: int | None = None) -> bytes:
 
 
 def decode(path: Path, data: bytes) -> str:
-    """Decode UTF-8, UTF-16 or Windows-1252. The byte order mark goes; line endings stay."""
-    encoding = json.detect_encoding(data)
+    """Turn a file's bytes into text. A byte order mark goes; line endings stay."""
+    encoding, reading = _encoding(data), _reading.get()
     try:
-        return data.decode(encoding)
+        text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        # Windows-1252 accepts any bytes, and would garble a damaged Unicode file in silence.
-        n_invalid = data.decode("utf-8", errors="replace").count("\ufffd")
-        if encoding == "utf-8" and len(_UTF8_SEQUENCE.findall(data)) < n_invalid:
-            return data.decode("cp1252", errors="replace")
         line = data.count(b"\n", 0, error.start) + 1
-        raise error_at(
-            path, line, f"the file is {encoding}, but this line is not. Save it again as UTF-8."
-        ) from None
+        remedy = "Save the file again as UTF-8, or name its --encoding."
+        raise error_at(path, line, f"this line is not {encoding}. {remedy}") from None
+    if codecs.lookup(encoding).name not in _UNICODE:
+        if reading is None:
+            _say_what_was_guessed({path: encoding}, "save it as UTF-8")
+        elif not reading.encoding:
+            reading.guessed[path] = encoding
+    return text
 
 
 def read_text(path: Path) -> str:
@@ -60,18 +103,39 @@ def read_text(path: Path) -> str:
 def read_head(path: Path) -> str:
     """Read enough of any file to recognise its format."""
     data = read_bytes(path, _HEAD_BYTES)
-    return _unify_line_endings(data.decode(json.detect_encoding(data), errors="replace"))
+    text = data.decode(_encoding(data), errors="replace").removeprefix("\ufeff")
+    return _unify_line_endings(text)
 
 
 def read_lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Yield the lines that are not blank, with their numbers."""
-    for number, line in enumerate(read_text(path).split("\n"), 1):
-        if line.strip():
-            yield number, line
+    """Give the lines that are not blank, with their numbers."""
+    lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
+    check_rows(path, len(lines) - 1)  # One may be a header.
+    return iter(lines)
 
 
 def plain_name(path: Path) -> str:
     return path.name.removesuffix(".gz")
+
+
+def _encoding(data: bytes) -> str:
+    reading = _reading.get() or _Reading()
+    if reading.encoding:
+        return reading.encoding
+    era, size = chardet.EncodingEra.MODERN_WEB, len(data) + 1
+    found = chardet.detect(
+        data, encoding_era=era, max_bytes=size, include_encodings=reading.candidates
+    )
+    return found["encoding"] or "utf-8"  # It names none for data with control characters.
+
+
+def _say_what_was_guessed(guessed: dict[Path, str], remedy: str) -> None:
+    for encoding in dict.fromkeys(guessed.values()):
+        first, *others = (path for path, own in guessed.items() if own == encoding)
+        files = f"{first} and {len(others):,} more files are" if others else f"{first} is"
+        log.warning(
+            "%s not Unicode, and read as %s. If that is wrong, %s.", files, encoding, remedy
+        )
 
 
 def _unify_line_endings(text: str) -> str:

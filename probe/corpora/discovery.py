@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions
-from probe.corpora.decoding import plain_name
+from probe.corpora.decoding import UNICODE_OR_WESTERN, plain_name
 from probe.corpora.formats import conll, discogem, disrpt, ldc, pdtb2, pdtb3, table
 from probe.errors import ProbeError, check_choice, error_at
 
@@ -25,18 +25,21 @@ _OTHER_NAMES = ("readme", "licen", "~$", ".", "relations-no-senses", "parses.jso
 class Format(NamedTuple):
     recognises: Callable[[Path, ReadOptions], bool]
     read: Callable[[Path, ReadOptions], Iterable[Annotation]]
+    # The PDTB is Latin-1, with too few letters outside ASCII in a file to guess from.
+    encodings: tuple[str, ...] | None = None
+    has_columns: bool = False  # that `--column` can name
 
 
 # Richest first: a folder that holds one corpus in several formats is read in the earliest.
 FORMATS = {
-    "pdtb3": Format(pdtb3.recognises, pdtb3.read),
-    "pdtb2-ldc": Format(ldc.recognises, ldc.read),
-    "pdtb2-pipe": Format(pdtb2.recognises_pipe, pdtb2.read_pipe),
-    "pdtb2-csv": Format(pdtb2.recognises_csv, pdtb2.read_csv),
-    "conll": Format(conll.recognises, conll.read),
+    "pdtb3": Format(pdtb3.recognises, pdtb3.read, UNICODE_OR_WESTERN),
+    "pdtb2-ldc": Format(ldc.recognises, ldc.read, UNICODE_OR_WESTERN),
+    "pdtb2-pipe": Format(pdtb2.recognises_pipe, pdtb2.read_pipe, UNICODE_OR_WESTERN),
+    "pdtb2-csv": Format(pdtb2.recognises_csv, pdtb2.read_csv, UNICODE_OR_WESTERN),
+    "conll": Format(conll.recognises, conll.read, UNICODE_OR_WESTERN),
     "disrpt": Format(disrpt.recognises, disrpt.read),
-    "discogem": Format(discogem.recognises, discogem.read),
-    "table": Format(table.recognises, table.read),
+    "discogem": Format(discogem.recognises, discogem.read, has_columns=True),
+    "table": Format(table.recognises, table.read, has_columns=True),
 }
 
 
@@ -52,7 +55,7 @@ def discover(path: Path, forced: str | None, options: ReadOptions) -> tuple[str,
         return name, [path]
     if not path.stat().st_size:
         raise error_at(path, None, "the file is empty. Name a file that holds relations.")
-    missing = table.describe_missing(grids.candidate_headers(path), options)
+    missing = table.describe_missing(grids.candidate_rows(path), options)
     raise error_at(path, 1, f"not a known corpus format. Reading it as a table {missing}.")
 
 

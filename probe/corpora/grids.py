@@ -6,6 +6,7 @@ import csv
 import io
 import itertools
 import json
+import logging
 import re
 import warnings
 import zipfile
@@ -15,6 +16,7 @@ from typing import Any
 
 from probe.corpora.decoding import (
     MAX_FILE_BYTES,
+    check_rows,
     check_size,
     read_bytes,
     read_head,
@@ -24,11 +26,13 @@ from probe.corpora.decoding import (
 from probe.errors import ProbeError, error_at
 from probe.spreadsheets import unguard
 
+log = logging.getLogger(__name__)
+
 KeyedRow = tuple[int, dict[str, Any]]  # the line, and the cells by `column_key`
 IsHeader = Callable[[set[str]], bool]
 _Row = tuple[int, Sequence[Any]]
 
-_DELIMITERS = ",\t;|"
+_DELIMITERS = "\t,;|"
 _TITLE_ROWS = 50  # how far down a header may stand
 
 
@@ -39,14 +43,18 @@ def column_key(name: object) -> str:
 
 def candidate_headers(path: Path) -> Iterator[set[str]]:
     """Yield each set of column keys that the top of a file could be read as."""
+    return map(_keys, candidate_rows(path))
+
+
+def candidate_rows(path: Path) -> Iterator[Sequence[Any]]:
     head = read_head(path)
     if _is_xlsx(head):
         for sheet in _sheets(path):
-            yield from (_keys(cells) for _, cells in itertools.islice(sheet, _TITLE_ROWS))
+            yield from (cells for _, cells in itertools.islice(sheet, _TITLE_ROWS))
     elif _is_json(head):
-        yield _keys(re.findall(r'"([^"\\]{1,100})"\s*:', head))
+        yield list(dict.fromkeys(re.findall(r'"([^"\\]{1,100})"\s*:', head)))
     else:
-        yield from (keys for _, _, keys in _delimited_headers(head))
+        yield from (cells for _, _, cells in _delimited_headers(head))
 
 
 def read_records(path: Path, is_header: IsHeader) -> Iterator[KeyedRow]:
@@ -124,31 +132,58 @@ def _is_json(head: str) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*"', head))
 
 
-def _delimited_headers(text: str) -> Iterator[tuple[int, str, set[str]]]:
+def _delimited_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
     for n_above, line in enumerate(text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]):
         for delimiter in _DELIMITERS:
-            yield n_above, delimiter, _keys(line.split(delimiter))
+            yield n_above, delimiter, line.split(delimiter)
 
 
 def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
     text = read_text(path)
-    found = ((n, delimiter) for n, delimiter, keys in _delimited_headers(text) if is_header(keys))
+    found = ((n, mark) for n, mark, cells in _delimited_headers(text) if is_header(_keys(cells)))
     n_above, delimiter = next(found, (0, ","))
     body = text.split("\n", n_above)[-1]
     if delimiter != "\t":
-        return _quoted_rows(path, body, n_above, delimiter)
+        rows = _quoted_rows(path, body, n_above, delimiter)
+        if line := _first_swallowing(rows, delimiter):
+            message = "%s, line %d: a quoted cell holds lines that look like rows. Is it closed?"
+            log.warning(message, path, line)
+        return rows
     # Spreadsheets quote the cells of a TSV file, and scripts do not.
     lines = enumerate(body.split("\n"), n_above + 1)
     bare: list[_Row] = [(n, line.split("\t")) for n, line in lines if line.strip()]
-    is_even = len({len(cells) for _, cells in bare}) == 1
+    widths = {len(cells) for _, cells in bare}
+    if len(widths) == 1:
+        check_rows(path, len(bare) - 1)
     try:
         quoted = _quoted_rows(path, body, n_above, delimiter)
     except ProbeError:
-        if is_even:
+        if len(widths) == 1:
             return bare
         raise
-    swallowed_rows = sum(any(map(cell_text, cells)) for _, cells in quoted) < len(bare)
-    return bare if is_even and swallowed_rows else quoted
+    has_fewer = sum(any(map(cell_text, cells)) for _, cells in quoted) < len(bare)
+    if len(widths) == 1 or not (line := _first_swallowing(quoted, delimiter)):
+        return bare if len(widths) == 1 and has_fewer else quoted
+    if min(widths) > 1 and max(widths) <= len(bare[0][1]):  # Only trailing cells are missing.
+        return bare
+    raise error_at(
+        path,
+        line,
+        "a quotation mark opens a cell that takes in the rows below it. "
+        "Give every row as many tabs as the header, or quote the cells as a spreadsheet does.",
+    )
+
+
+def _first_swallowing(rows: Sequence[_Row], delimiter: str) -> int | None:
+    """Find a cell that runs over several lines, with about a row's separators in each."""
+    n_between = len(rows[0][1]) - 1 if rows else 0
+    for line, cells in rows:
+        for cell in (cell for cell in cells if "\n" in cell):
+            counts = [part.count(delimiter) for part in cell.split("\n")]
+            is_like_rows = all(n == n_between for n in [*counts[1:-1], counts[0] + counts[-1]])
+            if is_like_rows or (delimiter == "\t" and sum(counts) >= n_between):
+                return line
+    return None
 
 
 def _quoted_rows(path: Path, body: str, n_above: int, delimiter: str) -> list[_Row]:
@@ -162,6 +197,7 @@ def _quoted_rows(path: Path, body: str, n_above: int, delimiter: str) -> list[_R
         for cells in reader:
             rows.append((line, [unguard(cell) for cell in cells]))
             line = n_above + reader.line_num + 1
+            check_rows(path, len(rows) - 1)
     except csv.Error as error:
         raise error_at(
             path,

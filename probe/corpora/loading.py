@@ -9,13 +9,16 @@ from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from tqdm import tqdm
+
 from probe.corpora import gdtb
 from probe.corpora.annotation import Annotation, ReadOptions
-from probe.corpora.collect import MASKED, collect
-from probe.corpora.decoding import plain_name
+from probe.corpora.collect import MASKED, PROGRESS, collect
+from probe.corpora.decoding import check_rows, plain_name, reading_as
 from probe.corpora.discovery import FORMATS, discover
 from probe.corpora.formats import table
-from probe.corpora.relation import Corpus, Skip
+from probe.corpora.labels import top_level
+from probe.corpora.relation import Corpus, Ledger, Relation, Skip
 from probe.errors import ProbeError
 from probe.files import expanded
 
@@ -26,6 +29,7 @@ log = logging.getLogger(__name__)
 
 NAMES = ("demo", "gdtb")
 MINED_CAVEAT = "labels from connectives, not from annotators"
+_ENOUGH_FOR_REPEATS = 20  # relations, from which on a label that occurs once is suspect
 _DEMO = Path(__file__).parents[1] / "bundled" / "demo.jsonl.gz"
 
 Source = str | PathLike[str]
@@ -37,6 +41,7 @@ def load_corpus(
     format: str | None = None,
     columns: Mapping[str, str] | None = None,
     detokenise: bool | None = None,
+    encoding: str | None = None,
 ) -> Corpus:
     """Read a corpus, recognising its format from its content.
 
@@ -47,15 +52,41 @@ def load_corpus(
         columns: A table's column for each role, such as `{"sense": "My label"}`.
         detokenise: Whether to turn `wo n't .` into `won't.`. By default, files that look
             tokenised are.
+        encoding: Of the files, such as `"cp1251"`. By default it is found from their content.
     """
-    options = ReadOptions(columns or {}, detokenise)
+    corpus = read_sources(source, format, ReadOptions(columns or {}, detokenise), encoding)
+    check_columns_apply(corpus, columns)
+    return corpus
+
+
+def check_columns_apply(corpus: Corpus, columns: Mapping[str, str] | None) -> None:
+    if columns and not any(FORMATS[kind].has_columns for kind in corpus.format.split("+")):
+        raise ProbeError(
+            f"{corpus.name} is in the format {corpus.format}, whose columns are fixed. "
+            "Drop --column, or read a table with --format table."
+        )
+
+
+def read_sources(
+    source: Source | Sequence[Source] | pd.DataFrame,
+    format: str | None,
+    options: ReadOptions,
+    encoding: str | None,
+) -> Corpus:
     files: dict[Path, list[Annotation]] = {}
     sources = [source] if isinstance(source, str | PathLike) else source
     if isinstance(sources, Sequence):
-        paths = [_locate(item) for item in sources]
-        found = [discover(path, format, options) for path in paths]
-        for kind, members in found:
-            files |= {member: list(FORMATS[kind].read(member, options)) for member in members}
+        paths, found, n_rows = [_locate(item) for item in sources], [], 0
+        for item, path in zip(sources, paths, strict=True):
+            own_encoding = None if item in NAMES else encoding
+            with reading_as(own_encoding):
+                kind, members = discover(path, format, options)
+            found.append((kind, members))
+            with reading_as(own_encoding, FORMATS[kind].encodings):
+                for member in members:
+                    rows = FORMATS[kind].read(member, options)
+                    files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
+                    check_rows(path, n_rows := n_rows + len(files[member]))
         name = "+".join(dict.fromkeys(map(_name, paths)))
         kinds = list(dict.fromkeys(kind for kind, _ in found))
         without_parts = [
@@ -65,15 +96,17 @@ def load_corpus(
         ]
     else:
         name, kinds, without_parts = "DataFrame", ["table"], []
+        check_rows(Path(name), len(sources))
         files[Path(name)] = list(table.read_frame(sources, options))
 
-    relations, ledger = collect(files, own_labels="table" in kinds, detokenise=detokenise)
+    relations, ledger = collect(files, own_labels="table" in kinds, detokenise=options.detokenise)
     if not relations:
         raise ProbeError(f"{', '.join(map(str, list(files)[:3]))}: {_why_empty(ledger.skipped)}")
     if any(relation.part for relation in relations):
         ledger.sources_without_parts = without_parts
     if ledger.skipped:
         log.warning("%s: skipped %s.", name, _summarise(ledger.skipped))
+    _say_which_labels_are_odd(name, relations, ledger, is_table="table" in kinds)
     return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")
 
 
@@ -96,6 +129,23 @@ def _summarise(skipped: Sequence[Skip]) -> str:
     counts = Counter(skip.reason for skip in skipped)
     reasons = ", ".join(f"{reason}: {n:,}" for reason, n in counts.most_common())
     return f"{len(skipped):,} of the rows ({reasons}), the first at {skipped[0].place}"
+
+
+def _say_which_labels_are_odd(
+    name: str, relations: Sequence[Relation], ledger: Ledger, *, is_table: bool
+) -> None:
+    if unknown := list(ledger.unknown_labels):
+        log.warning("%s: these labels are unknown, and not used: %s.", name, _some(unknown))
+    if is_table and len(relations) >= _ENOUGH_FOR_REPEATS:
+        counts = Counter(top_level(sense) for relation in relations for sense in relation.senses)
+        if single := [label for label, n in counts.items() if n == 1]:
+            message = "%s: these labels have one example each: %s. Is that a slip, or a total?"
+            log.warning(message, name, _some(single))
+
+
+def _some(labels: Sequence[str]) -> str:
+    more = f" and {len(labels) - 5:,} more" if len(labels) > 5 else ""
+    return ", ".join(f"{label[:40]!r}" for label in labels[:5]) + more
 
 
 def _why_empty(skipped: Sequence[Skip]) -> str:

@@ -34,8 +34,9 @@ class AlignedText:
         offsets = np.array([span for _, span in spans], dtype=np.int64).reshape(-1, 2)
         best_score, best = -1, offsets
         for boundaries in _conventions(self.text, data.startswith(_BYTE_ORDER_MARKS)):
-            index = np.searchsorted(boundaries, offsets, side="right") - 1
-            index[(index < 0) | (boundaries[index] != offsets)] = -1
+            wanted = np.where(offsets == 0, boundaries[0], offsets)  # It may start on the mark.
+            index = np.searchsorted(boundaries, wanted, side="right") - 1
+            index[(index < 0) | (boundaries[index] != wanted)] = -1
             score = sum(self._n_clean_edges(*pair) for pair in index.tolist())
             if score > best_score:
                 best_score, best = score, index

@@ -20,6 +20,7 @@ Vectors = dict[str, np.ndarray]
 MAX_DIMENSIONS = 10_000
 _LONGEST_LINE = 1 << 20
 _FORMATS = "Give word2vec vectors (binary or text) or GloVe's, gzipped or not."
+_FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _SAMPLE_FILE = "word2vec_sample/pruned.word2vec.txt"
 SAMPLE = Release(
     name="word2vec",
@@ -72,6 +73,8 @@ _Entries = Iterator[tuple[int, bytes, bytes]]  # the line, the word and its unpa
 
 def _entries(path: Path, file: BufferedIOBase) -> tuple[int, bool, _Entries]:
     start = file.read(1 << 16)
+    if start.startswith(_FASTTEXT_MAGIC):
+        raise error_at(path, None, "this is a fastText model. Give its .vec file.")
     first, _, rest = start.removeprefix(b"\xef\xbb\xbf").partition(b"\n")
     header = re.fullmatch(rb"\s*(\d{1,12})\s+(\d{1,12})\s*", first)
     size = int(header[2]) if header else len(first.split()) - 1

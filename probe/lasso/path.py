@@ -13,6 +13,8 @@ from threadpoolctl import ThreadpoolController
 from probe.errors import ProbeError
 from probe.lasso.solver import TOLERANCE, Solver
 
+_LARGEST = 1e15  # Each tenfold scale adds steps to the path, and float32 resolves none of them.
+
 
 @dataclass(frozen=True, eq=False)
 class LassoPath:
@@ -72,6 +74,12 @@ def check_matrix(X: ArrayLike) -> np.ndarray:
         row, column = np.argwhere(~np.isfinite(matrix))[0]
         raise ProbeError(
             f"X has NaN or infinity, first in row {row}, column {column}. Drop or fill those rows."
+        )
+    if max(matrix.max(), -matrix.min()) > _LARGEST:
+        row, column = np.argwhere(np.abs(matrix) > _LARGEST)[0]
+        raise ProbeError(
+            f"X has {matrix[row, column]:g} in row {row}, column {column}, and the limit is "
+            f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
         )
     return matrix
 

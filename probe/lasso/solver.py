@@ -96,7 +96,7 @@ class Solver:
         if not violation <= self._tol:
             warnings.warn(
                 f"The lasso stopped short at C={C:g}: optimality is violated by {violation:.1e} of "
-                f"the penalty, over the tolerance {self._tol:g}. Use a smaller C, or raise tol.",
+                f"the penalty, over the tolerance {self._tol:g}. Its count of neurons may be off.",
                 ConvergenceWarning,
                 stacklevel=3,
             )

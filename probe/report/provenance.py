@@ -49,4 +49,5 @@ def commands(every: Sequence[Results]) -> list[str]:
 def _corpus_flags(request: CorpusRequest) -> list[str]:
     columns = [f"{role}={name}" for role, name in request.columns.items()]
     switch = {None: [], True: ["--detokenise"], False: ["--no-detokenise"]}[request.detokenise]
-    return flags(corpus=request.sources, format=request.format, column=columns) + switch
+    how = flags(format=request.format, column=columns, encoding=request.encoding)
+    return flags(corpus=request.sources) + how + switch

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -18,9 +19,15 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from probe.evidence.intervals import Estimate
 from probe.files import replacing
 
+log = logging.getLogger(__name__)
+
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
 _CHARACTERS_PER_INCH = 12
+_LACKS_LETTERS = (
+    "The figures' font lacks some letters of your labels, and draws boxes for them. "
+    "Name a font that has them as font.family, in a file matplotlibrc."
+)
 
 Record = TypeVar("Record")
 
@@ -109,10 +116,16 @@ def is_saved(path: Path, stamp: str) -> bool:
 def save(figure: Figure, path: Path, stamp: str = "") -> None:
     """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
     # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
-    with warnings.catch_warnings(), rc_context({"pdf.fonttype": 42}):
-        warnings.filterwarnings("ignore", "Glyph")  # A label in a script that the font lacks.
+    with warnings.catch_warnings(record=True) as caught, rc_context({"pdf.fonttype": 42}):
+        warnings.filterwarnings("always", "Glyph")
         with replacing(path) as scratch:
             figure.savefig(scratch, format="png", dpi=150, metadata={"Comment": stamp})
         figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
         with replacing(path.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})
+    for notice in dict.fromkeys(_plainly(str(warning.message)) for warning in caught):
+        log.warning("%s", notice)
+
+
+def _plainly(warning: str) -> str:
+    return _LACKS_LETTERS if warning.startswith("Glyph") else warning

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from probe.evidence.intervals import Estimate
 from probe.spreadsheets import to_csv
+from probe.terminal import printable
 
 Row = dict[str, Any]
 _MISSING = "-"
@@ -95,6 +96,7 @@ class Table:
 
 def _fill(template: str, row: Mapping[str, Any]) -> str:
     try:
-        return template.format_map({key: value for key, value in row.items() if value is not None})
+        filled = {key: value for key, value in row.items() if value is not None}
+        return printable(template.format_map(filled))
     except KeyError:
         return _MISSING

@@ -29,6 +29,7 @@ class CorpusRequest:
     format: str | None = None
     columns: dict[str, str] = field(default_factory=dict)
     detokenise: bool | None = None
+    encoding: str | None = None
 
 
 @dataclass(frozen=True)

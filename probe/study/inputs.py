@@ -13,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from probe.corpora.loading import NAMES, load_corpus
+from probe.corpora.annotation import ReadOptions
+from probe.corpora.loading import NAMES, check_columns_apply, read_sources
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
@@ -33,12 +34,9 @@ _FEW_UNKNOWN = 0.01  # the share of characters that a model may lack without a w
 
 
 def read_corpus(request: CorpusRequest, frame: pd.DataFrame | None = None) -> Corpus:
-    return load_corpus(
-        request.sources if frame is None else frame,
-        format=request.format,
-        columns=request.columns,
-        detokenise=request.detokenise,
-    )
+    options = ReadOptions(request.columns, request.detokenise)
+    sources = request.sources if frame is None else frame
+    return read_sources(sources, request.format, options, request.encoding)
 
 
 def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusRequest:
@@ -55,6 +53,7 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
         request.format or remembered.format,
         request.columns or remembered.columns,
         remembered.detokenise if request.detokenise is None else request.detokenise,
+        request.encoding or remembered.encoding,
     )
 
 
@@ -65,21 +64,25 @@ class OtherCorpus(NamedTuple):
 
 
 def read_test_corpus(study: StudyFolder, given: object) -> OtherCorpus:
-    """Read a corpus with the options of the study's own, its format apart."""
+    """Read a corpus with the options of the study's own, its format and encoding apart."""
     if isinstance(given, pd.DataFrame):
         source = keep_frame(study.run, given)
     elif isinstance(given, str | PathLike):
         source = pinned(fspath(given), NAMES)
     else:
         raise ProbeError("Give the test corpus by name or path, or as a DataFrame.")
-    corpus = read_corpus(replace(study.corpus.request, sources=[source], format=None))
+    corpus = read_corpus(
+        replace(study.corpus.request, sources=[source], format=None, encoding=None)
+    )
     return OtherCorpus(corpus, source, f"{corpus.name} {corpus.fingerprint[:6]}")
 
 
 def corpus_alone(run: Path, request: CorpusRequest) -> Corpus:
     """Load the named corpus, or else the current study's, and leave the run folder as it is."""
     study = None if request.sources else StudyFolder.current(run)
-    return read_corpus(resolve_corpus(request, study))
+    corpus = read_corpus(resolve_corpus(request, study))
+    check_columns_apply(corpus, request.columns)
+    return corpus
 
 
 def model_alone(

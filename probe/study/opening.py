@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from probe.corpora.loading import check_columns_apply
 from probe.corpora.relation import Corpus
 from probe.corpora.stats import edition
 from probe.errors import ProbeError
@@ -44,11 +45,13 @@ def open_study(
     if features and (model or layer is not None):
         raise ProbeError("--features gives the states as they are. Drop --model and --layer.")
     previous = StudyFolder.current(run, is_needed=frame is None and not request.sources)
+    named_columns = request.columns
     if frame is None:
         corpus = inputs.read_corpus(request := inputs.resolve_corpus(request, previous))
     else:
         corpus = inputs.read_corpus(request, frame)
-        request = replace(request, sources=[inputs.keep_frame(run, frame)])
+        request = replace(request, sources=[inputs.keep_frame(run, frame)], encoding=None)
+    check_columns_apply(corpus, named_columns)
     about = CorpusRecord(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request)
 
     carried = previous if model is None and not features and _carries(previous, corpus) else None

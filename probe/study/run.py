@@ -55,6 +55,7 @@ def open_run(
     device: str = "auto",
     format: str | None = None,
     detokenise: bool | None = None,
+    encoding: str | None = None,
     features: _Path | None = None,
     precision: str = "auto",
     batch_size: int | None = None,
@@ -64,8 +65,8 @@ def open_run(
 
     Args:
         folder: The same as the commands' `--run`.
-        corpus: As for `load_corpus`, with `columns`, `format` and `detokenise`. A DataFrame is
-            copied into the folder. By default, the folder's corpus.
+        corpus: As for `load_corpus`, with `columns`, `format`, `detokenise` and `encoding`. A
+            DataFrame is copied into the folder. By default, the folder's corpus.
         model: As for `load_model`, with `layer`, `device` and `precision`. By default, the
             folder's model.
         features: In place of a model, a `.npy` file with one row for each relation.
@@ -73,14 +74,14 @@ def open_run(
         jobs: How many tasks are fitted at one time. By default, one for each core.
     """
     run, computing = _run_folder(folder), Computing(device, precision, batch_size, jobs)
-    named = corpus, model, layer, columns, format, detokenise, features
+    named = corpus, model, layer, columns, format, detokenise, encoding, features
     if all(argument is None for argument in named):
         if not (current := current_study(run, computing)):
             raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
         return Run(current)
     if not isinstance(features, str | PathLike | None):
         raise ProbeError("Give the features by path. numpy.save writes such a file.")
-    request, frame = _corpus_request(corpus, columns, format, detokenise)
+    request, frame = _corpus_request(corpus, columns, format, detokenise, encoding)
     matrix = expanded(features) if features else None
     return Run(
         open_study(run, request, computing, frame=frame, model=model, layer=layer, features=matrix)
@@ -320,8 +321,9 @@ def _corpus_request(
     columns: Mapping[str, str] | None = None,
     format: str | None = None,
     detokenise: bool | None = None,
+    encoding: str | None = None,
 ) -> tuple[CorpusRequest, pd.DataFrame | None]:
-    request = CorpusRequest([], format, dict(columns or {}), detokenise)
+    request = CorpusRequest([], format, dict(columns or {}), detokenise, encoding)
     if corpus is None or isinstance(corpus, pd.DataFrame):
         return request, corpus
     sources = corpus if isinstance(corpus, list | tuple) else [corpus]

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
@@ -24,7 +26,7 @@ def annotated(document, arg1, connective, arg2, detokenise=False):
         return tuple(Piece(start, end, document[start:end]) for start, end in spans)
 
     row = Annotation(1, "d", "Explicit", ["Temporal"], *map(pieces, (arg1, arg2, connective)))
-    return collect({"f": [row]}, own_labels=False, detokenise=detokenise)[0][0]
+    return collect({Path("f"): [row]}, own_labels=False, detokenise=detokenise)[0][0]
 
 
 def test_an_argument_may_be_discontinuous_and_hold_the_other():

@@ -66,7 +66,6 @@ def test_a_scripts_tsv_keeps_its_lone_quotation_marks():
         ("text,label,part\na,b,holdout\n", "line 2: the part is 'holdout'"),
         ('{"text": "a", "label": 1}\n{"text": ["b"], "label": 1}', "line 2: text is a list"),
         ('{"text": "a", "label": 1}\n\n{"text": ', "line 3: not JSON"),
-        ("text,label\ncafé é,a\n".encode() + b"caf\xe9,b\n", "line 3: the file is utf-8"),
         ("text,label\n" + "x" * 1_000_001 + ",a\n", "line 2: the text has over"),
         ("text,label\n", "no relations"),
         ("", "empty"),

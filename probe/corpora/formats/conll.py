@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.articles import Articles
 from probe.corpora.decoding import read_head
 from probe.corpora.formats.pdtb2 import mark_inter_sentential
 from probe.corpora.grids import read_json_objects
 from probe.corpora.labels import part_in_name
-from probe.corpora.spans import Piece, cut
+from probe.corpora.spans import Piece
 from probe.errors import error_at
 
 
@@ -22,6 +23,7 @@ def recognises(path: Path, options: ReadOptions) -> bool:
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     part = part_in_name(path.name) or part_in_name(path.absolute().parent.name)
+    articles = Articles(path)
     for line, record in read_json_objects(path):
         if not record.get("Type") and not record.get("Sense"):
             raise error_at(
@@ -36,18 +38,34 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 doc=str(record.get("DocID", "")),
                 type=known_type(str(record.get("Type"))),
                 senses=list(map(str, senses if isinstance(senses, list) else [senses])),
-                arg1=_pieces(record, "Arg1"),
-                arg2=_pieces(record, "Arg2"),
-                connective=_pieces(record, "Connective") if record.get("Connective") else (),
+                arg1=_pieces(articles, record, "Arg1"),
+                arg2=_pieces(articles, record, "Arg2"),
+                connective=_pieces(articles, record, "Connective")
+                if record.get("Connective")
+                else (),
                 part=part,
             )
-        yield mark_inter_sentential(row)  # The shared tasks follow PDTB 2.
+            if row.doc.startswith("chtb"):  # The Chinese corpus has relations between clauses too.
+                row.inter_sentential = _in_two_sentences(record)
+            else:
+                mark_inter_sentential(row)  # The English one follows PDTB 2.
+        yield row
 
 
-def _pieces(record: Mapping[str, Any], key: str) -> tuple[Piece, ...]:
+def _in_two_sentences(record: Mapping[str, Any]) -> bool | None:
+    """A token's fourth number is its sentence. Give None if the file has no tokens."""
+    try:
+        first, second = ({t[3] for t in record[key]["TokenList"]} for key in ("Arg1", "Arg2"))
+    except (KeyError, TypeError, IndexError):
+        return None
+    return first.isdisjoint(second) if first and second else None
+
+
+def _pieces(articles: Articles, record: Mapping[str, Any], key: str) -> tuple[Piece, ...]:
     try:
         spans = sorted((int(start), int(end)) for start, end in record[key]["CharacterSpanList"])
         text = record[key]["RawText"] if spans else ""
-        return cut(spans, text if isinstance(text, str) else " ".join(text))
+        stored = text if isinstance(text, str) else " ".join(text)
     except (KeyError, TypeError, ValueError, OverflowError):
         raise ValueError(f"{key} needs RawText and a CharacterSpanList of [start, end]") from None
+    return articles.pieces(str(record.get("DocID", "")), spans, stored)

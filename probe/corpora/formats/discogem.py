@@ -9,14 +9,17 @@ from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions
 from probe.corpora.labels import parse_part
 from probe.corpora.spans import in_sequence
-from probe.errors import error_at
+from probe.errors import check_choice, error_at
 
 # Each role's column in every version, in order of preference. `--column` overrides.
 _COLUMNS = {
-    "arg1": ("arg1singlesentence", "arg1rawtext", "arg1en", "arg1contexten", "arg1"),
-    "arg2": ("arg2singlesentence", "arg2rawtext", "arg2en", "arg2contexten", "arg2"),
+    "arg1": ("arg1singlesentence", "arg1rawtext", "sent1", "arg1en", "arg1contexten", "arg1"),
+    "arg2": ("arg2singlesentence", "arg2rawtext", "sent2", "arg2en", "arg2contexten", "arg2"),
     "sense": ("majoritylabelsampled", "semclass", "wawafree", "mven"),
+    "doc": ("datasource", "doc"),
+    "part": ("split",),
 }
+_NEEDED = ("arg1", "arg2", "sense")
 
 
 def _either_argument(role: str) -> tuple[str, str]:
@@ -44,34 +47,46 @@ _SENSES = {leaf: f"{branch}.{leaf}" for branch, leaves in _LEAVES.items() for le
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    return any(map(_is_header, grids.candidate_headers(path)))
+    return any(_is_header(keys, options) for keys in grids.candidate_headers(path))
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
-    named = {role: (grids.column_key(name),) for role, name in options.columns.items()}
-    for line, record in grids.read_records(path, _is_header):
+    for role in options.columns:
+        check_choice("column role for DiscoGeM", role, [*_COLUMNS, "label"])
+    columns = _columns(options)
+    for line, record in grids.read_records(path, lambda keys: _is_header(keys, options)):
         cells = {key: grids.cell_text(value) for key, value in record.items()}
-        for role, (key,) in named.items():
-            if key not in cells:
-                raise error_at(path, line, f"no column {options.columns[role]!r}. Check --column.")
-        arg1, arg2, label = (
-            next((cells[key] for key in named.get(role, keys) if key in cells), "")
-            for role, keys in _COLUMNS.items()
+        for name in options.columns.values():
+            if grids.column_key(name) not in cells:
+                raise error_at(path, line, f"no column {name!r}. Check --column.")
+        arg1, arg2, label, doc, part = (
+            next((cells[key] for key in keys if key in cells), "") for keys in columns.values()
         )
         leaves = [leaf.strip().casefold() for leaf in label.split(";")]
         first, second = in_sequence(arg1, arg2)
         yield Annotation(
             line=line,
-            doc=cells.get("datasource", ""),
+            doc=doc,
             type="NoRel" if leaves == ["norel"] else "Implicit",
             senses=[_SENSES.get(leaf, leaf) for leaf in leaves],
             arg1=first,
             arg2=second,
-            part=parse_part(cells.get("split", "")) or "",
+            part=parse_part(part) or "",
             inter_sentential=True,
             skip="copied from the PDTB" if cells.get("genre", "").casefold() == "pdtb" else "",
+            other_columns=(("genre", cells["genre"]),) if "genre" in cells else (),
         )
 
 
-def _is_header(keys: set[str]) -> bool:
-    return "itemid" in keys and all(keys.intersection(names) for names in _COLUMNS.values())
+def _columns(options: ReadOptions) -> dict[str, tuple[str, ...]]:
+    """Give each role's columns in order of preference, the user's first."""
+    named = {
+        r.replace("label", "sense"): (grids.column_key(n),) for r, n in options.columns.items()
+    }
+    return {role: named.get(role, ()) + usual for role, usual in _COLUMNS.items()}
+
+
+def _is_header(keys: set[str], options: ReadOptions) -> bool:
+    """A user's table may have an `itemid` too, so a named label counts only beside `datasource`."""
+    columns = _columns(options) if "datasource" in keys else _COLUMNS
+    return "itemid" in keys and all(keys.intersection(columns[role]) for role in _NEEDED)

@@ -6,13 +6,14 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.annotation import Annotation, ReadOptions, at_line
 from probe.corpora.decoding import read_head, read_lines
 from probe.corpora.grids import column_key
-from probe.corpora.labels import part_in_name
+from probe.corpora.labels import parse_type, part_in_name
 from probe.corpora.spans import Piece
 
 _NEEDED = {"doc", "unit1toks", "unit2toks", "unit1txt", "unit2txt", "origlabel"}
+_NO_TYPE = ("", "_", "none")  # as in the RST, SDRT and dependency corpora
 _GAP = "<*>"
 _RANGE = re.compile(r"\s*(\d{1,12})(?:-(\d{1,12}))?\s*")
 
@@ -33,14 +34,17 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
             if len(cells) < len(keys) or any(map(str.strip, cells[len(keys) :])):
                 raise ValueError(f"{len(cells)} columns under a header of {len(keys)}")
             row = dict(zip(keys, map(str.strip, cells), strict=False))
+            name = row.get("reltype", "")
+            kind = "" if name.casefold() in _NO_TYPE else parse_type(name)
             yield Annotation(
                 line=line,
                 doc=row["doc"],
-                type=known_type(row["reltype"]) if row.get("reltype") else "",
+                type=kind or "",
                 senses=row["origlabel"].split(";"),
                 arg1=_pieces(row["unit1toks"], row[text_keys[0]]),
                 arg2=_pieces(row["unit2toks"], row[text_keys[1]]),
                 part=part,
+                skip=f"unknown type {name[:20]!r}" if kind is None else "",
                 inter_sentential=row["s1toks"] != row.get("s2toks") if "s1toks" in row else None,
             )
 
@@ -52,6 +56,8 @@ def _header(line: str) -> list[str]:
 
 def _pieces(tokens: str, text: str) -> tuple[Piece, ...]:
     """Pair the token ranges `5-9,12` with the stretches of text between the gap marks."""
+    if tokens in ("", "_"):
+        return ()
     spans = []
     for item in tokens.split(","):
         if not (match := _RANGE.fullmatch(item)):

@@ -7,10 +7,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.decoding import decode, plain_name, read_bytes, read_head, read_text
+from probe.corpora.articles import Articles
+from probe.corpora.decoding import plain_name, read_head, read_text
 from probe.corpora.formats.pdtb2 import mark_inter_sentential
 from probe.corpora.labels import pdtb_sense
-from probe.corpora.spans import Piece, cut, parse_spans
+from probe.corpora.spans import parse_spans
 from probe.errors import error_at
 
 _BAR = "_" * 56
@@ -26,14 +27,15 @@ def recognises(path: Path, options: ReadOptions) -> bool:
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     doc = Path(plain_name(path)).stem
-    article = _read_article(path, doc)
+    articles = Articles(path)
     for line, block in _blocks(path):
         with at_line(path, line):
             kind, by_connective, selections = _parse(block)
             if not {"Arg1", "Arg2"} <= selections.keys():
                 raise ValueError("the relation that starts here lacks Arg1 or Arg2")
             arg1, arg2, connective = (
-                _pieces(selections.get(name, ("", "")), article) for name in ("Arg1", "Arg2", kind)
+                articles.pieces(doc, parse_spans(spans), text)
+                for spans, text in (selections.get(n, ("", "")) for n in ("Arg1", "Arg2", kind))
             )
             senses = [sense for own in by_connective for sense in own]
             row = Annotation(line, doc, known_type(kind), senses, arg1, arg2, connective)
@@ -80,21 +82,3 @@ def _parse(block: Sequence[str]) -> tuple[str, list[list[str]], dict[str, _Selec
         elif section == kind and not item.startswith("#"):
             senses.append([word for word in item.split(",") if pdtb_sense(word)])
     return kind, list(filter(None, senses)), selections
-
-
-def _read_article(path: Path, doc: str) -> str:
-    folder = path.absolute().parent
-    for root in folder.parents[:3]:
-        for raw in (root / "raw" / "wsj" / folder.name / doc, root / "raw" / folder.name / doc):
-            if raw.is_file():
-                return decode(raw, read_bytes(raw))
-    return ""
-
-
-def _pieces(selection: _Selection, article: str) -> tuple[Piece, ...]:
-    """Cut from the article where it agrees with the stored text, since its gaps are certain."""
-    spans, text = parse_spans(selection[0]), selection[1]
-    pieces = tuple(Piece(start, end, article[start:end]) for start, end in spans)
-    agrees = "".join("".join(piece.text for piece in pieces).split()) == "".join(text.split())
-    trimmed = "\n".join(line.strip() for line in text.split("\n"))
-    return pieces if agrees else max(cut(spans, text), cut(spans, trimmed), key=len)

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.articles import Articles
 from probe.corpora.decoding import read_head, read_lines
 from probe.corpora.labels import parse_type
-from probe.corpora.spans import cut, parse_spans
+from probe.corpora.spans import parse_spans
 
 _N_COLUMNS = 48
 # The fields that are read: the index in a pipe file, and the column of pdtb2.csv.
@@ -36,12 +37,13 @@ def recognises_pipe(path: Path, options: ReadOptions) -> bool:
 
 
 def read_pipe(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    articles = Articles(path)
     for line, content in read_lines(path):
         cells = content.split("|")
         with at_line(path, line):
             if len(cells) != _N_COLUMNS:
                 raise ValueError(f"{len(cells)} columns, where PDTB 2 has {_N_COLUMNS}")
-            yield _annotation(line, [cells[index] for index in _FIELDS])
+            yield _annotation(articles, line, [cells[index] for index in _FIELDS])
 
 
 def recognises_csv(path: Path, options: ReadOptions) -> bool:
@@ -49,21 +51,26 @@ def recognises_csv(path: Path, options: ReadOptions) -> bool:
 
 
 def read_csv(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    articles = Articles(path)
     for line, record in grids.read_records(path, _is_header):
         with at_line(path, line):
-            yield _annotation(line, [grids.cell_text(record.get(key)) for key in _FIELDS.values()])
+            yield _annotation(
+                articles, line, [grids.cell_text(record.get(key)) for key in _FIELDS.values()]
+            )
 
 
 def _is_header(keys: set[str]) -> bool:
     return keys >= {"relation", "section", "arg1spanlist", "arg1rawtext", "connheadsemclass1"}
 
 
-def _annotation(line: int, fields: Sequence[str]) -> Annotation:
+def _annotation(articles: Articles, line: int, fields: Sequence[str]) -> Annotation:
     kind, section, number = (field.strip().removesuffix(".0") for field in fields[:3])
     if not (section.isdecimal() and number.isdecimal()):
         raise ValueError(f"section {section[:20]!r} and file {number[:20]!r} are not numbers")
-    arg1, arg2, connective = (cut(parse_spans(fields[n]), fields[n + 1]) for n in (3, 5, 7))
     doc = f"wsj_{int(section):02}{int(number):02}"
+    arg1, arg2, connective = (
+        articles.pieces(doc, parse_spans(fields[n]), fields[n + 1]) for n in (3, 5, 7)
+    )
     row = Annotation(line, doc, known_type(kind), fields[9:], arg1, arg2, connective)
     row.n_first_senses = 2
     return mark_inter_sentential(row)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +16,7 @@ from probe.corpora.export import EXPORTED
 from probe.corpora.labels import parse_part, part_in_name, pdtb_sense
 from probe.corpora.spans import Piece, in_sequence
 from probe.errors import ProbeError, check_choice, error_at
+from probe.terminal import printable
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -37,6 +38,11 @@ NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
 REMEDY = (
     "Rename yours, or name them, as in --column sense=NAME or, in Python, columns={'sense': NAME}"
 )
+_FROM_PANDAS = 'Write one object for each row, as by DataFrame.to_json(orient="records").'
+_PRINTED_ITEM = r"""'([^']*)'|"([^"]*)"|(-?\d+(?:\.\d+)?)"""
+_PRINTED_LIST = re.compile(
+    rf"\[\s*(?:(?:{_PRINTED_ITEM})(?:,\s*|\s+|(?=\])))*+\]|\((?:'[^']*',? ?)++\)"
+)
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
@@ -45,7 +51,7 @@ def recognises(path: Path, options: ReadOptions) -> bool:
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     if not recognises(path, options):
-        raise error_at(path, 1, f"{describe_missing(grids.candidate_headers(path), options)}.")
+        raise error_at(path, 1, f"{describe_missing(grids.candidate_rows(path), options)}.")
     records = grids.read_records(path, lambda keys: _is_header(keys, options))
     return _annotations(path, records, options)
 
@@ -54,7 +60,7 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation
     """Read a DataFrame. In messages, its rows count as lines from 0."""
     keys = set(map(grids.column_key, frame.columns))
     if not _is_header(keys, options):
-        raise ProbeError(f"DataFrame: {describe_missing([keys], options)}.")
+        raise ProbeError(f"DataFrame: {describe_missing([list(frame.columns)], options)}.")
     cells = frame.astype(object).where(frame.notna(), None).to_numpy().tolist()
     cells = [[list(c) if isinstance(c, tuple | np.ndarray) else c for c in row] for row in cells]
     rows = enumerate([list(frame.columns), *cells], -1)
@@ -71,10 +77,19 @@ def read_pairs(path: Path) -> list[tuple[str, str]]:
     return pairs
 
 
-def describe_missing(headers: Iterable[set[str]], options: ReadOptions) -> str:
-    nearest = max(headers, key=lambda keys: len(_columns(keys, options)), default=set())
-    absent = [name for name in options.columns.values() if grids.column_key(name) not in nearest]
-    found = ", ".join(key[:20] for key in sorted(nearest)[:12]) or "nothing"
+def describe_missing(rows: Iterable[Sequence[Any]], options: ReadOptions) -> str:
+    """Say what the likeliest header among some rows lacks."""
+
+    def n_roles(names: Sequence[str]) -> int:
+        return len(_columns(set(map(grids.column_key, names)), options))
+
+    headers = ([name for name in map(grids.cell_text, row) if name] for row in rows)
+    nearest = max(headers, key=lambda names: (n_roles(names), len(names) > 1), default=[])
+    if not n_roles(nearest) and len(nearest) > 1 and any(len(n.split()) > 3 for n in nearest):
+        return f"found {len(nearest)} columns, but no header. Add a first line of names. {NEEDS}"
+    keys = set(map(grids.column_key, nearest))
+    absent = [name for name in options.columns.values() if grids.column_key(name) not in keys]
+    found = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
     needs = f"There is no column {absent[0]!r}" if absent else NEEDS
     return f"found the columns {found}. {needs}. {REMEDY}"
 
@@ -105,15 +120,21 @@ def _annotations(
 ) -> Iterator[Annotation]:
     columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
     file_part, n_untyped_connectives = part_in_name(path.name), 0
+    odd_parts: set[str] = set()
     for line, record in records:
         keys = tuple(record)
         if keys not in columns_by_keys:
             columns_by_keys[keys] = _columns(keys, options)
         with at_line(path, line):
-            annotation = _annotation(line, record, columns_by_keys[keys])
+            annotation = _annotation(path, line, record, columns_by_keys[keys])
+        if "part" in columns_by_keys[keys] and not annotation.part:
+            odd_parts.add(grids.cell_text(record.get(columns_by_keys[keys]["part"])).casefold())
         annotation.part = annotation.part or file_part
         n_untyped_connectives += bool(annotation.connective and not annotation.type)
         yield annotation
+    if odd := sorted(odd_parts - {"", "explicit", "implicit", "all"}):
+        message = "%s: the column split has %r, which is not train, dev or test, and gives no part."
+        log.warning(message, path, odd[0][:40])
     if n_untyped_connectives:
         log.warning(
             "%s: %d rows have a connective but no type. It could be an annotator's, so the model "
@@ -123,9 +144,13 @@ def _annotations(
         )
 
 
-def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]) -> Annotation:
+def _annotation(
+    path: Path, line: int, record: Mapping[str, Any], columns: Mapping[str, str]
+) -> Annotation:
     def cell(role: str) -> str:
         value = record.get(columns[role]) if role in columns else None
+        if isinstance(value, dict) and all(key.isdecimal() for key in map(str, value)):
+            raise error_at(path, line, f"{role} holds a whole column. {_FROM_PANDAS}")
         if isinstance(value, list | dict | bytes):
             raise ValueError(f"{role} is a {type(value).__name__}, not text")
         return grids.cell_text(value)
@@ -162,6 +187,8 @@ def _annotation(line: int, record: Mapping[str, Any], columns: Mapping[str, str]
 
 def _split(cell: str) -> list[str]:
     """Semicolons always separate senses. Commas and bars do only between the PDTB's."""
+    if _PRINTED_LIST.fullmatch(cell):  # as pandas writes a list, an array or a tuple
+        return ["".join(groups) for groups in re.findall(_PRINTED_ITEM, cell)]
     pieces = re.split(r"[;,|]", cell)
     return pieces if all(map(pdtb_sense, pieces)) else cell.split(";")
 

@@ -59,13 +59,14 @@ def sweep(
         inter_sentential: Drop implicit relations inside a sentence.
         evidence: Also run every control at each model's chosen place.
         refit: Fit stored cells again.
-        **opening: `columns`, `format`, `detokenise`, `device`, `precision`, `batch_size` and
-            `jobs`, as for `open_run`.
+        **opening: `columns`, `format`, `detokenise`, `encoding`, `device`, `precision`,
+            `batch_size` and `jobs`, as for `open_run`.
     """
-    known = ["columns", "format", "detokenise", *(field.name for field in fields(Computing))]
+    of_computing = [field.name for field in fields(Computing)]
+    known = ["columns", "format", "detokenise", "encoding", *of_computing]
     for name in opening:
         check_choice("option", name, [*known, *(field.name for field in fields(Axes)), "senses"])
-    computing = Computing(**{name: opening.pop(name) for name in known[3:] if name in opening})
+    computing = Computing(**{name: opening.pop(name) for name in of_computing if name in opening})
     study = study_without_model(folder, corpus, computing, **opening)
     axes = Axes(*map(_several, (models, layers, states, pools, spans, seeds)))
     options = Options(senses, split, inter_sentential=inter_sentential, refit=refit)
