@@ -38,7 +38,9 @@ def tables(corpus, levels, systems, folder):
         figures = 100 * found.set_index("system")[["accuracy", "macro_f1", "validation"]]
         figures["half_width"] = (50 * (found.macro_f1_high - found.macro_f1_low)).to_numpy()
         print(found.filter(regex="^(level|n_|majority)").iloc[0].to_dict())
-        print(figures.groupby("system").agg(["mean", "std", "min"]).round(1), flush=True)
+        print(
+            figures.groupby("system").agg(["mean", "std", "min"]).round(1).to_string(), flush=True
+        )
 
 
 @main.command()

@@ -151,7 +151,9 @@ class Solver:
 
     def _widen_if_needed(self, resolution: float) -> None:
         """Go over to float64 when float32 could not tell whether the gradient is small enough."""
-        noise = np.finfo(np.float32).eps * np.sqrt(len(self._y))
+        # The terms of a column that is not centred do not cancel, so its partial sums grow faster.
+        n_rows = len(self._y)
+        noise = np.finfo(np.float32).eps * (np.sqrt(n_rows) if self._has_intercept else n_rows / 4)
         if self._features.dtype == np.float32 and resolution < 2 * noise:
             self._features = _prepare(self._X, np.float64, self._has_intercept)[0]
             self._margins, self._quadratic = self._w @ self._features + self._b, None

@@ -85,6 +85,14 @@ def test_a_study_gives_what_liblinear_gives_on_the_final_cell_states_of_the_two_
     assert " so " in run.states()[1].text[0]
 
 
+@pytest.mark.filterwarnings("error")
+def test_it_converges_on_states_as_large_and_far_from_zero_as_cells_are():
+    rng, y = np.random.default_rng(0), np.arange(7000) < 3000
+    X = (rng.standard_normal((7000, 60)) + 0.1 * y[:, None] + 10) * rng.lognormal(0, 1.5, 60)
+    y[6500:] = True
+    assert AUTHOR.fit_probe(X.astype(np.float32), y, np.arange(7000) >= 6000).fit.violation <= 1e-3
+
+
 def test_the_grid_stays_fixed_where_the_thesis_protocol_extends_it():
     X = np.random.default_rng(0).standard_normal((400, 5))
     fits = [
