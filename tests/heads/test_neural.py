@@ -31,6 +31,8 @@ def randomised(name, n_classes=3):
     for parameter in classifier.network.double().parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     classifier.network.embedding.weight.data[PAD] = 0
+    if "seq2seq" in name:
+        classifier.network.hold_over_padding()
     return classifier
 
 
@@ -56,6 +58,7 @@ def read(w, names, inputs):
 
 
 def decode(w, arg1, arg2):
+    arg1 = [np.append(x, 0) for x in arg1]  # The last input marks padding.
     forward, h_forward, c_forward = read(w, "encoder.{}_l0", arg1)
     backward, h_backward, c_backward = read(w, "encoder.{}_l0_reverse", arg1[::-1])
     memory = [np.concatenate(both) for both in zip(forward, backward[::-1], strict=True)]
@@ -152,6 +155,8 @@ def test_only_a_joined_pool_cannot_tell_which_argument_has_a_word(name, device, 
     assert figures[epoch - 1] == max(figures) == (0.5 if name == "CNN-joined" else 1)
     on_device = classifier.logits(PAIRS)
     classifier.network.cpu()
+    alone = [classifier.logits([pair])[0] for pair in PAIRS]  # Training leaves padding harmless.
+    np.testing.assert_allclose(classifier.logits(PAIRS), alone, atol=1e-4)
     np.testing.assert_allclose(classifier.logits(PAIRS), on_device, atol=1e-2)
 
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,8 +28,7 @@ class _NeuralHead(Head):
         given, protocol = self.materials, self.materials.protocol
         (rows, y), (held_out, labels) = fold.take(TRAIN), fold.take(VALIDATION)
         pairs, n_classes = [given.pairs[row] for row in rows], int(y.max()) + 1
-        with torch.random.fork_rng([given.device] if given.device.type == "cuda" else []):
-            torch.manual_seed(given.seed)
+        with _repeatably(given.seed, given.device):
             classifier = training.untrained(self.name, pairs, given.given_embeddings, n_classes)
             classifier.network.to(given.device)
             fitted = _FittedNetwork(given, classifier)
@@ -38,6 +38,19 @@ class _NeuralHead(Head):
 
             fitted.epoch = training.fit(classifier, pairs, y, validate, protocol.equal_classes)
         return fitted
+
+
+@contextmanager
+def _repeatably(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch and use one thread, for a while. The steps are too small to gain from more."""
+    n_threads = torch.get_num_threads()
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(n_threads)
 
 
 class CNN(_NeuralHead):

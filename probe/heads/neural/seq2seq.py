@@ -7,13 +7,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import normalize, pad
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
 
 from probe.heads.neural.network import Network, output_layer
 from probe.heads.neural.tokens import MAX_TOKENS, PAD, Batch
 
 UNITS = 64  # of the decoder, of the encoder's two directions together, and of the attention
 WIDTH = 64  # of the attention vector
+_SATURATED = 1e4
 
 
 class Decoded(NamedTuple):
@@ -25,7 +25,7 @@ class EncoderDecoder(Network):
     def __init__(self, embeddings: Tensor, n_classes: int) -> None:
         super().__init__(embeddings, n_classes)
         width = embeddings.shape[1]
-        self.encoder = nn.LSTM(width, UNITS // 2, batch_first=True, bidirectional=True)
+        self.encoder = nn.LSTM(width + 1, UNITS // 2, batch_first=True, bidirectional=True)
         self.decoder = nn.LSTMCell(width + WIDTH, UNITS)
         self.keys = nn.Linear(UNITS, UNITS, bias=False)
         self.query = nn.Linear(UNITS, UNITS)
@@ -35,6 +35,17 @@ class EncoderDecoder(Network):
         for name, bias in self.named_parameters():
             if ".bias_hh" in name:  # The forget gates start open, as TensorFlow's do.
                 nn.init.ones_(bias.chunk(4)[1])
+        self.hold_over_padding()
+
+    def hold_over_padding(self) -> None:
+        """Let the encoder's last input, which marks padding, shut the input and forget nothing.
+
+        Saturated gates have no gradient, so this lasts. Packed sequences are several times slower.
+        """
+        for weight in (self.encoder.weight_ih_l0, self.encoder.weight_ih_l0_reverse):
+            input_gate, forget_gate, *_ = weight[:, -1].chunk(4)  # type: ignore[index]
+            nn.init.constant_(input_gate, -_SATURATED)
+            nn.init.constant_(forget_gate, _SATURATED)
 
     def decode(self, batch: Batch) -> Decoded:
         """Attend additively, with a weight-normalised score. Each step feeds the next."""
@@ -54,11 +65,15 @@ class EncoderDecoder(Network):
 
     def _encode(self, words: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Give a vector for each word, and the two directions' final states side by side."""
-        lengths = (words != PAD).sum(dim=1).cpu()
-        packed = pack_padded_sequence(self.embed(words), lengths, True, enforce_sorted=False)
-        outputs, (hidden, cell) = self.encoder(packed)
-        memory = pad_packed_sequence(outputs, batch_first=True, total_length=words.shape[1])[0]
-        return self.dropout(memory), (torch.cat([*hidden], dim=1), torch.cat([*cell], dim=1))
+        is_padding, half = (words == PAD)[:, :, None], UNITS // 2
+        memory, (_, cell) = self.encoder(torch.cat([self.embed(words), is_padding], dim=2))
+        hidden = torch.cat([_at_last_word(memory, words)[:, :half], memory[:, 0, half:]], dim=1)
+        return self.dropout(memory), (hidden, torch.cat([*cell], dim=1))
+
+
+def _at_last_word(steps: Tensor, words: Tensor) -> Tensor:
+    last = (words != PAD).sum(dim=1) - 1
+    return steps[torch.arange(len(last), device=last.device), last]
 
 
 class LastState(EncoderDecoder):
@@ -69,9 +84,7 @@ class LastState(EncoderDecoder):
         self.output = output_layer(WIDTH, n_classes)
 
     def forward(self, batch: Batch) -> Tensor:
-        last = (batch.arg2 != PAD).sum(dim=1) - 1
-        examples = torch.arange(len(last), device=last.device)
-        return self.output(self.decode(batch).vectors[examples, last])
+        return self.output(_at_last_word(self.decode(batch).vectors, batch.arg2))
 
 
 class WholeSequence(EncoderDecoder):
