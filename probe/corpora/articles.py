@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from probe.corpora.decoding import decode, read_bytes
 from probe.corpora.spans import Piece, Span, cut
+from probe.errors import ProbeError
 
 
 class Articles:
@@ -34,5 +36,6 @@ class Articles:
         for root in self._roots if doc == Path(doc).name else ():
             for raw in (root / doc, root / "wsj" / section / doc, root / section / doc):
                 if raw.is_file():
-                    return decode(raw, read_bytes(raw))
+                    with suppress(ProbeError):  # The stored text serves for a damaged article.
+                        return decode(raw, read_bytes(raw))
         return ""
