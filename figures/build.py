@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import click
+import pandas as pd
 
 import probe
 
@@ -19,6 +20,22 @@ MODELS = {
     "SmolLM2-135M-Instruct": "hf:HuggingFaceTB/SmolLM2-135M-Instruct",
 }
 SWEEP = "--split implicit --inter-sentential --layer all --pool mean --pool final --evidence"
+
+
+def with_full_stops(path):
+    """TED-MDB's arguments lack the final stop that GDTB's have, and a final state feels that."""
+    relations = [r for r in probe.load_corpus(path) if r.inter_sentential]
+    return pd.DataFrame(
+        {
+            "doc": r.doc,
+            "type": r.type,
+            "sense": r.senses,
+            "arg1": f"{r.arg1}.",
+            "arg2": f"{r.arg2}.",
+        }
+        for r in relations
+        if r.type in ("Implicit", "EntRel")
+    )
 
 
 def test_elsewhere(folder, corpus, test_corpus):
@@ -46,6 +63,8 @@ def main(corpus, test_corpus, folder, output):
     shutil.copy(drawn, output / "layers.png")
     if test_corpus:
         test_elsewhere(folder, corpus, test_corpus)
+        print("The same, with a full stop after each argument:")
+        test_elsewhere(folder, corpus, with_full_stops(test_corpus))
 
 
 if __name__ == "__main__":

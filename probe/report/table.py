@@ -97,6 +97,6 @@ class Table:
 def _fill(template: str, row: Mapping[str, Any]) -> str:
     try:
         filled = {key: value for key, value in row.items() if value is not None}
-        return printable(template.format_map(filled))
+        return printable(" ".join(template.format_map(filled).splitlines()))
     except KeyError:
         return _MISSING

@@ -9,6 +9,7 @@ from probe import heat_maps
 from probe.heat_maps import Trace
 from probe.report.templating import write_page
 from probe.results.examples import Example, Extremes
+from probe.terminal import printable
 
 Captioned = Sequence[tuple[str, Trace]]
 
@@ -27,10 +28,10 @@ def print_traces(title: str, sections: Captioned) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     limit = heat_maps.shared_limit([trace for _, trace in sections])
-    console.print(heat_maps.printable(title), soft_wrap=True)
+    console.print(printable(title), soft_wrap=True)
     heat_maps.print_scale(console, limit)
     for caption, trace in sections:
-        console.print(f"\n{heat_maps.printable(caption)}", soft_wrap=True)
+        console.print(f"\n{printable(caption)}", soft_wrap=True)
         heat_maps.print_text(console, trace, limit)
 
 

@@ -11,7 +11,7 @@ from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver
 from probe.parallel import run_all
-from probe.report.probes.tables import PUBLISHED
+from probe.report.published import PROBES
 from probe.results.probes import WeightSpread, correlations
 from probe.results.record import TaskName
 from probe.results.setting import Setting
@@ -37,7 +37,7 @@ def probe_task(X, task, protocol):
 def test_table_5_3_follows_from_table_5_2():
     published = [
         SimpleNamespace(sense=sense, split=split, accuracy=percent, n_active=n_active, n_train=9)
-        for (sense, split), (percent, n_active) in PUBLISHED.items()
+        for (sense, split), (percent, n_active, _) in PROBES.items()
     ]
     rows = correlations(published)
     assert [(row.split, round(row.r, 4), round(row.p, 2), row.n) for row in rows] == [
