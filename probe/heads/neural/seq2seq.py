@@ -40,7 +40,7 @@ class EncoderDecoder(Network):
     def hold_over_padding(self) -> None:
         """Let the encoder's last input, which marks padding, shut the input and forget nothing.
 
-        Saturated gates have no gradient, so this lasts. Packed sequences are several times slower.
+        Saturated gates have no gradient, so this lasts. Packed sequences are slower on a CPU.
         """
         for weight in (self.encoder.weight_ih_l0, self.encoder.weight_ih_l0_reverse):
             input_gate, forget_gate, *_ = weight[:, -1].chunk(4)  # type: ignore[index]
