@@ -20,8 +20,8 @@ _PARTS = {
     **dict.fromkeys(["validation", "valid", "val", "dev", "development"], "validation"),
     **dict.fromkeys(["test", "testing"], "test"),
 }
-# SentEval's. In a file's name they would more likely be languages.
-_SHORT_PARTS = {"tr": "train", "va": "validation", "te": "test"}
+# The short forms are SentEval's. In a file's name they would more likely be languages.
+_PARTS_IN_CELLS = _PARTS | {"tr": "train", "va": "validation", "te": "test"}
 
 
 def parse_type(name: str) -> str | None:
@@ -29,7 +29,7 @@ def parse_type(name: str) -> str | None:
 
 
 def parse_part(name: str) -> str | None:
-    return (_PARTS | _SHORT_PARTS).get(name.strip().casefold())
+    return _PARTS_IN_CELLS.get(name.strip().casefold())
 
 
 def part_in_name(name: str) -> str:
