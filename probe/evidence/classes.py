@@ -43,8 +43,9 @@ class Scorer:
         bootstrap, charged = self._bootstrap, self._charged(chosen)
         confusion = np.zeros((self._n_classes,) * 2, dtype=int)
         np.add.at(confusion, (charged, chosen), 1)
+        class_f1s = self._f1s(chosen)
         classes = []
-        for n, f1s in enumerate(self._f1s(chosen)):
+        for n, f1s in enumerate(class_f1s):
             n_gold, n_chosen = int(confusion[n].sum()), int(confusion[:, n].sum())
             f1 = bootstrap.proportion(f1s, n_units=n_gold) if n_gold else None
             classes.append(ClassScore(n_gold, n_chosen, int(confusion[n, n]), f1))
@@ -56,7 +57,7 @@ class Scorer:
         )
         return Scores(
             accuracy=bootstrap.proportion(n_right / n_all),
-            macro_f1=bootstrap.proportion(self._macro_f1s(chosen)),
+            macro_f1=bootstrap.proportion(self._macro(class_f1s)),
             n_averaged=len(np.unique(self._first)),
             conll_f1=bootstrap.proportion(2 * n_right / (n_answers + n_all)),
             classes=classes,
@@ -65,7 +66,8 @@ class Scorer:
 
     def lead(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         """Give the paired difference in macro-F1."""
-        return self._bootstrap.difference(self._macro_f1s(first), self._macro_f1s(second))
+        ahead, behind = self._macro(self._f1s(first)), self._macro(self._f1s(second))
+        return self._bootstrap.difference(ahead, behind)
 
     def _charged(self, chosen: np.ndarray) -> np.ndarray:
         is_right = [label in own for label, own in zip(chosen.tolist(), self._gold, strict=True)]
@@ -81,5 +83,5 @@ class Scorer:
             rows.append(np.divide(hits, sizes, own, where=sizes > 0))
         return np.array(rows)
 
-    def _macro_f1s(self, chosen: np.ndarray) -> np.ndarray:
-        return self._f1s(chosen)[np.unique(self._first)].mean(axis=0)
+    def _macro(self, class_f1s: np.ndarray) -> np.ndarray:
+        return class_f1s[np.unique(self._first)].mean(axis=0)
