@@ -1,50 +1,37 @@
 """Record what a release stores and offers: python -m tests.release.pin FOLDER
 
-Run it once, with the released `probe` installed, and commit FOLDER. Later code is held to it.
+FOLDER is named for the release, which needs an entry in `scripts.py`. Run it once, with that
+release installed, and commit FOLDER. Later code is held to it.
 """
 
 import inspect
 import json
+import re
 import shutil
 import sys
 from contextlib import chdir
 from dataclasses import fields, is_dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import click
+import pandas as pd
 from click.testing import CliRunner
 
 import probe
 from probe.cli import main
 from tests.helpers import random_texts, save_network, write_csv, write_toy_corpus
+from tests.release import scripts
 
-INPUTS = ("toy.csv", "tiny.safetensors", "vectors.txt", "pairs.csv")
-_TASK = "--sense temporal --split explicit"
-_SMALL = "--memory vectors.txt --embeddings vectors.txt --attention-size 4"
-_SAVED = "temporal_explicit.safetensors"
-COMMANDS = [
-    "extract --corpus toy.csv --model tiny.safetensors --run run",
-    "lasso --run run",
-    f"lasso {_TASK} --protocol strict --pool mean --seed 1 --run run",
-    "evidence --sense temporal --sense expansion --sense rare --control all --run run",
-    f"generate The {_TASK} --length 9 --contexts 10 --directions 19 --connective so --run run",
-    f"semder {_TASK} {_SMALL} --run run",
-    f"compare {_TASK} {_SMALL} --run run",
-    f"semder --load {_SAVED} --pairs pairs.csv --memory vectors.txt",
-    f"trace river {_TASK} --run run",
-    "trace --neuron 3 --top 1 --run run",
-    "corpus stats --run run",
-    "model info --run run",
-    "plot --run run",
-    "report --run run",
-    "run --sense temporal --corpus toy.csv --model tiny.safetensors --run other",
-    "model train vectors.txt -o trained --neurons 4 --steps 2 --batch-size 2 --window 8",
-]
+INPUTS = ("toy.csv", "other.csv", "tiny.safetensors", "vectors.txt", "pairs.csv")
 
 
 def write_inputs():
-    with write_toy_corpus(Path("toy.csv"), n=640).open("a", encoding="utf-8") as file:
-        file.write("d0,Implicit,rare,A rare sense.,It has one example\n")
+    toy = pd.read_csv(write_toy_corpus(n=480))
+    toy.assign(genre=[("news", "talk")[n // 8 % 2] for n in toy.index]).to_csv(
+        "toy.csv", index=False
+    )
+    write_toy_corpus("other.csv", n=96, seed=1)
     save_network("tiny.safetensors")
     words = sorted({*random_texts(1, n_words=99)[0].split(), "qqq", "xxx", "zzz", "jjj"})
     lines = (f"{word} {n % 3 - 1} {n % 5 / 4} {n / 9:.2f}\n" for n, word in enumerate(words))
@@ -52,16 +39,44 @@ def write_inputs():
     write_csv("pairs.csv", [("arg1", "arg2"), ("the ferry.", "ran jjj"), ("the ferry.", "qqq")])
 
 
-def run_commands():
-    """Run every command in the working folder, and give the JSON that each prints."""
+def run_commands(release):
+    """Run a release's commands in the working folder, and give the JSON that each prints."""
     printed = {}
-    for line in COMMANDS:
-        if "--load" in line:
-            shutil.copy(next(Path("run").rglob(f"semder/{_SAVED}")), ".")
-        result = CliRunner().invoke(main, [*line.split(), "--json"], catch_exceptions=False)
+    for line in scripts.COMMANDS[release]:
+        words = line.split()
+        if "--load" in words:
+            saved = words[words.index("--load") + 1]
+            shutil.copy(next(Path("run").rglob(f"{words[0]}/{saved}")), ".")
+        result = CliRunner().invoke(main, [*words, "--json"], catch_exceptions=False)
         assert result.exit_code == 0, result.output
         printed[line] = json.loads(result.stdout)
     return printed
+
+
+def frame_columns():
+    """Give the columns of every DataFrame that the folder `run` leads to."""
+    run = probe.open_run("run", corpus="toy.csv", model="tiny.safetensors")
+    frames = {name: call(run) for name, call in scripts.FRAMES.items()}
+    tables = {path.stem for path in Path("run").rglob("*.csv")} - {"predictions"}
+    frames |= {f"table {name}": run.table(name) for name in sorted(tables)}
+    return {name: list(frame.columns) for name, frame in frames.items()}
+
+
+def keywords():
+    """Give the keywords that each call takes, where its signature shows only `**setting`."""
+    run = probe.open_run("keywords", corpus="toy.csv", model="tiny.safetensors")
+
+    def is_taken(call, name, value):
+        try:
+            call(run, **{name: value})
+        except (probe.ProbeError, TypeError):
+            return False
+        return True
+
+    return {
+        method: [name for name, value in scripts.KEYWORDS.items() if is_taken(call, name, value)]
+        for method, call in scripts.CALLS.items()
+    }
 
 
 def key_paths(content, path=""):
@@ -123,6 +138,12 @@ def flags():
     }
 
 
+def examples(page):
+    """Give a page's examples of extensions, each under the name of its first class."""
+    blocks = re.findall(r"(?s)```py\n(.*?)```", page)
+    return {re.search(r"class (\w+)", block)[1]: block for block in blocks}
+
+
 def write_lines(path, content):
     """Write a JSON object with one entry on each line."""
     entries = (f"{json.dumps(key)}: {json.dumps(value)}" for key, value in content.items())
@@ -133,18 +154,26 @@ def pin(folder):
     folder.mkdir()
     with chdir(folder):
         write_inputs()
-        printed = run_commands()
+        printed = run_commands(folder.name)
+    with TemporaryDirectory() as scratch, chdir(scratch):
+        shutil.copytree(folder, ".", dirs_exist_ok=True)
+        write_lines(folder / "columns.json", frame_columns())
+        write_lines(folder / "keywords.json", keywords())
     keys = {line: sorted(key_paths(content)) for line, content in printed.items()}
     write_lines(folder / "json-keys.json", keys)
     write_lines(folder / "signatures.json", signatures())
     write_lines(folder / "flags.json", flags())
     write_lines(folder / "labelled.json", next(v for k, v in printed.items() if "--load" in k))
+    manual = (Path(probe.__file__).parents[1] / "docs" / "architecture.md").read_text("utf-8")
+    write_lines(folder / "extensions.json", examples(manual))
     for path in [folder / "other", *folder.rglob("figures")]:
         shutil.rmtree(path, ignore_errors=True)
     for pattern in ("*.md", "*.tex", "*.html", "trained"):
         for path in list(folder.rglob(pattern)):
             path.unlink()
-    (folder / _SAVED).unlink()
+    for path in list(folder.glob("*.safetensors")):
+        if path.name not in INPUTS:
+            path.unlink()
 
 
 if __name__ == "__main__":
