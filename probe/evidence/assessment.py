@@ -138,9 +138,9 @@ def _survey(
         n_active += [len(probe.selection.fit.neurons) for probe in fitted]
         by_fold = []
         for fold, probe in zip(draw.folds, fitted, strict=True):
-            trial = Trial.of(head.X, fold, draw.grouping.documents)
             index = len(counts)  # of this fold among those of all draws; it seeds the rotation
-            by_fold.append(_curves(trial, probe, fold, draw, index, is_whole=number == 0))
+            trial = Trial.of(head.X, fold, draw.grouping.documents)
+            by_fold.append(_curves(head, trial, probe, fold, draw, index, is_whole=number == 0))
             counts.append(sparsity.count_at_equal_sizes(trial, head.protocol, rng))
             if index == 0:
                 first = _first_fold(trial, by_fold[0], _strongest(probe, fold))
@@ -169,7 +169,9 @@ def _count_and_locate(
     random, votes, tops = [], [], []
     for fold, probe in zip(task.folds, probes, strict=True):
         trial = Trial.of(head.X, fold, task.grouping.documents)
-        random.append([[few_neurons.fit_on(trial, order[:k]) for order in orders] for k in ks])
+        final = _as_finally_fitted(head, trial, fold, task)
+        random.append([[few_neurons.fit_on(final, order[:k]) for order in orders] for k in ks])
+        del final
         votes.append(location.vote(trial, location.N_SUBSAMPLES // len(task.folds), rng))
         strongest = _strongest(probe, fold)[: location.N_TOP]
         tops.append(location.with_duplicates(trial.train[0], strongest))
@@ -185,7 +187,13 @@ def _count_and_locate(
 
 
 def _curves(
-    trial: Trial, probe: FittedProbe, fold: Fold, task: Task, rotation: int, is_whole: bool
+    head: LassoHead,
+    trial: Trial,
+    probe: FittedProbe,
+    fold: Fold,
+    task: Task,
+    rotation: int,
+    is_whole: bool,
 ) -> Curves:
     """Fit on chosen neurons and on rotated ones: a few, or if `is_whole` up to many."""
     few = ks = few_neurons.sizes_of_few(trial.n_neurons)
@@ -193,10 +201,13 @@ def _curves(
         longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
         n_train = min(len(own.take(TRAIN)[0]) for own in task.folds)
         ks = few_neurons.powers_of_two(max(few[-1], min(trial.n_neurons, longest, n_train // 2)))
-    chosen = few_neurons.curve(trial, ks)
+    chosen, final = few_neurons.curve(trial, ks), _as_finally_fitted(head, trial, fold, task)
+    if final is not trial:  # Validation keeps the figures of the fits that had not seen it.
+        pairs = zip(few_neurons.curve(final, ks), chosen, strict=True)
+        chosen = [point._replace(validation=unseen.validation) for point, unseen in pairs]
     return Curves(
         chosen=chosen,
-        rotated=few_neurons.curve(rotated(trial, rotation, fast=task.tests_every_row), ks),
+        rotated=few_neurons.curve(rotated(final, rotation, fast=task.tests_every_row), ks),
         few=few_neurons.choose_few(chosen[: len(few)]),
         probe=few_neurons.Point(
             probe.selection.fit.neurons,
@@ -204,6 +215,13 @@ def _curves(
             probe.scores(fold.take(TEST)[0]),
         ),
     )
+
+
+def _as_finally_fitted(head: LassoHead, trial: Trial, fold: Fold, task: Task) -> Trial:
+    """Give a few neurons the rows that the whole probe has."""
+    if not head.protocol.cross_fits:
+        return trial
+    return Trial.of(head.X, fold.with_validation_in_train(), task.grouping.documents)
 
 
 def _strongest(probe: FittedProbe, fold: Fold) -> list[int]:

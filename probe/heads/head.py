@@ -85,6 +85,33 @@ class Head(ABC):
     def fit(self, fold: Fold) -> Fitted:
         """Learn from train, and make every choice on validation."""
 
+    def refit(self, fold: Fold, chosen: Fitted) -> Fitted:
+        """Fit again under cross-fitting, on a fold whose train part has taken in validation.
+
+        A head that makes choices overrides this, to keep those of `chosen`.
+        """
+        return self.fit(fold)
+
+
+@dataclass(frozen=True, eq=False)
+class Refitted(Fitted):
+    """A head that has learned from validation too, as the probe does under cross-fitting."""
+
+    chosen: Fitted
+    final: Fitted
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self.final.scores(rows)
+
+    def validation_scores(self, fold: Fold) -> np.ndarray:
+        return self.chosen.validation_scores(fold)
+
+    def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
+        return self.final.save(path, labels, offsets)
+
+    def add_details(self, details: Details, fold: Fold) -> None:
+        self.final.add_details(details, fold)
+
 
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Give the scores of `Fitted`: of two classes, the second is the positive one."""

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -12,12 +14,15 @@ from probe.errors import ProbeError
 from probe.heads import vectors
 from probe.heads.resources import Resources, given_vectors
 from probe.heads.skipgram import train_vectors
-from probe.heads.words import word_pair
-from probe.tasks.parts import TRAIN
-from probe.tasks.protocol import Protocol
+from probe.heads.words import Labelled, word_pair
+from probe.tasks.parts import TRAIN, VALIDATION
 from probe.tasks.task import Fold
 
+if TYPE_CHECKING:  # The networks' stored fits do not depend on the lasso's code.
+    from probe.tasks.protocol import Protocol
+
 D1, D2 = 128, 300  # the widths of trained embeddings and of a trained memory
+_N_KEPT_VECTORS = 16  # sets of trained embeddings, for the next head on the same rows
 
 
 class Materials:
@@ -44,20 +49,25 @@ class Materials:
         words = set(self.words(range(len(corpus))))
         self._memory = given_vectors(resources.memory, words)
         self.given_embeddings = given_vectors(resources.embeddings, words)
-        self._trained_embeddings: dict[Fold, vectors.Vectors] = {}
+        self._trained = lru_cache(_N_KEPT_VECTORS)(self._train)
 
     def words(self, rows: Iterable[int]) -> list[str]:
         return [word for row in rows for argument in self.pairs[row] for word in argument]
 
+    def train_and_validation(self, fold: Fold) -> list[Labelled]:
+        parts = map(fold.take, (TRAIN, VALIDATION))
+        return [Labelled([self.pairs[row] for row in rows], y) for rows, y in parts]
+
     def embeddings(self, fold: Fold) -> vectors.Vectors:
-        """Give the user's, or else train them. The latest are kept, for the fold's next head."""
-        if not self.given_embeddings and fold not in self._trained_embeddings:
-            self._trained_embeddings = {fold: self._train(fold, D1, self.seed)}
-        return self.given_embeddings or self._trained_embeddings[fold]
+        """Give the user's, or else train them."""
+        return self.given_embeddings or self._trained(_train_rows(fold), D1, self.seed)
 
     def memory(self, fold: Fold) -> vectors.Vectors:
-        return self._memory or self._train(fold, D2, self.seed ^ 1)
+        return self._memory or self._train(_train_rows(fold), D2, self.seed ^ 1)
 
-    def _train(self, fold: Fold, width: int, seed: int) -> vectors.Vectors:
-        text = [self.words([row]) for row in np.unique(fold.take(TRAIN)[0])]
-        return train_vectors(text, width, seed)
+    def _train(self, rows: Iterable[int], width: int, seed: int) -> vectors.Vectors:
+        return train_vectors([self.words([row]) for row in rows], width, seed)
+
+
+def _train_rows(fold: Fold) -> tuple[int, ...]:
+    return tuple(np.unique(fold.take(TRAIN)[0]).tolist())

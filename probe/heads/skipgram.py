@@ -38,7 +38,7 @@ def train_vectors(sentences: Sequence[Sequence[str]], size: int, seed: int) -> V
     noise = np.round(noise / noise[-1] * (2**31 - 1)).astype(np.int64)
 
     vectors = (2 * np.random.default_rng(seed).random((len(words), size), np.float32) - 1) / size
-    outputs, random = np.zeros_like(vectors), np.random.RandomState(seed)
+    outputs, random = np.zeros_like(vectors), np.random.RandomState(seed % 2**32)
     for epoch in range(_N_EPOCHS):
         for batch in _batches(encoded):
             progress = (epoch + batch.start / len(encoded)) / _N_EPOCHS

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from probe.corpora.relation import Relation
 
 Pair = tuple[list[str], list[str]]
 _TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+(?:[-.,]\d+|-\w+)*|\S")
+
+
+class Labelled(NamedTuple):
+    pairs: Sequence[Pair]
+    y: np.ndarray
 
 
 def tokenise(text: str) -> list[str]:

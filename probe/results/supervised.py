@@ -36,7 +36,7 @@ class Complement:
     alone: Estimate
     together: Estimate
     gain: Estimate  # paired
-    p_corrected: float  # for the heads, and for the corpus's top-level senses
+    p_corrected: float
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,8 +71,8 @@ class Lead:
     against: str  # a baseline, a model or a span
     seed: int
     auc: Estimate
-    p: float  # two-sided
-    p_corrected: float  # for every test of this question in the sweep, at this seed
+    p: float
+    p_corrected: float
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,6 @@ from probe.study.controls import NAMES, SURFACE, Controls, Runner, applies
 from probe.study.reference import ReferenceStudy, illustrate, obstacle, reference_request
 from probe.study.request import Options, Request
 from probe.study.study import Study
-from probe.tasks import senses
 from probe.tasks.protocols import evidence_protocol
 from probe.tasks.task import TooFewExamplesError, task_rng
 
@@ -48,12 +47,12 @@ def run_evidence(
     columns = request.study.columns(by)
     reference_tasks = list(REFERENCE_TASKS) if positive_control else []
     references = [reference_request(request, task) for task in reference_tasks]
-    examination = _Examination(request, family_size(request))
+    examination = _Examination(request)
     chosen = examination.controls.choose(controls) if examination.tasks else []
     examination.run(chosen)
     examination.break_down(columns)
     found, transfers = list(examination.results.values()), examination.transfer()
-    found += [_examine_reference(own, examination.n_tasks, chosen) for own in references]
+    found += [_examine_reference(own, chosen) for own in references]
 
     write_tables(request.shelf)
     asked = [
@@ -80,19 +79,16 @@ def first_evidence(study: Study, request: Request) -> Results:
 
 def assessed(request: Request) -> EvidenceResult:
     """Give the evidence for the request's one task, which may be a reference task."""
-    if isinstance(study := request.study, ReferenceStudy):
-        of_senses = replace(
-            request, study=study.origin, senses=senses.default_senses(study.origin.corpus)
-        )
-        return _examine_reference(request, family_size(of_senses), ())
-    examination = _Examination(request, family_size(request))
+    if isinstance(request.study, ReferenceStudy):
+        return _examine_reference(request, ())
+    examination = _Examination(request)
     examination.run(())
     return examination.results[request.tasks[0]]
 
 
-def _examine_reference(request: Request, n_tasks: int, controls: Sequence[str]) -> EvidenceResult:
+def _examine_reference(request: Request, controls: Sequence[str]) -> EvidenceResult:
     """Assess a positive control. Its p is corrected for the senses' tasks, and adds none."""
-    examination = _Examination(request, n_tasks)
+    examination = _Examination(request)
     examination.run(controls)
     (result,) = examination.results.values()
     if result.sparsity and not result.heat_maps:
@@ -101,33 +97,16 @@ def _examine_reference(request: Request, n_tasks: int, controls: Sequence[str]) 
     return result
 
 
-def family_size(request: Request) -> int:
-    """Count the corpus's tasks, down to the deepest level of sense that is asked for.
-
-    Correcting for all of them makes a p-value the same whichever of them are run.
-    """
-    corpus, depth = request.study.own_corpus, max(map(senses.level, request.senses))
-    deeper = [sense for sense in senses.known_senses(corpus) if 1 < senses.level(sense) <= depth]
-    family = {*senses.default_senses(corpus), *deeper}
-    if not senses.has_two_labels(corpus):  # Those are one task, whichever is positive.
-        family.update(request.senses)
-    names = [
-        TaskName(sense, split) for split in senses.available_splits(corpus) for sense in family
-    ]
-    return len(request.study.draw_all(names, request.setting)[0])
-
-
 class _Examination:
     """The results so far. The states are read, and a probe is fitted, only if a step needs it."""
 
-    def __init__(self, request: Request, n_tasks: int) -> None:
+    def __init__(self, request: Request) -> None:
         self._request, self._seed = request, request.setting.seed
         self.tasks, self._skipped = request.study.draw_all(request.tasks, request.setting)
-        self.n_tasks = max(n_tasks, len(self.tasks))
         self.controls = Controls(request, self.tasks)
         self._fitted: dict[TaskName, list[FittedProbe]] = {}
         self._precision = ""
-        self.results = request.finished(EvidenceResult, self.tasks, self.n_tasks)
+        self.results = request.finished(EvidenceResult, self.tasks)
 
     def run(self, controls: Sequence[str]) -> None:
         """Assess each task, and run these controls and those that its stored result had."""
@@ -162,8 +141,13 @@ class _Examination:
         return [found.get(name) or self._transfer(name) for name in paired]
 
     def save(self, result: EvidenceResult, predictions: Predictions | None = None) -> None:
-        self._request.shelf.save(result, predictions, self.n_tasks)
+        self._request.shelf.save(result, predictions)
         self.results[result.task] = result
+
+    def _n_tasks(self, name: TaskName) -> int:
+        study = self._request.study
+        of_senses = study.origin if isinstance(study, ReferenceStudy) else study
+        return of_senses.family_size(name.sense, self._request.setting)
 
     @cached_property
     def _head(self) -> LassoHead:
@@ -198,15 +182,15 @@ class _Examination:
             self._store(name, Assessment.without_data(str(error)))
             return
         probes, rng = self._probes(name), task_rng(self._seed, *name, "evidence")
-        assessment = assess_task(self._head, draws, probes, rng, self._seed, self.n_tasks)
+        assessment = assess_task(self._head, draws, probes, rng, self._seed, self._n_tasks(name))
         self._store(name, assessment, Predictions.of(study.corpus, draws[0], {"probe": probes}))
 
     def _control(self, control: str, run: Runner, name: TaskName) -> None:
         task, result = self.tasks[name], self.results[name]
         model, other, compression = run(task, self._probes(name))
         bootstrap = DocumentBootstrap.of(task, self._seed)
-        metric = self._request.setting.rules.metric
-        found = measure_control(model, other, bootstrap, metric.name, self.n_tasks, compression)
+        metric, n_tasks = self._request.setting.rules.metric, self._n_tasks(name)
+        found = measure_control(model, other, bootstrap, metric.name, n_tasks, compression)
         every = result.controls | {control: found}
         controls = {own: every[own] for own in NAMES if own in every}
         is_leaky = bool(task.leak().documents)

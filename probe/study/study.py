@@ -26,7 +26,7 @@ from probe.study import inputs
 from probe.study.features import Features
 from probe.tasks.parts import partition_groups, standard_parts
 from probe.tasks.protocol import Protocol, Sampling
-from probe.tasks.senses import classes, split_rows
+from probe.tasks.senses import classes, family, level, split_rows
 from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered, task_rng
 
 
@@ -162,6 +162,11 @@ class Study:
             except TooFewExamplesError as error:
                 skipped.append(Skipped(*name, str(error)))
         return drawn, skipped
+
+    def family_size(self, sense: str, setting: Setting) -> int:
+        """Count the tasks that a p-value of this sense is corrected for."""
+        names = [TaskName(*name) for name in family(self.own_corpus, level(sense))]
+        return max(1, len(self.draw_all(names, setting)[0]))
 
     def with_parts(self, setting: Setting) -> Grouping:
         """Give every relation a part: the corpus's own, or else by a draw of whole documents."""

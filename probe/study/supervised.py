@@ -15,7 +15,7 @@ from probe.corpora.labels import PARTS
 from probe.devices import choose_device
 from probe.errors import ProbeError
 from probe.evidence.intervals import DocumentBootstrap
-from probe.heads.head import Details, Fitted, Head, scores_on_test
+from probe.heads.head import Details, Fitted, Head, Refitted, scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.heads.materials import Materials
 from probe.heads.resources import ATTENTION_SIZE, Resources
@@ -34,8 +34,8 @@ from probe.study.study import Study
 from probe.tasks import metrics
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.protocol import Protocol
-from probe.tasks.senses import default_senses, split_rows
-from probe.tasks.task import Task
+from probe.tasks.senses import split_rows
+from probe.tasks.task import Fold, Task
 
 RESOURCE_OPTIONS = tuple(field.name for field in fields(Resources))
 
@@ -140,7 +140,7 @@ def _train(
     heads: Sequence[Head],
     resources: Resources,
 ) -> tuple[SupervisedResult, Predictions]:
-    by_fold = [[head.fit(fold) for head in heads] for fold in task.folds]  # Heads share vectors.
+    by_fold = [[_fit(head, fold, request) for head in heads] for fold in task.folds]
     fitted = {head.name: [own[n] for own in by_fold] for n, head in enumerate(heads)}
     models, details = {}, Details()
     for system, (first, *_) in fitted.items():
@@ -151,6 +151,7 @@ def _train(
             models[system] = file
         first.add_details(details, task.folds[0])
     labels = [task.test[1] if part == TEST else task.folds[0].take(part)[1] for part in range(3)]
+    n_tests = request.study.family_size(name.sense, request.setting)
     result = kind(
         sense=name.sense,
         split=name.split,
@@ -161,10 +162,17 @@ def _train(
         resources=resources,
         saved=models.get("SeMDER", ""),
         models=models,
-        complements=_complements(fitted, task, request) if kind is Comparison else [],
+        complements=_complements(fitted, task, request, n_tests) if kind is Comparison else [],
         **vars(details),
     )
     return result, Predictions.of(request.study.corpus, task, fitted)
+
+
+def _fit(head: Head, fold: Fold, request: Request) -> Fitted:
+    chosen = head.fit(fold)
+    if isinstance(head, LassoHead) or not request.setting.rules.cross_fits:
+        return chosen
+    return Refitted(chosen, head.refit(fold.with_validation_in_train(), chosen))
 
 
 def score_systems(
@@ -203,12 +211,12 @@ def score_systems(
 
 
 def _complements(
-    fitted: Mapping[str, Sequence[Fitted]], task: Task, request: Request
+    fitted: Mapping[str, Sequence[Fitted]], task: Task, request: Request, n_tests: int
 ) -> list[Complement]:
     """Ask what the probe adds to each head. Alone, the head goes through the same regression."""
     heads = {name: FoldScores.of(fits, task) for name, fits in fitted.items()}
     probe, bootstrap = heads.pop(LassoHead.name), DocumentBootstrap.of(task, request.setting.seed)
-    n_tests, found = len(heads) * len(default_senses(request.study.own_corpus)), []
+    found = []
     for name, head in heads.items():
         alone, together = (bootstrap.aucs(stacked_scores(s, task)) for s in ([head], [head, probe]))
         figures = bootstrap.proportion(alone), bootstrap.proportion(together)

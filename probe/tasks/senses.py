@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from itertools import product
+
 import numpy as np
 
 from probe.corpora.labels import (
@@ -86,6 +88,12 @@ def known_senses(corpus: Corpus) -> list[str]:
 def level(sense: str) -> int:
     """Give 1 for a class or a user's own label, 2 for Contingency.Cause, and so on."""
     return sense.count(".") + 1 if pdtb_sense(sense) else 1
+
+
+def family(corpus: Corpus, depth: int) -> list[tuple[str, str]]:
+    """List every sense down to a level, in every split. Two labels of a user's are one task."""
+    deeper = [sense for sense in known_senses(corpus) if 1 < level(sense) <= depth]
+    return list(product([*default_senses(corpus), *deeper], available_splits(corpus)))
 
 
 def find_sense(corpus: Corpus, name: str) -> str:

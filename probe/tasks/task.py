@@ -59,6 +59,12 @@ class Fold:
     def keep(self, chosen: np.ndarray) -> Fold:
         return Fold(self.rows[chosen], self.y[chosen], self.part[chosen])
 
+    def with_validation_in_train(self) -> Fold:
+        """Add the validation examples to train. They stay in validation too."""
+        copied = np.flatnonzero(self.part == VALIDATION)
+        longer = self.keep(np.concatenate([np.arange(len(self.rows)), copied]))
+        return Fold(longer.rows, longer.y, np.append(self.part, np.full(len(copied), TRAIN)))
+
     def without_shared_texts(self, texts: np.ndarray) -> Fold:
         """Leave each text in one part only: test before validation, and that before train."""
         last_part = np.full(texts.max() + 1, TRAIN)

@@ -7,6 +7,7 @@ import torch
 import probe
 from probe.heads.semder import pooling, training
 from probe.heads.semder.classifier import SavedClassifier
+from probe.heads.words import Labelled
 from probe.tasks.metrics import f1
 
 WORDS = list("abcdefg")
@@ -103,7 +104,7 @@ def test_the_pooling_for_a_gpu_agrees_with_the_compiled_one():
 
 
 def test_training_keeps_the_iterate_that_validation_prefers():
-    train = training.Labelled(PAIRS, Y == 1)
+    train = Labelled(PAIRS, Y == 1)
     faithful, misled = classifier(), classifier()
     training.fit(faithful, train, train, f1)
     figures = iter([0.1, 0.9, *[0.2] * 99])
@@ -137,7 +138,7 @@ def test_a_saved_model_reloads_and_reads_the_memory_again_for_new_words():
 
 @pytest.mark.gpu
 def test_training_on_a_gpu_agrees_with_the_cpu():
-    on_cpu, on_gpu, train = classifier(), classifier(), training.Labelled(PAIRS, Y == 1)
+    on_cpu, on_gpu, train = classifier(), classifier(), Labelled(PAIRS, Y == 1)
     on_gpu.network.cuda()
     assert training.fit(on_cpu, train, train, f1) == training.fit(on_gpu, train, train, f1)
     np.testing.assert_allclose(on_gpu.scores(PAIRS), on_cpu.scores(PAIRS), atol=1e-6)

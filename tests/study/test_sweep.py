@@ -64,7 +64,8 @@ def test_the_span_that_holds_the_cue_wins_and_every_cell_has_the_same_examples(c
     assert aucs["arg1"] < 0.7 < 0.95 < aucs["connective"]
     leads = probe.open_run().table("sweep-comparisons").query("question == 'span'")
     assert leads.iloc[0].lead == pytest.approx(aucs["arg1"] - aucs["connective"])
-    assert leads.iloc[0].p_corrected == pytest.approx(3 * leads.iloc[0].p)
+    n_tasks = 4 * 3  # senses and splits
+    assert leads.iloc[0].p_corrected == pytest.approx(n_tasks * leads.iloc[0].p)
     assert list(Path("probe-run").rglob("sweep-spans-explicit.png"))
 
 

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
 from probe.float32 import full_float32
-from probe.heads.head import ClassifiedPair, LabelledPair
+from probe.heads.head import ClassifiedPair, LabelledPair, from_logits
 from probe.heads.neural import cnn, seq2seq
 from probe.heads.neural.network import Network
 from probe.heads.neural.tokens import Batch, Vocabulary
@@ -57,6 +57,9 @@ class Classifier:
             batch = Batch.of([encoded[row] for row in rows], self.device)
             logits[rows] = self.network(batch).cpu().numpy()
         return logits
+
+    def scores(self, pairs: Sequence[Pair]) -> np.ndarray:
+        return from_logits(self.logits(pairs))
 
     @torch.no_grad()
     @full_float32()

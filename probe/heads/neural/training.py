@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from probe.float32 import full_float32
+from probe.heads.networks import keep_best
 from probe.heads.neural.classifier import NETWORKS, Classifier
 from probe.heads.neural.tokens import N_SYMBOLS, PAD, Batch, Encoded, Vocabulary
 from probe.heads.vectors import Vectors
@@ -42,16 +42,17 @@ def fit(
     y: np.ndarray,
     validate: Callable[[], float],
     equal_classes: bool,
+    n_epochs: int | None = None,
 ) -> int:
     """Train in place, and return the number of the epoch that was kept."""
     network, device = classifier.network, classifier.device
     encoded = list(map(classifier.vocabulary.encode, pairs))
     labels = torch.tensor(y, dtype=torch.long, device=device)
     weights = len(y) / (network.n_classes * torch.bincount(labels)) if equal_classes else None
-    parameters = [own for own in network.parameters() if own.requires_grad]
+    parameters = [tensor for tensor in network.parameters() if tensor.requires_grad]
     optimiser = torch.optim.Adam(parameters, _LEARNING_RATE, fused=True)
-    best, best_epoch, best_state = -np.inf, 0, {}
-    for epoch in range(1, MAX_EPOCHS + 1):
+
+    def train_epoch() -> None:
         network.train()
         for rows in _batches(encoded):
             logits = network(Batch.of([encoded[row] for row in rows], device))
@@ -59,12 +60,8 @@ def fit(
             cross_entropy(logits, labels[rows], weights, reduction="none").mean().backward()
             torch.nn.utils.clip_grad_value_(parameters, 1.0)
             optimiser.step()
-        if (figure := validate()) > best:
-            best, best_epoch, best_state = figure, epoch, copy.deepcopy(network.state_dict())
-        if epoch - best_epoch >= PATIENCE:
-            break
-    network.load_state_dict(best_state)
-    return best_epoch
+
+    return keep_best(network, train_epoch, validate, MAX_EPOCHS, PATIENCE, n_epochs)
 
 
 def _batches(encoded: Sequence[Encoded]) -> list[list[int]]:

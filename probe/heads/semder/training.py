@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,20 +13,15 @@ from torch.nn.functional import cross_entropy
 
 from probe.float32 import full_float32
 from probe.heads.head import from_logits
+from probe.heads.networks import keep_best
 from probe.heads.semder.classifier import Classifier
 from probe.heads.semder.network import SIGMA, Batch, Network
 from probe.heads.vectors import Vectors
-from probe.heads.words import Pair
-from probe.lasso.selection import Criterion
+from probe.heads.words import Labelled, Pair
 
 MAX_ITERATIONS = 100
 _PATIENCE = 30  # iterations without a better validation figure
 _HISTORY = 6  # libLBFGS's default, which the paper used
-
-
-class Labelled(NamedTuple):
-    pairs: Sequence[Pair]
-    y: np.ndarray
 
 
 def objective(
@@ -61,8 +55,9 @@ def fit(
     classifier: Classifier,
     train: Labelled,
     validation: Labelled,
-    metric: Criterion,
+    metric: Callable[[np.ndarray, np.ndarray], float],
     equal_classes: bool = False,
+    n_iterations: int | None = None,
 ) -> int:
     """Train in place, and return the number of the iteration that was kept."""
     network = classifier.network
@@ -87,21 +82,12 @@ def fit(
             last = point, loss.detach()
         return last[1]
 
-    best, best_iteration, best_state = -1.0, 0, {}
-    for iteration in range(1, MAX_ITERATIONS + 1):
-        optimiser.step(evaluate)
-        with torch.no_grad():
-            figure = metric(from_logits(network(held_out).cpu().numpy()), validation.y)
-        if figure > best:
-            best, best_iteration, best_state = (
-                figure,
-                iteration,
-                copy.deepcopy(network.state_dict()),
-            )
-        if iteration - best_iteration >= _PATIENCE:
-            break
-    network.load_state_dict(best_state)
-    return best_iteration
+    @torch.no_grad()
+    def validate() -> float:
+        return metric(from_logits(network(held_out).cpu().numpy()), validation.y)
+
+    step = partial(optimiser.step, evaluate)
+    return keep_best(network, step, validate, MAX_ITERATIONS, _PATIENCE, n_iterations)
 
 
 def _width(vectors: Vectors) -> int:

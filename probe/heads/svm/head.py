@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -43,6 +43,13 @@ class SVM(Head):
         )
 
     def fit(self, fold: Fold) -> Fitted:
+        return self._fit(fold, _CS)
+
+    def refit(self, fold: Fold, chosen: Fitted) -> Fitted:
+        assert isinstance(chosen, _FittedSVM)
+        return self._fit(fold, [chosen.model.C])
+
+    def _fit(self, fold: Fold, Cs: Iterable[float]) -> Fitted:
         train = [self._corpus[row] for row in np.unique(fold.take(TRAIN)[0])]
         vectorisers = []
         for family in self._families.values():
@@ -59,7 +66,7 @@ class SVM(Head):
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             models = [  # One that stops short is judged on validation like the others.
                 LinearSVC(C=C, loss="hinge", class_weight=class_weight, random_state=0).fit(X, y)
-                for C in _CS
+                for C in Cs
             ]
         judge = self._protocol.metric.compute
         best = max(models, key=lambda model: judge(model.decision_function(held_out), labels))

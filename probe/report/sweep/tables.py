@@ -109,7 +109,8 @@ def comparisons(records: _Records) -> Table:
     ]
     notes = [
         "`Added to` sets n-grams, length and the states together against the first two alone.",
-        "Each p is two-sided, and corrected for all tests of its kind in this sweep.",
+        "Each p is corrected for the corpus's tasks. Against a baseline, it is 1 if the model is "
+        "behind.",
     ]
     words = [{"how": _HOW[row["question"]]} for row in rows]
     title = "Paired tests of those scores"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import combinations, product
@@ -34,7 +33,7 @@ def summarise(plan: Plan, cells: Cells) -> dict[TaskName, tuple[SweepResult, Pre
             cells=[cell for own in by_seed for cell in own.cells()],
             baselines=[baseline for own in by_seed for baseline in own.baselines()],
             best=[best for own in by_seed for best in own.best()],
-            leads=[lead for own in by_seed for lead in _corrected(list(own.leads()), len(names))],
+            leads=[lead for own in by_seed for lead in own.leads()],
             choices=choices[name],
         )
         found[name] = result, by_seed[0].predictions()
@@ -46,6 +45,7 @@ class _OneDraw:
 
     def __init__(self, plan: Plan, cells: Cells, draw: Draw) -> None:
         self._plan, self._seed, self.task = plan, draw.seed, plan.draws[draw]
+        self._sense = draw.name.sense
         self._scores = {features: cells[features, draw] for features in cells.features}
         self._bootstrap = DocumentBootstrap.of(self.task, draw.seed)
         self._picks: dict[tuple[str, str], list[Place]] = {}
@@ -102,17 +102,14 @@ class _OneDraw:
         self, question: str, key: tuple[str, str], against: str, own: np.ndarray, other: np.ndarray
     ) -> Lead:
         first, second = self._bootstrap.aucs(own), self._bootstrap.aucs(other)
-        p = min(self._bootstrap.p_of_lead(first, second), self._bootstrap.p_of_lead(second, first))
+        p = self._bootstrap.p_of_lead(first, second)
+        if question in ("model", "span"):  # Either may be ahead.
+            p = min(p, self._bootstrap.p_of_lead(second, first))
+        request = self._plan.request
+        setting = replace(request.setting, span=key[1], seed=self._seed)
+        corrected = min(1.0, p * request.study.family_size(self._sense, setting))
         lead = self._bootstrap.difference(first, second)
-        return Lead(question, *key, against, self._seed, lead, p, p)
-
-
-def _corrected(leads: Sequence[Lead], n_tasks: int) -> list[Lead]:
-    per_task = Counter(lead.question for lead in leads)
-    return [
-        replace(lead, p_corrected=min(1.0, lead.p * n_tasks * per_task[lead.question]))
-        for lead in leads
-    ]
+        return Lead(question, *key, against, self._seed, lead, p, corrected)
 
 
 def _choices(
