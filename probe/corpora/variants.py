@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from probe.corpora.detokenise import detokenise
+from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Relation
 from probe.corpora.spans import Piece, in_sequence, join, without
 
@@ -45,11 +46,32 @@ def _without_explicit_connective(relation: Relation, n: int) -> str:
     return bare if text == whole else detokenise(bare)
 
 
+def as_seen(relation: Relation, span: str, direction: str) -> Relation:
+    """Keep what a model that reads in one `direction` has seen when it leaves the span."""
+    pooled = excerpt(relation, span)
+    if not pooled or not pooled.ranges or direction not in ("forward", "backward"):
+        return relation
+    start = pooled.ranges[0][0] if direction == "backward" else 0
+    end = pooled.ranges[-1][1] if direction == "forward" else len(relation.text)
+    if end - start == len(relation.text):
+        return relation
+
+    def visible(argument: str) -> str:
+        ranges = (excerpt(relation, argument) or Excerpt("")).ranges
+        if ranges and start <= ranges[0][0] and ranges[-1][1] <= end:
+            return getattr(relation, argument)
+        pieces = (relation.text[max(first, start) : min(last, end)] for first, last in ranges)
+        return " ".join(filter(None, pieces))
+
+    text = relation.text[start:end]
+    return replace(relation, text=text, arg1=visible("arg1"), arg2=visible("arg2"))
+
+
 def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator) -> list[Relation]:
     """Give each relation the Arg1 of another relation of its document.
 
     That one is of the same sort, so that a clause does not replace a sentence. A relation with no
-    such neighbour stays as it is, which can only understate what the exchange costs.
+    such neighbour, or with no document, stays as it is. That can only understate the cost.
     """
     offered: dict[object, dict[str, None]] = {}
     for relation in relations:
@@ -60,7 +82,7 @@ def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator)
         pool = pools[_exchange_group(r)]
         drawn = (pool[n] for n in rng.choice(len(pool), min(3, len(pool)), replace=False))
         other = next((text for text in drawn if text not in (r.arg1, r.arg2)), None)
-        changed.append(_with_arg1(r, other) if other and r.arg1 else r)
+        changed.append(_with_arg1(r, other) if other and r.arg1 and r.doc else r)
     return changed
 
 

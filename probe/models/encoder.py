@@ -16,12 +16,15 @@ class Encoder(ABC):
         fingerprint: Any text that changes whenever the states would. Stored states are found by it.
         n_neurons: The width of a state.
         pool: The default read-out: `"final"`, `"mean"` or `"max"`.
+        direction: `"forward"` if a position sees nothing after it, `"backward"` if nothing before
+            it, and otherwise `"both"`. The baselines for a span see no more than the model.
     """
 
     name: str
     fingerprint: str
     n_neurons: int
     pool: str = "final"
+    direction: str = "both"
 
     @abstractmethod
     def read(self, texts: Sequence[str]) -> Iterable[ArrayLike]:

@@ -24,6 +24,10 @@ class Recurrent(ABC):
     wy: Tensor  # (n_neurons, n_symbols); all zero if the checkpoint has no output layer
     by: Tensor  # (n_symbols,)
 
+    @property
+    def direction(self) -> str:
+        return "backward" if self.alphabet.is_backward else "forward"
+
     @abstractmethod
     def advance(self, symbol: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
         """Read one symbol per row, and return the output gate and the next cell state."""

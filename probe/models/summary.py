@@ -46,13 +46,12 @@ def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
         "n_neurons": network.n_neurons,
     }
     if isinstance(network, Recurrent):
-        alphabet = network.alphabet
         facts |= {
             "n_layers": network.start.shape[1] // network.n_neurons,
             "n_symbols": len(network.embedding),
             "n_embedding": network.embedding.shape[1],
             "n_parameters": sum(tensor.numel() for tensor in network.tensors().values()),
-            "direction": "backward" if alphabet.is_backward else "forward",
+            "direction": network.direction,
         }
     elif isinstance(network, HuggingFace):
         facts |= {"n_layers": network.n_layers, "n_parameters": network.n_parameters}

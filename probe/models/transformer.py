@@ -38,6 +38,7 @@ class HuggingFace(Encoder):
         *_, trial = self._layers([[first, *rest], [first, *rest[::-1]]]).values()
         self.is_autoregressive = torch.allclose(trial[0, 0], trial[1, 0], rtol=1e-4, atol=1e-5)
         self.pool = "final" if self.is_autoregressive else "mean"
+        self.direction = "forward" if self.is_autoregressive else "both"
 
         layers = self._layers([self._tokens("A short text.")], with_mlps=True)
         self.widths = {own: states.shape[-1] for own, states in layers.items()}
