@@ -21,8 +21,8 @@ def choose_device(asked: str | torch.device) -> torch.device:
     n_gpus = torch.cuda.device_count()
     if name == "cpu" or (name == "auto" and not n_gpus):
         return torch.device("cpu")
-    own = int(os.environ.get("LOCAL_RANK", "0")) % max(n_gpus, 1)
-    index = int(name[5:]) if name.startswith("cuda:") else own
+    local_gpu = int(os.environ.get("LOCAL_RANK", "0")) % max(n_gpus, 1)
+    index = int(name[5:]) if name.startswith("cuda:") else local_gpu
     if index >= n_gpus:
         raise ProbeError(
             f"Device {name} is not available: torch {torch.__version__} sees {n_gpus} GPUs. "

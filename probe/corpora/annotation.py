@@ -41,9 +41,9 @@ class Annotation:
 
 
 def known_type(name: str) -> str:
-    if (found := parse_type(name)) is None:
+    if (relation_type := parse_type(name)) is None:
         raise ValueError(f"unknown relation type {name[:40]!r}. {suggest(name, TYPES).rstrip('.')}")
-    return found
+    return relation_type
 
 
 def spans_two_sentences(arg1: Sequence[Piece], arg2: Sequence[Piece]) -> bool:

@@ -17,7 +17,7 @@ class Articles:
     def __init__(self, annotation: Path) -> None:
         folder = annotation.absolute().parent
         self._roots = [
-            raw for own in (folder, *folder.parents[:3]) if (raw := own / "raw").is_dir()
+            raw for base in (folder, *folder.parents[:3]) if (raw := base / "raw").is_dir()
         ]
         self._doc, self._text = "", ""
 

@@ -67,18 +67,18 @@ def collect(
 
 def _merged(earlier: Relation, later: Relation) -> Relation:
     senses = tuple(dict.fromkeys(earlier.senses + later.senses))
-    first = {s for own in (earlier, later) for s in own.senses if s not in own.second_senses}
+    first = {s for r in (earlier, later) for s in r.senses if s not in r.second_senses}
     return replace(earlier, senses=senses, second_senses=tuple(s for s in senses if s not in first))
 
 
 def _spell(labels: Sequence[str], own_labels: bool) -> dict[str, str]:
     """Map each usable label to one spelling."""
     known = {label: sense for label in labels if (sense := pdtb_sense(label))}
-    own = {label: " ".join(label.split()) for label in labels if label.strip()}
+    tidied = {label: " ".join(label.split()) for label in labels if label.strip()}
     if not own_labels and any("." in sense for sense in known.values()):
-        own = {label: tidy for label, tidy in own.items() if not _is_slip(tidy)}
+        tidied = {label: tidy for label, tidy in tidied.items() if not _is_slip(tidy)}
     first_seen: dict[str, str] = {}
-    spelling = {k: first_seen.setdefault(_same_label(tidy), tidy) for k, tidy in own.items()}
+    spelling = {k: first_seen.setdefault(_same_label(tidy), tidy) for k, tidy in tidied.items()}
     return {label: printable(name) for label, name in (spelling | known).items()}
 
 

@@ -13,10 +13,10 @@ _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
 
 def column(corpus: Corpus, name: str) -> list[str]:
     """Give `values`, or say which columns there are."""
-    if not any(found := values(corpus, column_key(name))):
+    if not any(cells := values(corpus, column_key(name))):
         known = {key for r in corpus for key, value in _cells(r).items() if value}
         check_choice("column", name, known)
-    return found
+    return cells
 
 
 def values(corpus: Corpus, key: str) -> list[str]:

@@ -21,7 +21,7 @@ def typical_connectives(corpus: Corpus, sense: str) -> list[str]:
         r for r in corpus if r.type == "Explicit" and _WORDS.fullmatch(r.connective.strip(","))
     ]
     if not marked:
-        return [c for c, own in SENSE_OF_CONNECTIVE.items() if own.casefold() == sense.casefold()]
+        return [c for c, name in SENSE_OF_CONNECTIVE.items() if name.casefold() == sense.casefold()]
     uses, with_sense = Counter[str](), Counter[str]()
     for relation in marked:
         connective = relation.connective.strip(",").lower()

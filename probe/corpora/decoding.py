@@ -123,15 +123,15 @@ def _encoding(data: bytes) -> str:
     if reading.encoding:
         return reading.encoding
     era, size = chardet.EncodingEra.MODERN_WEB, len(data) + 1
-    found = chardet.detect(
+    guess = chardet.detect(
         data, encoding_era=era, max_bytes=size, include_encodings=reading.candidates
     )
-    return found["encoding"] or "utf-8"  # It names none for data with control characters.
+    return guess["encoding"] or "utf-8"  # It names none for data with control characters.
 
 
 def _say_what_was_guessed(guessed: dict[Path, str], remedy: str) -> None:
     for encoding in dict.fromkeys(guessed.values()):
-        first, *others = (path for path, own in guessed.items() if own == encoding)
+        first, *others = (path for path, guess in guessed.items() if guess == encoding)
         files = f"{first} and {len(others):,} more files are" if others else f"{first} is"
         log.warning(
             "%s not Unicode, and read as %s. If that is wrong, %s.", files, encoding, remedy

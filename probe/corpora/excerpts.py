@@ -29,13 +29,13 @@ def excerpt(relation: Relation, span: str) -> Excerpt | None:
         return Excerpt(relation.text)
     every = [piece for pieces in relation.pieces for piece in pieces]
     wanted = [piece for piece in relation.pieces[_ROLES.index(span)] if piece.text.strip()]
-    found = [
+    by_piece = [
         _counted(piece, every, relation.text) or _sought(piece, every, relation.text)
         for piece in wanted
     ]
-    if not found or not all(found):
+    if not by_piece or not all(by_piece):
         return None
-    return Excerpt(relation.text, _merged(sorted(own for ranges in found for own in ranges)))
+    return Excerpt(relation.text, _merged(sorted(r for ranges in by_piece for r in ranges)))
 
 
 def _counted(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
@@ -51,8 +51,8 @@ def _counted(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
 
 def _sought(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
     """Search a text that the file gave ready-made. Other words may interrupt the piece there."""
-    if found := _nearest_match(piece, every, text):
-        return [found]
+    if match := _nearest_match(piece, every, text):
+        return [match]
     taken = filter(None, (_nearest_match(other, every, text) for other in every))
     is_free = [True] * len(text)
     for start, end in taken:
@@ -81,7 +81,7 @@ def _nearest_match(piece: Piece, every: Sequence[Piece], text: str) -> Span | No
 
 
 def _before(piece: Piece, every: Sequence[Piece]) -> str:
-    earlier = [own for own in every if own.start < piece.start]
+    earlier = [other for other in every if other.start < piece.start]
     return join(without(earlier, [Piece(piece.start, _FAR, "")]))
 
 

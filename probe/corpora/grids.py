@@ -66,10 +66,10 @@ def read_records(path: Path, is_header: IsHeader) -> Iterator[KeyedRow]:
             keys = _distinct_keys(path, line, record)
             yield line, dict(zip(keys, record.values(), strict=True))
     elif _is_xlsx(head):
-        found = [list(records_below(path, sheet, is_header)) for sheet in _sheets(path)]
-        if sum(map(bool, found)) > 1:
+        by_sheet = [list(records_below(path, sheet, is_header)) for sheet in _sheets(path)]
+        if sum(map(bool, by_sheet)) > 1:
             raise error_at(path, None, "several sheets hold relations. Save each as its own file.")
-        yield from itertools.chain(*found)
+        yield from itertools.chain(*by_sheet)
     else:
         yield from records_below(path, _delimited_rows(path, is_header), is_header)
 
@@ -139,8 +139,8 @@ def _delimited_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
 
 def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
     text = read_text(path)
-    found = ((n, mark) for n, mark, cells in _delimited_headers(text) if is_header(_keys(cells)))
-    n_above, delimiter = next(found, (0, ","))
+    headers = ((n, mark) for n, mark, cells in _delimited_headers(text) if is_header(_keys(cells)))
+    n_above, delimiter = next(headers, (0, ","))
     body = text.split("\n", n_above)[-1]
     if delimiter != "\t":
         rows = _quoted_rows(path, body, n_above, delimiter)

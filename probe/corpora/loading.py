@@ -76,22 +76,22 @@ def read_sources(
     files: dict[Path, list[Annotation]] = {}
     sources = [source] if isinstance(source, str | PathLike) else source
     if isinstance(sources, Sequence):
-        paths, found, n_rows = [_locate(item) for item in sources], [], 0
+        paths, discovered, n_rows = [_locate(item) for item in sources], [], 0
         for item, path in zip(sources, paths, strict=True):
-            own_encoding = None if item in NAMES else encoding
-            with reading_as(own_encoding):
+            source_encoding = None if item in NAMES else encoding
+            with reading_as(source_encoding):
                 kind, members = discover(path, format, options)
-            found.append((kind, members))
-            with reading_as(own_encoding, FORMATS[kind].encodings):
+            discovered.append((kind, members))
+            with reading_as(source_encoding, FORMATS[kind].encodings):
                 for member in members:
                     rows = FORMATS[kind].read(member, options)
                     files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
                     check_rows(path, n_rows := n_rows + len(files[member]))
         name = "+".join(dict.fromkeys(map(_name, paths)))
-        kinds = list(dict.fromkeys(kind for kind, _ in found))
+        kinds = list(dict.fromkeys(kind for kind, _ in discovered))
         without_parts = [
             str(path)
-            for path, (_, members) in zip(paths, found, strict=True)
+            for path, (_, members) in zip(paths, discovered, strict=True)
             if not any(row.part for member in members for row in files[member])
         ]
     else:

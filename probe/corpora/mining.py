@@ -78,10 +78,10 @@ def mine(documents: Mapping[str, Sequence[str]], limit: int | None, seed: int) -
         by_sense[relation.senses].append((position, relation))
     rng = random.Random(seed)
     kept: dict[int, Relation] = {}
-    for found in by_sense.values():
-        rng.shuffle(found)
-        kept |= dict(found[0::2][:limit])
-        kept |= {position: _made_implicit(relation) for position, relation in found[1::2][:limit]}
+    for group in by_sense.values():
+        rng.shuffle(group)
+        kept |= dict(group[0::2][:limit])
+        kept |= {position: _made_implicit(relation) for position, relation in group[1::2][:limit]}
     return [kept[position] for position in sorted(kept)]
 
 

@@ -17,7 +17,7 @@ def without_connective(relation: Relation) -> Relation:
     if not relation.text_without_connective:
         return relation
     *arguments, connective = relation.pieces
-    pieces = (*(tuple(without(own, connective)) for own in arguments), ())
+    pieces = (*(tuple(without(argument, connective)) for argument in arguments), ())
     return replace(relation, text=relation.text_without_connective, pieces=pieces)
 
 
@@ -88,8 +88,8 @@ def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator)
 
 def _with_arg1(r: Relation, other: str) -> Relation:
     if r.arg1 in r.text:
-        text, own = r.text.replace(r.arg1, other, 1), r.pieces[0]
-        pieces = (Piece(own[0].start, own[-1].end, other),), *r.pieces[1:]
+        text, arg1 = r.text.replace(r.arg1, other, 1), r.pieces[0]
+        pieces = (Piece(arg1[0].start, arg1[-1].end, other),), *r.pieces[1:]
     else:  # Something stands between the pieces of Arg1.
         text = " ".join(filter(None, [other, r.connective, r.arg2]))
         first, connective, second = in_sequence(other, r.connective, r.arg2)

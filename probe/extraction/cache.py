@@ -64,9 +64,9 @@ class StateCache:
         passages = list(own_share(passages)) if shares_work else passages
         computed: set[bytes] = set()
         seconds = 0.0
-        for cache, own_layers, own_pools in self._passes(layers, pools):
-            if missing := cache.missing(passages, own_pools, own_layers):
-                seconds += cache._compute(missing, own_pools, own_layers)
+        for cache, pass_layers, pass_pools in self._passes(layers, pools):
+            if missing := cache.missing(passages, pass_pools, pass_layers):
+                seconds += cache._compute(missing, pass_pools, pass_layers)
                 computed.update(passage.data for passage in missing)
         n_texts = len({passage.data for passage in passages})
         return Extracted(n_texts, len(computed), sum(map(len, computed)), seconds)
@@ -104,7 +104,7 @@ class StateCache:
                             used.add(precision)
 
         fill(self)
-        if missing := [own for own in dict.fromkeys(passages) if own.key in unread]:
+        if missing := [p for p in dict.fromkeys(passages) if p.key in unread]:
             with (
                 nullcontext(self._root) if is_writable(self._root) else TemporaryDirectory() as root
             ):

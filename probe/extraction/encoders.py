@@ -88,10 +88,10 @@ class EncoderRunner:
         network = self.network
         if not isinstance(network, HuggingFace):
             for batch in _batches(data, batch_size, _BATCH_BYTES):
-                found = read_checked(network, [item.decode() for item in batch])
-                yield from ((item, [states]) for item, states in zip(batch, found, strict=True))
+                arrays = read_checked(network, [item.decode() for item in batch])
+                yield from ((item, [states]) for item, states in zip(batch, arrays, strict=True))
             return
-        wanted = [own.network.layer for own in layers if isinstance(own.network, HuggingFace)]
+        wanted = [c.network.layer for c in layers if isinstance(c.network, HuggingFace)]
         for batch in _batches(data, batch_size, _SORTED_BYTES):
             for number, by_layer in network.read_layers([item.decode() for item in batch], wanted):
                 yield batch[number], by_layer
@@ -120,14 +120,14 @@ class EncoderRunner:
 def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:
     """Call `read`, and hold it to its contract."""
     with torch.no_grad():
-        found = [
+        arrays = [
             np.array(s.detach().float().cpu().numpy() if torch.is_tensor(s) else s, np.float32)
             for s in encoder.read(texts)
         ]
     who = f"{type(encoder).__name__}.read"
-    if len(found) != len(texts):
-        raise ProbeError(f"{who} gave {len(found)} arrays for {len(texts)} texts. Give one each.")
-    for text, states in zip(texts, found, strict=True):
+    if len(arrays) != len(texts):
+        raise ProbeError(f"{who} gave {len(arrays)} arrays for {len(texts)} texts. Give one each.")
+    for text, states in zip(texts, arrays, strict=True):
         if states.shape[1:] != (encoder.n_neurons,) or not len(states):
             raise ProbeError(
                 f"{who} gave the shape {states.shape} for {text[:40]!r}. "
@@ -135,7 +135,7 @@ def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:
             )
         if not np.isfinite(states).all():
             raise ProbeError(f"{who} gave NaN or infinity for {text[:40]!r}. Check the model.")
-    return found
+    return arrays
 
 
 def line_up(encoder: Encoder, n_places: int, n_states: int) -> np.ndarray:

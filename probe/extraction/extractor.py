@@ -57,7 +57,7 @@ class EngineRunner:
         return n_bytes / self._alphabet.dtype.itemsize * self._network.flop_per_symbol
 
     def passage(self, excerpt: Excerpt) -> Passage:
-        ranges = sorted(self._alphabet.locate(excerpt.text, own) for own in excerpt.ranges)
+        ranges = sorted(self._alphabet.locate(excerpt.text, span) for span in excerpt.ranges)
         return Passage(self._alphabet.pack(excerpt.text), tuple(ranges))
 
     def run(

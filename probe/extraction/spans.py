@@ -25,8 +25,8 @@ def from_prefixes(engine: Engine, passages: Sequence[Passage], pool: str) -> Ite
     size = engine.stepper.symbol_dtype.itemsize
     ranges = [_ranges(passage, size) for passage in passages]
     uses: dict[bytes, list[tuple[int, int]]] = defaultdict(list)  # passages, and a sign for each
-    for index, (passage, own) in enumerate(zip(passages, ranges, strict=True)):
-        for start, end in own if pool == "mean" else [(0, own[-1][1])]:
+    for index, (passage, spans) in enumerate(zip(passages, ranges, strict=True)):
+        for start, end in spans if pool == "mean" else [(0, spans[-1][1])]:
             for cut, sign in ((start, -1), (end, 1)) if start else ((end, 1),):
                 uses[passage.data[: cut * size]].append((index, sign))
     prefixes = list(uses)
@@ -38,19 +38,19 @@ def from_prefixes(engine: Engine, passages: Sequence[Passage], pool: str) -> Ite
         done = []
         for row, prefix in enumerate(prefixes[number] for number in finished.indices):
             for index, sign in uses[prefix]:
-                found, length = partial[index], len(prefix) // size
+                pooled, length = partial[index], len(prefix) // size
                 if length == ranges[index][-1][1]:
-                    found["final"] = finished.states["final"][row]
+                    pooled["final"] = finished.states["final"][row]
                 if pool == "mean":
                     weight = sign * length / sum(end - start for start, end in ranges[index])
                     term = weight * finished.states["mean"][row].astype(np.float64)
-                    found["mean"] = found.get("mean", 0) + term
+                    pooled["mean"] = pooled.get("mean", 0) + term
                 n_missing[index] -= 1
                 if not n_missing[index]:
                     done.append(index)
         rows = [partial.pop(index) for index in done]
         states = {
-            name: np.array([own[name] for own in rows], np.float32).reshape(-1, *of_all.shape[1:])
+            name: np.array([row[name] for row in rows], np.float32).reshape(-1, *of_all.shape[1:])
             for name, of_all in finished.states.items()
         }
         yield Finished(np.array(done, dtype=int), states, finished.progress * share)

@@ -56,17 +56,17 @@ def trace(
     extractor: Extractor, texts: Sequence[str], direction: Direction, read_out: ReadOut
 ) -> list[Trace]:
     """Follow a direction through each text. Every value is the read-out of the text so far."""
-    network, texts = extractor.runner.network, [own.text for own in checked_texts(texts)]
+    network, texts = extractor.runner.network, [excerpt.text for excerpt in checked_texts(texts)]
     if isinstance(network, Recurrent):
         with extractor.arithmetic():
-            found = list(_trace_recurrent(network, texts, direction, read_out))
+            traced = list(_trace_recurrent(network, texts, direction, read_out))
     else:
-        found = list(_trace_encoder(network, texts, direction, read_out))
+        traced = list(_trace_encoder(network, texts, direction, read_out))
     running = "" if read_out.pool == "final" else f", running {read_out.pool}"
     where = f"{extractor.checkpoint.name}, {read_out.state} state{running}"
     return [
         Trace(f"{direction.label} of {where}", tuple(pieces), values.astype(np.float32), feature)
-        for pieces, values, feature in found
+        for pieces, values, feature in traced
     ]
 
 
@@ -75,7 +75,7 @@ def follow_neurons(
 ) -> list[tuple[str, np.ndarray]]:
     """Give each text as the model cleans it, with the neurons' values (n_characters, n_neurons)."""
     network, by_length = extractor.runner.network, sorted(dict.fromkeys(texts), key=len)
-    found: dict[str, tuple[str, np.ndarray]] = {}
+    by_text: dict[str, tuple[str, np.ndarray]] = {}
     size = _READ_TOGETHER if isinstance(network, Recurrent) else _ENCODED_TOGETHER
     bar = tqdm(desc="Tracing", total=sum(map(len, by_length)), delay=2, leave=False)
     with bar, extractor.arithmetic():
@@ -84,9 +84,9 @@ def follow_neurons(
                 read = _neurons_of_recurrent(network, batch, list(neurons), STATES.index(state))
             else:
                 read = _neurons_of_encoder(network, batch, list(neurons))
-            found.update(zip(batch, read, strict=True))
+            by_text.update(zip(batch, read, strict=True))
             bar.update(sum(map(len, batch)))
-    return [found[text] for text in texts]
+    return [by_text[text] for text in texts]
 
 
 def _neurons_of_recurrent(
@@ -98,8 +98,8 @@ def _neurons_of_recurrent(
     values = network.by.new_zeros(n_steps, len(texts), len(neurons))
     for t, step in enumerate(walk(network, data)):
         values[t, step.rows] = network.neurons(step.after[state])[:, neurons]
-    for text, own in zip(texts, values.cpu().numpy().swapaxes(0, 1), strict=True):
-        body = own[_last_symbols(alphabet, alphabet.frame(text))][len(alphabet.start) : -1]
+    for text, by_symbol in zip(texts, values.cpu().numpy().swapaxes(0, 1), strict=True):
+        body = by_symbol[_last_symbols(alphabet, alphabet.frame(text))][len(alphabet.start) : -1]
         yield alphabet.clean(text), body[::-1] if alphabet.is_backward else body
 
 
@@ -141,9 +141,9 @@ def _trace_recurrent(
     size = alphabet.dtype.itemsize
     values = _follow(steps, max(map(len, data)) // size, len(texts), direction, read_out.pool)
     for row, frame in enumerate(frames):
-        own = values[_last_symbols(alphabet, frame), row]
+        by_character = values[_last_symbols(alphabet, frame), row]
         order = -1 if alphabet.is_backward else 1
-        yield frame[::order], own[::order], float(own[-1])
+        yield frame[::order], by_character[::order], float(by_character[-1])
 
 
 def _trace_encoder(

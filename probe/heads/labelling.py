@@ -31,8 +31,8 @@ def label_pairs(model: _Path, pairs: _Pairs, *, memory: _Path | None = None) -> 
         pairs: Tuples of Arg1 and Arg2, or the path of a table with the columns arg1 and arg2.
         memory: The word vectors that a SeMDER was trained with, if they have moved.
     """
-    sense, found = label(model, pairs, memory)
-    return pd.DataFrame({"sense": sense} | vars(pair) for pair in found)
+    sense, labelled = label(model, pairs, memory)
+    return pd.DataFrame({"sense": sense} | vars(pair) for pair in labelled)
 
 
 def label(
@@ -52,8 +52,8 @@ def label(
 
 
 def load_classifier(path: Path) -> semder.SavedClassifier | neural.SavedClassifier:
-    found = read_tensors(path)[1].get("format")
-    if found not in (semder.FORMAT, neural.FORMAT):
+    file_format = read_tensors(path)[1].get("format")
+    if file_format not in (semder.FORMAT, neural.FORMAT):
         remedy = "Name a file that `probe semder`, `compare` or `classify` wrote."
         raise error_at(path, None, f"not a SeMDER, CNN or seq2seq model. {remedy}")
-    return (semder if found == semder.FORMAT else neural).SavedClassifier.load(path)
+    return (semder if file_format == semder.FORMAT else neural).SavedClassifier.load(path)

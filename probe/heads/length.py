@@ -12,5 +12,5 @@ def length_features(corpus: Corpus, known: Corpus) -> np.ndarray:
 
     The second lets middling lengths stand out too.
     """
-    lengths, usual = (np.log1p([len(r.text) for r in own]) for own in (corpus, known))
+    lengths, usual = (np.log1p([len(r.text) for r in relations]) for relations in (corpus, known))
     return np.column_stack([lengths, (lengths - usual.mean()) ** 2])

@@ -44,7 +44,7 @@ def read_vectors(path: Path, words: Collection[str]) -> Vectors:
 
     A word in lower case wins; failing that, the file's first spelling, which is its commonest.
     """
-    found: Vectors = {}
+    vectors: Vectors = {}
     exact = set()
     with path.open("rb") as raw:
         file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
@@ -53,12 +53,12 @@ def read_vectors(path: Path, words: Collection[str]) -> Vectors:
             for line, spelling, values in entries:
                 word = spelling.decode(errors="replace")
                 key = word.lower()
-                if key in words and key not in exact and (key == word or key not in found):
-                    found[key] = _vector(path, line, values, size, is_binary)
+                if key in words and key not in exact and (key == word or key not in vectors):
+                    vectors[key] = _vector(path, line, values, size, is_binary)
                     exact.add(word)
         except (EOFError, gzip.BadGzipFile, zlib.error) as error:
             raise error_at(path, None, f"the file is cut short ({error}). Copy it again.") from None
-    return found
+    return vectors
 
 
 _Entries = Iterator[tuple[int, bytes, bytes]]  # the line, the word and its unparsed values

@@ -78,7 +78,7 @@ def select_as_liblinear(train: Examples, validation: Examples, criterion: Criter
         fit = solver.fit(2.0**power)
         fit = replace(fit, coef=fit.coef[:-1], intercept=float(fit.coef[-1]))
         selections.append(Selection(fit, fit.scores(validation[0])))
-    return max(selections, key=lambda own: criterion(own.validation_scores, validation[1]))
+    return max(selections, key=lambda s: criterion(s.validation_scores, validation[1]))
 
 
 def select_by_loss(

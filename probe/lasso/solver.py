@@ -114,10 +114,10 @@ class Solver:
 
     def _gradient(self, residuals: np.ndarray) -> np.ndarray:
         """Keep the last one: each fit starts where another ended, and this reads all the data."""
-        own = residuals.astype(self._features.dtype)
-        if own.dtype != self._last_residuals.dtype or not np.array_equal(own, self._last_residuals):
-            self._last_residuals = own
-            self._last_gradient = (self._features @ own).astype(np.float64)
+        new = residuals.astype(self._features.dtype)
+        if new.dtype != self._last_residuals.dtype or not np.array_equal(new, self._last_residuals):
+            self._last_residuals = new
+            self._last_gradient = (self._features @ new).astype(np.float64)
         return self._last_gradient
 
     def _minimise(self, C: float, tol: float) -> float:

@@ -36,8 +36,8 @@ class LSTM(Recurrent):
         for width in [n_inputs] + [n] * (len(self.layers) - 1):
             expected += [(width, 4 * n), (n, 4 * n), (4 * n,), (2, n)]
         for (name, tensor), shape in zip(self.tensors().items(), expected, strict=True):
-            if (found := tuple(tensor.shape)) != shape:
-                raise ProbeError(f"weight {name} has shape {found}, and the rest imply {shape}")
+            if (actual := tuple(tensor.shape)) != shape:
+                raise ProbeError(f"weight {name} has shape {actual}, and the rest imply {shape}")
 
     def advance(self, symbol: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
         x, outputs, cells = self.embedding[symbol], [], []
@@ -62,10 +62,10 @@ class LSTM(Recurrent):
         return 8 * self.n_neurons**2 * (2 * len(self.layers) - 1)
 
     def tensors(self) -> dict[str, Tensor]:
-        found = {"embedding": self.embedding, "wy": self.wy, "by": self.by}
+        by_name = {"embedding": self.embedding, "wy": self.wy, "by": self.by}
         for number, layer in enumerate(self.layers, 1):
-            found |= {f"{name}{number}": tensor for name, tensor in layer._asdict().items()}
-        return found
+            by_name |= {f"{name}{number}": tensor for name, tensor in layer._asdict().items()}
+        return by_name
 
     def to(self, target: torch.dtype | torch.device) -> LSTM:
         return self._with({name: tensor.to(target) for name, tensor in self.tensors().items()})

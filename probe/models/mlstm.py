@@ -53,8 +53,8 @@ class MLSTM(Recurrent):
 
     def __post_init__(self) -> None:
         for name, shape in shapes(self.embedding.shape[-1], self.n_neurons).items():
-            if (found := tuple(getattr(self, name).shape)) != shape:
-                raise ProbeError(f"weight {name} has shape {found}, and the rest imply {shape}")
+            if (actual := tuple(getattr(self, name).shape)) != shape:
+                raise ProbeError(f"weight {name} has shape {actual}, and the rest imply {shape}")
 
     def advance(self, symbol: Tensor, hidden: Tensor, cell: Tensor) -> tuple[Tensor, Tensor]:
         x = self.embedding[symbol]

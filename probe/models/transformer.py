@@ -41,8 +41,8 @@ class HuggingFace(Encoder):
         self.direction = "forward" if self.is_autoregressive else "both"
 
         layers = self._layers([self._tokens("A short text.")], with_mlps=True)
-        self.widths = {own: states.shape[-1] for own, states in layers.items()}
-        self.n_layers = sum(isinstance(own, int) for own in layers) - 1
+        self.widths = {key: states.shape[-1] for key, states in layers.items()}
+        self.n_layers = sum(isinstance(key, int) for key in layers) - 1
         self.n_parameters = self._body.num_parameters()
         self._choose(layer)
 
@@ -81,9 +81,9 @@ class HuggingFace(Encoder):
         for length, group in itertools.groupby(by_length, lambda index: len(rows[index])):
             while batch := list(itertools.islice(group, max(1, _TOKENS_PER_BATCH // length))):
                 with LinearByOneDNN() if uses_onednn else nullcontext():
-                    found = self._layers([rows[index] for index in batch], with_mlps)
-                arrays = [found[layer].cpu().numpy() for layer in layers]
-                yield from ((index, [own[n] for own in arrays]) for n, index in enumerate(batch))
+                    by_layer = self._layers([rows[index] for index in batch], with_mlps)
+                arrays = [by_layer[layer].cpu().numpy() for layer in layers]
+                yield from ((index, [a[n] for a in arrays]) for n, index in enumerate(batch))
 
     def untrained(self) -> HuggingFace:
         with torch.random.fork_rng(devices=[]), quiet():
@@ -179,8 +179,8 @@ class HuggingFace(Encoder):
         with _inputs_of(_down_projections(self._body) if with_mlps else []) as activations:
             output = self._body(input_ids=tokens, attention_mask=mask, output_hidden_states=True)
         layers: dict[Layer, torch.Tensor] = dict(enumerate(output.hidden_states))
-        if all(own.ndim == 3 for own in activations):  # An expert sees only some of the tokens.
-            layers.update((f"{MLP}{n}", own) for n, own in enumerate(activations, 1))
+        if all(mlp.ndim == 3 for mlp in activations):  # An expert sees only some of the tokens.
+            layers.update((f"{MLP}{n}", mlp) for n, mlp in enumerate(activations, 1))
         return {layer: states[:, :length] for layer, states in layers.items()}
 
     def _fingerprint(self) -> str:
@@ -236,11 +236,11 @@ def _down_projections(body: torch.nn.Module) -> list[torch.nn.Module]:
 @contextmanager
 def _inputs_of(modules: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor]]:
     """Collect what the modules are called with, in the order of the calls."""
-    found: list[torch.Tensor] = []
+    inputs: list[torch.Tensor] = []
     with ExitStack() as hooks:
         for module in modules:
-            hooks.enter_context(module.register_forward_pre_hook(lambda _, x: found.append(x[0])))
-        yield found
+            hooks.enter_context(module.register_forward_pre_hook(lambda _, x: inputs.append(x[0])))
+        yield inputs
 
 
 def _n_positions(body: Any) -> int:

@@ -28,6 +28,6 @@ def with_random_weights(checkpoint: Checkpoint) -> Checkpoint | None:
     return replace(copy, network=fold(parameters), fingerprint=fingerprint(parameters))
 
 
-def _derived(checkpoint: Checkpoint, own: str) -> str:
+def _derived(checkpoint: Checkpoint, digest: str) -> str:
     """Keep the copy's states apart from the model's, even if a user gave both one fingerprint."""
-    return hashlib.sha256(f"untrained {checkpoint.fingerprint} {own}".encode()).hexdigest()
+    return hashlib.sha256(f"untrained {checkpoint.fingerprint} {digest}".encode()).hexdigest()

@@ -22,7 +22,7 @@ class Chooser:
         """Give the best figure over the shares, and the offsets that reach it."""
         measure = macro_f1 if self.measure == "macro_f1" else _accuracy
         offsets = [share * self.log_frequencies for share in _SHARES]
-        figures = [measure(choose(scores, own), y.astype(int)) for own in offsets]
+        figures = [measure(choose(scores, offset), y.astype(int)) for offset in offsets]
         return max(figures), offsets[int(np.argmax(figures))]
 
     def figure(self, scores: np.ndarray, y: np.ndarray) -> float:
@@ -39,7 +39,7 @@ def macro_f1(chosen: np.ndarray, y: np.ndarray) -> float:
     """Average F1 over the classes that `y` has."""
     size = max(chosen.max(), y.max()) + 1
     n_right, n_chosen, n_gold = (
-        np.bincount(own, minlength=size) for own in (y[chosen == y], chosen, y)
+        np.bincount(classes, minlength=size) for classes in (y[chosen == y], chosen, y)
     )
     has = n_gold > 0
     return float(np.mean(2 * n_right[has] / (n_chosen + n_gold)[has]))

@@ -70,12 +70,12 @@ class Level(NamedTuple):
     def gold(self, relation: Relation) -> list[int]:
         """Give the numbers of a relation's classes, the first sense first. It may have none."""
         if self.name != "conll":
-            found = _at_level(relation, self.name)
+            senses = _at_level(relation, self.name)
         else:
-            found = list(map(_as_conll, relation.senses))
-            if found[0] not in self.labels:  # The scorer goes by the first sense alone.
+            senses = list(map(_as_conll, relation.senses))
+            if senses[0] not in self.labels:  # The scorer goes by the first sense alone.
                 return []
-        return [self.labels.index(label) for label in dict.fromkeys(found) if label in self.labels]
+        return [self.labels.index(label) for label in dict.fromkeys(senses) if label in self.labels]
 
 
 def _at_level(relation: Relation, level: str) -> list[str]:

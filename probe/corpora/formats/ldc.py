@@ -37,7 +37,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 articles.pieces(doc, parse_spans(spans), text)
                 for spans, text in (selections.get(n, ("", "")) for n in ("Arg1", "Arg2", kind))
             )
-            senses = [sense for own in by_connective for sense in own]
+            senses = [sense for group in by_connective for sense in group]
             row = Annotation(line, doc, known_type(kind), senses, arg1, arg2, connective)
             row.n_first_senses = len(by_connective[0]) if senses else 0
         yield mark_inter_sentential(row)

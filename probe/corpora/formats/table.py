@@ -89,9 +89,9 @@ def describe_missing(rows: Iterable[Sequence[Any]], options: ReadOptions) -> str
         return f"found {len(nearest)} columns, but no header. Add a first line of names. {NEEDS}"
     keys = set(map(grids.column_key, nearest))
     absent = [name for name in options.columns.values() if grids.column_key(name) not in keys]
-    found = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
+    listed = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
     needs = f"There is no column {absent[0]!r}" if absent else NEEDS
-    return f"found the columns {found}. {needs}. {REMEDY}"
+    return f"found the columns {listed}. {needs}. {REMEDY}"
 
 
 def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:

@@ -85,10 +85,14 @@ class SavedClassifier:
     offsets: list[float]  # added to the logits
 
     def save(self, path: Path) -> None:
-        own = self.classifier
-        tensors = {name: value.cpu() for name, value in own.network.state_dict().items()}
-        lists = {"labels": self.labels, "offsets": self.offsets, "vocabulary": own.vocabulary.words}
-        metadata = {"format": FORMAT, "version": str(VERSION), "network": own.name}
+        model = self.classifier
+        tensors = {name: value.cpu() for name, value in model.network.state_dict().items()}
+        lists = {
+            "labels": self.labels,
+            "offsets": self.offsets,
+            "vocabulary": model.vocabulary.words,
+        }
+        metadata = {"format": FORMAT, "version": str(VERSION), "network": model.name}
         metadata |= {name: json.dumps(values) for name, values in lists.items()}
         write_bytes(path, safetensors.torch.save(tensors, metadata))
 
@@ -115,11 +119,11 @@ class SavedClassifier:
     def label(self, texts: Sequence[tuple[str, str]]) -> list[LabelledPair | ClassifiedPair]:
         pairs = [(tokenise(arg1), tokenise(arg2)) for arg1, arg2 in texts]
         probabilities = softmax(self.classifier.logits(pairs) + self.offsets, axis=1).tolist()
-        found: list[LabelledPair | ClassifiedPair] = []
-        for text, pair, own in zip(texts, pairs, probabilities, strict=True):
+        labelled: list[LabelledPair | ClassifiedPair] = []
+        for text, pair, p in zip(texts, pairs, probabilities, strict=True):
             words = self.classifier.top_words(pair)
             if len(self.labels) == 1:
-                found.append(LabelledPair(*text, own[1] > 0.5, own[1], words))
+                labelled.append(LabelledPair(*text, p[1] > 0.5, p[1], words))
             else:
-                found.append(ClassifiedPair(*text, self.labels[np.argmax(own)], max(own), words))
-        return found
+                labelled.append(ClassifiedPair(*text, self.labels[np.argmax(p)], max(p), words))
+        return labelled

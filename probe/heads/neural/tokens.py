@@ -51,7 +51,7 @@ class Batch(NamedTuple):
     def of(cls, pairs: Sequence[Encoded], device: torch.device) -> Batch:
         def padded(arguments: Sequence[list[int]]) -> Tensor:
             longest = max(map(len, arguments))
-            rows = [own + [PAD] * (longest - len(own)) for own in arguments]
+            rows = [tokens + [PAD] * (longest - len(tokens)) for tokens in arguments]
             return torch.tensor(rows, device=device)
 
         return cls(*map(padded, zip(*pairs, strict=True)))

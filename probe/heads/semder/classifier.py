@@ -105,13 +105,13 @@ class SavedClassifier:
         """Label pairs of arguments. The probabilities are for balanced classes, as in training."""
         pairs = [(tokenise(arg1), tokenise(arg2)) for arg1, arg2 in texts]
         classifier = self.recall(pairs, source)
-        found = zip(
+        rows = zip(
             texts,
             expit(classifier.scores(pairs)).tolist(),
             classifier.top_words(pairs),
             strict=True,
         )
-        return [LabelledPair(arg1, arg2, p > 0.5, p, words) for (arg1, arg2), p, words in found]
+        return [LabelledPair(arg1, arg2, p > 0.5, p, words) for (arg1, arg2), p, words in rows]
 
     def recall(self, pairs: Sequence[Pair], source: str | None = None) -> Classifier:
         """Return the classifier, with the memory read again for words that it has not met."""
@@ -123,9 +123,9 @@ class SavedClassifier:
         if not (path := locate(source)).is_file():
             raise error_at(path, None, "the model's memory is not here. Name it with --memory.")
         witnesses = list(known.memory)[:20]  # These show whether the file is still the same.
-        found = read_vectors(path, unmet.union(witnesses))
-        if not all(np.array_equal(found.get(word, ()), known.memory[word]) for word in witnesses):
+        vectors = read_vectors(path, unmet.union(witnesses))
+        if not all(np.array_equal(vectors.get(word, ()), known.memory[word]) for word in witnesses):
             raise error_at(
                 path, None, "not the memory that the model was trained with. Name that one."
             )
-        return Classifier(known.network, known.vocabulary, found | known.memory)
+        return Classifier(known.network, known.vocabulary, vectors | known.memory)

@@ -24,19 +24,19 @@ def families(
     parses: Parses | None = None,
 ) -> dict[str, Family]:
     """List the feature families that the given resources allow."""
-    found = {
+    by_name = {
         "bag of words": Family(lambda r: _by_argument(*word_pair(r)), CUT_OFF),
         "word pairs": Family(lambda r: _crossed(*word_pair(r)), CUT_OFF),
         "first-last and first-3": Family(_edges),
     }
     if polarity:
-        found["polarity"] = Family(lambda r: _polarity(r, polarity))
+        by_name["polarity"] = Family(lambda r: _polarity(r, polarity))
     if clusters:
-        found["Brown cluster pairs"] = Family(lambda r: _crossed(*_looked_up(r, clusters)))
+        by_name["Brown cluster pairs"] = Family(lambda r: _crossed(*_looked_up(r, clusters)))
     if parses:
-        found["production rules"] = Family(lambda r: _rules(*parses.productions(r)), CUT_OFF)
-        found["dependency rules"] = Family(lambda r: _rules(*parses.dependencies(r)), CUT_OFF)
-    return found
+        by_name["production rules"] = Family(lambda r: _rules(*parses.productions(r)), CUT_OFF)
+        by_name["dependency rules"] = Family(lambda r: _rules(*parses.dependencies(r)), CUT_OFF)
+    return by_name
 
 
 def _by_argument(first: Iterable[str], second: Iterable[str]) -> list[str]:

@@ -59,17 +59,17 @@ class Parses:
 
     def dependencies(self, relation: Relation) -> list[set[str]]:
         """Give, for each argument, every head word with the labels of its dependents."""
-        found = []
+        rules = []
         for spans in relation.spans[:2]:
             labels = defaultdict(list)
             for sentence, inside in self._words_in(relation.doc, spans):
                 for head, word, dependent, label in sentence.arcs:
                     if head in inside and dependent in inside:
                         labels[sentence.starts[head], word].append(label)
-            found.append(
+            rules.append(
                 {f"{word} <- {' '.join(sorted(its))}" for (_, word), its in labels.items()}
             )
-        return found
+        return rules
 
     def _words_in(self, doc: str, spans: Sequence[Span]) -> Iterator[tuple[_Sentence, set[int]]]:
         for sentence in self._documents.get(doc, []):

@@ -59,12 +59,12 @@ def load(folder: Path, name: str) -> Checkpoint:
 
 
 def _check_shapes(paths: list[Path]) -> None:
-    found = [open_array(path, _REMEDY).shape for path in paths]
+    shapes = [open_array(path, _REMEDY).shape for path in paths]
     # Each size is put to a vote, so that the file named is the odd one out.
-    h = sorted(found[number][0] for number in (2, 7, 11))[1]
-    e = sorted([found[0][-1], found[1][0], found[6][0]])[1]
+    h = sorted(shapes[number][0] for number in (2, 7, 11))[1]
+    e = sorted([shapes[0][-1], shapes[1][0], shapes[6][0]])[1]
     expected = [(N_BYTES, e), (e, 4 * h), *[(h, h)] * 4, (e, h), (h, h), *[(4 * h,)] * 3]
     expected += [(h,), (h,), (h, N_BYTES), (N_BYTES,)]
-    for path, shape, wanted in zip(paths, found, expected, strict=True):
+    for path, shape, wanted in zip(paths, shapes, expected, strict=True):
         if shape != wanted:
             raise ProbeError(f"{path}: its shape is {shape}; the others imply {wanted}. {_REMEDY}")

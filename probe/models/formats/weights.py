@@ -34,8 +34,8 @@ class Weights:
 
     def prefix_of(self, *endings: str) -> str | None:
         """Find what stands before one of `endings` in a tensor's name."""
-        found = (n.removesuffix(e) for n in self._tensors for e in endings if n.endswith(e))
-        return min(found, key=len, default=None)
+        prefixes = (n.removesuffix(e) for n in self._tensors for e in endings if n.endswith(e))
+        return min(prefixes, key=len, default=None)
 
     def take(self, name: str) -> Tensor:
         if name not in self._tensors:

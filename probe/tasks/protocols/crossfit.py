@@ -40,7 +40,7 @@ class Crossfit(Protocol):
         cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
         every = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)
         every = grouping.without_strays(every)
-        used = [own[every[own] != UNUSED] for own in classes]
+        used = [members[every[members] != UNUSED] for members in classes]
         rows, y = np.concatenate(used), labels(used)
         fold_of = every[rows]
         is_whole = [len(np.unique(y[fold_of == n])) == len(classes) for n in range(N_FOLDS)]
