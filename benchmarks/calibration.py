@@ -12,12 +12,12 @@ from joblib import Parallel, delayed
 
 import probe
 from benchmarks.planted import TRUTHS, Problem, RealProblem
-from probe.evidence.controls import measure_control
-from probe.evidence.intervals import DocumentBootstrap
-from probe.evidence.matrix import number_texts
-from probe.evidence.verdict import MANY_NEEDED, REDUNDANT
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
+from probe.stats.assess import number_texts
+from probe.stats.intervals import DocumentBootstrap
+from probe.stats.testing import lead
+from probe.stats.verdict import MANY_NEEDED, REDUNDANT
 from probe.tasks.metrics import balanced_accuracy
 from probe.tasks.protocol import Sampling
 from probe.tasks.protocols import PROTOCOLS
@@ -138,14 +138,15 @@ def judge_null(seed, protocol, n_rows, repeats):
         scores_on_test(LassoHead(X, PROTOCOLS[protocol]).fit_folds(task), task)
         for X in (sample.X, noise)
     )
-    paired = measure_control(model, control, DocumentBootstrap.of(task, seed), "auc", 1)
+    bootstrap = DocumentBootstrap.of(task, seed)
+    in_accuracy, in_auc = (lead(bootstrap, model, control, measure=m) for m in ("accuracy", "auc"))
     return {
         "follows": follows,
         "called present": result.verdict in PRESENT,
         "accuracy covers": covers(result.presence.accuracy, 0.5),
         "AUC covers": covers(result.presence.auc, 0.5),
-        "lead in accuracy covers": covers(paired.lead, 0),
-        "lead in AUC covers": covers(paired.auc_lead, 0),
+        "lead in accuracy covers": covers(in_accuracy.difference, 0),
+        "lead in AUC covers": covers(in_auc.difference, 0),
     }
 
 

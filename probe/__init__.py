@@ -8,11 +8,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from probe.analyses.supervised.attention import plot_attention
+    from probe.api import Run, open_run, sweep
     from probe.corpora.loading import load_corpus
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
-    from probe.evidence.assessment import Assessment
-    from probe.evidence.matrix import assess
     from probe.extraction.model import Model, load_model
     from probe.heads.labelling import label_pairs
     from probe.heat_maps import Trace
@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from probe.lasso.path import LassoPath, lasso_path
     from probe.models.encoder import Encoder
     from probe.models.pretraining import train_model
-    from probe.report.attention import plot_attention
-    from probe.study.run import Run, open_run
-    from probe.study.sweep.api import sweep
+    from probe.stats.assess import assess
+    from probe.stats.assessment import Assessment
 
 __version__ = "0.2.0"
 __all__ = [
@@ -48,7 +47,7 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Assessment": "evidence.assessment",
+    "Assessment": "stats.assessment",
     "Corpus": "corpora.relation",
     "Encoder": "models.encoder",
     "LassoPath": "lasso.path",
@@ -56,16 +55,16 @@ _HOMES = {
     "Model": "extraction.model",
     "ProbeError": "errors",
     "Relation": "corpora.relation",
-    "Run": "study.run",
+    "Run": "api",
     "Trace": "heat_maps",
-    "assess": "evidence.matrix",
+    "assess": "stats.assess",
     "label_pairs": "heads.labelling",
     "lasso_path": "lasso.path",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
-    "open_run": "study.run",
-    "plot_attention": "report.attention",
-    "sweep": "study.sweep.api",
+    "open_run": "api",
+    "plot_attention": "analyses.supervised.attention",
+    "sweep": "api",
     "train_model": "models.pretraining",
 }
 

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -63,32 +61,25 @@ def is_writable(folder: Path) -> bool:
     return os.access(existing, os.W_OK) or not existing.is_dir()  # Writing will name that fault.
 
 
-@cache
-def source_digest(*packages: str) -> str:
-    """Identify the code of some of this library's packages."""
-    paths = [path for name in packages for path in (Path(__file__).parent / name).rglob("*.py")]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(paths))).hexdigest()
-
-
-def check_version(path: Path, found: object, newest: int) -> None:
+def check_version(path: Path, version: object, newest: int) -> None:
     """Refuse a stored file whose format this release does not know. It knows every older one."""
-    if str(found) not in map(str, range(1, newest + 1)):
+    if str(version) not in map(str, range(1, newest + 1)):
         raise error_at(
             path,
             None,
-            f"its format version is {found}, and this release reads up to version {newest}. "
+            f"its format version is {version}, and this release reads up to version {newest}. "
             "Upgrade probe.",
         )
 
 
-def read_json(path: Path, version: int) -> dict[str, Any]:
+def read_json(path: Path, newest: int) -> dict[str, Any]:
     """Read what `write_json` stored."""
     try:
         content = json.loads(path.read_bytes())
-        found = content["version"]
+        version = content["version"]
     except (ValueError, KeyError, TypeError):
         raise DamagedFileError(f"{path} is damaged.") from None
-    check_version(path, found, version)
+    check_version(path, version, newest)
     if content.pop("checksum", None) != _checksum(content):
         raise DamagedFileError(f"{path} is damaged, or was edited.")
     return dict(content)

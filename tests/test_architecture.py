@@ -39,12 +39,12 @@ def imported(source, package):
 @pytest.mark.parametrize(
     "source",
     [
-        "import probe.study.run",
+        "import probe.api",
         "import probe.study as top",
         "import probe\nprobe.open_run()",
         "from probe import study",
         "from probe import open_run",
-        "from probe.study.run import Run",
+        "from probe.api import Run",
         "from .. import study",
         "from ..study import run",
         "def later():\n    from probe.study import run",

@@ -12,18 +12,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import (
-    corpus,
-    explain,
-    fetch,
-    generate,
-    model,
-    report,
-    study,
-    supervised,
-    sweep,
-    trace,
-)
+from probe.cli import corpus, fetch, model, neurons, study, supervised
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -93,22 +82,10 @@ def main() -> None:
 
 
 for command in (
-    study.run,
-    study.extract,
-    study.lasso,
-    report.plot,
-    report.report,
-    study.evidence,
-    sweep.sweep,
-    study.status,
-    supervised.semder,
-    supervised.compare,
-    supervised.classify,
-    explain.explain,
-    trace.trace,
-    generate.generate,
-    corpus.corpus,
-    model.model,
-    fetch.fetch,
+    *(study.run, study.extract, study.lasso, study.evidence, study.sweep),
+    *(study.status, study.plot, study.report),
+    *(supervised.semder, supervised.compare, supervised.classify),
+    *(neurons.explain, neurons.trace, neurons.generate),
+    *(corpus.corpus, model.model, fetch.fetch),
 ):
     main.add_command(command)

@@ -6,18 +6,18 @@ from pathlib import Path
 
 import click
 
-from probe.cli import options
-from probe.cli.parsing import Command
+from probe.cli.flags import command
+from probe.options.commands import Options
 
 
-@click.command(cls=Command)
-@click.argument("name", type=options.choice("radford", "gdtb", "word2vec"))
+@command
+@click.argument("name", type=click.Choice(["radford", "gdtb", "word2vec"], case_sensitive=False))
 @click.option(
     "--to",
     type=click.Path(file_okay=False, path_type=Path),
     help="The folder for the files. [default: the user's cache, where NAME finds them]",
 )
-def fetch(name: str, to: Path | None) -> None:
+def fetch(_: Options, name: str, to: Path | None) -> None:
     """Download the Radford weights, the GDTB corpus or word vectors, and check every file."""
     from probe.corpora import gdtb
     from probe.heads import vectors

@@ -2,54 +2,41 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from dataclasses import replace
 
 import click
 
-from probe.cli import calling, options
-from probe.cli.parsing import Group
+from probe.cli.flags import command, print_json
 from probe.cli.train import train
 from probe.errors import ProbeError
+from probe.options.commands import Options
 
 
-@click.group(cls=Group)
-def model() -> None:
-    """Inspect, verify or train a model."""
-
-
-model.add_command(train)
-
-
-@model.command()
-@options.model
-@options.run
-@options.as_json
-def info(model: str | None, layer: int | str | None, run: Path, as_json: bool) -> None:
+@command
+def info(options: Options) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
     from probe.models.summary import summarise
     from probe.study.inputs import model_alone
 
-    facts = summarise(model_alone(run, model, layer).checkpoint)
-    if as_json:
-        calling.print_json(facts)
+    facts = summarise(model_alone(replace(options, device="cpu")).checkpoint)
+    if options.as_json:
+        print_json(facts)
     else:
         for key, value in facts.items():
             shown = "none: it does not predict what comes next" if value is None else value
             click.echo(f"{key.replace('_', ' '):24}{shown}")
 
 
-@model.command()
+@command
 @click.option("--model", default="radford", metavar="PATH", help="The folder of the 15 files.")
-@options.device
-@options.as_json
-def verify(model: str, device: str, as_json: bool) -> None:
+def verify(options: Options, model: str) -> None:
     """Check a copy of the Radford weights: checksums, and the values that others published."""
     from probe.extraction.known_answers import verify_copy
     from probe.report.table import Column, Table
 
-    report = verify_copy(model, device)
-    if as_json:
-        calling.print_json(report)
+    report = verify_copy(model, options.device)
+    if options.as_json:
+        print_json(report)
     else:
         columns = [
             Column("Text", "{text!r:.40}", left=True),
@@ -74,4 +61,7 @@ def verify(model: str, device: str, as_json: bool) -> None:
             "The files are OpenAI's, but the values differ, so the fault is in probe or in this "
             "machine's arithmetic. Try --device cpu, and please report it."
         )
-    click.echo("The files are OpenAI's, and give the published values.", err=as_json)
+    click.echo("The files are OpenAI's, and give the published values.", err=options.as_json)
+
+
+model = click.Group("model", [info, verify, train], help="Inspect, verify or train a model.")

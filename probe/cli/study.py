@@ -1,65 +1,43 @@
-"""`probe run`, `extract`, `lasso`, `evidence` and `status`."""
+"""The commands of a study: from `probe extract` to `probe report`."""
 
 from __future__ import annotations
 
 import logging
-from dataclasses import asdict
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, replace
+from typing import TYPE_CHECKING
 
 import click
 
-from probe.cli import calling, options
-from probe.cli.parsing import Command
-from probe.corpora.spans import SPANS
+from probe.cli.flags import command, print_json, show
+from probe.errors import ProbeError
 from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS
+from probe.options.commands import READING, Options
+
+if TYPE_CHECKING:
+    from probe.study.study import Study
 
 log = logging.getLogger(__name__)
 
-_probing = options.together(
-    options.tasks,
-    options.protocol("thesis"),
-    options.balance,
-    options.study,
-    options.features,
-    options.as_json,
-)
 
-
-@click.command(cls=Command)
-@_probing
-@click.option(
-    "--n-seeds",
-    type=click.IntRange(1, 1000),
-    help="Also give each figure's range over so many seeds. "
-    "[default: 19 for --protocol author on a whole PDTB 2, else 1]",
-)
-@click.option(
-    "--evidence",
-    "with_evidence",
-    is_flag=True,
-    help="Open with the answer: is each sense there, beyond the surface, and in how few neurons?",
-)
-@options.with_text
-def run(n_seeds: int | None, with_evidence: bool, **flags: Any) -> None:
+@command
+def run(options: Options) -> None:
     """Extract, probe every sense and split, and write the tables, the figures and the report."""
+    from probe.analyses.evidence.examining import first_evidence
+    from probe.analyses.probes.fitting import between_sentences, run_probes, with_other_seeds
+    from probe.analyses.probes.tables import inter_sentential
+    from probe.analyses.reporting import write_report
     from probe.report import terminal, views
-    from probe.report.probes.tables import inter_sentential
-    from probe.study.evidence import first_evidence
-    from probe.study.probing import between_sentences, run_probes
-    from probe.study.replication import with_other_seeds
-    from probe.study.reporting import write_report
+    from probe.study.opening import open_study
     from probe.study.request import Request
 
-    request = Request.of(study := calling.study(flags), calling.options(flags))
-    results = with_other_seeds(request, run_probes(request), n_seeds)
-    narrower = between_sentences(request)
+    request = Request.of(open_study(options), options)
+    results, narrower = with_other_seeds(request, run_probes(request)), between_sentences(request)
     narrow = run_probes(narrower, must_find=False) if narrower else None
-    answer = first_evidence(study, request) if with_evidence else None
-    if flags["as_json"]:
+    answer = first_evidence(request) if options.evidence else None
+    if options.as_json:
         more = {"inter_sentential": narrow, "evidence": answer}
-        added = {key: views.as_json(own) for key, own in more.items() if own and own.records}
-        calling.print_json(views.names(results.study) | views.as_json(results) | added)
+        added = {key: views.as_json(part) for key, part in more.items() if part and part.records}
+        print_json(views.names(results.study) | views.as_json(results) | added)
     else:
         if answer:
             terminal.print_opening(answer)
@@ -67,126 +45,141 @@ def run(n_seeds: int | None, with_evidence: bool, **flags: Any) -> None:
         terminal.print_results(results)
         if narrow and narrow.records:
             click.echo(f"\n{inter_sentential(narrow).to_text()}")
-    path = write_report(study, None, flags["with_text"])
+    path = write_report(request.study, None, options.with_text)
     log.info("Wrote the tables, the figures and the report: %s", path)
 
 
-@click.command(cls=Command)
-@options.split
-@options.output("Also write the states to this .npy file, with a table of their rows beside it.")
-@options.corpus
-@options.model_name
-@click.option(
-    "--layer",
-    type=options.parse_layers,
-    metavar="LAYER",
-    help="A number, or mlp3 for the activations of a transformer's third MLP; all, or all-mlp. "
-    "[default: the last]",
-)
-@options.run
-@options.protocol("thesis")
-@options.state_and_pool
-@click.option(
-    "--span",
-    "spans",
-    type=options.choice(*SPANS),
-    multiple=True,
-    help="The part of the text that is pooled. Repeatable. [default: text]",
-)
-@options.computing
-@options.as_json
-def extract(output: Path | None, spans: tuple[str, ...], **flags: Any) -> None:
+@command
+def extract(options: Options) -> None:
     """Compute and store the states of a split (default: all).
 
-    Only what is missing is computed. Under torchrun, the processes divide the work. Of the
-    protocols, only `author` reads other texts.
+    Only what is missing is computed. --output also writes the states to a .npy file, with a table
+    of their rows beside it. Under torchrun, the processes divide the work. Of the protocols, only
+    `author` reads other texts.
     """
     from probe.report.views import names
     from probe.study import states
+    from probe.study.opening import open_study
 
-    spans = tuple(dict.fromkeys(spans)) or ("text",)
-    layers = [flags["layer"]] if flags["layer"] in (ALL_LAYERS, ALL_MLPS) else []
-    if output:
-        states.check_output(output, is_one_matrix=not layers and len(spans) == 1)
-    study = calling.study(flags | {"layer": -1} if layers else flags)
-    request = states.split_request(study, calling.options(flags))
-    done, folder, (split,) = states.extract(request, spans, layers), study.folder, request.splits
-    written = {}
-    if output:
-        table = states.read_states(request, spans[0]).write(output)
-        written = {"states": str(output), "rows": str(table)}
+    spans, layers = list(dict.fromkeys(options.spans)) or ["text"], set(options.layers)
+    has_one_layer = len(layers) <= 1 and layers.isdisjoint([ALL_LAYERS, ALL_MLPS])
+    if options.output:
+        states.check_output(options.output, is_one_matrix=has_one_layer and len(spans) == 1)
+    study = open_study(replace(options, layer=next(iter(layers), None) if has_one_layer else -1))
+    request, written = states.split_request(study, options), {}
+    done = states.extract(request, spans, () if has_one_layer else options.layers)
+    if options.output:
+        table = states.read_states(request.with_setting(span=spans[0])).write(options.output)
+        written = {"states": str(options.output), "rows": str(table)}
         log.info("Wrote %s and %s.", *written.values())
-    if flags["as_json"]:
-        asked = {"split": split, "pool": request.setting.pool}
-        calling.print_json(names(folder) | asked | done._asdict() | written)
+    if options.as_json:
+        asked = {"split": request.splits[0], "pool": request.setting.pool}
+        print_json(names(study.folder) | asked | done._asdict() | written)
     else:
         rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
         n_stored = done.n_texts - done.n_computed
         click.echo(
-            f"{folder.title}, {split}: {done.n_texts:,} distinct texts; "
+            f"{study.folder.title}, {request.splits[0]}: {done.n_texts:,} distinct texts; "
             f"{done.n_computed:,} computed{rate}, {n_stored:,} already stored."
         )
 
 
-@click.command(cls=Command)
-@_probing
-@options.test_corpus
-def lasso(**flags: Any) -> None:
+@command
+def lasso(options: Options) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
-    from probe.study.probing import between_sentences, run_probes
+    from probe.analyses.probes.fitting import between_sentences, run_probes
+    from probe.study.opening import open_study
+    from probe.study.request import Request, on_extracted_splits
 
-    results = run_probes(request := calling.request(flags, prefers_extracted=True))
+    results = run_probes(request := on_extracted_splits(Request.of(open_study(options), options)))
     if between_sentences(request):
         log.info(
             "Some implicit relations here lie inside one sentence, unlike the thesis's. "
             "Compare with --inter-sentential."
         )
-    calling.show(results, flags)
+    show(results, options)
 
 
-@click.command(cls=Command)
-@options.tasks
-@options.protocol("strict")
-@click.option(
-    "--control",
-    "controls",
-    multiple=True,
-    type=options.choice(
-        *("length", "ngrams", "conditional", "random-weights"),
-        *("arg1", "arg2", "exchanged-arg1", "no-connective", "all", "none"),
-    ),
-    help="A control to compare the model with. Repeatable. "
-    "[default: each that should take under five minutes]",
-)
-@options.by
-@click.option(
-    "--positive-control",
-    is_flag=True,
-    help="Also examine two tasks with a known answer: an open quotation, and an open bracket.",
-)
-@options.study
-@options.test_corpus
-@options.features
-@options.as_json
-def evidence(controls: tuple[str, ...], by: tuple[str, ...], **flags: Any) -> None:
+@command
+def evidence(options: Options) -> None:
     """Test whether each sense is there, whether the model learned it, and in how few neurons."""
-    from probe.study.evidence import run_evidence
+    from probe.analyses.evidence.examining import evidence_request, run_evidence
+    from probe.study.opening import open_study
+    from probe.study.request import on_extracted_splits
 
-    asked = calling.options(flags, prefers_extracted=True)
-    found = run_evidence(calling.study(flags), asked, controls, by, flags["positive_control"])
-    calling.show(found, flags)
+    show(run_evidence(on_extracted_splits(evidence_request(open_study(options), options))), options)
 
 
-@click.command(cls=Command)
-@options.run
-@options.as_json
-def status(run: Path, as_json: bool) -> None:
+@command
+def sweep(options: Options) -> None:
+    """Compare models, layers and read-outs on the same examples, under the crossfit protocol.
+
+    Repeat --model, --layer, --state, --pool, --span and --seed: every combination is fitted.
+    --evidence runs every control at each model's chosen layer. Under torchrun, the processes
+    divide the work.
+    """
+    from probe.analyses.sweep.plan import make_plan
+    from probe.analyses.sweep.running import run_sweep
+    from probe.study.opening import open_study
+
+    study = open_study(options, needs_model=False, changes_folder=not options.dry_run)
+    plan = make_plan(study, options)
+    if options.dry_run and options.as_json:
+        print_json({"cost": plan.cost(with_evidence=options.evidence)})
+    elif options.dry_run:
+        click.echo(plan.cost(with_evidence=options.evidence))
+    elif results := run_sweep(plan):
+        show(results, options)
+
+
+@command
+def status(options: Options) -> None:
     """List the run folder's studies, and the results that each holds."""
-    from probe.report.status import describe
-    from probe.study.status import status
+    import probe.analyses  # noqa: F401  (It makes every kind of result known.)
+    from probe.study.status import describe, status
 
-    studies = status(run)
-    if as_json:
-        calling.print_json({"studies": list(map(asdict, studies))})
+    if options.as_json:
+        print_json({"studies": list(map(asdict, status(options.run)))})
     else:
-        click.echo("\n\n".join(map(describe, studies)))
+        click.echo("\n\n".join(map(describe, status(options.run))))
+
+
+@command
+def plot(options: Options) -> None:
+    """Draw every stored result as PNG and PDF, and print the paths of the PNG files."""
+    from probe.analyses.reporting import draw_figures
+    from probe.report.views import names
+
+    paths = list(map(str, draw_figures(study := _with_results(options))))
+    if options.as_json:
+        print_json(names(study.folder) | {"figures": paths})
+    else:
+        click.echo("\n".join(paths))
+
+
+@command
+def report(options: Options) -> None:
+    """Write one HTML page with every stored result, and print its path.
+
+    The page goes to --output, or else into the study's folder. Every table is also written as
+    CSV, Markdown and LaTeX, and every figure as PNG and PDF.
+    """
+    from probe.analyses.reporting import write_report
+    from probe.report.views import names
+
+    path = write_report(study := _with_results(options), options.output, options.with_text)
+    if options.as_json:
+        print_json(names(study.folder) | {"report": str(path)})
+    else:
+        click.echo(path)
+
+
+def _with_results(options: Options) -> Study:
+    from probe.study.opening import current_study, open_study
+
+    if options.given & {"corpus", *READING, "model", "layer"}:
+        needs_model = bool(options.given & {"model", "layer"})
+        return open_study(options, needs_model=needs_model, needs_results=True)
+    if not (study := current_study(options)):
+        raise ProbeError(f"{options.run} has no results yet. Run `probe run` or `probe lasso`.")
+    return study

@@ -7,14 +7,14 @@ from typing import Any
 
 import click
 
-from probe.cli import calling, options
-from probe.cli.parsing import Command
+from probe.cli.flags import command, print_json
 from probe.models.checkpoint import POOLS
+from probe.options.commands import Options
 
 _COUNT = click.IntRange(min=1)
 
 
-@click.command(cls=Command)
+@command
 @click.argument("texts", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
     "--output",
@@ -53,18 +53,15 @@ _COUNT = click.IntRange(min=1)
     help="The model's default read-out.",
 )
 @click.option("--half", is_flag=True, help="Store the weights in float16.")
-@options.seed
-@options.device
-@options.as_json
-def train(texts: tuple[Path, ...], output: Path, as_json: bool, **flags: Any) -> None:
+def train(options: Options, texts: tuple[Path, ...], output: Path, **recipe: Any) -> None:
     """Train a byte-level mLSTM on plain text files or folders.
 
     Progress is saved every minute in OUTPUT.checkpoint. Repeat the command to resume.
     """
     from probe.models.pretraining import train_model
 
-    summary = train_model(texts, output, **flags)
-    if as_json:
-        calling.print_json({"model": str(output)} | summary)
+    summary = train_model(texts, output, seed=options.seed, device=options.device, **recipe)
+    if options.as_json:
+        print_json({"model": str(output)} | summary)
     else:
         click.echo(f"Wrote {output}: {summary['held_out_bits_per_byte']} bits per byte held out.")

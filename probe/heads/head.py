@@ -93,26 +93,6 @@ class Head(ABC):
         return self.fit(fold)
 
 
-@dataclass(frozen=True, eq=False)
-class Refitted(Fitted):
-    """A head that has learned from validation too, as the probe does under cross-fitting."""
-
-    chosen: Fitted
-    final: Fitted
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        return self.final.scores(rows)
-
-    def validation_scores(self, fold: Fold) -> np.ndarray:
-        return self.chosen.validation_scores(fold)
-
-    def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
-        return self.final.save(path, labels, offsets)
-
-    def add_details(self, details: Details, fold: Fold) -> None:
-        self.final.add_details(details, fold)
-
-
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Give the scores of `Fitted`: of two classes, the second is the positive one."""
     return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
@@ -121,4 +101,4 @@ def from_logits(logits: np.ndarray) -> np.ndarray:
 def scores_on_test(fitted: Sequence[Fitted], task: Task) -> np.ndarray:
     """Score each fold's test part with that fold's fit, in the order of `task.test`."""
     pairs = zip(fitted, task.folds, strict=True)
-    return np.concatenate([own.scores(fold.take(TEST)[0]) for own, fold in pairs])
+    return np.concatenate([fit.scores(fold.take(TEST)[0]) for fit, fold in pairs])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
@@ -49,7 +48,7 @@ class LassoHead(Head):
         if fold.y.dtype == bool:
             return self.fit_binary(fold)
         binary = (Fold(fold.rows, fold.y == label, fold.part) for label in np.unique(fold.y))
-        return _OneAgainstRest([self.fit_binary(own) for own in binary])
+        return _OneAgainstRest([self.fit_binary(one) for one in binary])
 
     def fit_binary(self, fold: Fold, without: Sequence[int] = ()) -> FittedProbe:
         """Fit on train and choose C on validation, with some neurons left out if need be."""
@@ -62,7 +61,8 @@ class LassoHead(Head):
         return [self.fit_binary(fold) for fold in task.folds]
 
 
-class MeanProbe(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class MeanProbe:
     """The mean of the folds' probes. Each array has one entry per neuron that any of them uses."""
 
     neurons: np.ndarray  # strongest first

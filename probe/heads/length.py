@@ -7,10 +7,10 @@ import numpy as np
 from probe.corpora.relation import Corpus
 
 
-def length_features(corpus: Corpus, known: Corpus) -> np.ndarray:
-    """Give the log length, and its squared distance from the mean of the `known` texts.
+def length_features(corpus: Corpus, n_known: int) -> np.ndarray:
+    """Give the log length, and its squared distance from the mean of the first texts.
 
     The second lets middling lengths stand out too.
     """
-    lengths, usual = (np.log1p([len(r.text) for r in relations]) for relations in (corpus, known))
-    return np.column_stack([lengths, (lengths - usual.mean()) ** 2])
+    lengths = np.log1p([len(relation.text) for relation in corpus])
+    return np.column_stack([lengths, (lengths - lengths[:n_known].mean()) ** 2])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
@@ -10,15 +10,15 @@ import numpy as np
 import torch
 
 from probe.corpora.relation import Corpus
-from probe.errors import ProbeError
+from probe.errors import ProbeError, error_at
 from probe.heads import vectors
-from probe.heads.resources import Resources, given_vectors
 from probe.heads.skipgram import train_vectors
 from probe.heads.words import Labelled, word_pair
 from probe.tasks.parts import TRAIN, VALIDATION
 from probe.tasks.task import Fold
 
-if TYPE_CHECKING:  # The networks' stored fits do not depend on the lasso's code.
+if TYPE_CHECKING:  # A network's stored fit depends on the code of neither.
+    from probe.options.table import Resources
     from probe.tasks.protocol import Protocol
 
 D1, D2 = 128, 300  # the widths of trained embeddings and of a trained memory
@@ -47,8 +47,8 @@ class Materials:
             )
         self.pairs = [word_pair(relation) for relation in corpus]
         words = set(self.words(range(len(corpus))))
-        self._memory = given_vectors(resources.memory, words)
-        self.given_embeddings = given_vectors(resources.embeddings, words)
+        self._memory = _given_vectors(resources.memory, words)
+        self.given_embeddings = _given_vectors(resources.embeddings, words)
         self._trained = lru_cache(_N_KEPT_VECTORS)(self._train)
 
     def words(self, rows: Iterable[int]) -> list[str]:
@@ -67,6 +67,18 @@ class Materials:
 
     def _train(self, rows: Iterable[int], width: int, seed: int) -> vectors.Vectors:
         return train_vectors([self.words([row]) for row in rows], width, seed)
+
+
+def _given_vectors(source: str | None, words: Collection[str]) -> vectors.Vectors:
+    """Read the vectors of `words`, or return none if the user gave no source."""
+    if not source:
+        return {}
+    path = vectors.locate(source)
+    if not (given := vectors.read_vectors(path, words)):
+        raise error_at(
+            path, None, "it has none of the corpus's words. Give vectors of its language."
+        )
+    return given
 
 
 def _train_rows(fold: Fold) -> tuple[int, ...]:

@@ -22,12 +22,15 @@ class FoldScores:
 
     validation: list[np.ndarray]
     test: list[np.ndarray]
+    hold_out: np.ndarray | None = None  # of all examples, if there is only one fold
 
     @classmethod
     def of(cls, fitted: Sequence[Fitted], task: Task) -> FoldScores:
         pairs = list(zip(fitted, task.folds, strict=True))
-        validation = [own.validation_scores(fold) for own, fold in pairs]
-        return cls(validation, [own.scores(fold.take(TEST)[0]) for own, fold in pairs])
+        validation = [fit.validation_scores(fold) for fit, fold in pairs]
+        test = [fit.scores(fold.take(TEST)[0]) for fit, fold in pairs]
+        hold_out = None if task.is_cross_fitted else fitted[0].scores(task.folds[0].rows)
+        return cls(validation, test, hold_out)
 
     @classmethod
     def picked(cls, heads: Sequence[FoldScores], picks: Sequence[int]) -> FoldScores:
@@ -52,6 +55,6 @@ def stacked_scores(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
     scores = []
     for n, fold in enumerate(task.folds):
         model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced"))
-        model.fit(np.column_stack([own.validation[n] for own in heads]), fold.take(VALIDATION)[1])
-        scores.append(model.decision_function(np.column_stack([own.test[n] for own in heads])))
+        model.fit(np.column_stack([head.validation[n] for head in heads]), fold.take(VALIDATION)[1])
+        scores.append(model.decision_function(np.column_stack([head.test[n] for head in heads])))
     return np.concatenate(scores)

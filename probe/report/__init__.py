@@ -1,1 +1,1 @@
-"""Results as tables and figures."""
+"""Tables, figures and the page, for any kind of result. It knows no analysis."""

@@ -8,41 +8,54 @@ from typing import NamedTuple
 
 import matplotlib
 
-from probe.files import source_digest, write_if_changed
+from probe.code_digest import code_digest
+from probe.files import write_if_changed
 from probe.report import markup, style, views
 from probe.report.view import View
 from probe.results.bundle import Results
 from probe.results.predictions import COLUMNS
 from probe.results.record import Result
-from probe.results.slugs import digest
-from probe.results.storage import Shelf
+from probe.results.storage import ResultStore
+from probe.slugs import digest
 from probe.spreadsheets import to_csv
 
 
-def write_tables(shelf: Shelf, target: Path | None = None, with_text: bool = True) -> None:
-    """Write each table as CSV, Markdown and LaTeX. By default they go beside the results."""
-    if not target and not shelf.study.is_writable:
+def publish(store: ResultStore, figures_of: type[Result] | None = None) -> None:
+    """Bring the tables beside the results up to date, and the figures of one kind."""
+    if not store.study.is_writable:
         return
-    results, study = Results.stored(shelf), shelf.study
-    names = {"model": study.model.name, "corpus": study.corpus.title, "setting": str(shelf.setting)}
-    files = {}
-    for table in views.tables(results):
-        if table.quotes_corpus and not with_text:
+    with store.study.locked():  # Another command may be adding results too.
+        write_tables(results := Results.stored(store), store.path)
+    if figures_of:
+        write_figures(results, figures_of)
+
+
+def write_tables(results: Results, target: Path, with_text: bool = True) -> None:
+    """Write each table as CSV, Markdown and LaTeX, and remove those that no longer stand."""
+    study, files = results.study, dict[str, str]()
+    names = {"model": study.model.name, "corpus": study.corpus.title}
+    for table in (table for view in views.present(results) for table in view.tables(results)):
+        forms = {
+            f"{table.name}.csv": table.to_csv(names | {"setting": str(results.setting)}),
+            f"{table.name}.md": markup.to_markdown(table, results.caption),
+            f"{table.name}.tex": markup.to_latex(table, results.caption),
+        }
+        if (table.rows or table.is_shown_empty) and (with_text or not table.quotes_corpus):
+            files |= forms
             continue
-        files[f"{table.name}.csv"] = table.to_csv(names)
-        files[f"{table.name}.md"] = markup.to_markdown(table, results.caption)
-        files[f"{table.name}.tex"] = markup.to_latex(table, results.caption)
-    if lines := list(prediction_lines(shelf, results.records)):
+        for name in forms:
+            (target / name).unlink(missing_ok=True)
+    if lines := list(prediction_lines(results.store, results.records)):
         files["predictions.csv"] = to_csv([("sense", "split", *COLUMNS), *lines])
     for name, content in files.items():
-        write_if_changed((target or shelf.path) / name, content.encode(errors="replace"))
+        write_if_changed(target / name, content.encode(errors="replace"))
 
 
-def prediction_lines(shelf: Shelf, records: Sequence[Result]) -> Iterator[tuple[object, ...]]:
+def prediction_lines(store: ResultStore, records: Sequence[Result]) -> Iterator[tuple[object, ...]]:
     """Yield the task and `COLUMNS`. A probe that several kinds of result share comes once."""
     seen = set()
     for record in records:
-        if record.has_predictions and (predictions := shelf.predictions(record)):
+        if record.has_predictions and (predictions := store.predictions(record)):
             for system in predictions.scores:
                 if (record.task, system) not in seen:
                     seen.add((record.task, system))
@@ -57,13 +70,13 @@ class Drawn(NamedTuple):
 def write_figures(results: Results, kind: type[Result] = Result) -> list[Path]:
     """Draw results of a `kind`, and return the paths of the PNG files."""
     chosen = [view for view in views.present(results) if issubclass(view.kind, kind)]
-    return [own.path for view in chosen for own in draw_view(view, results, results.shelf.path)]
+    return [file.path for view in chosen for file in draw_view(view, results, results.store.path)]
 
 
 def draw_view(view: View, results: Results, target: Path) -> Iterator[Drawn]:
     """Write each figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
     for name, caption, records, draw in view.figures(results):
-        inputs = list(map(vars, records)), source_digest("report"), matplotlib.__version__
+        inputs = list(map(vars, records)), code_digest(view.figures), matplotlib.__version__
         stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
         if not style.is_saved(path, stamp):
             style.save(draw(records), path, stamp)

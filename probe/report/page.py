@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from probe.report import answer, explanation, exports, provenance, views
+from probe.options.setting import Setting
+from probe.report import exports, provenance, views
 from probe.report.table import Table
 from probe.report.templating import write_page
 from probe.report.view import HeatMaps
 from probe.results.bundle import Results
-from probe.results.explanation import TopNeuron
-from probe.results.setting import Setting
+from probe.tasks.protocols import EVERY_PROTOCOL
 
-_N_CONTEXTS = 3  # from each end, for a top neuron
+NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps
 
 
 class Image(NamedTuple):
@@ -56,31 +56,31 @@ def write_report(
     path: Path,
     every: Sequence[Results],
     files: Path | None,
-    neurons: Mapping[Setting, Sequence[TopNeuron]],
+    neurons: Mapping[Setting, NeuronsByTask],
     why_no_neurons: str,
     with_text: bool,
 ) -> None:
     """Write the tables and figures, beside the results or under `files`, and then the page."""
 
     def place(results: Results) -> Path:
-        return files / results.setting.slug if files else results.shelf.path
+        return files / results.setting.slug if files else results.store.path
 
     for results in every:
         # Files beside the page may be shared with it. Those in the run folder are not.
-        exports.write_tables(results.shelf, place(results), with_text or not files)
+        exports.write_tables(results, place(results), with_text or not files)
     sections: dict[str, Section] = {}
     for view in views.VIEWS:
         for results in (results for results in every if results.of(view.kind)):
             tables = [
                 table
-                for table in view.tables(results)
+                for table in view.filled_tables(results)
                 if not table.is_for_files_only and (with_text or not table.quotes_corpus)
             ]
             images = list(map(Image.read, exports.draw_view(view, results, place(results))))
-            maps = [own for own in view.heat_maps(results) if with_text or not own.quotes_corpus]
+            maps = [m for m in view.heat_maps(results) if with_text or not m.quotes_corpus]
             block = Block(results.setting, tables, images, maps, list(view.findings(results)))
             sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
-    answers = sections.pop(answer.VIEW.section, Section("", [])).blocks
+    answers = sections.pop("answer", Section("", [])).blocks
     findings: dict[Setting, list[str]] = {results.setting: [] for results in every}
     for block in (block for section in sections.values() for block in section.blocks):
         findings[block.setting] += block.findings
@@ -89,23 +89,13 @@ def write_report(
         path,
         "report.html",
         title=study.title if study.has_model else f"Results on {study.title}",
-        answers=sorted(answers, key=lambda block: not block.setting.rules.cross_fits),
+        answers=sorted(
+            answers, key=lambda block: not EVERY_PROTOCOL[block.setting.protocol].cross_fits
+        ),
         findings=findings,
         sections=sections,
-        neurons={setting: _by_task(found) for setting, found in neurons.items()},
+        neurons=neurons,
         why_none=why_no_neurons,
         facts=provenance.facts(every),
         commands=provenance.commands(every),
     )
-
-
-def _by_task(neurons: Sequence[TopNeuron]) -> dict[str, list[tuple[str, str, HeatMaps]]]:
-    """Give each neuron a heading, a paragraph and its heat maps."""
-    by_task: dict[str, list[tuple[str, str, HeatMaps]]] = {}
-    for neuron in neurons:
-        own = neuron.description
-        heading = f"{own.label}, weight {neuron.weight:+.2f}"
-        words = " ".join([explanation.words_sentence(own), *explanation.sentences(own)])
-        maps = explanation.heat_maps(own, _N_CONTEXTS)
-        by_task.setdefault(neuron.task, []).append((heading, words, maps))
-    return by_task

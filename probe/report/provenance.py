@@ -5,10 +5,9 @@ from __future__ import annotations
 import shlex
 from collections.abc import Sequence
 
-from probe.report.view import flags
-from probe.report.views import VIEWS
+from probe.options.commands import COMMANDS, READING, ROWS
+from probe.report import views
 from probe.results.bundle import Results
-from probe.results.identity import CorpusRequest
 from probe.results.storage import versions
 
 
@@ -33,21 +32,19 @@ def commands(every: Sequence[Results]) -> list[str]:
     study = every[0].study
     if study.has_model and not study.model.source:
         return []
-    option = "features" if study.model.features else "model"
-    model = flags(**{option: study.model.source}, layer=study.model.layer)
-    model = model if study.has_model else []
-    corpus = _corpus_flags(study.corpus.request)
+    model, corpus = study.model, study.corpus.request
+    named = {"corpus": corpus.sources} | {name: getattr(corpus, name) for name in READING}
+    named |= {"features" if model.features else "model": model.source, "layer": model.layer}
+
+    def with_study(words: list[str]) -> str:
+        accepted = (name for name in named if name in COMMANDS[words[0]].flags)
+        flags = (word for name in accepted for word in ROWS[name].spelled(named[name]))
+        return shlex.join(["probe", *words, *flags])
+
     return [
-        shlex.join(["probe", *words, *corpus, *([] if words[0] in ("semder", "sweep") else model)])
-        for view in VIEWS
+        with_study(words)
+        for view in views.VIEWS
         for results in every
         if results.of(view.kind)
         for words in view.commands(results)
     ]
-
-
-def _corpus_flags(request: CorpusRequest) -> list[str]:
-    columns = [f"{role}={name}" for role, name in request.columns.items()]
-    switch = {None: [], True: ["--detokenise"], False: ["--no-detokenise"]}[request.detokenise]
-    how = flags(format=request.format, column=columns, encoding=request.encoding)
-    return flags(corpus=request.sources) + how + switch

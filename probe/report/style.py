@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from matplotlib.transforms import ScaledTranslation
 
-from probe.evidence.intervals import Estimate
 from probe.files import replacing
+from probe.stats.intervals import Estimate
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from probe.evidence.intervals import Estimate
 from probe.spreadsheets import to_csv
+from probe.stats.intervals import Estimate
 from probe.terminal import printable
 
 Row = dict[str, Any]
@@ -63,6 +63,7 @@ class Table:
     quotes_corpus: bool = False
     is_for_files_only: bool = False  # too long for a terminal or a page
     words: Sequence[Row] = ()  # by row: further keys, for the columns but not for CSV
+    is_shown_empty: bool = False
 
     def __post_init__(self) -> None:
         def is_filled(column: Column) -> bool:
@@ -76,7 +77,7 @@ class Table:
 
     def _readable(self) -> list[Row]:
         words = self.words or [{}] * len(self.rows)
-        return [{**row, **own} for row, own in zip(self.rows, words, strict=True)]
+        return [{**row, **more} for row, more in zip(self.rows, words, strict=True)]
 
     def to_text(self) -> str:
         body = self.cells()
@@ -85,7 +86,9 @@ class Table:
             textwrap.wrap(column.heading, max(width, _HEADING_WIDTH), break_long_words=False)
             for column, width in zip(self.columns, widths, strict=True)
         ]
-        widths = [max([width, *map(len, own)]) for width, own in zip(widths, headings, strict=True)]
+        widths = [
+            max([width, *map(len, lines)]) for width, lines in zip(widths, headings, strict=True)
+        ]
         # Headings of fewer lines stand on the rule, like the last line of the others.
         from_below = list(zip_longest(*map(reversed, headings), fillvalue=""))
         grid: list[Sequence[str]] = [*from_below[::-1], ["-" * width for width in widths], *body]

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import textwrap
-
 import click
 
-from probe.report import answer, explanation, views
+from probe.report import views
 from probe.report.traces import print_traces
 from probe.results.bundle import Results
-from probe.results.evidence import EvidenceResult
-from probe.terminal import printable
 
 
 def print_results(results: Results) -> None:
@@ -24,11 +20,9 @@ def print_results(results: Results) -> None:
 def print_opening(results: Results) -> None:
     """Print what the results are of, and what needs no table."""
     click.echo(f"{results.caption}\n")
-    if results.of(EvidenceResult):
-        click.echo(f"{answer.as_text(results)}\n")
-    for sentence in explanation.findings(results):
-        click.echo(f"{textwrap.fill(printable(sentence), 100)}\n")
+    for paragraph in (text for view in views.present(results) for text in view.opening(results)):
+        click.echo(f"{paragraph}\n")
     for view in views.present(results):
-        for own in view.heat_maps(results):
-            print_traces(own.title, own.sections)
+        for maps in view.heat_maps(results):
+            print_traces(maps.title, maps.sections)
             click.echo()

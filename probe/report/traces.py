@@ -8,19 +8,9 @@ from pathlib import Path
 from probe import heat_maps
 from probe.heat_maps import Trace
 from probe.report.templating import write_page
-from probe.results.examples import Example, Extremes
 from probe.terminal import printable
 
 Captioned = Sequence[tuple[str, Trace]]
-
-
-def captioned(found: Extremes) -> list[tuple[str, Trace]]:
-    def caption(end: str, example: Example) -> str:
-        facts = filter(None, [example.type, *example.senses, example.doc])
-        return f"{end}, {example.value:+.3g}: {', '.join(facts)}"
-
-    ends = {"High": found.highest, "Low": found.lowest}
-    return [(caption(end, one), one.trace) for end, examples in ends.items() for one in examples]
 
 
 def print_traces(title: str, sections: Captioned) -> None:

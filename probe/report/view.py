@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from probe.heat_maps import Trace
+from probe.options.commands import spell
 from probe.report.table import Table
 from probe.results.bundle import Results
 from probe.results.record import Result
-from probe.results.setting import Setting
 
 
 class Drawing(NamedTuple):
@@ -49,36 +49,19 @@ class View:
     commands: Callable[[Results], Iterable[list[str]]] = _nothing  # that repeat the results
     as_json: Callable[[Results], Mapping[str, Any]] = lambda _: {}
     heat_maps: Callable[[Results], Iterable[HeatMaps]] = _nothing
+    opening: Callable[[Results], Iterable[str]] = _nothing  # what a terminal shows before the rest
+
+    def filled_tables(self, results: Results) -> list[Table]:
+        return [table for table in self.tables(results) if table.rows or table.is_shown_empty]
 
 
-def flags(**values: object) -> list[str]:
-    """Spell options for a command line. A list repeats its option, and None leaves it out."""
-    return [
-        word
-        for name, value in values.items()
-        for item in (value if isinstance(value, list) else [value])
-        if item is not None
-        for word in (f"--{name.replace('_', '-')}", str(item))
-    ]
-
-
-def task_flags(records: Sequence[Result], split: str | None) -> list[str]:
-    return flags(split=split, sense=list(dict.fromkeys(record.sense for record in records)))
-
-
-def setting_flags(setting: Setting) -> list[str]:
-    words = flags(
-        protocol=setting.protocol,
-        state=setting.state or None,
-        pool=setting.pool or None,
-        span=None if setting.span == "text" else setting.span,
-        test_corpus=setting.test_corpus or None,
-        seed=setting.seed,
-        parts=setting.parts,
-        precision=None if setting.precision == "auto" else setting.precision,
-    )
-    switches = {"--no-balance": not setting.balance, "--inter-sentential": setting.inter_sentential}
-    return words + [switch for switch, is_on in switches.items() if is_on]
+def spell_tasks(
+    command: str, results: Results, records: Sequence[Result], **values: Any
+) -> list[str]:
+    """Give the command that repeats some records: their senses, and their split if it is one."""
+    senses, splits = dict.fromkeys(r.sense for r in records), by_split(records)
+    split = records[0].split if len(splits) == 1 else None
+    return spell(command, results.setting, split=split, senses=list(senses), **values)
 
 
 def by_split(records: Sequence[Any]) -> dict[str, list[Any]]:

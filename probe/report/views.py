@@ -5,34 +5,12 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from probe.report import (
-    answer,
-    classification,
-    evidence,
-    explanation,
-    probes,
-    replication,
-    steering,
-    supervised,
-    sweep,
-)
 from probe.report.table import Table
 from probe.report.view import View
 from probe.results.bundle import Results
 from probe.results.folder import StudyFolder
 
-VIEWS = [
-    answer.VIEW,
-    probes.VIEW,
-    replication.VIEW,
-    evidence.VIEW,
-    explanation.VIEW,
-    steering.VIEW,
-    supervised.SEMDER,
-    supervised.COMPARISON,
-    classification.VIEW,
-    sweep.VIEW,
-]
+VIEWS: list[View] = []  # `analyses` puts its own first.
 
 
 def present(results: Results) -> list[View]:
@@ -40,7 +18,7 @@ def present(results: Results) -> list[View]:
 
 
 def tables(results: Results) -> list[Table]:
-    return [table for view in present(results) for table in view.tables(results)]
+    return [table for view in present(results) for table in view.filled_tables(results)]
 
 
 def findings(results: Results) -> list[str]:

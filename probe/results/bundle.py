@@ -1,89 +1,67 @@
-"""Results of one setting, with the statistics over them: all that a table or a figure reads."""
+"""The results of one setting: all that a table or a figure reads."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from probe.results import evidence, probes
-from probe.results.folder import StudyFolder
-from probe.results.identity import NO_MODEL
-from probe.results.record import Result, Skipped
-from probe.results.replication import CorrelationRange, Replication, correlation_ranges
-from probe.results.setting import Setting
-from probe.results.storage import Kind, Shelf, shelves
-from probe.results.sweep import SweepResult
+from probe.files import write_json
+from probe.results.folder import NO_MODEL, StudyFolder
+from probe.results.record import KINDS, Result, Skipped
+from probe.results.storage import Kind, ResultStore, read_stored, stores
+from probe.tasks.protocols import EVERY_PROTOCOL
+
+ORDER_FILE, ORDER_VERSION = "latest.json", 1
 
 
-@dataclass(frozen=True)
-class Summary:
-    correlations: list[probes.Correlation]
-    overlaps: list[evidence.Overlap]
-    disentanglement: list[evidence.Disentanglement]
-    correlation_ranges: list[CorrelationRange]
-
-    @classmethod
-    def of(cls, records: Sequence[Result], n_neurons: int) -> Summary:
-        assessed = [record for record in records if isinstance(record, evidence.EvidenceResult)]
-        return cls(
-            probes.correlations([r for r in records if isinstance(r, probes.ProbeResult)]),
-            evidence.overlaps(assessed, n_neurons),
-            evidence.disentanglement(assessed, n_neurons),
-            correlation_ranges([r for r in records if isinstance(r, Replication)]),
-        )
-
-
-@dataclass(frozen=True)
 class Results:
-    shelf: Shelf
-    records: Sequence[Result]  # in the order of the thesis's tables
-    summary: Summary
-    skipped: Sequence[Skipped] = ()
+    def __init__(
+        self, store: ResultStore, records: Iterable[Result], skipped: Sequence[Skipped] = ()
+    ) -> None:
+        self.store, self.study, self.setting = store, store.study, store.setting
+        self.protocol = EVERY_PROTOCOL[store.setting.protocol]
+        self.records = sorted(records, key=lambda record: record.order)
+        self.skipped = skipped
 
     @classmethod
-    def found(
-        cls, shelf: Shelf, records: Iterable[Result], skipped: Sequence[Skipped] = ()
-    ) -> Results:
-        """Bundle what one operation was asked for."""
-        ordered = sorted(records, key=lambda record: record.order)
-        return cls(shelf, ordered, Summary.of(ordered, shelf.study.model.n_neurons), skipped)
-
-    @classmethod
-    def stored(cls, shelf: Shelf) -> Results:
-        records = sorted(shelf.records(), key=lambda record: record.order)
-        n_neurons, inputs = shelf.study.model.n_neurons, [vars(record) for record in records]
-        summary = shelf.derived("summary", Summary, inputs, lambda: Summary.of(records, n_neurons))
-        return cls(shelf, records, summary)
-
-    @property
-    def study(self) -> StudyFolder:
-        return self.shelf.study
-
-    @property
-    def setting(self) -> Setting:
-        return self.shelf.setting
+    def stored(cls, store: ResultStore) -> Results:
+        return cls(store, store.records())
 
     @property
     def caption(self) -> str:
         return f"{self.study.title}; {self.setting}"
+
+    @property
+    def is_of_several_models(self) -> bool:
+        return any(record.IS_OF_SEVERAL_MODELS for record in self.records)
 
     def of(self, kind: type[Kind]) -> list[Kind]:
         return [record for record in self.records if isinstance(record, kind)]
 
 
 def all_results(study: StudyFolder) -> list[Results]:
-    return [Results.stored(shelf) for shelf in shelves(study)]
+    """Give a study's results, and then those of several models on its corpus, the latest first."""
+    of_one_model = (r for r in map(Results.stored, stores(study)) if not r.is_of_several_models)
+    return [*of_one_model, *map(Results.stored, of_several_models(study))]
 
 
-def sweeps(study: StudyFolder) -> list[Results]:
-    """Find the sweeps of a study's corpus, the latest first. They belong to no one model."""
-    found = {
-        shelf.path / SweepResult.KIND: shelf for shelf in shelves(replace(study, model=NO_MODEL))
-    }
-    by_age = sorted(filter(Path.is_dir, found), key=lambda path: -path.stat().st_mtime_ns)
-    return [Results.stored(found[path]) for path in by_age]
+def of_several_models(study: StudyFolder) -> list[ResultStore]:
+    study = replace(study, model=NO_MODEL)
+    order = (read_stored(study, study.path / ORDER_FILE, ORDER_VERSION) or {}).get("settings", [])
+    places = {name: place for place, name in enumerate(order)}
+    kinds = [name for name, kind in KINDS.items() if kind.IS_OF_SEVERAL_MODELS]
+    folders = {s.path / kind: s for s in stores(study) for kind in kinds}
+
+    def age(folder: Path) -> tuple[int, int]:
+        """Release 0.2.0 stored no order, and left it to the folders' times of change."""
+        return places.get(folder.parent.name, len(order)), -folder.stat().st_mtime_ns
+
+    return [folders[folder] for folder in sorted(filter(Path.is_dir, folders), key=age)]
 
 
-def with_sweeps(study: StudyFolder) -> list[Results]:
-    return [own for own in all_results(study) if not own.of(SweepResult)] + sweeps(study)
+def mark_latest(store: ResultStore) -> None:
+    with store.study.locked():
+        order = dict.fromkeys(s.setting.slug for s in [store, *of_several_models(store.study)])
+        content = {"version": ORDER_VERSION, "settings": list(order)}
+        write_json(store.study.path / ORDER_FILE, content)

@@ -2,7 +2,7 @@
 
 RUN/run.json                  which study is current
 RUN/states/                   the state store, shared by all studies
-RUN/cells/                    the scores of every cell that a sweep has fitted
+RUN/fits/                     whatever is reused: see `cache`
 RUN/corpora/                  copies of corpora that were given as DataFrames
 RUN/STUDY/study.json          one corpus and one model
 RUN/STUDY/extracted/SPLIT     marks a split as extracted
@@ -12,20 +12,62 @@ RUN/STUDY/SETTING/            its results: see `storage`
 from __future__ import annotations
 
 import logging
-from dataclasses import asdict, dataclass, field
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+from filelock import FileLock
+
+from probe.corpora.relation import with_caveat
 from probe.errors import ProbeError
 from probe.files import DamagedFileError, is_writable, read_json, write_if_changed, write_json
-from probe.results.identity import NO_MODEL, CorpusRecord, ModelRecord
+from probe.models.checkpoint import Layer
 from probe.results.record import converter
-from probe.results.slugs import digest, slug
+from probe.slugs import digest, slug
 from probe.tasks.senses import SPLITS
 
 log = logging.getLogger(__name__)
 
 RUN_VERSION, STUDY_VERSION = 1, 2
+FRAMES, FRAME_FILE = "corpora", "DataFrame.jsonl"
+
+
+@dataclass(frozen=True)
+class ModelRecord:
+    name: str
+    fingerprint: str
+    n_neurons: int
+    source: str  # "" for an Encoder: a run folder never names code
+    layer: Layer | None = None
+    features: bool = False  # `source` is a matrix of states
+
+
+NO_MODEL = ModelRecord("no model", "", 0, "")  # The supervised systems need none.
+
+
+@dataclass(frozen=True)
+class CorpusRequest:
+    """The arguments of `load_corpus`."""
+
+    sources: list[str] = field(default_factory=list)
+    format: str | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+    detokenise: bool | None = None
+    encoding: str | None = None
+
+
+@dataclass(frozen=True)
+class CorpusRecord:
+    name: str
+    caveat: str
+    edition: str | None  # of the PDTB, if it has documents from all 25 WSJ sections
+    fingerprint: str
+    request: CorpusRequest
+
+    @property
+    def title(self) -> str:
+        return with_caveat(self.name, self.caveat)
 
 
 @dataclass(frozen=True)
@@ -53,7 +95,10 @@ class StudyFolder:
     def read(cls, path: Path) -> StudyFolder:
         stored = read_json(path / "study.json", STUDY_VERSION)
         model = converter.structure(stored["model"], ModelRecord)
-        return cls(path.parent, model, converter.structure(stored["corpus"], CorpusRecord))
+        corpus = converter.structure(stored["corpus"], CorpusRecord)
+        sources = [relocated(source, path.parent) for source in corpus.request.sources]
+        request = replace(corpus.request, sources=sources)
+        return cls(path.parent, model, replace(corpus, request=request))
 
     @cached_property
     def path(self) -> Path:
@@ -74,6 +119,10 @@ class StudyFolder:
     def title(self) -> str:
         return f"{self.model.name} on {self.corpus.title}" if self.has_model else self.corpus.title
 
+    def locked(self) -> AbstractContextManager[object]:
+        """Keep other commands waiting while something is read, changed and written back."""
+        return FileLock(self.run / ".lock") if self.is_writable else nullcontext()
+
     def write_record(self) -> None:
         study = {"model": asdict(self.model), "corpus": asdict(self.corpus)}
         write_json(self.path / "study.json", {"version": STUDY_VERSION} | study)
@@ -81,10 +130,18 @@ class StudyFolder:
     def make_current(self) -> None:
         write_json(self.run / "run.json", {"version": RUN_VERSION, "current": self.path.name})
 
-    def mark_extracted(self, split: str) -> None:
+    def mark_extracted(self, *splits: str) -> None:
         if self.is_writable:
-            for name in SPLITS if split == "all" else [split]:
+            for name in SPLITS if "all" in splits else splits:
                 write_if_changed(self.path / "extracted" / name, b"")
 
     def extracted(self) -> list[str]:
         return [split for split in SPLITS if (self.path / "extracted" / split).exists()]
+
+
+def relocated(source: str, run: Path) -> str:
+    """Find the copy of a DataFrame in the run folder, which may have moved since."""
+    if not Path(source).match(f"{FRAMES}/*/{FRAME_FILE}"):
+        return source
+    copy = run.joinpath(*Path(source).parts[-3:])
+    return str(copy.resolve()) if copy.exists() else source

@@ -9,9 +9,9 @@ import numpy as np
 
 from probe.corpora.labels import PARTS
 from probe.corpora.relation import Corpus
-from probe.heads.head import Fitted
+from probe.heads.stacking import FoldScores
 from probe.tasks.parts import TEST
-from probe.tasks.task import Fold, Task
+from probe.tasks.task import Task
 
 COLUMNS = ("system", "row", "doc", "part", "fold", "label", "score")
 
@@ -28,21 +28,10 @@ class Predictions:
     scores: dict[str, list[float]]  # by system; above zero says yes
 
     @classmethod
-    def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, Sequence[Fitted]]) -> Predictions:
-        """Score the examples. Each system has one fit for each fold."""
-        folds = _listed(task)
-        scores = {
-            name: [fit.scores(fold.rows) for fit, fold in zip(fits, folds, strict=True)]
-            for name, fits in systems.items()
-        }
-        return cls.of_scores(corpus, task, scores)
-
-    @classmethod
-    def of_scores(
-        cls, corpus: Corpus, task: Task, systems: Mapping[str, Sequence[np.ndarray]]
-    ) -> Predictions:
-        """Each system has the scores of a hold-out's examples, or of each fold's test part."""
-        folds = _listed(task)
+    def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, FoldScores]) -> Predictions:
+        folds = task.folds
+        if task.is_cross_fitted:
+            folds = tuple(fold.keep(fold.part == TEST) for fold in folds)
         order = np.argsort(np.concatenate([fold.rows for fold in folds]), kind="stable")
 
         def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
@@ -56,7 +45,10 @@ class Predictions:
             part=[PARTS[part] for part in parts],
             fold=numbers.tolist() if task.is_cross_fitted else None,
             label=joined([fold.y for fold in folds]).tolist(),
-            scores={name: joined(scores).tolist() for name, scores in systems.items()},
+            scores={
+                name: joined(fit.test if fit.hold_out is None else [fit.hold_out]).tolist()
+                for name, fit in systems.items()
+            },
         )
 
     def lines(self, system: str) -> Iterator[tuple[object, ...]]:
@@ -64,7 +56,3 @@ class Predictions:
         folds: Sequence[int | None] = self.fold or [None] * len(self.row)
         columns = self.row, self.doc, self.part, folds, self.label, self.scores[system]
         return ((system, *line) for line in zip(*columns, strict=True))
-
-
-def _listed(task: Task) -> Sequence[Fold]:
-    return [f.keep(f.part == TEST) for f in task.folds] if task.is_cross_fitted else task.folds

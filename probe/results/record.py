@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import cattrs
 import numpy as np
 from cattrs.strategies import configure_union_passthrough
 
 from probe.corpora.labels import sense_order
-from probe.results.slugs import digest, unique_slug
+from probe.slugs import digest, unique_slug
+from probe.tasks.task import TaskName
 
 Plain = dict[str, Any]  # a record as JSON has it
 
@@ -22,19 +23,12 @@ configure_union_passthrough(int | str | None, converter)
 KINDS: dict[str, type[Result]] = {}
 
 
-class TaskName(NamedTuple):
-    sense: str
-    split: str
-
-    def __str__(self) -> str:
-        return f"{self.sense}, {self.split}"
-
-
 @dataclass(frozen=True, kw_only=True)
 class Result:
     """What was found for one task. A subclass with a `KIND` can be stored and read back."""
 
     KIND: ClassVar[str]
+    IS_OF_SEVERAL_MODELS: ClassVar[bool] = False  # It then shows in every study of its corpus.
 
     sense: str
     split: str

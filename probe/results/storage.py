@@ -2,44 +2,36 @@
 
 SETTING/KIND/TASK.json               one result
 SETTING/KIND/predictions/TASK.json   its examples and their scores
-SETTING/NAME.json                    what follows from the results, such as `summary`
 """
 
 from __future__ import annotations
 
 import logging
-import platform
-from collections.abc import Callable, Iterator
-from contextlib import suppress
-from dataclasses import asdict, dataclass
-from functools import cache
-from importlib.metadata import version
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
 from probe import __version__
+from probe.code_digest import library_versions
 from probe.errors import error_at
-from probe.files import DamagedFileError, read_json, source_digest, write_json
-from probe.results.folder import StudyFolder
+from probe.files import DamagedFileError, read_json, write_json
+from probe.options.setting import Setting
+from probe.results.folder import StudyFolder, relocated
 from probe.results.predictions import Predictions
-from probe.results.record import KINDS, Plain, Result, TaskName, converter, file_stem
-from probe.results.setting import Setting
-from probe.results.slugs import digest
+from probe.results.record import KINDS, Plain, Result, converter, file_stem
 from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.task import TaskName
 
 log = logging.getLogger(__name__)
 
 VERSION = 2
-_LIBRARIES = ("torch", "numpy", "scipy", "scikit-learn")
-# The packages that decide a result, given the stored states.
-_METHOD = ("corpora", "models", "lasso", "tasks", "heads", "evidence", "results", "study")
 
 Kind = TypeVar("Kind", bound=Result)
-Derived = TypeVar("Derived")
 
 
 @dataclass(frozen=True)
-class Shelf:
+class ResultStore:
     """The results of one study under one setting. A read-only study stores nothing."""
 
     study: StudyFolder
@@ -49,10 +41,14 @@ class Shelf:
     def path(self) -> Path:
         return self.study.path / self.setting.slug
 
-    def save(
-        self, result: Result, predictions: Predictions | None = None, inputs: object = None
-    ) -> None:
-        """Store a result. `inputs` is whatever else it depends on, besides the setting."""
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Sort by protocol, and plain before varied."""
+        if self.setting.protocol not in EVERY_PROTOCOL:
+            raise error_at(self.path, None, "this release lacks that protocol. Upgrade probe.")
+        return list(EVERY_PROTOCOL).index(self.setting.protocol), len(self.setting.departures)
+
+    def save(self, result: Result, predictions: Predictions | None = None) -> None:
         if not self.study.is_writable:
             return
         if predictions:  # first, so that a result is never there without them
@@ -62,7 +58,6 @@ class Shelf:
             "version": VERSION,
             "probe": __version__,
             "libraries": library_versions(),
-            "stamp": _stamp(inputs),
             "model": self.study.model.name,
             "corpus": self.study.corpus.title,
             "setting": asdict(self.setting),
@@ -72,74 +67,42 @@ class Shelf:
 
     def find(self, kind: type[Kind], task: TaskName) -> Kind | None:
         """Give a task's stored result, whichever release computed it."""
-        stored = _read(self.study, self.path / kind.KIND / f"{file_stem(task)}.json")
+        stored = read_stored(self.study, self.path / kind.KIND / f"{file_stem(task)}.json")
         return _restore(kind, stored) if stored else None
 
-    def reusable(
-        self, kind: type[Kind], task: TaskName, inputs: object = None, choices: object = None
-    ) -> Kind | None:
-        """Give it only if it is whole, and came from these inputs by today's method."""
-        stored = _read(self.study, self.path / kind.KIND / f"{file_stem(task, choices)}.json")
-        if not stored or stored.get("stamp") != _stamp(inputs):
-            return None
-        result = _restore(kind, stored)
-        return result if self.predictions(result) or not result.has_predictions else None
-
     def records(self) -> list[Result]:
-        found: list[Result] = []
+        records: list[Result] = []
         for path in sorted(self.path.glob("*/[!.]*.json")):
             if path.parent.name not in KINDS:
                 raise error_at(path, None, "this release lacks that kind of result. Upgrade probe.")
-            if stored := _read(self.study, path):
-                found.append(_restore(KINDS[path.parent.name], stored))
-        return found
+            if stored := read_stored(self.study, path):
+                records.append(_restore(KINDS[path.parent.name], stored))
+        return records
 
     def predictions(self, result: Result) -> Predictions | None:
-        stored = _read(self.study, self._predictions_path(result))
+        stored = read_stored(self.study, self._predictions_path(result))
         return converter.structure(stored, Predictions) if stored else None
-
-    def derived(
-        self, name: str, kind: type[Derived], inputs: object, compute: Callable[[], Derived]
-    ) -> Derived:
-        """Give what was stored for these inputs, or else compute and store it."""
-        path, stamp = self.path / f"{name}.json", _stamp(inputs)
-        with suppress(FileNotFoundError, DamagedFileError):
-            if (stored := read_json(path, VERSION))["stamp"] == stamp:
-                return converter.structure(stored["content"], kind)
-        value = compute()
-        if self.study.is_writable:
-            content = converter.unstructure(value, kind)
-            write_json(path, {"version": VERSION, "stamp": stamp, "content": content}, indent=None)
-        return value
 
     def _predictions_path(self, result: Result) -> Path:
         return self.path / result.KIND / "predictions" / f"{result.file_stem}.json"
 
 
-def shelves(study: StudyFolder) -> list[Shelf]:
+def stores(study: StudyFolder) -> list[ResultStore]:
     """List the settings that have results, plainest first."""
     settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(study))
-    for setting in settings:
-        if setting.protocol not in EVERY_PROTOCOL:
-            place = Shelf(study, setting).path
-            raise error_at(place, None, "this release lacks that protocol. Upgrade probe.")
-    return [Shelf(study, setting) for setting in sorted(settings, key=lambda own: own.rank)]
+    moved = (replace(s, test_corpus=relocated(s.test_corpus, study.run)) for s in settings)
+    return sorted((ResultStore(study, setting) for setting in moved), key=lambda store: store.rank)
 
 
 def versions(study: StudyFolder) -> list[str]:
     """Name the releases that computed the stored results."""
-    found = ({"probe": s["probe"]} | s.get("libraries", {}) for s in _everything(study))
-    return sorted({", ".join(map(" ".join, own.items())) for own in found})
+    used = ({"probe": s["probe"]} | s.get("libraries", {}) for s in _everything(study))
+    return sorted({", ".join(map(" ".join, releases.items())) for releases in used})
 
 
-def _everything(study: StudyFolder) -> Iterator[Plain]:
-    paths = sorted(study.path.glob("*/*/[!.]*.json"))
-    return filter(None, (_read(study, path) for path in paths))
-
-
-def _read(study: StudyFolder, path: Path) -> Plain | None:
+def read_stored(study: StudyFolder, path: Path, newest: int = VERSION) -> Plain | None:
     try:
-        return read_json(path, VERSION)
+        return read_json(path, newest)
     except FileNotFoundError:
         return None
     except DamagedFileError as error:
@@ -149,16 +112,11 @@ def _read(study: StudyFolder, path: Path) -> Plain | None:
         return None
 
 
+def _everything(study: StudyFolder) -> Iterator[Plain]:
+    paths = sorted(study.path.glob("*/*/[!.]*.json"))
+    return filter(None, (read_stored(study, path) for path in paths))
+
+
 def _restore(kind: type[Kind], stored: Plain) -> Kind:
     plain = kind.from_version_1(stored["result"]) if stored["version"] == 1 else stored["result"]
     return converter.structure(plain, kind)
-
-
-def _stamp(inputs: object) -> str:
-    """Identify the method by its source code, so that no change to it can be forgotten."""
-    return digest(repr((source_digest(*_METHOD), library_versions(), inputs)))
-
-
-@cache
-def library_versions() -> dict[str, str]:
-    return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}

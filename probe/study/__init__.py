@@ -1,1 +1,1 @@
-"""A study at work: one model on one corpus, and every operation on it."""
+"""One model on one corpus: opening it, drawing its tasks, and fitting systems on them."""

@@ -20,11 +20,11 @@ from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
 from probe.files import expanded, write_if_changed
 from probe.models import loading, radford
-from probe.models.checkpoint import Layer
+from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, Layer
 from probe.models.encoder import Encoder
-from probe.results.folder import StudyFolder
-from probe.results.identity import CorpusRequest
-from probe.results.slugs import digest
+from probe.options.commands import Options
+from probe.results.folder import FRAME_FILE, FRAMES, CorpusRequest, StudyFolder
+from probe.slugs import digest
 
 log = logging.getLogger(__name__)
 
@@ -77,31 +77,47 @@ def read_test_corpus(study: StudyFolder, given: object) -> OtherCorpus:
     return OtherCorpus(corpus, source, f"{corpus.name} {corpus.fingerprint[:6]}")
 
 
-def corpus_alone(run: Path, request: CorpusRequest) -> Corpus:
+def named_corpus(options: Options) -> tuple[CorpusRequest, pd.DataFrame | None]:
+    sources = options.corpus
+    frame = sources[0] if len(sources) == 1 and isinstance(sources[0], pd.DataFrame) else None
+    if frame is None and not all(isinstance(source, str | PathLike) for source in sources):
+        raise ProbeError("Give the corpus by name or path, or as one DataFrame.")
+    paths = list(map(fspath, sources)) if frame is None else []
+    how = options.format, dict(options.columns), options.detokenise, options.encoding
+    return CorpusRequest(paths, *how), frame
+
+
+def corpus_alone(options: Options) -> Corpus:
     """Load the named corpus, or else the current study's, and leave the run folder as it is."""
-    study = None if request.sources else StudyFolder.current(run)
-    corpus = read_corpus(resolve_corpus(request, study))
-    check_columns_apply(corpus, request.columns)
+    study = None if options.corpus else StudyFolder.current(options.run)
+    corpus = read_corpus(resolve_corpus(named_corpus(options)[0], study))
+    check_columns_apply(corpus, options.columns)
     return corpus
 
 
-def model_alone(
-    run: Path, model: str | None, layer: Layer | None, device: str = "cpu", precision: str = "auto"
-) -> Extractor:
+def model_alone(options: Options) -> Extractor:
     """Load the named model, or else the current study's, and leave the run folder as it is."""
-    study = None if model else StudyFolder.current(run)
+    model, layer = options.model, one_layer(options)
+    study = None if model else StudyFolder.current(options.run)
     if study and study.has_model and not study.model.features:
         model, layer = remembered_model(study, layer)
-    return Extractor(loading.load_checkpoint(model or default_model(), layer), device, precision)
+    checkpoint = loading.load_checkpoint(model or default_model(), layer)
+    return Extractor(checkpoint, options.device, options.precision)
+
+
+def one_layer(options: Options) -> Layer | None:
+    if options.layer in (ALL_LAYERS, ALL_MLPS):
+        raise ProbeError("This command reads one layer. `probe sweep` compares several.")
+    return options.layer
 
 
 def keep_frame(run: Path, frame: pd.DataFrame) -> str:
     """Copy a DataFrame into the run folder, so that its study can be opened again."""
     records = frame.astype(object).where(frame.notna(), None).rename(columns=str).to_dict("records")
     lines = "".join(f"{json.dumps(record, default=_plain)}\n" for record in records)
-    path = run / "corpora" / digest(lines) / "DataFrame.jsonl"
+    path = run / FRAMES / digest(lines) / FRAME_FILE
     write_if_changed(path, lines.encode())
-    return str(path)
+    return str(path.absolute())
 
 
 def _plain(cell: object) -> object:

@@ -8,13 +8,12 @@ from typing import Any
 
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.errors import ProbeError, check_choice
+from probe.options.setting import Setting
 from probe.report.exports import prediction_lines
-from probe.results.bundle import Results, with_sweeps
+from probe.results.bundle import Results, all_results
 from probe.results.folder import StudyFolder
 from probe.results.record import Result
-from probe.results.setting import Setting
 from probe.results.storage import Kind
-from probe.results.sweep import SweepResult
 from probe.study.inputs import read_test_corpus
 from probe.tasks.senses import SPLITS
 
@@ -29,13 +28,13 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     if (source := wanted.pop("test_corpus", None)) is not None:
         wanted["test_name"] = read_test_corpus(folder, source).name
     of_sweep = {name: value for name, value in wanted.items() if name not in CELL_OPTIONS}
-    own: list[Results] = []
+    plain: list[Results] = []
     swept: list[Results] = []
-    for results in with_sweeps(folder):
-        found, asked = (swept, of_sweep) if results.of(SweepResult) else (own, wanted)
+    for results in all_results(folder):
+        matches, asked = (swept, of_sweep) if results.is_of_several_models else (plain, wanted)
         if asked.items() <= asdict(results.setting).items():
-            found.append(results)
-    return own + swept[:1]
+            matches.append(results)
+    return plain + swept[:1]
 
 
 def find(
@@ -49,17 +48,17 @@ def find(
     """Find the records of one setting: the only one that matches, or the only plainest one."""
     if sense:
         check_choice("split", split.lower(), [*SPLITS, REFERENCE_SPLIT])
-    task, found = (sense.casefold(), split.lower()), []
+    task, matches = (sense.casefold(), split.lower()), []
     for results in matching(folder, wanted):
         records = [
             r for r in results.of(kind) if not sense or (r.sense.casefold(), r.split) == task
         ]
         if records := [record for record in records if is_wanted(results, record)]:
-            found.append((results, records))
-    if not found:
+            matches.append((results, records))
+    if not matches:
         return None
-    first, *others = (results.setting for results, _ in found)
-    if rivals := [setting for setting in others if setting.rank == first.rank]:
+    first, rank = matches[0][0].setting, matches[0][0].store.rank
+    if rivals := [results.setting for results, _ in matches[1:] if results.store.rank == rank]:
         differing = [
             f"{name}={value!r}"
             for name, value in asdict(first).items()
@@ -69,7 +68,7 @@ def find(
             f"Several settings match: {'; '.join(map(str, [first, *rivals]))}. "
             f"Choose one, as with {', '.join(differing)}."
         )
-    return found[0]
+    return matches[0]
 
 
 def require(
@@ -79,8 +78,8 @@ def require(
     sense: str = "",
     split: str = "",
 ) -> list[Kind]:
-    if found := find(folder, kind, wanted, sense, split):
-        return found[1]
+    if matches := find(folder, kind, wanted, sense, split):
+        return matches[1]
     raise nothing_stored(folder, f"{kind.KIND} result", kind.KIND, sense, split)
 
 
@@ -101,14 +100,14 @@ def predictions(
     systems: dict[str, None] = {}
 
     def has_system(results: Results, record: Result) -> bool:
-        stored = record.has_predictions and results.shelf.predictions(record)
-        if not stored or (isinstance(record, SweepResult) and wanted.keys() & set(CELL_OPTIONS)):
+        stored = record.has_predictions and results.store.predictions(record)
+        if not stored or (record.IS_OF_SEVERAL_MODELS and wanted.keys() & set(CELL_OPTIONS)):
             return False
         systems.update(dict.fromkeys(stored.scores))
         return system is None or system in stored.scores
 
-    if found := find(folder, Result, wanted, sense, split, has_system):
-        lines = (line[2:] for line in prediction_lines(found[0].shelf, found[1]))
+    if matches := find(folder, Result, wanted, sense, split, has_system):
+        lines = (line[2:] for line in prediction_lines(matches[0].store, matches[1]))
         return [line for line in lines if system in (None, line[0])]
     if system is not None and systems:
         check_choice("system", system, systems)

@@ -5,53 +5,49 @@ from __future__ import annotations
 import logging
 import shutil
 from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from probe.corpora.loading import check_columns_apply
 from probe.corpora.relation import Corpus
 from probe.corpora.stats import edition
 from probe.errors import ProbeError
+from probe.files import expanded
 from probe.models.checkpoint import Checkpoint, Layer
 from probe.models.loading import NAMES, ModelSource, load_checkpoint
 from probe.models.summary import check_on_sample
-from probe.results.bundle import with_sweeps
-from probe.results.folder import StudyFolder
-from probe.results.identity import NO_MODEL, CorpusRecord, CorpusRequest, ModelRecord
+from probe.options.commands import Options
+from probe.results.bundle import ORDER_FILE, all_results
+from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
 from probe.study import inputs
 from probe.study.features import Features
-from probe.study.study import Computing, Study
-
-if TYPE_CHECKING:
-    import pandas as pd
+from probe.study.study import Study
 
 log = logging.getLogger(__name__)
 
 
 def open_study(
-    run: Path,
-    request: CorpusRequest,
-    computing: Computing,
+    options: Options,
     *,
-    frame: pd.DataFrame | None = None,
-    model: ModelSource | None = None,
-    layer: Layer | None = None,
-    features: Path | None = None,
     needs_model: bool = True,
     needs_results: bool = False,
     changes_folder: bool = True,
 ) -> Study:
     """Load what is named, take the rest from the run folder, and make the study current."""
-    if features and (model or layer is not None):
-        raise ProbeError("--features gives the states as they are. Drop --model and --layer.")
-    previous = StudyFolder.current(run, is_needed=frame is None and not request.sources)
-    named_columns = request.columns
+    run, model, layer, features = options.run, options.model, inputs.one_layer(options), None
+    if options.features is not None:
+        if not isinstance(options.features, str | PathLike):
+            raise ProbeError("Give the features by path. numpy.save writes such a file.")
+        features, reason = expanded(options.features), "with --features, which are the states"
+        options.refuse("model", "layer", "precision", reason=reason)
+    request, frame = inputs.named_corpus(options)
+    previous = StudyFolder.current(run, is_needed=not options.corpus)
     if frame is None:
         corpus = inputs.read_corpus(request := inputs.resolve_corpus(request, previous))
     else:
         corpus = inputs.read_corpus(request, frame)
         request = replace(request, sources=[inputs.keep_frame(run, frame)], encoding=None)
-    check_columns_apply(corpus, named_columns)
+    check_columns_apply(corpus, options.columns)
     about = CorpusRecord(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request)
 
     carried = previous if model is None and not features and _carries(previous, corpus) else None
@@ -66,11 +62,11 @@ def open_study(
         source, record = _load_features(features, corpus) if features else _load_model(model, layer)
 
     folder = StudyFolder(run, record, about)
-    if needs_results and not with_sweeps(folder):
+    if needs_results and not all_results(folder):
         raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
-    study = Study(folder, computing, corpus, source)
+    study = Study(folder, options, corpus, source)
     if isinstance(source, Checkpoint):
-        extractor = study.require_model().extractor  # A wrong device is refused before any change.
+        extractor = study.extractor  # A wrong device is refused before any change.
         inputs.warn_of_unknown_characters(extractor, corpus)
         if record.source not in NAMES and not folder.path.exists():
             check_on_sample(source)  # A bad load would pass for a null result.
@@ -79,10 +75,10 @@ def open_study(
     return study
 
 
-def current_study(run: Path, computing: Computing) -> Study | None:
+def current_study(options: Options) -> Study | None:
     """Find the current study. Its corpus and model are loaded only when something needs them."""
-    folder = StudyFolder.current(run)
-    return Study(folder, computing) if folder else None
+    folder = StudyFolder.current(options.run)
+    return Study(folder, options) if folder else None
 
 
 def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
@@ -97,23 +93,27 @@ def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
 
 
 def _load_features(path: Path, corpus: Corpus) -> tuple[Features, ModelRecord]:
-    found = Features.load(path, corpus)
-    facts = found.name, found.fingerprint, found.matrix.shape[1], str(path.resolve())
-    return found, ModelRecord(*facts, features=True)
+    features = Features.load(path, corpus)
+    facts = features.name, features.fingerprint, features.matrix.shape[1], str(path.resolve())
+    return features, ModelRecord(*facts, features=True)
 
 
 def _load_model(model: ModelSource | None, layer: Layer | None) -> tuple[Checkpoint, ModelRecord]:
     model = inputs.default_model() if model is None else model
-    found = load_checkpoint(model, layer)
-    facts = found.name, found.fingerprint, found.network.n_neurons, inputs.model_source(model)
-    return found, ModelRecord(*facts, layer)
+    checkpoint = load_checkpoint(model, layer)
+    return checkpoint, model_record(checkpoint, inputs.model_source(model), layer)
+
+
+def model_record(checkpoint: Checkpoint, source: str, layer: Layer | None) -> ModelRecord:
+    width = checkpoint.network.n_neurons
+    return ModelRecord(checkpoint.name, checkpoint.fingerprint, width, source, layer)
 
 
 def register(folder: StudyFolder) -> None:
     """Record a study. A new one starts with the supervised results, which hold for any model."""
     without_model = replace(folder, model=NO_MODEL).path
     if not folder.path.exists() and without_model.exists():
-        others = shutil.ignore_patterns("*-sweep-*", "*.html")
+        others = shutil.ignore_patterns("*-sweep-*", "*.html", ORDER_FILE)
         shutil.copytree(without_model, folder.path, ignore=others, dirs_exist_ok=True)
     folder.write_record()
 

@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from probe import processes
-from probe.corpora.excerpts import Excerpt
 from probe.corpora.relation import Relation
 from probe.errors import ProbeError, error_at
 from probe.extraction.cache import Extracted
 from probe.files import replacing, write_bytes
 from probe.models.checkpoint import Layer
 from probe.models.layers import choose_layers
+from probe.options.commands import Options
 from probe.spreadsheets import to_csv
-from probe.study.request import Options, Request
+from probe.study.request import Request
 from probe.study.study import Study
 
 
@@ -50,34 +50,27 @@ class States:
 
 def split_request(study: Study, options: Options) -> Request:
     """Ask about one split, by default `all`."""
-    if options.test_corpus is not None:
-        raise ProbeError(
-            "These are one corpus's states. Open the test corpus as a study of its own."
-        )
-    return Request.of(study, replace(options, split=options.split or "all"))
+    return Request.of(study, replace(options, split=options.split or "all"), draws=False)
 
 
-def extract(
-    request: Request, spans: Sequence[str] = ("text",), layers: Sequence[Layer] = ()
-) -> Extracted:
+def extract(request: Request, spans: Sequence[str], layers: Sequence[Layer]) -> Extracted:
     """Compute and store what is missing, for other `layers` than the study's if they are given."""
-    study, setting, (split,) = request.study, request.setting, request.splits
-    cache, excerpts = study.require_model().at_precision(setting.precision), list[Excerpt]()
-    for span in dict.fromkeys(spans):
-        rows = study.rows(split, request.within_spans([span]).setting)
-        excerpts += study.excerpts(rows.tolist(), span).values()
+    cache = request.study.require_model().at_precision(request.setting.precision)
+    excerpts = [
+        excerpt
+        for span in spans
+        for excerpt in request.dataset.excerpts(request.within_spans([span]).rows, span).values()
+    ]
     chosen = choose_layers(cache.extractor.checkpoint, layers) if layers else []
-    done = cache.extract(excerpts, setting.pool, layers=[own.checkpoint for own in chosen])
-    study.folder.mark_extracted(split)
+    done = cache.extract(excerpts, request.setting.pool, layers=[one.checkpoint for one in chosen])
+    request.mark_extracted()
     return done
 
 
-def read_states(request: Request, span: str | None = None) -> States:
-    study, (split,) = request.study, request.splits
-    setting = replace(request.setting, span=span or request.setting.span)
-    rows = study.rows(split, setting).tolist()
-    X = study.states([split], setting)[0]
-    return States(np.asarray(X[rows]), rows, [study.corpus[row] for row in rows])
+def read_states(request: Request) -> States:
+    rows, X = request.rows, request.states()[0]
+    request.mark_extracted()
+    return States(np.asarray(X[rows]), rows, [request.dataset.corpus[row] for row in rows])
 
 
 def check_output(path: Path, *, is_one_matrix: bool) -> None:

@@ -3,16 +3,48 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import dataclass
 from pathlib import Path
 
 from probe.errors import ProbeError
 from probe.files import DamagedFileError
-from probe.report import views  # noqa: F401  (It brings in every kind of result.)
-from probe.report.status import Held, StudyStatus
+from probe.options.setting import Setting
+from probe.report.table import Column, Table
 from probe.results.folder import StudyFolder
-from probe.results.storage import shelves
+from probe.results.storage import stores
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StoredKind:
+    kind: str
+    setting: Setting
+    tasks: list[str]
+
+
+@dataclass(frozen=True)
+class StudyStatus:
+    model: str
+    corpus: str
+    folder: str
+    current: bool
+    extracted: list[str]  # splits
+    results: list[StoredKind]
+
+
+def describe(study: StudyStatus) -> str:
+    title = (
+        f"{study.model} on {study.corpus}{' (current)' if study.current else ''}: {study.folder}"
+    )
+    rows = [{"kind": r.kind, "n": len(r.tasks), "setting": r.setting} for r in study.results]
+    columns = [
+        Column("Kind", "{kind}", left=True),
+        Column("Results", "{n}"),
+        Column("Setting", "{setting}", left=True),
+    ]
+    notes = [f"Extracted splits: {', '.join(study.extracted) or 'none'}."]
+    return Table("", title, rows, columns, notes if rows else ["No results.", *notes]).to_text()
 
 
 def status(run: Path) -> list[StudyStatus]:
@@ -21,20 +53,20 @@ def status(run: Path) -> list[StudyStatus]:
         raise ProbeError(
             f"{run} holds no study. Start one with `probe run`, or name another --run."
         )
-    current, found = StudyFolder.current(run, is_needed=False), []
+    current, studies = StudyFolder.current(run, is_needed=False), []
     for path in paths:
         try:
             folder = StudyFolder.read(path.parent)
         except DamagedFileError as error:
             log.warning("%s Name its --corpus and --model again; the results are kept.", error)
             continue
-        held = []
-        for shelf in shelves(folder):
+        kinds = []
+        for store in stores(folder):
             by_kind: dict[str, list[str]] = {}
-            for record in sorted(shelf.records(), key=lambda own: own.order):
+            for record in sorted(store.records(), key=lambda record: record.order):
                 by_kind.setdefault(record.KIND, []).append(str(record.task))
-            held += [Held(kind, shelf.setting, tasks) for kind, tasks in by_kind.items()]
+            kinds += [StoredKind(kind, store.setting, tasks) for kind, tasks in by_kind.items()]
         is_current = current is not None and current.path == folder.path
         names = folder.model.name, folder.corpus.name, str(folder.path)
-        found.append(StudyStatus(*names, is_current, folder.extracted(), held))
-    return found
+        studies.append(StudyStatus(*names, is_current, folder.extracted(), kinds))
+    return studies

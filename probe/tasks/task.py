@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import hashlib
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +17,14 @@ from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION
 
 class TooFewExamplesError(ProbeError):
     """A task cannot be drawn. A study reports this and goes on."""
+
+
+class TaskName(NamedTuple):
+    sense: str
+    split: str
+
+    def __str__(self) -> str:
+        return f"{self.sense}, {self.split}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +97,17 @@ class Task:
     grouping: Grouping
     n_repeated: int = 0  # rows of its classes that repeat the text of another, used or not
     first_test_row: int = 0  # where the rows of a separate test corpus begin
+    name: TaskName = TaskName("", "")
+
+    @cached_property
+    def digest(self) -> str:
+        """Identify the examples, their labels and parts, and what ties them together."""
+        content = hashlib.sha256(repr((self.n_repeated, self.first_test_row)).encode())
+        for fold in self.folds:
+            ties = self.grouping.documents, self.grouping.texts, self.grouping.clusters
+            for column in (fold.rows, fold.y, fold.part, *(ids[fold.rows] for ids in ties)):
+                content.update(column.tobytes())
+        return content.hexdigest()
 
     @cached_property
     def test(self) -> tuple[np.ndarray, np.ndarray]:
@@ -118,8 +139,8 @@ class Task:
 
     def has_same_examples(self, other: Task) -> bool:
         return all(
-            np.array_equal(np.sort(own.take(part)[0]), np.sort(theirs.take(part)[0]))
-            for own, theirs in zip(self.folds, other.folds, strict=True)
+            np.array_equal(np.sort(ours.take(part)[0]), np.sort(theirs.take(part)[0]))
+            for ours, theirs in zip(self.folds, other.folds, strict=True)
             for part in (TRAIN, VALIDATION, TEST)
         )
 

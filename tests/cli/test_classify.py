@@ -50,7 +50,7 @@ def test_all_six_systems_learn_a_cue_and_the_saved_ones_label_new_pairs(cli):
     page = Path(cli("report").stdout.strip()).read_text("utf-8")
     assert "Macro-F1 over 4 classes" in page
     command = shlex.split(unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]))
-    assert "6 systems are stored" in cli(*command[1:]).stderr
+    assert "1 of 1 lasso results are stored" in cli(*command[1:]).stderr
 
 
 def test_without_a_cue_no_system_is_told_from_chance():
@@ -141,7 +141,7 @@ def test_a_test_corpus_has_no_say_in_the_fit():
 def test_systems_are_stored_one_by_one_and_need_no_language_model(cli, monkeypatch):
     cli("classify", "--corpus", write_toy_corpus(), "--system", "svm")
     monkeypatch.setattr(SVM, "fit", lambda *_: pytest.fail("It was trained again."))
-    assert "1 systems are stored" in cli("classify", "--system", "SVM", "--system", "cnn").stderr
+    assert "SVM results are stored" in cli("classify", "--system", "SVM", "--system", "cnn").stderr
     assert "no model on toy" in cli("status").stdout
     with pytest.raises(pytest.fail.Exception):
         cli("classify", "--system", "svm", "--refit")
@@ -152,11 +152,11 @@ def test_systems_are_stored_one_by_one_and_need_no_language_model(cli, monkeypat
     [
         ("classify --system cnm", "Did you mean cnn"),
         ("classify --system cnn --memory v.txt", "--memory is for semder"),
-        ("classify --system svm --pool mean", "Only the lasso reads"),
+        ("classify --system svm --pool mean", "--pool has no effect without the lasso"),
         ("classify -o a.png", "--output needs them"),
         ("classify --load toy.csv --pairs toy.csv", "--corpus has no effect"),
         ("compare --system lasso", "always included"),
-        ("lasso --protocol multi-class", "is no protocol"),
+        ("lasso --protocol multi-class", "Unknown protocol"),
     ],
 )
 def test_an_option_takes_effect_or_is_an_error(cli, flags, message):

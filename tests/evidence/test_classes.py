@@ -5,7 +5,7 @@ import pytest
 from sklearn import metrics
 
 from probe.corpora.relation import Corpus, Relation
-from probe.evidence.classes import Scorer
+from probe.stats.classes import Scorer
 from probe.tasks.choosing import Chooser, choose, macro_f1
 from probe.tasks.levels import CONLL, Level
 

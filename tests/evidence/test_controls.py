@@ -1,13 +1,15 @@
 """Each control on a corpus where it must find something, and on one where it must not."""
 
+from operator import attrgetter
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.corpora.variants import with_exchanged_arg1
-from tests.helpers import write_table_with_features
+from probe.corpora.variants import as_seen, with_exchanged_arg1
+from tests.helpers import GOLDEN, TINY, write_table_with_features
 
 N = 600
 
@@ -21,6 +23,13 @@ class Digits(probe.Encoder):
         for text in texts:
             digits = [int(character) for character in text if character.isdigit()]
             yield np.array([[digits[0], digits[-1], len(digits) > 1 and digits[0] == digits[-1]]])
+
+
+class Words(probe.Encoder):
+    name, fingerprint, n_neurons = "words", "1", 1
+
+    def read(self, texts):
+        return [np.cumsum([character == " " for character in text])[:, None] for text in texts]
 
 
 @pytest.fixture
@@ -142,3 +151,52 @@ def test_beating_the_controls_has_one_answer_however_they_were_run(rng):
     together.evidence(controls=names, protocol="crossfit")
     for name in ("evidence-verdicts", "evidence-controls"):
         pd.testing.assert_frame_equal(together.table(name), in_turn.table(name))
+
+
+@pytest.mark.parametrize(
+    ("model", "span", "sees_the_cue"),
+    [
+        (TINY, "arg1", False),
+        (TINY, "arg2", True),
+        (GOLDEN / "flair" / "backward.pt", "arg1", True),
+        (Words(), "arg1", True),  # It does not say how it reads, so it may have seen everything.
+    ],
+)
+def test_the_baselines_of_a_span_see_what_the_model_has_seen(rng, model, span, sees_the_cue):
+    y = rng.integers(2, size=N)
+    table = pairs(rng, 0 * y, y, y)
+    table["arg2"] += np.where(y, " and on.", "")
+    run = probe.open_run(corpus=table, model=model)
+    run.evidence(controls=["ngrams", "length"], span=span, protocol="crossfit")
+    aucs = run.table("evidence-controls").auc
+    assert (aucs > 0.99).all() if sees_the_cue else (aucs < 0.6).all()
+
+    cell = probe.sweep(models=model, spans=span).iloc[0]
+    assert [cell.length_auc, cell.ngrams_auc] == list(aucs)
+
+
+def test_what_is_seen_of_a_relation():
+    (relation,) = probe.load_corpus(
+        pd.DataFrame({"arg1": ["It rained"], "connective": "so", "arg2": "we left", "label": "a"})
+    )
+    seen = {
+        (span, direction): attrgetter("text", "arg1", "arg2")(as_seen(relation, span, direction))
+        for span in ("arg1", "connective")
+        for direction in ("forward", "backward")
+    }
+    assert seen == {
+        ("arg1", "forward"): ("It rained", "It rained", ""),
+        ("arg1", "backward"): ("It rained so we left", "It rained", "we left"),
+        ("connective", "forward"): ("It rained so", "It rained", ""),
+        ("connective", "backward"): ("so we left", "", "we left"),
+    }
+
+
+def test_no_arg1_is_exchanged_without_documents(rng, caplog):
+    table = pairs(rng, *rng.integers(2, size=(3, N))).drop(columns="doc")
+    run = probe.open_run(corpus=table, model=Digits())
+    with pytest.raises(probe.ProbeError, match=r"exchanged-arg1 needs .* `doc`"):
+        run.evidence(controls="exchanged-arg1")
+    with caplog.at_level("INFO", "probe"):
+        assert "exchanged-arg1" not in controls(run, "all").index
+    assert "exchanged-arg1: does not apply" in caplog.text

@@ -15,8 +15,8 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.evidence import ablation, variance
-from probe.evidence.responses import Responses
+from probe.analyses.neurons import ablation, variance
+from probe.analyses.neurons.responses import Responses
 from probe.extraction.passages import Passage
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint

@@ -9,12 +9,12 @@ import pytest
 import torch
 
 import probe
+from probe.analyses.neurons import steering_view as steering
+from probe.analyses.neurons.intervention import measure_effect, score_connectives
 from probe.corpora.connectives import typical_connectives
-from probe.evidence.intervals import DocumentBootstrap, Estimate
-from probe.evidence.intervention import measure_effect, score_connectives
 from probe.models.loading import load_checkpoint
 from probe.models.reading import UNSTEERED, Steering, sample, score_openings
-from probe.report import steering
+from probe.stats.intervals import DocumentBootstrap, Estimate
 from tests.helpers import GOLDEN, TINY, random_network, random_texts, write_csv, write_toy_corpus
 
 N = 256

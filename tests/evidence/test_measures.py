@@ -8,12 +8,14 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score, roc_auc_score
 
 import probe
-from probe.evidence import controls, few_neurons, location, rotation, separation
-from probe.evidence.compression import online_code_bits
-from probe.evidence.intervals import DocumentBootstrap, permutation_p
-from probe.evidence.trial import Trial
+from probe.analyses.evidence.record import BASELINES, ControlResult, beats_baselines
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import with_random_weights
+from probe.stats import few_neurons, location, rotation, separation
+from probe.stats.compression import online_code_bits
+from probe.stats.intervals import DocumentBootstrap, permutation_p
+from probe.stats.standardised import StandardisedFold
+from probe.stats.testing import lead
 from probe.tasks import metrics
 from tests.helpers import TINY, draw_task
 
@@ -24,7 +26,7 @@ def rng():
 
 
 def trial(X, y):
-    return Trial.of(X, draw_task(y).folds[0], np.arange(len(y)))
+    return StandardisedFold.of(X, draw_task(y).folds[0], np.arange(len(y)))
 
 
 def test_accuracy_and_auc_are_scikit_learns(rng):
@@ -102,7 +104,7 @@ def test_a_paired_interval_sees_a_lead_that_separate_ones_miss(rng):
 
 
 def test_the_p_value_is_not_fooled_by_labels_that_follow_the_document(rng, monkeypatch):
-    monkeypatch.setattr("probe.evidence.intervals.N_PERMUTATIONS", 199)
+    monkeypatch.setattr("probe.stats.intervals.N_PERMUTATIONS", 199)
     groups, by_document, by_row = np.arange(400) // 20, [], []
     for _ in range(150):
         y, scores = rng.permutation(20)[groups] < 10, rng.normal(size=20)[groups]
@@ -186,15 +188,13 @@ def test_the_flag_needs_every_baseline_beaten_after_correction(rng):
     y = np.arange(400) % 2 == 0
     worse, better = (np.where(y == (np.arange(400) < n), 1.0, -1.0) for n in (280, 287))
     bootstrap = DocumentBootstrap(y, np.arange(400), rng)
-    won, drawn = (
-        controls.measure_control(better, worse, bootstrap, "accuracy", n_tasks)
-        for n_tasks in (1, 20)
-    )
+    tests = (lead(bootstrap, better, worse, n_tasks, measure="accuracy") for n_tasks in (1, 20))
+    won, drawn = (ControlResult(None, gap, p_corrected=corrected) for gap, _, corrected in tests)
     assert drawn.lead.low > 0
-    all_won = dict.fromkeys(controls.BASELINES, won)
-    assert controls.beats_baselines(all_won | {"arg2": drawn}) is True
-    assert controls.beats_baselines(all_won | {"ngrams": drawn}) is False
-    assert controls.beats_baselines({"length": won}) is None
+    all_won = dict.fromkeys(BASELINES, won)
+    assert beats_baselines(all_won | {"arg2": drawn}) is True
+    assert beats_baselines(all_won | {"ngrams": drawn}) is False
+    assert beats_baselines({"length": won}) is None
 
 
 def test_one_document_rules_nothing_out(rng):

@@ -7,8 +7,8 @@ import pytest
 
 import probe
 from benchmarks.planted import Problem, Sample
-from probe.evidence.intervals import Estimate
-from probe.evidence.verdict import decide
+from probe.stats.intervals import Estimate
+from probe.stats.verdict import decide
 from tests.helpers import write_table_with_features
 
 PRESENT = ("localized", "distributed")

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from probe.report import markup, published
+from probe.analyses.probes import published
+from probe.report import markup
 from probe.report.table import Column, Table
 
 

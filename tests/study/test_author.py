@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,12 +11,13 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import probe
-from probe.report import published, replication
+from probe.analyses.probes import published, seeds_view
+from probe.analyses.probes.record import author_counts
 from probe.results.bundle import all_results
-from probe.results.probes import author_counts
-from probe.results.record import TaskName
+from probe.study.dataset import Dataset
 from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.task import TaskName
 from tests.corpora import writers
 from tests.helpers import (
     LASSO,
@@ -152,13 +154,11 @@ def test_a_report_quotes_each_protocols_own_texts(cli):
     cli("lasso", "--corpus", "table.csv", "--model", TINY)
     assert " 200 computed" in cli("extract", "--protocol", "author").stdout
     cli("run", "--protocol", "author")
-    quoted = {
-        path.parent.name[:6]: path.read_text("utf-8") for path in Path().rglob("neurons.json")
-    }
-    assert {name: "because" in text for name, text in quoted.items()} == {
-        "thesis": True,
-        "author": False,
-    }
+    page = re.sub(r"<[^>]*>", "", next(Path().rglob("report.html")).read_text("utf-8"))
+    _, thesis, author = re.split(
+        r"\w+ protocol, seed 0", page.split("strongest neurons respond")[1]
+    )[:3]
+    assert ("because" in thesis, "because" in author) == (True, False)
 
 
 # By type: PDTB 2's number of relations, and each class's positives, from the thesis's Table 5.1.
@@ -195,7 +195,7 @@ def write_invented_pdtb_2(folder):
 @pytest.mark.slow
 @pytest.mark.usefixtures("blank_figures")
 def test_one_command_sets_the_published_figures_beside_a_whole_pdtb_2(cli, monkeypatch):
-    monkeypatch.setattr("probe.study.replication.N_SEEDS", 3)
+    monkeypatch.setattr("probe.analyses.probes.fitting.N_SEEDS", 3)
     write_invented_pdtb_2("pdtb")
     flags = "--protocol", "author", "--corpus", "pdtb", "--model", TINY, "--no-text", "--json"
     output = json.loads(cli("run", *flags).stdout)
@@ -219,12 +219,12 @@ def test_one_command_sets_the_published_figures_beside_a_whole_pdtb_2(cli, monke
 
     run = probe.open_run()
     (results,) = all_results(run._folder)
-    assert list(replication.findings(results)) == []
+    assert list(seeds_view.findings(results)) == []
     monkeypatch.setattr(published, "RADFORD_FINGERPRINT", run._folder.model.fingerprint)
     assert "Of the thesis's 13 neuron counts, 0 lie within" in " ".join(
-        replication.findings(results)
+        seeds_view.findings(results)
     )
-    with_both_connectives = run._study.draw(
+    with_both_connectives = Dataset(probe.load_corpus("pdtb")).draw(
         TaskName("TEMPORAL", "implicit"), replace(results.setting, protocol="thesis")
     )
     assert with_both_connectives.size(TRAIN) > published.PROBES["TEMPORAL", "implicit"].n_train
@@ -242,7 +242,7 @@ def test_the_range_is_that_of_the_seeds_own_probes_and_is_checked_both_ways(monk
     assert [row.accuracy_min, row.accuracy, row.accuracy_max] == sorted(alone)
     assert min(alone) < max(alone)
     assert not hasattr(row, "thesis_accuracy")
-    monkeypatch.setattr("probe.study.replication.describe_probe", None)  # Nothing is fitted again.
+    monkeypatch.setattr("probe.heads.lasso.LassoHead.fit", None)  # Nothing is fitted again.
     for n_seeds in (2, 3):
         assert run.replicate("temporal", n_seeds=n_seeds, seed=4).n_seeds.item() == n_seeds
 
@@ -252,4 +252,4 @@ def test_the_range_is_that_of_the_seeds_own_probes_and_is_checked_both_ways(monk
     for theirs, is_within in ((max(alone), True), (max(alone) + 0.001, False)):
         figures = published.Row(round(100 * theirs, 2), 1, 1)
         monkeypatch.setitem(published.PROBES, ("TEMPORAL", "implicit"), figures)
-        assert replication.probes(results).rows[0]["accuracy_within"] == is_within
+        assert seeds_view.probes(results).rows[0]["accuracy_within"] == is_within

@@ -5,11 +5,12 @@ import re
 import pytest
 
 import probe
+import probe.analyses
 from probe.heads.supervised import HEADS
+from probe.options.setting import Setting
 from probe.report.views import VIEWS
 from probe.results.record import KINDS
-from probe.results.setting import Setting
-from probe.results.storage import Shelf
+from probe.results.storage import ResultStore
 from probe.tasks.protocols import PROTOCOLS
 from tests.helpers import ROOT, TINY, write_toy_corpus
 
@@ -54,7 +55,7 @@ def test_a_kind_of_result_is_stored_listed_and_reported(example, run, cli, monke
     names = example("Lengths")
     monkeypatch.setattr("probe.report.views.VIEWS", [*VIEWS, names["VIEW"]])
     result = names["Lengths"](sense="TEMPORAL", split="all", mean=41.5)
-    Shelf(run._folder, Setting("thesis")).save(result)
+    ResultStore(run._folder, Setting("thesis")).save(result)
     assert run.table("lengths")["mean"].item() == 41.5
     assert "lengths" in cli("status").stdout
     assert "41.5" in run.report().read_text("utf-8")

@@ -7,19 +7,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 from threadpoolctl import threadpool_info
 
+from probe.analyses.probes.published import PROBES
+from probe.analyses.probes.record import ProbeResult, WeightSpread, correlations
 from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver
+from probe.options.setting import Setting
 from probe.parallel import run_all
-from probe.report.published import PROBES
-from probe.results.probes import WeightSpread, correlations
-from probe.results.record import TaskName
-from probe.results.setting import Setting
-from probe.study.probing import describe_probe
+from probe.results.storage import ResultStore
 from probe.tasks.metrics import accuracy
 from probe.tasks.parts import TEST
 from probe.tasks.protocols import PROTOCOLS
-from tests.helpers import LASSO, draw_task
+from probe.tasks.task import TaskName
+from tests.helpers import LASSO, draw_task, write_table_with_features
 
 
 def planted(n=1000, scale=1.0, strength=1.5):
@@ -29,9 +29,10 @@ def planted(n=1000, scale=1.0, strength=1.5):
     return X * scale, y
 
 
-def probe_task(X, task, protocol):
-    probes = LassoHead(X, PROTOCOLS[protocol]).fit_folds(task)
-    return describe_probe(TaskName("S", "all"), task, probes, Setting(protocol), "")
+def probe_task(X, y, protocol):
+    run = write_table_with_features(X, y)
+    run.lasso(protocol=protocol)
+    return ResultStore(run._folder, Setting(protocol)).find(ProbeResult, TaskName("yes", "all"))
 
 
 def test_table_5_3_follows_from_table_5_2():
@@ -89,7 +90,7 @@ def test_the_grid_gives_the_smallest_C_that_is_near_enough_to_the_best(n_errors)
 def test_only_the_thesis_protocol_depends_on_scale_and_its_grid_extends_within_bounds():
     def probe_at(scale, protocol):
         X, y = planted(scale=scale)
-        return probe_task(X, draw_task(y, protocol), protocol)
+        return probe_task(X, y, protocol)
 
     for protocol in ("strict", "crossfit"):
         expected = pytest.approx(probe_at(1, protocol).weights, rel=1e-2, abs=1e-3)
@@ -104,7 +105,7 @@ def test_only_the_thesis_protocol_depends_on_scale_and_its_grid_extends_within_b
 def test_crossfit_ranks_neurons_on_the_standardised_scale_and_counts_their_folds():
     X, y = planted()
     X[:, 3] = (X[:, 3] + 0.8 * y) / 1000  # A weaker cue, which needs a far larger raw weight.
-    result = probe_task(X, draw_task(y, "crossfit"), "crossfit")
+    result = probe_task(X, y, "crossfit")
     assert result.neurons[:2] == [7, 3]
     assert result.n_folds_chosen[:2] == [5, 5]
     assert min(result.n_folds_chosen) < 5 == len(result.n_active_by_fold)

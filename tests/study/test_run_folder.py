@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from probe.extraction.extractor import Extractor
 from probe.heads.lasso import LassoHead
 from probe.heads.semder import training
 from probe.heads.semder.head import SeMDER
-from probe.results.storage import Shelf
+from probe.results.cache import Cache
 from tests.helpers import TINY, save_network, write_toy_corpus
 
 TOY = ("--corpus", "toy.csv", "--model", TINY)
@@ -95,21 +96,22 @@ def test_every_system_has_predictions_on_the_same_examples(run):
 def test_an_interrupted_command_goes_on_from_its_finished_tasks(cli, monkeypatch, command):
     words = [command, *TOY[: 2 if command == "semder" else 4], *ONE, "--sense", "expansion"]
     words += ["--jobs", 1, "--json", *["--control", "none"] * (command == "evidence")]
-    saved, save = [], Shelf.save
+    kept, keep = [], Cache._keep
 
-    def save_and_stop(shelf, result, *more):
-        save(shelf, result, *more)
-        saved.append(result.sense)
-        if len(saved) == 1:
+    def keep_and_stop(cache, kind, inputs, value):
+        keep(cache, kind, inputs, value)
+        kept.append(inputs)
+        if len(kept) == 1:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Shelf, "save", save_and_stop)
+    monkeypatch.setattr(Cache, "_keep", keep_and_stop)
     assert "repeat the command" in cli(*words, fails=True).stderr
     resumed = cli(*words)
-    assert f"1 of 2 {command} results are stored" in resumed.stderr
-    assert sorted(saved) == ["EXPANSION", "TEMPORAL"]
+    assert re.search(r"1 of 2 \w+ results are stored", resumed.stderr)
+    n_fits = 2 * {"lasso": 1, "evidence": 2, "semder": 3, "compare": 4}[command]
+    assert len(kept) == len(set(map(repr, kept))) == n_fits
     assert cli(*words, "--refit").stdout == resumed.stdout
-    assert len(saved) == 4
+    assert len(kept) == 2 * n_fits
     forbid(monkeypatch, LassoHead, "fit_binary")
     forbid(monkeypatch, SeMDER, "fit")
     assert cli(*words).stdout == resumed.stdout
@@ -117,7 +119,7 @@ def test_an_interrupted_command_goes_on_from_its_finished_tasks(cli, monkeypatch
 
 def test_a_result_is_not_reused_once_its_method_or_its_inputs_change(cli, monkeypatch):
     def is_reused(*words):
-        return "are reused" in cli(*words, *ONE).stderr
+        return bool(re.search("(lasso|SeMDER) results are stored", cli(*words, *ONE).stderr))
 
     Path("v.txt").write_text("river 1 0\nferry 0 1\n")
     semder = ("semder", "--corpus", "toy.csv", "--memory", "v.txt")
@@ -128,7 +130,7 @@ def test_a_result_is_not_reused_once_its_method_or_its_inputs_change(cli, monkey
     assert [is_reused("lasso", *TOY), is_reused("lasso", *TOY)] == [False, True]
     write_toy_corpus(seed=1)
     assert [is_reused("lasso", *TOY), is_reused("lasso", *TOY)] == [False, True]
-    monkeypatch.setattr("probe.results.storage.source_digest", lambda *_: "a later release")
+    monkeypatch.setattr("probe.study.systems.code_digest", lambda *_, **__: "a later release")
     assert not is_reused("lasso", *TOY)
 
 

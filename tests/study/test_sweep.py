@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 
 import probe
 from probe.heads.stacking import FoldScores, validation_aucs
-from probe.study.sweep.cells import Cells
+from probe.results.cache import Cache
 from tests.helpers import GOLDEN, ROOT, TINY, draw_task, write_toy_corpus
 
 DEEP = GOLDEN / "flair" / "two-layers-projected.pt"
@@ -97,14 +97,14 @@ def test_choosing_within_the_folds_gains_nothing_from_noise_and_finds_a_real_lay
 
 
 def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, sweep, monkeypatch):
-    fitted, fit = [], Cells._fit
+    fitted, fit = [], Cache._keep
 
     def fit_and_stop(*call):
         fitted.append(fit(*call))
         if len(fitted) == 3:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Cells, "_fit", fit_and_stop)
+    monkeypatch.setattr(Cache, "_keep", fit_and_stop)
     cost = cli("sweep", *TASK, *BOTH, "--dry-run").stdout
     assert "5 are not yet stored" in cost
     assert re.search(r"Extracting openai: roughly .* MB of disk", cost)
@@ -112,12 +112,12 @@ def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, swee
     assert "The controls of openai" in cli("sweep", *TASK, *BOTH, "--dry-run", "--evidence").stdout
     cli("sweep", *TASK, *BOTH, fails=True)
     resumed = sweep(*TASK, *BOTH)
-    assert len(fitted) == 5
-    next(Path("probe-run/cells").iterdir()).write_text("{")
+    assert len(fitted) == 5 + 1  # The last is the stack of the two baselines.
+    next(Path("probe-run/fits").iterdir()).write_text("{")
     assert sweep(*TASK, *BOTH) == resumed == sweep(*TASK, *BOTH, "--refit")
-    assert len(fitted) == 5 + 1 + 5
+    assert len(fitted) == 6 + 1 + 6
     sweep(*TASK, *BOTH, "--span", "text", "--span", "arg2")
-    assert len(fitted) == 11 + 3
+    assert len(fitted) == 13 + 3
 
 
 @pytest.mark.usefixtures("blank_figures")

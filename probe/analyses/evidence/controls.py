@@ -1,0 +1,269 @@
+"""The controls: systems that lack something of the model's, on the same examples and parts."""
+
+from __future__ import annotations
+
+import logging
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from probe.code_digest import code_digest
+from probe.corpora import variants
+from probe.corpora.excerpts import Excerpt, excerpt
+from probe.corpora.relation import Corpus, Relation
+from probe.errors import ProbeError
+from probe.extraction.cache import StateCache
+from probe.heads.head import Head
+from probe.heads.lasso import LassoHead
+from probe.heads.length import length_features
+from probe.heads.ngrams import NgramHead
+from probe.heads.stacking import FoldScores, stacked_scores
+from probe.models.checkpoint import Checkpoint
+from probe.models.untrained import with_random_weights
+from probe.options.table import CONTROLS
+from probe.slugs import digest
+from probe.stats.compression import compression, online_code_bits
+from probe.stats.standardised import StandardisedFold
+from probe.study.request import Request
+from probe.study.systems import System, lasso_inputs, model_inputs, rows_of
+from probe.tasks.task import Fold, Task, task_rng
+from probe.terminal import about_duration
+
+log = logging.getLogger(__name__)
+
+CLASSES: dict[str, type[Control]] = {}  # by name
+_UNASKED_SECONDS = 300
+_N_CODED_NGRAMS = 1024
+_NO_MODEL = "a model rather than --features"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ControlFit(FoldScores):
+    compression: float | None = None  # only for a hold-out
+
+
+class Control(System[ControlFit]):
+    stored_as = ControlFit
+    heading: str  # of its column in a sweep's table
+
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            CLASSES[cls.name] = cls
+
+    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
+        """Give the test scores that it is set against."""
+        return probe.on_test
+
+    def _fitter(
+        self, head: Head, coded: Callable[[Fold], np.ndarray]
+    ) -> Callable[[Task], ControlFit]:
+        """`coded` gives the features of a fold's examples, for the compression of its labels."""
+
+        def fit(task: Task) -> ControlFit:
+            scores = FoldScores.of([head.fit(fold) for fold in task.folds], task)
+            if task.is_cross_fitted:
+                return ControlFit(**vars(scores))
+            (fold,) = task.folds
+            renumbered = Fold(np.arange(len(fold.rows)), fold.y, fold.part)
+            states = StandardisedFold.of(
+                coded(fold), renumbered, task.grouping.documents[fold.rows]
+            )
+            return ControlFit(
+                **vars(scores), compression=compression(states, online_code_bits(states))
+            )
+
+        return fit
+
+    def _lasso_on(self, X: np.ndarray) -> Callable[[Task], ControlFit]:
+        return self._fitter(LassoHead(X, self.request.protocol), lambda fold: X[fold.rows])
+
+
+class Surface(Control):
+    """A control without a language model. It sees as much of each text as the model has seen."""
+
+    n_features = 1024  # The n-grams cost about as much as so many neurons.
+
+    @property
+    def seen(self) -> Corpus:
+        span, study = self.request.setting.span, self.request.study
+        direction = "" if span == "text" else study.extractor.checkpoint.network.direction
+        return self.request.dataset.as_seen(span, direction)
+
+    def inputs(self) -> object:
+        code = code_digest(NgramHead, length_features, compression)
+        return self.seen.fingerprint, lasso_inputs(self.request), code
+
+
+class Length(Surface):
+    name, heading = "length", ""
+
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+        return self._lasso_on(length_features(self.seen, len(self.request.dataset.fitted_on)))
+
+
+class Ngrams(Surface):
+    name, heading = "ngrams", "Lead over n-grams"
+
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+        head = NgramHead(self.seen.relations, self.request.protocol)
+        return self._fitter(head, lambda fold: head.commonest(fold, _N_CODED_NGRAMS))
+
+
+class Conditional(Surface):
+    """Conditional probing (Hewitt et al. 2021): the surface with the states, and without."""
+
+    name, heading = "conditional", "Added to n-grams and length"
+
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+        by_system = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
+        return lambda task: ControlFit([], [stacked_scores([f[task] for f in by_system], task)])
+
+    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
+        surface = (kind(self.request).fit(task) for kind in (Ngrams, Length))
+        return stacked_scores([*surface, probe], task)
+
+
+class Rereading(Control):
+    """A probe on what a model gives for changed relations."""
+
+    needs = "relations that it changes"
+
+    @abstractmethod
+    def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
+        """Give what is read in place of the relations of one corpus, row for row."""
+
+    def inputs(self) -> object:
+        texts, code = digest(ascii(self._excerpts), 32), code_digest(compression)
+        return model_inputs(self.request), texts, lasso_inputs(self.request), code
+
+    def obstacle(self, task: Task) -> str:
+        if self.request.study.folder.model.features:
+            return _NO_MODEL
+        return "" if self.applies(task) else self.needs
+
+    def applies(self, task: Task) -> bool:
+        usual = self.request.dataset.excerpts(rows_of([task]), self.request.setting.span)
+        return any(self._excerpts[row] != usual[row] for row in usual)
+
+    def reading_seconds(self, tasks: Sequence[Task]) -> float | None:
+        texts = (self._excerpts[row].text for row in rows_of(tasks))
+        return self.request.study.extractor.seconds(texts)
+
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+        texts = {row: self._excerpts[row] for row in rows_of(tasks)}
+        n_rows, read_out = len(self.request.dataset.corpus), self.request.setting.read_out
+        return self._lasso_on(self._reader().states(texts, n_rows, read_out)[0])
+
+    def _reader(self) -> StateCache:
+        return self.request.study.require_model().at_precision(self.request.setting.precision)
+
+    def _excerpt(self, changed: Relation) -> Excerpt | None:
+        return excerpt(changed, self.request.setting.span)
+
+    @cached_property
+    def _excerpts(self) -> dict[int, Excerpt]:
+        dataset = self.request.dataset
+        relations, n_fitted = dataset.corpus.relations, len(dataset.fitted_on)
+        changed = [*self.changed(relations[:n_fitted]), *self.changed(relations[n_fitted:])]
+        usual = dataset.excerpts(range(len(relations)), self.request.setting.span)
+        return {row: self._excerpt(changed[row]) or usual[row] for row in usual}
+
+
+class RandomWeights(Rereading):
+    name, heading = "random-weights", "Lead over random weights"
+    needs = "an Encoder that has `untrained`"
+
+    def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
+        return relations
+
+    def inputs(self) -> object:
+        return super().inputs(), self._untrained and self._untrained.fingerprint
+
+    def applies(self, task: Task) -> bool:
+        return bool(self._untrained)
+
+    def _reader(self) -> StateCache:
+        assert self._untrained
+        return super()._reader().for_model(self._untrained)
+
+    @cached_property
+    def _untrained(self) -> Checkpoint | None:
+        return with_random_weights(self.request.study.extractor.checkpoint)
+
+
+class Arg1Alone(Rereading):
+    name, heading, needs = "arg1", "Lead over Arg1 alone", "two arguments"
+
+    def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
+        return relations
+
+    def applies(self, task: Task) -> bool:
+        return _has_arguments(self.request, task)
+
+    def _excerpt(self, changed: Relation) -> Excerpt:
+        return Excerpt(getattr(changed, self.name))
+
+
+class Arg2Alone(Arg1Alone):
+    name, heading = "arg2", "Lead over Arg2 alone"
+
+
+class ExchangedArg1(Rereading):
+    name, heading = "exchanged-arg1", "Lead over another Arg1"
+    needs = "two arguments, and documents (the column `doc`) with another Arg1 to offer"
+
+    def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
+        rng = task_rng(self.request.setting.seed, self.name)
+        return variants.with_exchanged_arg1(relations, rng)
+
+    def applies(self, task: Task) -> bool:
+        return _has_arguments(self.request, task) and super().applies(task)
+
+
+class NoConnective(Rereading):
+    name, heading = "no-connective", "Lead over no connective"
+    needs = "the explicit split, with connectives, and a span that is not the connective"
+
+    def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
+        return map(variants.without_connective, relations)
+
+    def applies(self, task: Task) -> bool:
+        return task.name.split == "explicit" and super().applies(task)
+
+
+def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
+    """List those that are asked for, or by default those that should take under five minutes."""
+    asked, chosen = request.options.controls, []
+    left_out: dict[str, list[str]] = {}
+    names = CONTROLS if not asked or "all" in asked else [n for n in CONTROLS if n in asked]
+    for control in (CLASSES[name](request) for name in names if tasks):
+        if possible := [task for task in tasks if not control.obstacle(task)]:
+            chosen += [control] * _is_affordable(control, possible, bool(asked))
+        elif control.name in asked:
+            needs = control.obstacle(tasks[0])
+            raise ProbeError(f"The control {control.name} needs {needs}. Leave it out.")
+        else:
+            left_out.setdefault(control.obstacle(tasks[0]), []).append(control.name)
+    for needs, lacking in left_out.items():
+        log.info("Control %s: does not apply, since it needs %s.", ", ".join(lacking), needs)
+    return chosen
+
+
+def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> bool:
+    """State what extraction would cost, and say whether to go ahead."""
+    if (seconds := control.reading_seconds(tasks)) is None:
+        return True
+    cost = f"Control {control.name}: {about_duration(seconds)} to extract, unless stored."
+    if is_asked or seconds <= _UNASKED_SECONDS:
+        log.info(cost)
+        return True
+    log.info("%s Left out; --control %s or --control all runs it.", cost, control.name)
+    return False
+
+
+def _has_arguments(request: Request, task: Task) -> bool:
+    relations = (request.dataset.corpus[row] for row in rows_of([task]))
+    return all(relation.arg1 and relation.arg2 for relation in relations)

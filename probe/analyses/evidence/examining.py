@@ -1,0 +1,226 @@
+"""The evidence for every sense and split of a study."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from probe.analyses.evidence import reference
+from probe.analyses.evidence.controls import CLASSES, Control, choose_controls
+from probe.analyses.evidence.record import ControlResult, EvidenceResult, Transfer, beats_baselines
+from probe.code_digest import code_digest
+from probe.corpora.columns import values
+from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import LassoHead
+from probe.heads.stacking import FoldScores
+from probe.options.commands import Options
+from probe.options.table import CONTROLS
+from probe.report.exports import publish
+from probe.results.bundle import Results
+from probe.results.predictions import Predictions
+from probe.stats.assessment import Assessment, assess_task, distinct_draws
+from probe.stats.breakdown import Breakdown, break_down, column_digest
+from probe.stats.intervals import DocumentBootstrap
+from probe.stats.testing import evaluate, lead
+from probe.study.request import Request
+from probe.study.study import Study
+from probe.study.systems import Probe, ProbeFit
+from probe.tasks.protocols import evidence_protocol
+from probe.tasks.task import Task, TaskName, TooFewExamplesError, task_rng
+
+log = logging.getLogger(__name__)
+
+SURFACE = "length", "ngrams", "conditional"
+_OTHER_SPLIT = {"explicit": "implicit", "implicit": "explicit"}
+
+
+def evidence_request(study: Study, options: Options) -> Request:
+    evidence_protocol(options.protocol)
+    return Request.of(study, options)
+
+
+def run_evidence(request: Request) -> Results:
+    """Assess each task, run the controls, and break the scores down by columns of the corpus.
+
+    A control that was once run stays stored, and counts towards `beats_controls`.
+    """
+    columns = request.dataset.columns(request.options.by)
+    with_known_answers = REFERENCE_TASKS if request.options.positive_control else ()
+    references = [reference.reference_request(request, name) for name in with_known_answers]
+    examination = Examination(request)
+    controls = choose_controls(request, examination.tasks)
+    names = [control.name for control in controls]
+    results, transfers = examination.run(controls, columns), examination.transfer()
+    for other in references:
+        results += Examination(other).run([CLASSES[name](other) for name in names], {})
+    publish(request.store)
+    as_asked = [
+        replace(
+            result,
+            controls={name: result.controls[name] for name in result.controls if name in names},
+            breakdowns={by: result.breakdowns[by] for by in result.breakdowns if by in columns},
+        )
+        for result in results
+    ]
+    return Results(request.store, [*as_asked, *transfers])
+
+
+def first_evidence(request: Request) -> Results:
+    """Answer the question for `probe run --evidence`, without reading the corpus a second time."""
+    if cause := reference.obstacle(request):
+        log.info("The positive control is left out: %s.", cause)
+    options = replace(
+        request.options,
+        protocol="crossfit",
+        state=request.setting.state,
+        pool=request.setting.pool,
+        given=request.options.given - {"parts", "balance"},
+        controls=SURFACE,
+        positive_control=not cause,
+    )
+    return run_evidence(replace(Request.of(request.study, options), cache=request.cache))
+
+
+class Examination:
+    def __init__(self, request: Request) -> None:
+        self._request, self._probe, self._seed = request, Probe(request), request.setting.seed
+        self.tasks, self._skipped = request.draw()
+
+    def run(
+        self, controls: Sequence[Control], columns: Mapping[str, Sequence[str]]
+    ) -> list[EvidenceResult]:
+        """Store each task's result, with these controls and columns and those that it had."""
+        request, results = self._request, []
+        fits, assessments = self._probe.fit_all(self.tasks), self._assess()
+        earlier = {task: request.store.find(EvidenceResult, task.name) for task in self.tasks}
+        assessed = [task for task in self.tasks if assessments[task].presence]
+        measured: dict[Task, dict[str, ControlResult | None]] = {task: {} for task in self.tasks}
+        asked = {control.name: control for control in controls}
+        for name in CONTROLS:
+            control = asked.get(name) or CLASSES[name](request)
+            tasks = [t for t in assessed if name in (*asked, *getattr(earlier[t], "controls", ()))]
+            for task, figures in self._measure(control, tasks).items():
+                measured[task][name] = figures
+        for task, fit in fits.items():
+            result = EvidenceResult(
+                **task.name._asdict(), **vars(assessments[task]), precision=fit.precision
+            )
+            if result.sparsity and task.name.split == REFERENCE_SPLIT:
+                heat_maps = reference.illustrate(request, result.sense, result.sparsity.best.neuron)
+                result = replace(result, heat_maps=heat_maps)
+            results.append(self._save(task, fit, result, measured[task], columns))
+        for skip in self._skipped:
+            assessment = vars(Assessment.without_data(skip.reason))
+            results.append(
+                EvidenceResult(sense=skip.sense, split=skip.split, precision="", **assessment)
+            )
+            request.store.save(results[-1])
+        if self.tasks:
+            request.mark_extracted()
+        return results
+
+    def transfer(self) -> list[Transfer]:
+        """Test each explicit probe on the sense's implicit relations, and the other way round."""
+        by_name = {task.name: task for task in self.tasks}
+        others = {t: TaskName(t.name.sense, _OTHER_SPLIT.get(t.name.split, "")) for t in self.tasks}
+        targets = {task: by_name[name] for task, name in others.items() if name in by_name}
+
+        def measure(head: LassoHead, task: Task) -> Transfer:
+            target, rng = targets[task], task_rng(self._seed, *task.name, "transfer")
+            scores = scores_on_test(self._probe.fit(task).on(head.X), target)  # on one partition
+            accuracy, auc = evaluate(DocumentBootstrap.of(target, rng), scores)
+            return Transfer(
+                **task.name._asdict(), tested_on=target.name.split, accuracy=accuracy, auc=auc
+            )
+
+        inputs = {task: self._inputs("transfer", task, [targets[task]]) for task in targets}
+        transfers = self._request.cache.complete(
+            Transfer, inputs, lambda _: partial(measure, self._probe.head), "transfer"
+        )
+        for transfer in transfers.values():
+            self._request.store.save(transfer)
+        return list(transfers.values())
+
+    def _assess(self) -> dict[Task, Assessment]:
+        request, draws, too_few = self._request, {}, {}
+        for task in sorted(self.tasks, key=lambda task: -len(task.folds[0].rows)):
+            try:
+                draw = partial(request.dataset.draw, task.name, request.setting)
+                draws[task] = distinct_draws(request.protocol, draw)
+            except TooFewExamplesError as error:
+                too_few[task] = Assessment.without_data(str(error))
+
+        def assessor(_: object) -> Callable[[Task], Assessment]:
+            head = self._probe.head
+            return lambda task: assess_task(
+                *(head, draws[task], self._probe.fit(task).on(head.X)),
+                *(task_rng(self._seed, *task.name, "evidence"), self._seed),
+                request.family_size(task),
+            )
+
+        inputs = {task: self._inputs("assessment", task, draws[task]) for task in draws}
+        n_bytes = self._probe.bytes_per_fit
+        return request.cache.complete(Assessment, inputs, assessor, "evidence", n_bytes) | too_few
+
+    def _inputs(self, step: str, task: Task, others: Sequence[Task]) -> object:
+        code = code_digest(assess_task), code_digest(Examination, follows_imports=False)
+        choices = task.name, self._seed, self._request.family_size(task)
+        return step, self._probe.key(task), [other.digest for other in others], choices, code
+
+    def _measure(self, control: Control, tasks: Sequence[Task]) -> dict[Task, ControlResult | None]:
+        """Give None for a task that the control does not apply to."""
+        results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
+        for task, fit in control.fit_all([t for t in tasks if not control.obstacle(t)]).items():
+            model, scores = control.of_the_model(self._probe.fit(task), task), fit.on_test
+            bootstrap, n_tasks = (
+                DocumentBootstrap.of(task, self._seed),
+                self._request.family_size(task),
+            )
+            in_auc = lead(bootstrap, model, scores, n_tasks)
+            in_accuracy = lead(bootstrap, model, scores, n_tasks, measure="accuracy")
+            _, *p_values = in_auc if self._request.protocol.metric.name == "auc" else in_accuracy
+            accuracy, auc = evaluate(bootstrap, scores)
+            results[task] = ControlResult(
+                accuracy, in_accuracy.difference, fit.compression, auc, in_auc.difference, *p_values
+            )
+        return results
+
+    def _save(
+        self,
+        task: Task,
+        fit: ProbeFit,
+        result: EvidenceResult,
+        measured: Mapping[str, ControlResult | None],
+        columns: Mapping[str, Sequence[str]],
+    ) -> EvidenceResult:
+        store, corpus = self._request.store, self._request.dataset.corpus
+        with store.study.locked():  # Another command may have added a control meanwhile.
+            stored = store.find(EvidenceResult, task.name) or result
+            if result.presence:
+                every = {**dict.fromkeys(CONTROLS), **stored.controls, **measured}
+                controls = {name: control for name, control in every.items() if control}
+                beats = False if task.leak().documents else beats_baselines(controls)
+                result = replace(
+                    result,
+                    controls=controls,
+                    beats_controls=beats if controls else None,
+                    breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
+                )
+            store.save(result, Predictions.of(corpus, task, {LassoHead.name: fit}))
+        return result
+
+    def _break_down(
+        self,
+        task: Task,
+        fit: FoldScores,
+        stored: Mapping[str, Breakdown],
+        asked: Mapping[str, Sequence[str]],
+    ) -> dict[str, Breakdown]:
+        """Add the columns that are asked for, and drop a stored one that has been edited."""
+        today = {by: values(self._request.dataset.corpus, by) for by in stored}
+        kept = {by: today[by] for by in stored if stored[by].digest == column_digest(today[by])}
+        columns = sorted({**kept, **asked}.items())
+        return {by: break_down(task, fit.on_test, column, self._seed) for by, column in columns}

@@ -1,0 +1,315 @@
+"""The tables of `probe evidence`, one for each of its questions."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+
+from probe.analyses.evidence.record import (
+    Disentanglement,
+    EvidenceResult,
+    Overlap,
+    Transfer,
+    disentanglement,
+    overlaps,
+)
+from probe.report.table import (
+    MOST_VALUES,
+    SENSE_AND_SPLIT,
+    Column,
+    Row,
+    Table,
+    flat,
+    measured,
+    percent,
+    pick,
+    with_interval,
+)
+from probe.results.bundle import Results
+from probe.stats.sparsity import EQUAL_TRAIN_SIZES
+
+_ANSWERS = {True: "yes", False: "no", None: "not tested"}
+_Assessed = Sequence[EvidenceResult]
+
+
+def tables(results: Results) -> list[Table]:
+    assessed, n_neurons = results.of(EvidenceResult), results.study.model.n_neurons
+    return [
+        presence(assessed),
+        controls(assessed),
+        columns_alone(assessed),
+        breakdown(assessed),
+        sparsity(assessed),
+        location(assessed),
+        shared_neurons(overlaps(assessed, n_neurons)),
+        transfer(results.of(Transfer)),
+        separation(disentanglement(assessed, n_neurons)),
+        verdicts(assessed),
+    ]
+
+
+def presence(results: _Assessed) -> Table:
+    plain = ("p", "p_corrected", "compression", "code_bits", "C", "n_train", "n_test")
+    rows = [
+        pick(r, "sense", "split")
+        | flat("accuracy", found.accuracy)
+        | flat("auc", found.auc)
+        | pick(found, "draws_mean", "draws_sd", *plain, "n_test_documents")
+        | flat("auc_within_documents", found.auc_within_documents)
+        | measured(found, "majority", "shared_documents", "n_repeated", "n_tasks")
+        for r in results
+        if (found := r.presence)
+    ]
+    has_draws = any(row["draws_sd"] is not None for row in rows)
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Test examples", "{n_test}"),
+        Column(
+            "Share of the larger class",
+            percent("majority"),
+            shown=any(r.get("majority", 0) > 0.5 for r in rows),
+        ),
+        with_interval("Balanced accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".3f"),
+        with_interval("AUC within documents", "auc_within_documents", ".3f"),
+        Column(
+            "Mean accuracy over draws (SD)",
+            f"{percent('draws_mean')} ({percent('draws_sd')})",
+            shown=has_draws,
+        ),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Compression of the labels", "{compression:.2f}"),
+    ]
+    notes = ["Within documents, neither the genre nor the topic can help."]
+    if has_draws:
+        notes.append("The parts are drawn up to five times. Only the mean is over all draws.")
+    if n_repeated := max((row.get("n_repeated", 0) for row in rows), default=0):
+        notes.append(
+            f"Up to {n_repeated:,} examples repeat a text. A copy is left out if its original lies "
+            "in another part or fold."
+        )
+    title = "Is it there? (95% intervals over documents)"
+    return Table("evidence-presence", title, rows, columns, notes)
+
+
+def controls(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"control": name, "compression": control.compression}
+        | flat("accuracy", control.accuracy)
+        | flat("lead", control.lead)
+        | flat("auc", control.auc)
+        | flat("auc_lead", control.auc_lead)
+        | measured(control, "p", "p_corrected")
+        for result in results
+        for name, control in result.controls.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Control", "{control}", left=True),
+        Column("The control's accuracy", percent("accuracy")),
+        with_interval("The model's lead in accuracy", "lead", "+.1%"),
+        Column("The control's AUC", "{auc:.3f}"),
+        with_interval("The model's lead in AUC", "auc_lead", "+.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column(
+            "Compression of the labels",
+            "{compression:.2f}",
+            shown=any(row["compression"] for row in rows),
+        ),
+    ]
+    notes = [
+        "Leads are paired. The p is for AUC under crossfit, and otherwise for accuracy.",
+        "It is 1 wherever the model is behind.",
+    ]
+    if any(row["control"] == "conditional" for row in rows):
+        notes.append(
+            "conditional: n-grams and length together. The lead is what the states add to them."
+        )
+    return Table("evidence-controls", "Did the language model learn it?", rows, columns, notes)
+
+
+def columns_alone(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"column": name}
+        | flat("auc_alone", found.auc_alone)
+        | flat("auc_within", found.auc_within)
+        for result in results
+        for name, found in result.breakdowns.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Column", "{column}", left=True),
+        with_interval("AUC of the column alone", "auc_alone", ".3f"),
+        with_interval("The probe's AUC within its values", "auc_within", ".3f"),
+    ]
+    title = "Does a column of the corpus explain it?"
+    return Table("evidence-columns", title, rows, columns, ["evidence-breakdown has each value."])
+
+
+def breakdown(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"column": name}
+        | pick(group, "value", "n_test", "n_positive")
+        | flat("accuracy", group.accuracy)
+        | flat("auc", group.auc)
+        for result in results
+        for name, found in result.breakdowns.items()
+        for group in found.groups
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Column", "{column}", left=True),
+        Column("Value", "{value:.40}", left=True),
+        Column("Test examples", "{n_test}"),
+        Column("Positives", "{n_positive}"),
+        with_interval("Balanced accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
+    ]
+    title = "The probe on each value of a column (intervals are not corrected for their number)"
+    is_long = any(len(own.groups) > MOST_VALUES for r in results for own in r.breakdowns.values())
+    return Table(
+        "evidence-breakdown", title, rows, columns, quotes_corpus=True, is_for_files_only=is_long
+    )
+
+
+def sparsity(results: _Assessed) -> Table:
+    rows = []
+    for result in results:
+        if found := result.sparsity:
+            row = pick(result, "sense", "split")
+            row |= pick(found, "least_k", "few_accuracy", "few_rotated_accuracy")
+            row |= {"best_neuron": found.best.neuron, "best_accuracy": found.best.accuracy}
+            for size, mean in found.count_means.items():
+                row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": found.count_sds[size]}
+            if found.n_active:
+                row |= {"fewest_active": min(found.n_active), "most_active": max(found.n_active)}
+            rows.append(row)
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Best single neuron", "{best_neuron}"),
+        Column("Accuracy of one neuron", percent("best_accuracy")),
+        Column("Neurons that keep 90% of the effect", "{least_k}"),
+        Column("Accuracy of the best 1 to 8 neurons", percent("few_accuracy")),
+        Column("Accuracy of as many arbitrary directions", percent("few_rotated_accuracy")),
+        Column("Active neurons", "{fewest_active} to {most_active}"),
+        *(
+            Column(
+                f"Active with {n} examples (SD)", f"{{neurons_{n}:.0f}} ({{neurons_{n}_sd:.0f}})"
+            )
+            for n in EQUAL_TRAIN_SIZES
+        ),
+    ]
+    notes = [
+        "The neuron named is the first fold's or draw's choice. Each fold is scored with its own.",
+        "The effect is the accuracy above chance. The validation part decides how many to take.",
+        "Arbitrary directions are chosen like the neurons, after a random rotation of the states.",
+        "Counts of active neurons are over folds or draws, and grow with the training examples.",
+    ]
+    return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes)
+
+
+def location(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {
+            "stable": _spaced(found.stable),
+            "ranking_overlap": ", ".join(map(str, found.ranking_overlap.values())),
+            "n_duplicates": len(found.removed) - len(found.rankings["lasso"]),
+            "accuracy_without": found.accuracy_without,
+        }
+        | {f"top_by_{how.replace(' ', '_')}": _spaced(top) for how, top in found.rankings.items()}
+        for result in results
+        if (found := result.location)
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Top ten that two rankings share", "{fewest_shared} to {most_shared}"),
+        Column("Near-copies of the top ten", "{n_duplicates}"),
+        Column("Accuracy without those and the top ten", percent("accuracy_without")),
+        Column("Stable neurons", "{stable}", left=True),
+    ]
+    notes = [
+        "Neurons are ranked by lasso weight, by difference of means and by mutual information.",
+        "If accuracy holds up without the lasso's top ten, other neurons have the sense too.",
+    ]
+    shared = [result.location.ranking_overlap.values() for result in results if result.location]
+    words = [{"fewest_shared": min(own), "most_shared": max(own)} for own in shared]
+    return Table("evidence-neurons", "Which neurons?", rows, columns, notes, words=words)
+
+
+def shared_neurons(pairs: Sequence[Overlap]) -> Table:
+    columns = [
+        Column("One task", "{first}", left=True),
+        Column("Another task", "{second}", left=True),
+        Column("Neurons in common", "{shared}"),
+        Column("Expected by chance", "{expected:.1f}"),
+        Column("p", "{p:.2g}"),
+    ]
+    title = "Are senses kept apart? Active neurons in common"
+    return Table("evidence-overlap", title, list(map(asdict, pairs)), columns)
+
+
+def transfer(transfers: Sequence[Transfer]) -> Table:
+    rows = [
+        pick(t, "sense", "split", "tested_on") | flat("accuracy", t.accuracy) | flat("auc", t.auc)
+        for t in transfers
+    ]
+    columns = [
+        SENSE_AND_SPLIT[0],
+        Column("Trained on", "{split}", left=True),
+        Column("Tested on", "{tested_on}", left=True),
+        with_interval("Accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
+    ]
+    return Table("evidence-transfer", "Does a probe carry over to the other split?", rows, columns)
+
+
+def separation(by_split: Sequence[Disentanglement]) -> Table:
+    columns = [
+        SENSE_AND_SPLIT[1],
+        Column("Senses", "{n_senses}"),
+        Column("Disentanglement", "{disentanglement:.2f}"),
+        Column("Completeness", "{completeness:.2f}"),
+        Column("Mutual information gap", "{mig:.3f}"),
+    ]
+    rows = list(map(asdict, by_split))
+    return Table("evidence-disentanglement", "Disentanglement scores, from 0 to 1", rows, columns)
+
+
+def verdicts(results: _Assessed) -> Table:
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Verdict", "{verdict}", left=True),
+        Column("Kind", "{kind}", left=True),
+        Column("Are the best neurons necessary?", "{necessary}", left=True),
+        Column("Beats the controls?", "{beats_controls}", left=True),
+        Column("Reason", "{reason}", left=True),
+    ]
+    return Table("evidence-verdicts", "Verdicts", list(map(_verdict, results)), columns)
+
+
+def _verdict(result: EvidenceResult) -> Row:
+    """Give the verdict beside the figures that its reason quotes."""
+    row = pick(result, "sense", "split", "verdict")
+    row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
+    found, few = result.presence, result.sparsity
+    if not found or not few or found.n_tasks is None:  # Release 0.1.0 stored no more.
+        return row
+    necessary = {True: "yes", False: "no", None: "cannot tell"}[result.necessary]
+    return (
+        row
+        | {"kind": result.kind, "necessary": necessary if result.accuracy_without_few else None}
+        | flat("accuracy", found.accuracy)
+        | pick(found, "p_corrected")
+        | pick(few, "few_accuracy", "few_rotated_accuracy")
+        | flat("advantage", few.advantage)
+        | flat("shortfall", few.shortfall)
+        | flat("accuracy_without_few", result.accuracy_without_few)
+    )
+
+
+def _spaced(neurons: Sequence[int]) -> str:
+    return " ".join(map(str, neurons)) or "none"

@@ -1,0 +1,103 @@
+"""Following a study's neurons and probes through texts, and finding what drives them furthest."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from probe.analyses.probes.fitting import fitted_probe
+from probe.analyses.probes.record import ProbeResult
+from probe.extraction.extractor import Extractor
+from probe.extraction.tracing import Direction, trace
+from probe.heat_maps import Trace
+from probe.models.checkpoint import ReadOut
+from probe.options.commands import SAMPLING
+from probe.study.request import Request
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Example:
+    doc: str
+    type: str
+    senses: list[str]
+    text: str
+    value: float  # under the study's read-out
+    trace: Trace  # of the state itself, since a running pool would smear the cause over the text
+
+
+@dataclass(frozen=True)
+class Extremes:
+    label: str
+    highest: list[Example]
+    lowest: list[Example]
+
+    def captioned(self) -> list[tuple[str, Trace]]:
+        def caption(end: str, example: Example) -> str:
+            facts = filter(None, [example.type, *example.senses, example.doc])
+            return f"{end}, {example.value:+.3g}: {', '.join(facts)}"
+
+        ends = {"High": self.highest, "Low": self.lowest}
+        return [
+            (caption(end, one), one.trace) for end, examples in ends.items() for one in examples
+        ]
+
+
+def probe_direction(result: ProbeResult, n_neurons: int) -> Direction:
+    """Give a probe's score, in log odds."""
+    weights = np.zeros(n_neurons)
+    weights[result.neurons] = np.divide(result.weights, result.scales)
+    return Direction(f"The {result.sense} probe ({result.split})", weights, result.intercept)
+
+
+def trace_neuron(
+    extractor: Extractor, neuron: int, texts: Sequence[str], state: str | None, pool: str | None
+) -> list[Trace]:
+    direction, read_out = (
+        Direction.of_neuron(extractor.checkpoint, neuron),
+        extractor.read_out(state, pool),
+    )
+    if read_out.pool != "final" and not pool:
+        log.info("This model's feature is the %s. --pool final shows the state itself.", read_out)
+    return trace(extractor, texts, direction, read_out)
+
+
+def trace_probe(request: Request, texts: Sequence[str]) -> list[Trace]:
+    extractor = request.study.extractor
+    return trace(extractor, texts, _direction(request, None), request.setting.read_out)
+
+
+def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
+    """Trace the ends of the widest split, by a neuron or else by the sense's probe."""
+    if neuron is not None:
+        request.options.pass_over(*SAMPLING, "refit", reason="on a neuron")
+    request = replace(request, splits=request.splits[:1])
+    direction, extractor = _direction(request, neuron), request.study.extractor
+    corpus, setting, values = (
+        request.dataset.corpus,
+        request.setting,
+        direction(request.states()[0]),
+    )
+    request.mark_extracted()
+    rows = np.array(list({corpus[row].text: row for row in request.rows}.values()))
+    ranked = rows[np.argsort(-values[rows], kind="stable")]
+    ends = {row: corpus[row] for row in [*ranked[:n], *ranked[::-1][:n]]}
+    texts = [relation.text for relation in ends.values()]
+    traces = trace(extractor, texts, direction, ReadOut(setting.state, "final"))
+    examples = {
+        row: Example(r.doc, r.type, list(r.senses), r.text, float(values[row]), traced)
+        for (row, r), traced in zip(ends.items(), traces, strict=True)
+    }
+    highest, lowest = ([examples[row] for row in order[:n]] for order in (ranked, ranked[::-1]))
+    return Extremes(traces[0].label, highest, lowest)
+
+
+def _direction(request: Request, neuron: int | None) -> Direction:
+    checkpoint = request.study.extractor.checkpoint
+    if neuron is None:
+        return probe_direction(fitted_probe(request), checkpoint.network.n_neurons)
+    return Direction.of_neuron(checkpoint, neuron)

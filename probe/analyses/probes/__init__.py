@@ -1,0 +1,1 @@
+"""The thesis's study: a lasso probe for each sense and split."""

@@ -1,0 +1,50 @@
+"""Drawing and writing up what a study has stored."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+from probe.analyses.neurons.explaining import top_neurons
+from probe.analyses.neurons.explanation_view import by_task
+from probe.errors import ProbeError
+from probe.report import exports, page
+from probe.results.bundle import Results, all_results
+from probe.study.study import Study
+
+log = logging.getLogger(__name__)
+
+
+def draw_figures(study: Study) -> list[Path]:
+    return [path for results in _stored(study) for path in exports.write_figures(results)]
+
+
+def write_report(study: Study, path: Path | None, with_text: bool) -> Path:
+    """Write every table and figure, and then the page. Only its heat maps need the model."""
+    if path and path.is_dir():
+        raise ProbeError(f"{path} is a folder. Name a file, such as report.html.")
+    folder, every = study.folder, _stored(study)
+    if not path and not folder.is_writable:
+        raise ProbeError(f"{folder.run} is read-only. Name a place for the page with --output.")
+    neurons, why_none = {}, "The heat maps are left out, since they would quote the corpus."
+    if with_text:
+        try:
+            neurons = {setting: by_task(top) for setting, top in top_neurons(study, every).items()}
+            why_none = ""
+        except (ProbeError, OSError) as error:
+            why_none = f"The heat maps are left out. {error}"
+            log.warning("%s", why_none)
+    # The two have different names, so that a page meant for sharing never gains text.
+    path = path or folder.path / ("report.html" if with_text else "report-no-text.html")
+    files = None if folder.is_writable else path.with_name(f"{path.stem}-files")
+    page.write_report(path, every, files, neurons, why_none, with_text)
+    return path
+
+
+def _stored(study: Study) -> list[Results]:
+    if not (every := all_results(study.folder)):
+        raise ProbeError(
+            f"{study.folder.run} has no results for {study.folder.title}. "
+            "Run `probe run` or `probe lasso` first."
+        )
+    return every

@@ -1,0 +1,1 @@
+"""The supervised systems: alone, beside the probe, or choosing among several classes."""

@@ -1,0 +1,209 @@
+"""What a sweep will read, on which tasks, and at what cost."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import product
+
+from probe.analyses.evidence.controls import Length, Ngrams
+from probe.analyses.sweep.record import Grid, LayerReadOut
+from probe.corpora.excerpts import Excerpt
+from probe.corpora.spans import SPANS
+from probe.errors import ProbeError
+from probe.extraction.cache import StateCache
+from probe.models.checkpoint import POOLS, STATES, Checkpoint, Layer
+from probe.models.layers import choose_layers
+from probe.models.loading import load_checkpoint
+from probe.models.summary import check_on_sample
+from probe.options.commands import Options
+from probe.results.folder import NO_MODEL
+from probe.results.record import Skipped
+from probe.slugs import digest
+from probe.study import inputs
+from probe.study.opening import model_record
+from probe.study.request import Request, require_tasks
+from probe.study.study import Study
+from probe.study.systems import Probe, System, rows_of
+from probe.tasks.task import Task
+from probe.terminal import about_duration
+
+log = logging.getLogger(__name__)
+
+_SECONDS_PER_STATE_VALUE = 4e-7  # to fit five folds, on one core; for estimates only
+_BYTES_PER_EXAMPLE = 22  # in a stored fit
+_READINGS_FOR_CONTROLS = 3  # random weights, the exchanged Arg1, and the two arguments apart
+
+
+@dataclass(frozen=True, eq=False)
+class SweptModel:
+    name: str
+    top: Study  # of its last layer
+    layers: Mapping[Layer, Checkpoint]
+    places: list[LayerReadOut]
+
+    @property
+    def cache(self) -> StateCache:
+        return self.top.require_model()
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    request: Request  # of the corpus's study without a model, where the results go
+    grid: Grid
+    models: list[SweptModel]
+    tasks: dict[int, list[Task]]  # by seed
+    skipped: list[Skipped]
+
+    @cached_property
+    def all_tasks(self) -> list[Task]:
+        return [task for tasks in self.tasks.values() for task in tasks]
+
+    @cached_property
+    def rows(self) -> list[int]:
+        return rows_of(self.all_tasks)
+
+    def at(self, place: LayerReadOut) -> Request:
+        """Ask what the other commands would, of that layer as a study of its own."""
+        (model,) = (model for model in self.models if model.name == place.model)
+        layer, top = model.layers[place.layer], model.top
+        number = None if layer is top.extractor.checkpoint else place.layer
+        folder = replace(top.folder, model=model_record(layer, top.folder.model.source, number))
+        read_out = {"state": place.state, "pool": place.pool, "span": place.span}
+        request = self.request.with_setting(**read_out, variant="")
+        return replace(request, study=Study(folder, top.options, top.corpus, layer))
+
+    def probe(self, place: LayerReadOut) -> Probe:
+        """Give a new one each time, so that only one matrix of states is held."""
+        return Probe(self.at(place), self.rows)
+
+    def seen(self, place: LayerReadOut) -> str:
+        """Say how much of the text the model has read there, unless that is all of it."""
+        request = self.at(place)
+        if Ngrams(request).seen.fingerprint == request.dataset.corpus.fingerprint:
+            return ""
+        is_forward = request.study.extractor.checkpoint.network.direction == "forward"
+        return f" {'up to the end' if is_forward else 'from the start'} of {place.span}"
+
+    @cached_property
+    def baselines(self) -> dict[str, System]:
+        """Give them by name: those of the whole text, and those that see what a model has."""
+        requests = {"": self.request.with_setting(span="text")}
+        for place in {(p.model, p.span): p for m in self.models for p in m.places}.values():
+            requests.setdefault(self.seen(place), self.at(place))
+        pairs = product(requests.items(), (Ngrams, Length))
+        return {kind.name + seen: kind(request) for (seen, request), kind in pairs}
+
+    def systems(self) -> Iterator[System]:
+        yield from self.baselines.values()
+        yield from (self.probe(place) for model in self.models for place in model.places)
+
+    def excerpts(self, span: str) -> list[Excerpt]:
+        return list(self.request.dataset.excerpts(self.rows, span).values())
+
+    def unread(self) -> Iterator[tuple[SweptModel, list[Checkpoint], list[str], list[Excerpt]]]:
+        """Yield the layers, pools and texts that each model's missing cells need."""
+        for model in self.models:
+            probes = {place: self.probe(place) for place in model.places}
+            if places := [p for p in probes if not all(map(probes[p].is_stored, self.all_tasks))]:
+                layers, pools, spans = (
+                    dict.fromkeys(getattr(place, key) for place in places)
+                    for key in ("layer", "pool", "span")
+                )
+                excerpts = [excerpt for span in spans for excerpt in self.excerpts(span)]
+                yield model, [model.layers[layer] for layer in layers], list(pools), excerpts
+
+    def cost(self, *, with_evidence: bool) -> str:
+        """Say what is left to do, in time and in disk."""
+        cells = list(product(self.systems(), self.all_tasks))
+        missing = [(s.n_features or 0, len(t.test[0])) for s, t in cells if not s.is_stored(t)]
+        lines = [f"{len(cells):,} cells, baselines included; {len(missing):,} are not yet stored."]
+        for model, layers, pools, excerpts in self.unread():
+            extractor, stored_pools = model.top.extractor, list({"final", *pools})
+            passages = dict(zip(extractor.prepare(excerpts), excerpts, strict=True))
+            if unread := model.cache.missing(list(passages), stored_pools, layers):
+                seconds = extractor.seconds(passages[passage].text for passage in unread)
+                width = sum(layer.network.n_neurons for layer in layers) * len(stored_pools)
+                size = 4 * len(unread) * width * len(extractor.runner.states)
+                time = "an unknown time" if seconds is None else about_duration(seconds)
+                lines.append(f"Extracting {model.name}: {time}, and {size / 1e6:,.0f} MB of disk.")
+        if missing:
+            seconds = _SECONDS_PER_STATE_VALUE * sum(width * n for width, n in missing)
+            disk = f"{_BYTES_PER_EXAMPLE * sum(n for _, n in missing) / 1e6:,.0f} MB of disk"
+            lines.append(f"Fitting: {about_duration(seconds)} on one core, and {disk}.")
+        for model in self.models if with_evidence else ():
+            if once := model.top.extractor.seconds(e.text for e in self.excerpts("text")):
+                time = about_duration(_READINGS_FOR_CONTROLS * once)
+                lines.append(f"The controls of {model.name}: {time} to extract, unless stored.")
+        return "\n".join(lines)
+
+
+def make_plan(current: Study, options: Options) -> Plan:
+    spans = [span for span in SPANS if span in options.spans] or ["text"]
+    seeds = list(dict.fromkeys(options.seeds or [0]))
+    study = Study(replace(current.folder, model=NO_MODEL), options, current.corpus)
+    request = Request.of(study, replace(options, seed=seeds[0]), reads_states=False)
+    request = request.within_spans(spans)
+    settings = [replace(request.setting, seed=seed) for seed in seeds]
+    by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
+    require_tasks(by_seed[0], skipped)
+
+    options = _with_a_model(current, options)
+    models = _load(study, options, spans)
+    layers = [layer if isinstance(layer, str) else int(layer) for layer in options.layers]
+    sources = [model.top.folder.model.source for model in models]
+    grid = Grid(sources, layers, list(options.states), list(options.pools), spans, seeds)
+    variant = f"sweep {_identify(models, by_seed[0], seeds)}"
+    variant += "".join(f" and seed {seed}" for seed in seeds[1:])
+    request = request.with_setting(precision=options.precision, variant=variant)
+    return Plan(request, grid, models, dict(zip(seeds, by_seed, strict=True)), skipped)
+
+
+def _identify(models: Sequence[SweptModel], tasks: Sequence[Task], seeds: Sequence[int]) -> str:
+    """Name a sweep's folder. The text that is hashed is that of release 0.2.0, and must stay."""
+    fingerprints = [model.top.folder.model.fingerprint for model in models]
+    places = repr([model.places for model in models]).replace("LayerReadOut(", "Place(")
+    draws = (f"Draw(name={task.name!r}, seed={seed})" for task, seed in product(tasks, seeds))
+    return digest(f"({fingerprints}, {places}, [{', '.join(draws)}])", 6)
+
+
+def _with_a_model(current: Study, options: Options) -> Options:
+    if options.models:
+        return options
+    if not current.folder.has_model or current.folder.model.features:
+        return replace(options, models=(inputs.default_model(),))
+    model, layer = inputs.remembered_model(current.folder)
+    layers = options.layers or (-1 if layer is None else layer,)
+    return replace(options, models=(model,), layers=layers)
+
+
+def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptModel]:
+    models: dict[str, SweptModel] = {}
+    for source in options.models:
+        top = load_checkpoint(source)
+        if top.fingerprint in models:
+            raise ProbeError(f"{top.name} is given twice. Name each model once.")
+        is_taken = any(other.name == top.name for other in models.values())
+        name = f"{top.name} {top.fingerprint[:6]}" if is_taken else top.name
+        check_on_sample(top)  # A bad load would pass for a null result.
+        folder = replace(study.folder, model=model_record(top, inputs.model_source(source), None))
+        of_model, layers = (
+            Study(folder, options, study.corpus, top),
+            choose_layers(top, options.layers),
+        )
+        inputs.warn_of_unknown_characters(of_model.extractor, study.corpus)
+        offered = [state for state in STATES if state in of_model.extractor.runner.states]
+        states = [state for state in offered if state in options.states] or [top.read_out.state]
+        if lacking := set(options.states) - set(offered):
+            log.warning("%s has no %s state. Its %s state is read.", name, *lacking, states[0])
+        pools = [pool for pool in POOLS if pool in options.pools] or [top.read_out.pool]
+        places = [
+            LayerReadOut(name, layer.layer, layer.description, layer.depth, *read_out)
+            for layer in layers
+            for read_out in product(states, pools, spans)
+        ]
+        by_layer = {layer.layer: layer.checkpoint for layer in layers}
+        models[top.fingerprint] = SweptModel(name, of_model, by_layer, places)
+    return list(models.values())

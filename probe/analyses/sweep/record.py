@@ -1,0 +1,110 @@
+"""Models and read-outs side by side, on one task's examples and folds."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from probe.analyses.evidence.record import EvidenceResult
+from probe.models.checkpoint import Layer
+from probe.results.record import Result
+from probe.stats.intervals import Estimate
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a sweep crosses, as it was asked for. An empty list leaves the choice to each model."""
+
+    models: list[str]  # how to load each again
+    layers: list[Layer]
+    states: list[str]
+    pools: list[str]
+    spans: list[str]
+    seeds: list[int]
+
+
+@dataclass(frozen=True)
+class LayerReadOut:
+    """One layer of one model, and how its states are read."""
+
+    model: str
+    layer: Layer
+    layer_name: str
+    depth: float  # from 0 at the input to 1 at the top
+    state: str
+    pool: str
+    span: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    seed: int
+    accuracy: Estimate  # balanced
+    auc: Estimate
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cell(Score):
+    place: LayerReadOut
+    n_active: list[int]  # by fold
+    seen: str = ""  # what ends the names of its baselines, if they see only part of the text
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline(Score):
+    name: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Best(Score):
+    """One model on one span, where each fold takes the cell that is best on its validation part."""
+
+    places: list[LayerReadOut]  # by fold
+    n_active: list[int]  # likewise
+
+
+@dataclass(frozen=True)
+class Lead:
+    """Of a model's `Best` over something else, in AUC."""
+
+    question: str  # ngrams, conditional, model or span
+    model: str
+    span: str
+    against: str  # a baseline, a model or a span
+    seed: int
+    auc: Estimate
+    p: float
+    p_corrected: float
+
+
+@dataclass(frozen=True)
+class Choice:
+    """The one place that stands for a model on all tasks of the split, under the first seed."""
+
+    place: LayerReadOut
+    n_folds: int  # that chose it, each by its own validation part
+    auc: float  # there, on this task
+    auc_by_fold: float  # where each fold keeps its own choice, which flatters nothing
+    evidence: EvidenceResult | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SweepResult(Result):
+    KIND, IS_OF_SEVERAL_MODELS = "sweep", True
+
+    grid: Grid
+    n_examples: int
+    n_positive: int
+    cells: list[Cell]
+    baselines: list[Baseline]
+    best: list[Best]
+    leads: list[Lead]
+    choices: list[Choice] = field(default_factory=list)
+
+    def baseline(self, name: str, cell: Cell) -> Estimate:
+        """Give the AUC of a baseline that has seen what the cell's model has."""
+        wanted = name + cell.seen, cell.seed
+        return next(one.auc for one in self.baselines if (one.name, one.seed) == wanted)
+
+    @property
+    def has_predictions(self) -> bool:
+        return True

@@ -1,0 +1,196 @@
+"""The tables of `probe sweep`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from statistics import median_low
+
+from probe.analyses.evidence.controls import CLASSES
+from probe.analyses.sweep.record import LayerReadOut, Score, SweepResult
+from probe.report.table import (
+    SENSE_AND_SPLIT,
+    Column,
+    Row,
+    Table,
+    flat,
+    pick,
+    with_interval,
+)
+from probe.results.bundle import Results
+
+_Records = Sequence[SweepResult]
+_MOST_SHOWN = 40  # cells; more are left to the figure and the files
+_MODEL, _AUC = Column("Model", "{model}", left=True), with_interval("AUC", "auc", ".3f")
+_LAYER, _EXAMPLES = Column("Layer", "{layer}"), Column("Examples", "{n_examples}")
+_ACCURACY = with_interval("Balanced accuracy", "accuracy", ".1%")
+_NEURONS = Column(
+    "Active neurons (range over folds)", "{n_neurons} ({n_neurons_min} to {n_neurons_max})"
+)
+_HOW = {"ngrams": "with ", "conditional": "added to ", "model": "with ", "span": "with its "}
+
+
+def tables(results: Results) -> list[Table]:
+    builders = cells, best, comparisons, choices, evidence
+    return [build(results.of(SweepResult)) for build in builders]
+
+
+def spelled(place: LayerReadOut) -> str:
+    span = "" if place.span == "text" else f" of the {place.span}"
+    return f"layer {place.layer} ({place.pool} {place.state} state{span})"
+
+
+def cell_rows(records: _Records) -> list[Row]:
+    return [
+        asdict(cell.place)
+        | _scored(record, cell)
+        | _counts(cell.n_active)
+        | {f"{name}_auc": record.baseline(name, cell).value for name in ("ngrams", "length")}
+        for record in records
+        for cell in record.cells
+    ]
+
+
+def cells(records: _Records) -> Table:
+    rows = cell_rows(records)
+    columns = [*SENSE_AND_SPLIT, _MODEL, _LAYER, *_varying(rows, "state", "pool", "span", "seed")]
+    columns += [_ACCURACY, _AUC, _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
+    notes = ["The highest of several scores is partly luck. Quote the next table instead."]
+    title = "Every layer and read-out (95% intervals over documents)"
+    return Table("sweep", title, rows, columns, notes, is_for_files_only=len(rows) > _MOST_SHOWN)
+
+
+def best(records: _Records) -> Table:
+    rows = []
+    for record in records:
+        for own in record.best:
+            picks = {
+                f"{key}s": " ".join(str(getattr(place, key)) for place in own.places)
+                for key in ("layer", "state", "pool")
+            }
+            about = pick(own.places[0], "model", "span")
+            rows.append(about | _scored(record, own) | _counts(own.n_active) | picks)
+        rows += [{"model": own.name} | _scored(record, own) for own in record.baselines]
+    columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "span", "seed"), _EXAMPLES]
+    columns += [_ACCURACY, _AUC, _NEURONS]
+    for key in ("layer", "state", "pool"):
+        places = {(c.place.model, getattr(c.place, key)) for c in records[0].cells}
+        is_chosen = len(places) > len(records[0].grid.models)
+        columns.append(Column(f"{key.capitalize()} by fold", f"{{{key}s}}", True, is_chosen))
+    title = "Each model, where each fold chooses the layer and read-out without its test part"
+    return Table("sweep-best", title, rows, columns)
+
+
+def comparisons(records: _Records) -> Table:
+    rows = [
+        pick(record, "sense", "split")
+        | pick(lead, "seed", "question", "model", "span", "against")
+        | flat("lead", lead.auc)
+        | pick(lead, "p", "p_corrected")
+        for record in records
+        for lead in record.leads
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        _MODEL,
+        *_varying(rows, "span", "seed"),
+        Column("Compared", "{how}{against}", left=True),
+        with_interval("Lead in AUC", "lead", "+.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+    ]
+    notes = [
+        "`Added to` sets n-grams, length and the states together against the first two alone.",
+        "Each p is corrected for the corpus's tasks. Against a baseline, it is 1 if the model is "
+        "behind.",
+    ]
+    words = [{"how": _HOW[row["question"]]} for row in rows]
+    title = "Paired tests of those scores"
+    return Table("sweep-comparisons", title, rows, columns, notes, words=words)
+
+
+def choices(records: _Records) -> Table:
+    rows = [
+        pick(record, "sense", "split")
+        | asdict(own.place)
+        | pick(own, "n_folds", "auc", "auc_by_fold")
+        for record in records
+        for own in record.choices
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        _MODEL,
+        _LAYER,
+        Column("Name of the layer", "{layer_name}", left=True),
+        Column("Read-out", "{pool} {state}, {span}", left=True),
+        Column("Folds that chose it", "{n_folds}"),
+        Column("AUC at this layer", "{auc:.3f}"),
+        Column("AUC at each fold's own choice", "{auc_by_fold:.3f}"),
+    ]
+    notes = ["All folds vote on the layer, so the AUC there is optimistic. The last column is not."]
+    title = "One layer and read-out for each model, over all tasks of a split"
+    had_no_choice = len(records[0].cells) == len(records[0].choices) * len(records[0].grid.seeds)
+    return Table("sweep-choices", title, rows, columns, notes, is_for_files_only=had_no_choice)
+
+
+def evidence(records: _Records) -> Table:
+    rows, marks = [], []
+    every = [(record, own) for record in records for own in record.choices]
+    for record, own in every:
+        if (found := own.evidence) and found.presence and found.sparsity:
+            row = pick(record, "sense", "split") | pick(own.place, "model", "layer", "pool", "span")
+            row |= flat("auc", found.presence.auc) | _counts(found.sparsity.n_active)
+            row |= {"n_examples": found.presence.n_test}
+            row |= pick(found, "verdict", "kind", "beats_controls", "reason")
+            for name, control in found.controls.items():
+                row |= flat(f"lead_{name}", control.auc_lead) | {f"p_{name}": control.p_corrected}
+            rows.append(row)
+            marks.append(
+                {f"mark_{n}": "*" if c.is_beaten else " " for n, c in found.controls.items()}
+            )
+    columns = [
+        *SENSE_AND_SPLIT,
+        _MODEL,
+        _LAYER,
+        _EXAMPLES,
+        Column("AUC", "{auc:.3f}"),
+        *(
+            Column(control.heading, f"{{lead_{name}:+.3f}}{{mark_{name}}}")
+            for name, control in CLASSES.items()
+            if control.heading
+        ),
+        _NEURONS,
+        Column("Verdict", "{verdict}", left=True),
+        Column("Kind", "{kind}", left=True),
+    ]
+    notes = [
+        "Leads are in AUC, and a star means a corrected p under 0.05.",
+        "Each model's own study has all the figures.",
+    ]
+    if len(records[0].grid.spans) > 1:
+        notes.append("These use every relation that has the chosen span, which may be more.")
+    return Table(
+        "sweep-evidence",
+        "The evidence at that layer and read-out",
+        rows,
+        columns,
+        notes,
+        words=marks,
+    )
+
+
+def _scored(record: SweepResult, score: Score) -> Row:
+    figures = flat("accuracy", score.accuracy) | flat("auc", score.auc)
+    return (
+        pick(record, "sense", "split", "n_examples", "n_positive") | {"seed": score.seed} | figures
+    )
+
+
+def _counts(counts: Sequence[int]) -> Row:
+    least, most = min(counts), max(counts)
+    return {"n_neurons": median_low(counts), "n_neurons_min": least, "n_neurons_max": most}
+
+
+def _varying(rows: Sequence[Row], *keys: str) -> list[Column]:
+    """Give a column to each key that is not the same everywhere."""
+    varying = [key for key in keys if len({row[key] for row in rows if key in row}) > 1]
+    return [Column(key.capitalize(), f"{{{key}}}", left=True) for key in varying]

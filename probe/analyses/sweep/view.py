@@ -1,0 +1,68 @@
+"""A sweep: its tables and figures, and what they say."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from probe.analyses.sweep import plots, tables
+from probe.analyses.sweep.record import Lead, SweepResult
+from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
+from probe.results.bundle import Results
+from probe.stats.testing import ALPHA
+
+_CLAIMS = {"ngrams": "beat character n-grams", "conditional": "add to n-grams and length"}
+
+
+def findings(results: Results) -> Iterator[str]:
+    records = results.of(SweepResult)
+    for model, span in dict.fromkeys((lead.model, lead.span) for lead in records[0].leads):
+        who = model if span == "text" else f"{model}, on the {span},"
+        for question, claim in _CLAIMS.items():
+            if won := [r for r in records if _is_clear(r.leads, question, model, span)]:
+                yield f"{who} is shown to {claim} for {name_tasks(won)}."
+            else:
+                yield f"{who} is not shown to {claim} for any task."
+    for split, own in by_split(records).items():
+        if len(own[0].cells) > len(own[0].best):
+            places = listed(
+                f"{tables.spelled(c.place)} for {c.place.model}" for c in own[0].choices
+            )
+            yield f"Over the tasks of the split {split}, the training folds favour {places}."
+    if len(records[0].grid.seeds) > 1:
+        yield "A lead counts here only if it is clear under every seed. Figures show the first."
+
+
+def commands(results: Results) -> Iterator[list[str]]:
+    records = results.of(SweepResult)
+    if all((grid := records[0].grid).models):  # An Encoder cannot be named.
+        has_evidence = any(choice.evidence for choice in records[0].choices)
+        yield spell_tasks("sweep", results, records, **vars(grid), evidence=has_evidence)
+
+
+def as_json(results: Results) -> dict[str, Any]:
+    records = results.of(SweepResult)
+    return {
+        "results": tables.cell_rows(records),
+        "best": tables.best(records).rows,
+        "comparisons": tables.comparisons(records).rows,
+        "choices": tables.choices(records).rows,
+        "evidence": tables.evidence(records).rows,
+    }
+
+
+def _is_clear(leads: Sequence[Lead], *key: str) -> bool:
+    by_seed = [lead for lead in leads if (lead.question, lead.model, lead.span) == key]
+    return all(lead.auc.value > 0 and lead.p_corrected < ALPHA for lead in by_seed)
+
+
+VIEW = View(
+    kind=SweepResult,
+    section="sweep",
+    heading="Sweep: which model, which layer, and where in the text",
+    tables=tables.tables,
+    figures=plots.figures,
+    findings=findings,
+    commands=commands,
+    as_json=as_json,
+)

@@ -1,0 +1,427 @@
+"""A study from Python: `open_run`, the `Run` that it returns, and `sweep`."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from probe.analyses import reporting
+from probe.analyses.evidence import plots as evidence_plots
+from probe.analyses.evidence.examining import evidence_request, run_evidence
+from probe.analyses.evidence.record import EvidenceResult
+from probe.analyses.evidence.tables import verdicts
+from probe.analyses.neurons import explanation_view, steering, tracing
+from probe.analyses.neurons.explaining import run_explanation
+from probe.analyses.neurons.record import Explanation
+from probe.analyses.probes import plots as probe_plots
+from probe.analyses.probes import seeds_view
+from probe.analyses.probes.fitting import N_SEEDS, run_probes, run_replication
+from probe.analyses.probes.record import ProbeResult
+from probe.analyses.probes.tables import row as probe_row
+from probe.analyses.supervised import classification_view, comparison_view
+from probe.analyses.supervised.classifying import run_classification
+from probe.analyses.supervised.comparing import run_comparison, run_semder
+from probe.analyses.supervised.record import Comparison, SupervisedResult
+from probe.analyses.sweep.plan import make_plan
+from probe.analyses.sweep.record import SweepResult
+from probe.analyses.sweep.running import run_sweep
+from probe.analyses.sweep.tables import cell_rows
+from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.errors import ProbeError, check_choice
+from probe.files import expanded
+from probe.heat_maps import Trace
+from probe.models.loading import ModelSource
+from probe.models.reading import Steering
+from probe.options.commands import READING, Options
+from probe.options.table import ExplainOptions
+from probe.report import style, views
+from probe.report.templating import render
+from probe.results.bundle import Results, all_results
+from probe.results.predictions import COLUMNS
+from probe.study import lookup, states
+from probe.study.opening import current_study, open_study
+from probe.study.request import Request
+from probe.study.status import status
+from probe.study.study import Study
+
+log = logging.getLogger(__name__)
+
+_Path = str | PathLike[str]
+_Names = str | Sequence[str]
+
+
+def open_run(
+    folder: _Path = "probe-run",
+    *,
+    corpus: _Path | Sequence[_Path] | pd.DataFrame | None = None,
+    model: ModelSource | None = None,
+    layer: int | str | None = None,
+    columns: Mapping[str, str] | None = None,
+    device: str = "auto",
+    format: str | None = None,
+    detokenise: bool | None = None,
+    encoding: str | None = None,
+    features: _Path | None = None,
+    precision: str = "auto",
+    batch_size: int | None = None,
+    jobs: int | None = None,
+) -> Run:
+    """Open a run folder's current study. Naming a corpus or a model starts, or resumes, another.
+
+    Args:
+        folder: The same as the commands' `--run`.
+        corpus: As for `load_corpus`, with `columns`, `format`, `detokenise` and `encoding`. A
+            DataFrame is copied into the folder. By default, the folder's corpus.
+        model: As for `load_model`, with `layer`, `device` and `precision`. By default, the
+            folder's model.
+        features: In place of a model, a `.npy` file with one row for each relation.
+        batch_size: The most texts in one step of the model.
+        jobs: How many tasks are fitted at one time. By default, one for each core.
+    """
+    named = {"corpus": corpus, "model": model, "layer": layer, "features": features}
+    named |= dict(zip(READING, (format, columns, detokenise, encoding), strict=True))
+    computing = {"device": device, "precision": precision, "batch_size": batch_size, "jobs": jobs}
+    options = _opening(folder, named | computing)
+    if any(value is not None for value in named.values()):
+        return Run(open_study(options))
+    if not (current := current_study(options)):
+        raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
+    return Run(current)
+
+
+def sweep(
+    folder: _Path = "probe-run",
+    *,
+    corpus: _Path | Sequence[_Path] | pd.DataFrame | None = None,
+    models: ModelSource | Sequence[ModelSource] = (),
+    layers: int | str | Sequence[int | str] = (),
+    states: _Names = (),
+    pools: _Names = (),
+    spans: _Names = (),
+    seeds: int | Sequence[int] = 0,
+    senses: _Names = (),
+    split: str | None = None,
+    inter_sentential: bool = False,
+    evidence: bool = False,
+    refit: bool = False,
+    **opening: Any,
+) -> pd.DataFrame:
+    """Cross models and read-outs under the crossfit protocol, and return one row for each cell.
+
+    `open_run(folder).table("sweep-best")` has each model's score at the layers that the training
+    folds chose, and `"sweep-comparisons"` the paired tests. `docs/sweep.md` has the method.
+
+    Args:
+        folder: The run folder.
+        corpus: As for `open_run`.
+        models: Each as for `load_model`. By default, the folder's.
+        layers: Numbers, `"mlp3"` and the like, `"all"` or `"all-mlp"`. By default, the last.
+        states: By default, each model's own.
+        pools: Likewise.
+        spans: `"text"`, `"arg1"`, `"connective"` or `"arg2"`.
+        seeds: Each divides the documents into folds anew.
+        senses: By default, every top-level one.
+        split: By default, every one.
+        inter_sentential: Drop implicit relations inside a sentence.
+        evidence: Also run every control at each model's chosen place.
+        refit: Fit stored cells again.
+        **opening: `columns`, `format`, `detokenise`, `encoding`, `device`, `precision`,
+            `batch_size` and `jobs`, as for `open_run`.
+    """
+    for name in opening:
+        check_choice("option", name, [*READING, "device", "precision", "batch_size", "jobs"])
+    study = open_study(_opening(folder, {"corpus": corpus} | opening), needs_model=False)
+    axes = {"models": models, "layers": layers, "states": states, "pools": pools, "spans": spans}
+    switches = {"inter_sentential": inter_sentential, "evidence": evidence, "refit": refit}
+    options = study.options.for_call(
+        "sweep", axes | switches, seeds=seeds, senses=senses, split=split
+    )
+    results = run_sweep(make_plan(study, options))
+    return pd.DataFrame(cell_rows(_with_notices(results).of(SweepResult)) if results else [])
+
+
+class Run:
+    """One study of a run folder: a model on a corpus, with its results. Get one from `open_run`.
+
+    `**setting` stands for the commands' options: `protocol`, `state`, `pool`, `span`, `seed`,
+    `parts`, `balance`, `inter_sentential`, `precision` and `test_corpus`. A method that fits also
+    takes `jobs` and `refit`. For a table or a plot, the options choose among the stored ones.
+    """
+
+    def __init__(self, study: Study) -> None:
+        self._study, self._folder = study, study.folder
+        self.title = study.folder.title
+
+    def __repr__(self) -> str:
+        return f"<Run {self.title}: {self._folder.path}>"
+
+    def _repr_html_(self) -> str:
+        by_setting = {
+            results.setting: views.findings(results) for results in all_results(self._folder)
+        }
+        return render("summary.html", title=self.title, findings=by_setting)
+
+    def states(self, split: str = "all", **setting: Any) -> tuple[np.ndarray, pd.DataFrame]:
+        """Give a split's states and a table of their rows. Only missing ones are computed."""
+        options = self._options("states", setting, split=split)
+        extracted = states.read_states(states.split_request(self._study, options))
+        return extracted.X, pd.DataFrame(extracted.about())
+
+    def lasso(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
+        """Fit and store a probe for each sense and split, and return one row for each."""
+        results = _with_notices(
+            run_probes(self._request("lasso", setting, senses=senses, split=split))
+        )
+        return pd.DataFrame(map(probe_row, results.of(ProbeResult)))
+
+    def replicate(
+        self,
+        senses: _Names = (),
+        split: str | None = None,
+        *,
+        n_seeds: int = N_SEEDS,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Give each probe's range over seeds, by default under the protocol `author`."""
+        request = self._request("replicate", setting, senses=senses, split=split, n_seeds=n_seeds)
+        return pd.DataFrame(
+            seeds_view.probes(_with_notices(run_replication(request, n_seeds))).rows
+        )
+
+    def evidence(
+        self,
+        senses: _Names = (),
+        split: str | None = None,
+        controls: _Names = (),
+        *,
+        by: _Names = (),
+        positive_control: bool = False,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Test each sense, and return the verdicts. `table("answer")` has them in plain words.
+
+        `by` names columns of the corpus, such as `genre`, to break the scores down by.
+        `positive_control` adds two tasks with a known answer, in the split `reference`.
+        """
+        extras = {"controls": controls, "by": by, "positive_control": positive_control}
+        options = self._options("evidence", setting, senses=senses, split=split, **extras)
+        results = run_evidence(evidence_request(self._study, options))
+        return pd.DataFrame(verdicts(results.of(EvidenceResult)).rows)
+
+    def semder(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
+        """Train SeMDER, SCNN and an SVM, and return one row for each sense and system.
+
+        It also takes `memory`, `embeddings`, `attention_size`, `lexicon`, `clusters` and `parses`.
+        """
+        options = self._options("semder", setting, senses=senses, split=split)
+        return _systems(run_semder(self._study, options))
+
+    def compare(
+        self, senses: _Names = (), split: str | None = None, *, systems: _Names = (), **setting: Any
+    ) -> pd.DataFrame:
+        """Like `semder`, with the lasso probe on the same examples as the reference.
+
+        `systems` names other heads, such as `"cnn"` and `"seq2seq"`. `table("compare-complement")`
+        says what the probe adds to each.
+        """
+        options = self._options("compare", setting, senses=senses, split=split, systems=systems)
+        return _systems(run_comparison(self._study, options))
+
+    def classify(
+        self,
+        level: int | str = 1,
+        systems: _Names = (),
+        split: str | None = None,
+        *,
+        by: _Names = (),
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Choose one class for each test relation, and return one row for each system.
+
+        `level` is 1, 2 or `"conll"`. It takes the options of `semder`. `table` has the rest:
+        `"classify-classes"`, `-confusion`, `-predictions`, and `-errors` for the columns in `by`.
+        """
+        options = self._options(
+            "classify", setting, level=level, systems=systems, split=split, by=by
+        )
+        rows = classification_view.as_json(run_classification(self._study, options))["results"]
+        return pd.DataFrame(rows).drop(columns="confusion")
+
+    def predictions(
+        self, sense: str, split: str, *, system: str | None = None, **setting: Any
+    ) -> pd.DataFrame:
+        """Give each example's part or fold, label and score, for one stored `system` or for all."""
+        lines = lookup.predictions(self._folder, sense, split, system, setting)
+        return pd.DataFrame(lines, columns=COLUMNS).dropna(axis="columns", how="all")
+
+    def trace(self, text: str, sense: str, split: str | None = None, **setting: Any) -> Trace:
+        """Give a probe's score at every character. `Model.trace` follows one neuron."""
+        request = self._request("trace", setting, sense=sense, split=split)
+        return tracing.trace_probe(request, [text])[0]
+
+    def extremes(
+        self, of: int | str, split: str | None = None, *, n: int = 5, **setting: Any
+    ) -> pd.DataFrame:
+        """Give the `n` relations where a neuron, or a sense's probe, is highest and lowest."""
+        sense, neuron = (of, None) if isinstance(of, str) else (None, of)
+        request = self._request("trace", setting, sense=sense, split=split, top=n)
+        extremes = tracing.find_extremes(request, neuron, n)
+        ends = {"high": extremes.highest, "low": extremes.lowest}
+        return pd.DataFrame({"end": end} | vars(one) for end in ends for one in ends[end])
+
+    def explain(
+        self,
+        neuron: int | Sequence[int] | None = None,
+        sense: str | None = None,
+        split: str | None = None,
+        *,
+        relations: int | None = None,
+        ablation: bool = True,
+        random_neurons: int = ExplainOptions.random_neurons,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Say what neurons respond to, and what happens without them: a row for each neuron.
+
+        With a `sense` and no `neuron`, they are the stable ones of its probe. `table` has the
+        details: `"explain-contexts"`, `-words`, `-senses`, `-variance`, `-copies` and `-ablation`.
+        """
+        if isinstance(neuron, str):
+            raise ProbeError(f"{neuron!r} is no neuron's number. Write sense={neuron!r}.")
+        if split == REFERENCE_SPLIT and str(sense).casefold() in REFERENCE_TASKS:
+            split = None
+        how = {"relations": relations, "ablation": ablation, "random_neurons": random_neurons}
+        options = self._options("explain", setting, neurons=neuron, sense=sense, split=split, **how)
+        results = run_explanation(self._study, options)
+        return pd.DataFrame(explanation_view.summary_rows(results.of(Explanation)))
+
+    def generate(
+        self,
+        prompt: str = "",
+        sense: str | None = None,
+        split: str | None = None,
+        *,
+        measure: bool = True,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Continue a prompt, steered along a sense's probe if one is named: a row for each sample.
+
+        It also takes `clamps` (values by neuron), `strength`, `samples`, `length`, `temperature`,
+        `connectives`, `contexts` and `directions`. `table("steering")` has the measured effect.
+        """
+        request = self._request("generate", setting, sense=sense, split=split, measure=measure)
+        steering.check_generation(request.options)
+        push = steering.along_probe(request) if sense else Steering(request.setting.state)
+        samples = steering.continue_text(self._study.extractor, prompt, request.options, push)
+        if sense and measure:
+            steering.run_steering(request, push)
+        return pd.DataFrame({"prompt": prompt, "sample": samples})
+
+    def report(self, path: _Path | None = None, *, text: bool = True) -> Path:
+        """Write every table and figure and the page, and return its path. See `probe report`."""
+        return reporting.write_report(self._study, expanded(path) if path else None, text)
+
+    def status(self) -> pd.DataFrame:
+        """List what every study of the run folder holds: a row for each setting and kind."""
+        return pd.DataFrame(
+            {"model": study.model, "corpus": study.corpus, "current": study.current}
+            | {"kind": stored.kind, "n_results": len(stored.tasks), **asdict(stored.setting)}
+            for study in status(self._folder.run)
+            for stored in study.results
+        )
+
+    def table(self, name: str = "table-5.2", **setting: Any) -> pd.DataFrame:
+        """Give the rows of a stored table, each with its setting. It is named as its CSV file."""
+        tables = [
+            (table, results.setting)
+            for results in lookup.matching(self._folder, setting)
+            for table in views.tables(results)
+        ]
+        if not tables:
+            raise lookup.nothing_stored(self._folder, "result", "lasso")
+        name = name.removesuffix(".csv")
+        of_cells = {key: setting[key] for key in lookup.CELL_OPTIONS if key in setting}
+        check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
+        return pd.DataFrame(
+            {**row, **{key: value for key, value in asdict(chosen).items() if key not in row}}
+            for table, chosen in tables
+            if table.name == name
+            for row in table.rows
+            if all(row.get(key, value) == value for key, value in of_cells.items())
+        )
+
+    def plot_neuron(self, neuron: int, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw the histograms by sense of a neuron that `explain` has been asked about."""
+        match = lookup.find(
+            self._folder, Explanation, setting, is_wanted=lambda _, r: r.neuron == neuron
+        )
+        if not match:
+            raise lookup.nothing_stored(self._folder, f"explanation of neuron {neuron}", "explain")
+        return explanation_view.plot_histograms(match[1][0], style.or_new(ax))
+
+    def plot_accuracy(self, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw each probe's accuracy against its number of active neurons."""
+        results = lookup.require(self._folder, ProbeResult, setting)
+        return probe_plots.plot_accuracy(results, style.or_new(ax))
+
+    def plot_weights(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw a probe's active weights, as in Figures 5.2 and 5.3 of the thesis."""
+        (result,) = lookup.require(self._folder, ProbeResult, setting, sense, split)
+        return probe_plots.plot_weights(result, style.or_new(ax))
+
+    def plot_controls(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw the model's accuracy beside each control's."""
+        return evidence_plots.plot_controls(self._assessed(sense, split, setting), style.or_new(ax))
+
+    def plot_sparsity(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw accuracy against the number of neurons: chosen, rotated and random."""
+        return evidence_plots.plot_sparsity(self._assessed(sense, split, setting), style.or_new(ax))
+
+    def plot_best_neuron(
+        self, sense: str, split: str, ax: Axes | None = None, **setting: Any
+    ) -> Axes:
+        """Draw the best single neuron's values, by class."""
+        result = self._assessed(sense, split, setting)
+        return evidence_plots.plot_best_neuron(result, style.or_new(ax))
+
+    def plot_comparison(
+        self, sense: str, split: str, ax: Axes | None = None, **setting: Any
+    ) -> Axes:
+        """Draw the probe beside the supervised systems, from `compare`."""
+        (result,) = lookup.require(self._folder, Comparison, setting, sense, split)
+        return comparison_view.plot_systems(result, style.or_new(ax))
+
+    def _options(self, command: str, setting: Mapping[str, Any], **named: Any) -> Options:
+        return self._study.options.for_call(command, setting, **named)
+
+    def _request(self, command: str, setting: Mapping[str, Any], **named: Any) -> Request:
+        return Request.of(self._study, self._options(command, setting, **named))
+
+    def _assessed(self, sense: str, split: str, setting: Mapping[str, Any]) -> EvidenceResult:
+        (result,) = lookup.require(self._folder, EvidenceResult, setting, sense, split)
+        if not result.presence:
+            raise ProbeError(f"There is nothing to draw for {sense}, {split}. {result.reason}")
+        return result
+
+
+def _opening(folder: object, values: Mapping[str, Any]) -> Options:
+    if not isinstance(folder, str | PathLike):
+        raise ProbeError(f"The first argument is the run folder's path, and not {folder!r:.60}.")
+    return Options(run=expanded(folder).absolute()).having(values)
+
+
+def _with_notices(results: Results) -> Results:
+    for skipped in results.skipped:
+        log.warning("Not probed: %s", skipped)
+    return results
+
+
+def _systems(results: Results) -> pd.DataFrame:
+    return pd.DataFrame(comparison_view.system_rows(_with_notices(results).of(SupervisedResult)))

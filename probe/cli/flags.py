@@ -1,0 +1,131 @@
+"""From the table of options to a command's flags, so that none is dropped in silence."""
+
+from __future__ import annotations
+
+import copy
+import json
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+from click.core import ParameterSource
+
+from probe.errors import ProbeError
+from probe.options.commands import COMMANDS, ROWS, Options
+from probe.options.rows import Option
+
+if TYPE_CHECKING:
+    from probe.results.bundle import Results
+
+log = logging.getLogger(__name__)
+
+_METAVARS: dict[object, str] = {int: "N", float: "NUMBER", Path: "FILE"}
+
+
+class Command(click.Command):
+    """Refuses two values for an option that takes one. click would keep the last."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        single = [p for p in self.params if isinstance(p, click.Option) and not p.multiple]
+        repeatable = [copy.copy(parameter) for parameter in self.get_params(ctx)]
+        for parameter in repeatable:
+            parameter.multiple = isinstance(parameter, click.Option)
+        parser = click.Command(None, params=repeatable, add_help_option=False).make_parser(ctx)
+        given = parser.parse_args(list(args))[0]
+        for option in single:
+            values = given.get(str(option.name), ())
+            if len({option.type.convert(value, option, ctx) for value in values}) > 1:
+                names = " and ".join(option.opts[:1] + option.secondary_opts)
+                fault = f"takes one value, but was given {' and '.join(map(str, values))}"
+                fault = "contradict each other" if option.is_flag else fault
+                raise click.UsageError(f"{names} {fault}. Give one.", ctx)
+        return super().parse_args(ctx, args)
+
+
+def command(function: Callable[..., None]) -> Command:
+    """Make a command with the flags that `COMMANDS` lists. The function gets them as `Options`."""
+    accepted = COMMANDS[function.__name__]
+    names = accepted.keywords + accepted.flags
+
+    def call(**values: Any) -> None:
+        source = click.get_current_context().get_parameter_source
+        flags = {name: values.pop(name) for name in names}
+        given = {name: flags[name] for name in names if source(name) is not ParameterSource.DEFAULT}
+        function(Options(protocol=accepted.protocol).having(given), **values)
+
+    particular = reversed(getattr(function, "__click_params__", []))
+    shared = (_flag(ROWS[name], accepted.protocol) for name in names)
+    params = [*particular, *shared]
+    return Command(function.__name__, callback=call, params=params, help=function.__doc__)
+
+
+def show(results: Results, options: Options) -> None:
+    from probe.report import terminal, views
+
+    if results.study.is_writable:
+        log.info("The tables are in %s.", results.store.path)
+    if options.as_json:
+        print_json(views.names(results.study) | views.as_json(results))
+    else:
+        terminal.print_results(results)
+
+
+def print_json(content: object) -> None:
+    click.echo(json.dumps(content, indent=1, allow_nan=False))
+
+
+def _flag(row: Option, protocol: str) -> click.Option:
+    words = [row.help, "Repeatable." * row.is_repeatable]
+    words += [f"[default: {row.default_in_words}]"] * bool(row.default_in_words)
+    how: dict[str, Any] = {"help": " ".join(filter(None, words))}
+    if row.kind is bool:
+        both = "/".join(filter(None, [row.flag, row.negative_flag]))
+        return click.Option([both, row.name], is_flag=True, default=row.default, **how)
+    if not (row.is_repeatable or row.default_in_words or row.default is None):
+        default = protocol if row.name == "protocol" else row.default
+        how["default"] = str(default) if row.kind is Path else default
+    if isinstance(row.default, dict):
+        how["callback"] = _one_value_each
+    names = list(filter(None, [row.flag, row.alias, row.name]))
+    return click.Option(names, type=_Value(row), multiple=row.is_repeatable, **how)
+
+
+class _Value(click.ParamType):
+    """Reads one value of an option, and checks it as a keyword would be."""
+
+    name = "value"
+
+    def __init__(self, row: Option) -> None:
+        self._row = row
+        self.choices = [] if row.metavar else row.listed_choices()
+
+    def get_metavar(self, param: click.Parameter, ctx: click.Context) -> str:
+        usual = _METAVARS.get(self._row.kind, "NAME")
+        return self._row.metavar or (f"[{'|'.join(self.choices)}]" if self.choices else usual)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        row, key = self._row, None
+        try:
+            if isinstance(row.default, dict):
+                name, value = value.split("=", 1)
+                key = int(name) if row.kind is float else name.strip().casefold()
+            checked = row.checked_one(row.kind(value))
+        except ProbeError as error:
+            self.fail(str(error), param, ctx)
+        except ValueError:
+            wanted = row.metavar or ("a whole number" if row.kind is int else "a number")
+            self.fail(f"write {wanted}, and not {value!r}.", param, ctx)
+        if row.kind is Path:
+            is_folder = row.metavar == "DIR"
+            click.Path(file_okay=not is_folder, dir_okay=is_folder).convert(value, param, ctx)
+        return checked if key is None else (key, checked)
+
+
+def _one_value_each(_: click.Context, __: click.Parameter, pairs: tuple) -> dict:
+    values: dict = {}
+    for key, value in pairs:
+        if values.setdefault(key, value) != value:
+            raise click.BadParameter(f"{key} is given both {values[key]} and {value}. Give one.")
+    return values

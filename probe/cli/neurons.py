@@ -1,0 +1,139 @@
+"""`probe explain`, `trace` and `generate`."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from probe.cli.flags import command, print_json, show
+from probe.options.commands import DRAWING, READING, Options
+
+if TYPE_CHECKING:
+    from probe.extraction.extractor import Extractor
+    from probe.report.traces import Captioned
+    from probe.study.request import Request
+
+log = logging.getLogger(__name__)
+
+
+@command
+def explain(options: Options) -> None:
+    """Say what a neuron responds to, and what happens without it.
+
+    With --sense alone, the stable neurons of its probe are explained. "open quotation" and
+    "open bracket" name the positive controls.
+    """
+    if not options.neurons and not options.sense:
+        raise click.UsageError("Give --neuron or --sense.")
+    from probe.analyses.neurons.explaining import run_explanation
+    from probe.study.opening import open_study
+
+    show(run_explanation(open_study(options), options), options)
+
+
+@command
+@click.argument("texts", nargs=-1)
+def trace(options: Options, texts: tuple[str, ...]) -> None:
+    """Show a neuron's value, or a sense's probe's, at every character of TEXTS.
+
+    Without a text, show the relations of the corpus that drive it highest and lowest.
+    """
+    if (options.neuron is None) == (options.sense is None):
+        raise click.UsageError("Give either --neuron or --sense.")
+    from probe.corpora.decoding import read_text
+    from probe.report.traces import print_traces, write_traces
+
+    texts += (read_text(options.file),) if options.file else ()
+    title, sections, content = _of_texts(texts, options) if texts else _of_corpus(options)
+    if options.as_json:
+        print_json(content)
+    else:
+        print_traces(title, sections)
+    if options.html:
+        write_traces(options.html, title, sections)
+        log.info("Wrote %s.", options.html)
+
+
+@command
+@click.argument("prompt", default="")
+def generate(options: Options, prompt: str) -> None:
+    """Continue PROMPT, with neurons clamped or steered along a sense's probe."""
+    from probe.analyses.neurons import steering, steering_view
+    from probe.models.reading import Steering
+    from probe.report import terminal, views
+    from probe.terminal import printable
+
+    steering.check_generation(options)
+    if request := _request(options) if options.sense else None:
+        extractor, names = request.study.extractor, views.names(request.study.folder)
+        push = steering.along_probe(request)
+    else:
+        extractor = _model_alone(options)
+        names = {"model": extractor.checkpoint.name}
+        push = Steering(extractor.read_out(options.state, None).state)
+    samples = steering.continue_text(extractor, prompt, options, push)
+    if not options.as_json:  # before the measuring, which takes longer
+        click.echo("\n\n".join(printable(prompt + text) for text in samples))
+    results = steering.run_steering(request, push) if request and options.measure else None
+    if options.as_json:
+        effect = steering_view.VIEW.as_json(results) if results else None
+        print_json(names | {"prompt": prompt, "samples": samples, "effect": effect})
+    elif results:
+        click.echo()
+        terminal.print_results(results)
+        click.echo("\n".join(["", *views.findings(results)]))
+
+
+def _request(options: Options) -> Request:
+    from probe.study.opening import open_study
+    from probe.study.request import Request
+
+    return Request.of(open_study(options), options)
+
+
+def _model_alone(options: Options) -> Extractor:
+    """No corpus is needed, and the run folder stays as it is."""
+    from probe.study.inputs import model_alone
+
+    options.refuse("span", reason="on a text of your own, which has no spans")
+    if options.protocol == "author":
+        raise click.UsageError(
+            "--protocol author needs --sense. For its state alone, give --state cell."
+        )
+    of_a_study = "corpus", *READING, *DRAWING, "protocol", "refit", "batch_size"
+    options.pass_over(*of_a_study, reason="without --sense")
+    return model_alone(options)
+
+
+def _of_texts(texts: tuple[str, ...], options: Options) -> tuple[str, Captioned, dict[str, Any]]:
+    from probe.analyses.neurons.tracing import trace_neuron, trace_probe
+    from probe.report.views import names
+    from probe.results.record import converter
+
+    options.pass_over("top", reason="with a text")
+    if options.neuron is None:
+        traces = trace_probe(request := _request(options), texts)
+        about = names(request.study.folder)
+    else:
+        options.pass_over("seed", reason="without --sense")
+        extractor = _model_alone(options)
+        traces = trace_neuron(extractor, options.neuron, texts, options.state, options.pool)
+        about = {"model": extractor.checkpoint.name}
+    sections = [(f"Feature: {traced.feature:+.4g}", traced) for traced in traces]
+    content = {"label": traces[0].label, "traces": converter.unstructure(traces)}
+    return traces[0].label, sections, about | content
+
+
+def _of_corpus(options: Options) -> tuple[str, Captioned, dict[str, Any]]:
+    from probe.analyses.neurons.tracing import find_extremes
+    from probe.report.views import names
+    from probe.results.record import converter
+
+    ends = find_extremes(request := _request(options), options.neuron, options.top)
+    title = (
+        f"{ends.label}. The ends of the {request.splits[0]} split of "
+        f"{request.dataset.corpus.title}, by the {request.setting.read_out}"
+    )
+    return title, ends.captioned(), names(request.study.folder) | converter.unstructure(ends)

@@ -1,0 +1,161 @@
+"""Which options each command accepts, and the `Options` that one call of it has."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, NamedTuple, TypeVar
+
+from probe.errors import ProbeError, suggest
+from probe.options.rows import rows_of
+from probe.options.setting import Setting
+from probe.options.table import ExplainOptions, Resources, Table
+
+log = logging.getLogger(__name__)
+
+Section = TypeVar("Section", Setting, Resources, ExplainOptions)
+
+
+def _without(names: tuple[str, ...], *unwanted: str) -> tuple[str, ...]:
+    return tuple(name for name in names if name not in unwanted)
+
+
+ROWS = rows_of(Table)
+READING = "format", "columns", "detokenise", "encoding"
+READ_OUT = "state", "pool", "span", "precision"
+SAMPLING = "seed", "parts", "balance"
+DRAWING = "split", "inter_sentential", "parts", "balance", "test_corpus"
+STEERING = "strength", "connectives", "contexts", "directions"
+_SETTING = *rows_of(Setting), "test_corpus"
+_TASKS = "senses", "split", *_SETTING, "jobs", "refit"
+_ONE_PROBE = "sense", "split", *_SETTING, "refit"
+_ONE_SPLIT = _without(_TASKS, "senses", "protocol", "balance", "jobs")
+_AXES = "models", "layers", "states", "pools", "spans", "seeds"
+_RESOURCES = tuple(rows_of(Resources))
+_CORPUS = "corpus", *READING, "run", "as_json"
+_COMPUTING = "device", "batch_size"
+_STUDY = "model", "layer", *_COMPUTING, *_CORPUS
+
+
+class Command(NamedTuple):
+    keywords: tuple[str, ...] = ()  # of its method, and flags too
+    flags: tuple[str, ...] = ()  # Python has these in `open_run`, or has no need of them.
+    protocol: str = "thesis"  # by default
+    idle: tuple[str, ...] = ()  # keywords without effect, which a release took without complaint
+
+
+COMMANDS = {
+    "run": Command(("evidence", "n_seeds", *_TASKS), ("with_text", "features", *_STUDY)),
+    "extract": Command(
+        ("split", "protocol", "state", "pool", "spans", "precision"),
+        ("output", "model", "layers", *_COMPUTING, *_CORPUS),
+    ),
+    "states": Command(
+        ("split", "protocol", *READ_OUT, "inter_sentential"), idle=(*SAMPLING, "jobs", "refit")
+    ),
+    "lasso": Command(_TASKS, ("features", *_STUDY)),
+    "replicate": Command(("n_seeds", *_TASKS), protocol="author"),
+    "evidence": Command(
+        ("controls", "by", "positive_control", *_TASKS), ("features", *_STUDY), "strict"
+    ),
+    "sweep": Command(
+        (*_AXES, "senses", "split", "inter_sentential", "evidence", "refit", "jobs", "precision"),
+        ("dry_run", *_COMPUTING, *_CORPUS),
+        "crossfit",
+    ),
+    "semder": Command(
+        (*_without(_TASKS, *READ_OUT), *_RESOURCES), ("load", "pairs", "device", *_CORPUS), "paper"
+    ),
+    "compare": Command(("systems", *_TASKS, *_RESOURCES), ("features", *_STUDY)),
+    "classify": Command(
+        ("level", "systems", "by", *_ONE_SPLIT, *_RESOURCES),
+        ("load", "pairs", "output", "features", *_STUDY),
+        "multi-class",
+    ),
+    "explain": Command(
+        ("neurons", *rows_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
+        _STUDY,
+        "strict",
+        idle=("jobs",),
+    ),
+    "trace": Command(_ONE_PROBE, ("neuron", "file", "top", "html", *_STUDY), idle=("jobs",)),
+    "generate": Command(
+        ("clamps", "samples", "length", "temperature", "measure", *STEERING, *_ONE_PROBE),
+        _STUDY,
+        idle=("jobs",),
+    ),
+    "plot": Command(flags=("model", "layer", *_CORPUS)),
+    "report": Command(flags=("output", "with_text", "model", "layer", "device", *_CORPUS)),
+    "status": Command(flags=("run", "as_json")),
+    "stats": Command(flags=_CORPUS),
+    "export": Command(flags=("split", "output", "corpus", *READING, "run")),
+    "mine": Command(flags=("output", "seed")),
+    "info": Command(flags=("model", "layer", "run", "as_json")),
+    "verify": Command(flags=("device", "as_json")),
+    "train": Command(flags=("seed", "device", "as_json")),
+    "fetch": Command(),
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Table):
+    """What one call asks for."""
+
+    given: frozenset[str] = frozenset()  # by the user, if only at the default
+
+    def for_call(self, command: str, keywords: Mapping[str, Any], **named: Any) -> Options:
+        """Add a call's `keywords`, which must be the command's, and its `named` arguments."""
+        accepted, idle = COMMANDS[command].keywords, COMMANDS[command].idle
+        base = replace(self, protocol=COMMANDS[command].protocol, given=frozenset())
+        for name, value in keywords.items():
+            is_unset = name in ROWS and (value is None or value is getattr(base, name))
+            if name in named or not (name in (*accepted, *idle) or is_unset):
+                hint = suggest(name, accepted)
+                raise ProbeError(f"{command} has no use for the option {name!r}. {hint}")
+        options = base.having({**keywords, **named})
+        options.pass_over(*idle, reason=f"on {command}")
+        return replace(options, **{name: getattr(base, name) for name in idle})
+
+    def having(self, values: Mapping[str, Any]) -> Options:
+        """Check and set values. None, or an empty text or list, leaves an option as it is."""
+        checked = {
+            name: ROWS[name].checked(value)
+            for name, value in values.items()
+            if value is not None and not (isinstance(value, str | list | tuple) and not value)
+        }
+        return replace(self, **checked, given=self.given | checked.keys())
+
+    def section(self, kind: type[Section]) -> Section:
+        return kind(**{name: getattr(self, name) for name in rows_of(kind)})
+
+    def refuse(self, *names: str, reason: str) -> None:
+        """Stop if any of these options is set, since the user expects what will not happen."""
+        if flags := self._flags_set(names):
+            raise ProbeError(f"{flags[0]} has no effect {reason}. Drop it.")
+
+    def pass_over(self, *names: str, reason: str) -> None:
+        """Only say that they have no effect. Released programs may set them, and do no harm."""
+        for flag in self._flags_set(names):
+            log.warning("%s has no effect %s.", flag, reason)
+
+    def _flags_set(self, names: tuple[str, ...]) -> list[str]:
+        rows = [(ROWS[name], getattr(self, name)) for name in names if name in self.given]
+        return [
+            row.spelled(value)[0] if row.kind is bool else row.flag
+            for row, value in rows
+            if not isinstance(value, type(row.default)) or value != row.default
+        ]
+
+
+def spell(command: str, setting: Setting | None = None, **values: Any) -> list[str]:
+    """Give the words of a command with these `values`, under as much of a setting as it takes."""
+    accepted = COMMANDS[command].keywords + COMMANDS[command].flags
+    for name in (column.name for column in fields(Setting) if setting and column.name in accepted):
+        value = getattr(setting, name)
+        # The default of these depends on the corpus or the command.
+        if name in ("protocol", "parts", "seed") or value != ROWS[name].default:
+            values.setdefault(name, value)
+    if unknown := values.keys() - set(accepted):
+        raise ValueError(f"{command} does not take {unknown}")
+    return [command, *(word for name in values for word in ROWS[name].spelled(values[name]))]

@@ -1,0 +1,103 @@
+"""The options that change a result, and so name the folder that it is kept in."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from probe.corpora.spans import SPANS
+from probe.models.checkpoint import POOLS, STATES, ReadOut
+from probe.options.rows import option, rows_of
+from probe.slugs import slug
+
+SEEDS = 0, 2**63 - 1
+
+
+def _protocols() -> Collection[str]:
+    from probe.tasks.protocols import PROTOCOLS
+
+    return PROTOCOLS
+
+
+@dataclass(frozen=True)
+class Setting:
+    """Everything besides the model, the corpus, the sense and the split that decides a result."""
+
+    protocol: str = option(
+        "thesis",
+        "How examples are divided, fitted and scored. crossfit (recommended): every relation is "
+        "tested, in five folds of documents. strict: 15% of the documents are tested. thesis: as "
+        "Cianflone wrote it. author: as his code ran it. paper: as Zhang et al. did. `evidence` "
+        "and `explain` take only crossfit and strict.",
+        choices=_protocols,
+        metavar="NAME",
+    )
+    # It is empty, as is `pool`, where no language model is run.
+    state: str = option(
+        "", "The state of the model that is probed.", choices=STATES, default_in_words="hidden"
+    )
+    pool: str = option(
+        "",
+        "How the states along a text become one vector: the last, their mean or their maximum.",
+        choices=POOLS,
+        default_in_words="the model's own",
+    )
+    seed: int = option(0, "Seed for sampling examples and dividing them.", within=SEEDS)
+    parts: str = option(
+        "random",
+        "How to divide into train, validation and test: at random, as the corpus gives them, or "
+        "by the WSJ sections of Ji, Lin or CoNLL.",
+        choices=("random", "given", "ji", "lin", "conll"),
+        default_in_words="given for a table that has them, else random",
+        in_folder_name="{} parts",
+    )
+    balance: bool = option(
+        True, "Sample as many negative examples as positive ones.", in_folder_name="unbalanced"
+    )
+    inter_sentential: bool = option(
+        False, "Drop implicit relations inside a sentence.", in_folder_name="inter-sentential"
+    )
+    precision: str = option(
+        "auto",
+        "The precision of the model's matrix products. auto takes fp32 on a CPU, and on a GPU "
+        "fp16 if it passes a check.",
+        choices=("auto", "fp32", "fp16", "bf16"),
+        in_folder_name="{}",
+    )
+    variant: str = ""  # what the supervised systems were given, or which sweep it is
+    span: str = option(  # A sweep's are joined by "+".
+        "text",
+        "The part of the text that is pooled. The model reads all of it.",
+        choices=SPANS,
+        default_in_words="text",
+        in_folder_name="{} span",
+    )
+    test_name: str = ""  # of a test corpus, with the start of its fingerprint
+    test_corpus: str = field(default="", compare=False)  # how to load that again
+
+    @property
+    def read_out(self) -> ReadOut:
+        return ReadOut(self.state, self.pool)
+
+    @property
+    def departures(self) -> list[str]:
+        """Name what differs from the defaults."""
+        words = [
+            row.in_folder_name.format(getattr(self, name))
+            for name, row in ROWS.items()
+            if getattr(self, name) != row.default
+        ]
+        tested = self.test_name and f"tested on {self.test_name}"
+        return list(filter(None, [*words, tested, self.variant]))
+
+    @property
+    def slug(self) -> str:
+        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.departures]
+        return slug(" ".join(words))
+
+    def __str__(self) -> str:
+        words = [f"{self.protocol} protocol", f"seed {self.seed}", *self.departures]
+        return ", ".join([f"{self.pool} {self.state} state", *words] if self.state else words)
+
+
+ROWS = rows_of(Setting)

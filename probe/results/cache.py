@@ -1,0 +1,115 @@
+"""The one place that decides what is reused. A value is stored under the hash of its inputs."""
+
+from __future__ import annotations
+
+import base64
+import hashlib
+import io
+import logging
+import zlib
+from collections.abc import Callable, Hashable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from probe.code_digest import library_versions
+from probe.files import DamagedFileError, is_writable, read_json, write_json
+from probe.parallel import run_all
+from probe.results.record import converter
+from probe.slugs import digest
+
+log = logging.getLogger(__name__)
+
+VERSION = 1
+
+Item = TypeVar("Item", bound=Hashable)
+Value = TypeVar("Value")
+
+
+def _packed(array: np.ndarray) -> str:
+    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    return base64.b64encode(zlib.compress(buffer.getvalue(), 1)).decode()
+
+
+def _unpacked(text: str, _: type) -> np.ndarray:
+    return np.load(io.BytesIO(zlib.decompress(base64.b64decode(text))), allow_pickle=False)
+
+
+_converter = converter.copy()
+_converter.register_unstructure_hook(np.ndarray, _packed)
+_converter.register_structure_hook(np.ndarray, _unpacked)
+
+
+def file_digest(path: Path) -> str:
+    """Hash a file. One that is missing has an empty digest."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class Cache:
+    """One command's use of `RUN/fits`. Under `refit`, it reuses only what it has computed itself.
+
+    `inputs` is everything that a value depends on, in a form with a steady `repr`. A value may
+    have `files`: digests by path within the run folder. It counts only while those are whole.
+    """
+
+    def __init__(self, run: Path, refit: bool = False, jobs: int | None = None) -> None:
+        self._run, self._refit, self._jobs = run, refit, jobs
+        self._known: dict[Path, Any] = {}
+        self._from_disk: set[Path] = set()
+        self._has_told = False
+
+    def find(self, kind: type[Value], inputs: object, *, in_any_case: bool = False) -> Value | None:
+        path = self._path(inputs)
+        if path not in self._known and (in_any_case or not self._refit):
+            try:
+                value = _converter.structure(read_json(path, VERSION)["value"], kind)
+            except FileNotFoundError:
+                return None
+            except DamagedFileError as error:
+                log.warning("%s It is computed again.", error)
+                return None
+            files = getattr(value, "files", {})
+            if all(file_digest(self._run / file) == files[file] for file in files):
+                self._known[path] = value
+                self._from_disk.add(path)
+        return self._known.get(path)
+
+    def complete(
+        self,
+        kind: type[Value],
+        inputs: Mapping[Item, object],
+        prepare: Callable[[list[Item]], Callable[[Item], Value]],
+        name: str,
+        bytes_per_job: int | None = None,
+    ) -> dict[Item, Value]:
+        """Give each item's value, and store those that are missing, each as it is finished.
+
+        `prepare` gets the missing items, if there are any, and gives the function that computes
+        one. With `bytes_per_job`, that runs in several threads.
+        """
+        paths = {item: self._path(inputs[item]) for item in inputs}
+        missing = [item for item in inputs if self.find(kind, inputs[item]) is None]
+        if (n_reused := len(self._from_disk.intersection(paths.values()))) and not self._has_told:
+            message = "%d of %d %s results are stored, and are reused. --refit computes them again."
+            log.info(message, n_reused, len(inputs), name)
+            self._has_told = True  # Once is enough to say that anything may be.
+        if missing:
+            compute, jobs = prepare(missing), self._jobs if bytes_per_job else 1
+            run_all(
+                lambda item: self._keep(kind, inputs[item], compute(item)),
+                *(missing, jobs, f"Computing {name}", bytes_per_job or 1),
+            )
+        return {item: self._known[path] for item, path in paths.items()}
+
+    def _keep(self, kind: type[Value], inputs: object, value: Value) -> None:
+        path, plain = self._path(inputs), _converter.unstructure(value, kind)
+        if is_writable(path.parent):
+            write_json(path, {"version": VERSION, "value": plain}, indent=None)
+        self._known[path] = _converter.structure(plain, kind)  # as a later command will get it
+
+    def _path(self, inputs: object) -> Path:
+        return self._run / "fits" / f"{digest(ascii((inputs, library_versions())), 32)}.json"

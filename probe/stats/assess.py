@@ -1,0 +1,92 @@
+"""`assess`: the evidence for any matrix and its labels, without a corpus or a run folder."""
+
+from __future__ import annotations
+
+import logging
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from threadpoolctl import threadpool_limits
+
+from probe.errors import ProbeError
+from probe.heads.lasso import LassoHead
+from probe.lasso.path import check_data
+from probe.stats.assessment import Assessment, assess_task, distinct_draws
+from probe.tasks.protocol import Sampling
+from probe.tasks.protocols import evidence_protocol
+from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered
+
+log = logging.getLogger(__name__)
+
+_LEAST_DISTINCT_ROWS = 20
+
+
+def assess(
+    X: ArrayLike,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    seed: int = 0,
+    *,
+    protocol: str = "strict",
+) -> Assessment:
+    """Say whether a label is `absent` from some states, `distributed` or `localized`.
+
+    With too little data the verdict is `inconclusive`. `docs/evidence.md` gives the rule.
+
+    Args:
+        X: (n, n_neurons). Equal rows are taken for copies of one text.
+        y: (n,) with two distinct labels.
+        groups: (n,) the document of each row. Without it, rows are taken as independent.
+        seed: For every random choice.
+        protocol: `"crossfit"` tests every row once, and is recommended. `"strict"` samples the
+            commoner label down, and tests on 15% of the documents.
+    """
+    states, labels = check_data(X, y)
+    head = LassoHead(states, evidence_protocol(protocol))
+    rng = np.random.default_rng(seed)
+    texts = number_texts(states)
+    documents = texts if groups is None else _number_groups(groups, len(labels))
+    grouping = Grouping(documents, texts)
+    classes = [np.flatnonzero(labels), np.flatnonzero(~labels)]
+
+    def draw(number: int) -> Task:
+        return head.protocol.draw(classes, grouping, Sampling(rng, seed, number))
+
+    try:
+        draws = distinct_draws(head.protocol, draw)
+    except TooFewExamplesError as error:
+        return Assessment.without_data(str(error))
+    with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
+        probes = head.fit_folds(draws[0])
+        return assess_task(head, draws, probes, np.random.default_rng(seed), seed)
+
+
+def number_texts(X: np.ndarray) -> np.ndarray:
+    """Give copies of a row one number, unless features so coarse could be equal by chance."""
+    numbers = numbered(row.tobytes() for row in X)
+    distinct = np.unique(numbers, return_index=True)[1]
+    if len(distinct) == len(X) or len(distinct) < _LEAST_DISTINCT_ROWS:
+        return np.arange(len(X))
+    # The log of the number of equal pairs to expect, were the columns independent.
+    log_expected = 2 * np.log(len(X))
+    for column in X.T:
+        shares = np.unique(column[distinct], return_counts=True)[1] / len(distinct)
+        log_expected += np.log(shares @ shares)
+        if log_expected < np.log(0.01):
+            n_copies = len(X) - len(distinct)
+            log.warning("%d rows repeat another. No probe is tested on one that it saw.", n_copies)
+            return numbers
+    return np.arange(len(X))
+
+
+def _number_groups(groups: ArrayLike, n_rows: int) -> np.ndarray:
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise ProbeError(f"groups has shape {names.shape}. Give one for each of {n_rows} rows.")
+    numbers = pd.factorize(names)[0]
+    if numbers.min() < 0:
+        raise ProbeError(
+            f"groups has a missing value in row {numbers.argmin()}. Name its document."
+        )
+    return numbers

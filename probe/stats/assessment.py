@@ -1,0 +1,240 @@
+"""All the evidence that a matrix of states can give about one task."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median_low
+from typing import NamedTuple
+
+import numpy as np
+
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
+from probe.stats import few_neurons, location, sparsity
+from probe.stats.compression import compression, online_code_bits
+from probe.stats.intervals import DocumentBootstrap, Estimate
+from probe.stats.location import Location, Rankings
+from probe.stats.presence import Presence, measure_presence
+from probe.stats.rotation import rotated
+from probe.stats.sparsity import BestNeuron, Curves, Sparsity
+from probe.stats.standardised import StandardisedFold
+from probe.stats.verdict import Verdict, are_necessary, decide
+from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.parts import TEST, TRAIN
+from probe.tasks.protocol import Protocol
+from probe.tasks.task import Fold, Task
+
+_LONGEST_CURVE, _LONGEST_CROSS_FITTED_CURVE = 256, 64
+_N_RANDOM_SETS = 5
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A verdict, and the figures behind it. They are None if there was too little data to fit."""
+
+    verdict: Verdict
+    reason: str
+    neurons: list[int] = field(default_factory=list)  # the stable ones, strongest first
+    presence: Presence | None = field(default=None, repr=False)
+    sparsity: Sparsity | None = field(default=None, repr=False)
+    location: Location | None = field(default=None, repr=False)
+    kind: str | None = None  # of `distributed`, if the data can tell: see `verdict.py`
+    necessary: bool | None = None  # Where few suffice: does the probe fail without them?
+    accuracy_without_few: Estimate | None = field(default=None, repr=False)
+
+    @classmethod
+    def without_data(cls, cause: str) -> Assessment:
+        return cls("inconclusive", f"There are {cause}.")
+
+    @property
+    def accuracy(self) -> float | None:
+        """Give the balanced accuracy on the test part."""
+        return self.presence.accuracy.value if self.presence else None
+
+
+def distinct_draws(protocol: Protocol, draw: Callable[[int], Task]) -> list[Task]:
+    """Draw a task as often as the protocol asks. A draw that repeats another is no new evidence."""
+    draws: list[Task] = []
+    for task in map(draw, range(protocol.n_evidence_draws)):
+        if not any(task.has_same_examples(earlier) for earlier in draws):
+            draws.append(task)
+    return draws
+
+
+def assess_task(
+    head: LassoHead,
+    draws: Sequence[Task],
+    probes: Sequence[FittedProbe],
+    rng: np.random.Generator,
+    seed: int,
+    n_tasks: int = 1,
+) -> Assessment:
+    """Measure everything on the first draw, and what the verdict needs on the others too.
+
+    `probes` are those of the first draw's folds. `seed` fixes the intervals of their scores.
+    """
+    task, scores = draws[0], scores_on_test(probes, draws[0])
+    survey = _survey(head, draws, probes, rng)
+    for_curves, bootstrap = DocumentBootstrap.of(task, rng), DocumentBootstrap.of(task, seed)
+    presence = measure_presence(
+        task,
+        scores,
+        bootstrap,
+        rng,
+        accuracy_by_draw=survey.accuracies,
+        n_tasks=n_tasks,
+        C=median_low(probe.selection.fit.C for probe in probes),
+        code_bits=survey.first.code_bits,
+        compression=survey.first.compression,
+    )
+    how_few, where = _count_and_locate(head, task, probes, survey, for_curves, rng)
+
+    decision = decide(presence, how_few, head.X.shape[1], task.tests_every_row)
+    neurons = [] if decision.verdict == "absent" else where.stable
+    assessment = Assessment(
+        decision.verdict, decision.reason, neurons, presence, how_few, where, decision.kind
+    )
+    if not decision.few_suffice:
+        return assessment
+    few = [fold.few_chosen().neurons.tolist() for fold in survey.curves[0][1]]
+    of_the_rest = bootstrap.accuracies(_scores_without(head, task, few))
+    without = bootstrap.balanced(of_the_rest)
+    loss = bootstrap.difference(bootstrap.accuracies(scores), of_the_rest)
+    return replace(
+        assessment,
+        reason=f"{decision.reason} The other neurons reach {without.value:.0%}.",
+        necessary=are_necessary(presence.accuracy, without, loss),
+        accuracy_without_few=without,
+    )
+
+
+class _FirstFold(NamedTuple):
+    """What is measured once, since it costs much and the verdict does not use it."""
+
+    code_bits: float
+    compression: float
+    best: BestNeuron
+    rankings: Rankings
+
+
+class _Survey(NamedTuple):
+    first: _FirstFold
+    accuracies: list[float]  # by draw
+    curves: list[tuple[np.ndarray, list[Curves]]]  # by draw: test labels, and each fold's curves
+    n_active: list[int]  # for each fold of each draw
+    counts: list[dict[int, int]]  # likewise, at equal training sizes
+
+
+def _survey(
+    head: LassoHead, draws: Sequence[Task], probes: Sequence[FittedProbe], rng: np.random.Generator
+) -> _Survey:
+    """Go through every fold of every draw, with one standardised copy of the states at a time."""
+    accuracies, curves, n_active = [], [], []
+    counts: list[dict[int, int]] = []
+    for number, draw in enumerate(draws):
+        fitted = head.fit_folds(draw) if number else probes
+        accuracies.append(balanced_accuracy(scores_on_test(fitted, draw), draw.test[1]))
+        n_active += [len(probe.selection.fit.neurons) for probe in fitted]
+        by_fold = []
+        for fold, probe in zip(draw.folds, fitted, strict=True):
+            index = len(counts)  # of this fold among those of all draws; it seeds the rotation
+            trial = StandardisedFold.of(head.X, fold, draw.grouping.documents)
+            by_fold.append(_curves(head, trial, probe, fold, draw, index, is_whole=number == 0))
+            counts.append(sparsity.count_at_equal_sizes(trial, head.protocol, rng))
+            if index == 0:
+                first = _first_fold(trial, by_fold[0], _strongest(probe, fold))
+            del trial
+        curves.append((draw.test[1], by_fold))
+    return _Survey(first, accuracies, curves, n_active, counts)
+
+
+def _first_fold(trial: StandardisedFold, curves: Curves, strongest: Sequence[int]) -> _FirstFold:
+    bits, best = online_code_bits(trial), sparsity.best_neuron(trial, curves.chosen[0])
+    return _FirstFold(bits, compression(trial, bits), best, location.rank_neurons(trial, strongest))
+
+
+def _count_and_locate(
+    head: LassoHead,
+    task: Task,
+    probes: Sequence[FittedProbe],
+    survey: _Survey,
+    bootstrap: DocumentBootstrap,
+    rng: np.random.Generator,
+) -> tuple[Sparsity, Location]:
+    """Add, on the first draw, the probes on random neurons and the stability selection."""
+    n_neurons = head.X.shape[1]
+    orders = [rng.permutation(n_neurons) for _ in range(_N_RANDOM_SETS)]
+    ks = [len(point.neurons) for point in survey.curves[0][1][0].chosen]
+    random, votes, tops = [], [], []
+    for fold, probe in zip(task.folds, probes, strict=True):
+        trial = StandardisedFold.of(head.X, fold, task.grouping.documents)
+        final = _as_finally_fitted(head, trial, fold, task)
+        random.append([[few_neurons.fit_on(final, order[:k]) for order in orders] for k in ks])
+        del final
+        votes.append(location.vote(trial, location.N_SUBSAMPLES // len(task.folds), rng))
+        strongest = _strongest(probe, fold)[: location.N_TOP]
+        tops.append(location.with_duplicates(trial.train[0], strongest))
+        del trial
+    without_tops = None
+    if len(tops[0]) < n_neurons:
+        without_tops = balanced_accuracy(_scores_without(head, task, tops), task.test[1])
+    mean, first = mean_probe(probes, task, head.protocol), survey.first
+    how_few = sparsity.summarise_sparsity(
+        survey.curves, random, survey.counts, survey.n_active, first.best, bootstrap
+    )
+    return how_few, location.summarise_location(mean, first.rankings, votes, tops[0], without_tops)
+
+
+def _curves(
+    head: LassoHead,
+    trial: StandardisedFold,
+    probe: FittedProbe,
+    fold: Fold,
+    task: Task,
+    rotation: int,
+    is_whole: bool,
+) -> Curves:
+    """Fit on chosen neurons and on rotated ones: a few, or if `is_whole` up to many."""
+    few = ks = few_neurons.sizes_of_few(trial.n_neurons)
+    if is_whole:
+        longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
+        n_train = min(len(own.take(TRAIN)[0]) for own in task.folds)
+        ks = few_neurons.powers_of_two(max(few[-1], min(trial.n_neurons, longest, n_train // 2)))
+    chosen, final = few_neurons.curve(trial, ks), _as_finally_fitted(head, trial, fold, task)
+    if final is not trial:  # Validation keeps the figures of the fits that had not seen it.
+        pairs = zip(few_neurons.curve(final, ks), chosen, strict=True)
+        chosen = [point._replace(validation=unseen.validation) for point, unseen in pairs]
+    return Curves(
+        chosen=chosen,
+        rotated=few_neurons.curve(rotated(final, rotation, fast=task.tests_every_row), ks),
+        few=few_neurons.choose_few(chosen[: len(few)]),
+        probe=few_neurons.Point(
+            probe.selection.fit.neurons,
+            balanced_accuracy(probe.selection.validation_scores, trial.validation[1]),
+            probe.scores(fold.take(TEST)[0]),
+        ),
+    )
+
+
+def _as_finally_fitted(
+    head: LassoHead, trial: StandardisedFold, fold: Fold, task: Task
+) -> StandardisedFold:
+    """Give a few neurons the rows that the whole probe has."""
+    if not head.protocol.cross_fits:
+        return trial
+    return StandardisedFold.of(head.X, fold.with_validation_in_train(), task.grouping.documents)
+
+
+def _strongest(probe: FittedProbe, fold: Fold) -> list[int]:
+    """Rank one fold's active neurons on the standardised scale."""
+    coef = probe.selection.fit.coef
+    active = np.flatnonzero(coef)
+    scales = probe.X[np.ix_(fold.take(TRAIN)[0], active)].std(axis=0, dtype=np.float64)
+    return active[np.argsort(-np.abs(coef[active] * scales), kind="stable")].tolist()
+
+
+def _scores_without(head: LassoHead, task: Task, removed: Iterable[Sequence[int]]) -> np.ndarray:
+    """Fit each fold again without its own `removed` neurons."""
+    pairs = zip(task.folds, removed, strict=True)
+    return scores_on_test([head.fit_binary(fold, neurons) for fold, neurons in pairs], task)

@@ -1,0 +1,125 @@
+"""Scoring one choice among several classes, where an example may have more than one."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from probe.stats.intervals import DocumentBootstrap, Estimate
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    n_gold: int
+    n_chosen: int
+    n_right: int
+    f1: Estimate | None  # None if the test part lacks the class
+
+
+@dataclass(frozen=True)
+class Scores:
+    accuracy: Estimate
+    macro_f1: Estimate  # over the classes that are the first of some test example
+    n_averaged: int  # those classes
+    conll_f1: Estimate  # micro-F1, by the scorer of the CoNLL-2016 shared task
+    classes: list[ClassScore]
+    confusion: list[list[int]]  # by gold class, and then by chosen class
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The errors on the test examples that have one value of a column, such as one genre."""
+
+    value: str
+    n_test: int
+    n_documents: int
+    n_wrong: int
+    rate: Estimate
+    majority_rate: float  # of always giving the commonest class of train
+    commonest: list[int]  # the commonest error: gold class, chosen class and count; or nothing
+
+
+class Scorer:
+    """A choice is right if it is any of the example's classes. A miss is charged to the first."""
+
+    def __init__(
+        self, gold: Sequence[Sequence[int]], n_classes: int, documents: np.ndarray, seed: int
+    ) -> None:
+        self._gold, self._n_classes = gold, n_classes
+        self._documents, self._seed = documents, seed
+        self._first = np.array([own[0] for own in gold])
+        is_commonest = self._first == np.bincount(self._first).argmax()
+        self._bootstrap = DocumentBootstrap(is_commonest, documents, np.random.default_rng(seed))
+
+    def scores(self, chosen: np.ndarray) -> Scores:
+        bootstrap, charged = self._bootstrap, self._charged(chosen)
+        confusion = np.zeros((self._n_classes,) * 2, dtype=int)
+        np.add.at(confusion, (charged, chosen), 1)
+        class_f1s = self._f1s(chosen)
+        classes = []
+        for n, f1s in enumerate(class_f1s):
+            n_gold, n_chosen = int(confusion[n].sum()), int(confusion[:, n].sum())
+            f1 = bootstrap.proportion(f1s, n_units=n_gold) if n_gold else None
+            classes.append(ClassScore(n_gold, n_chosen, int(confusion[n, n]), f1))
+        is_right = charged == chosen
+        # That scorer takes a wrong label which is no example's first for no answer at all.
+        is_answer = is_right | np.isin(chosen, self._first)
+        n_right, n_answers, n_all = map(
+            bootstrap.total, (is_right, is_answer, np.ones(len(chosen)))
+        )
+        return Scores(
+            accuracy=bootstrap.proportion(n_right / n_all),
+            macro_f1=bootstrap.proportion(self._macro(class_f1s)),
+            n_averaged=len(np.unique(self._first)),
+            conll_f1=bootstrap.proportion(2 * n_right / (n_answers + n_all)),
+            classes=classes,
+            confusion=confusion.tolist(),
+        )
+
+    def lead(self, first: np.ndarray, second: np.ndarray) -> Estimate:
+        """Give the paired difference in macro-F1."""
+        ahead, behind = self._macro(self._f1s(first)), self._macro(self._f1s(second))
+        return self._bootstrap.difference(ahead, behind)
+
+    def errors(self, chosen: np.ndarray, majority: np.ndarray, values: np.ndarray) -> list[Errors]:
+        """Count the errors for each of the examples' `values`, beside those of the `majority`."""
+        is_wrong, is_majority_wrong = (self._charged(own) != own for own in (chosen, majority))
+        found = []
+        for value in sorted(set(values)):
+            own = values == value
+            bootstrap = DocumentBootstrap.unlabelled(self._documents[own], self._seed)
+            rates = bootstrap.total(is_wrong[own]) / bootstrap.total(np.ones(own.sum()))
+            pairs = np.column_stack([self._first, chosen])[own & is_wrong]
+            kinds, counts = np.unique(pairs, axis=0, return_counts=True)
+            commonest = [*kinds[counts.argmax()], counts.max()] if len(pairs) else []
+            found.append(
+                Errors(
+                    value=value,
+                    n_test=int(own.sum()),
+                    n_documents=bootstrap.n_documents,
+                    n_wrong=len(pairs),
+                    rate=bootstrap.proportion(rates),
+                    majority_rate=float(is_majority_wrong[own].mean()),
+                    commonest=list(map(int, commonest)),
+                )
+            )
+        return found
+
+    def _charged(self, chosen: np.ndarray) -> np.ndarray:
+        is_right = [label in own for label, own in zip(chosen.tolist(), self._gold, strict=True)]
+        return np.where(is_right, chosen, self._first)
+
+    def _f1s(self, chosen: np.ndarray) -> np.ndarray:
+        """Give (n_classes, n_resamples). A resample without a class repeats the part's F1."""
+        total, charged, rows = self._bootstrap.total, self._charged(chosen), []
+        for n in range(self._n_classes):
+            hits = 2 * total((chosen == n) & (charged == n))
+            sizes = total(chosen == n) + total(charged == n)
+            own = np.full(len(hits), hits[0] / max(sizes[0], 1))
+            rows.append(np.divide(hits, sizes, own, where=sizes > 0))
+        return np.array(rows)
+
+    def _macro(self, class_f1s: np.ndarray) -> np.ndarray:
+        return class_f1s[np.unique(self._first)].mean(axis=0)

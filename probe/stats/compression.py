@@ -1,0 +1,60 @@
+"""Minimum description length, as the online code of Voita and Titov (2020)."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy import stats
+
+from probe.lasso.selection import GRID, Examples
+from probe.lasso.solver import Fit, Solver
+from probe.stats.standardised import StandardisedFold
+
+_FIRST_BLOCK = 32
+
+
+def compression(trial: StandardisedFold, bits: float) -> float:
+    """Divide what the train labels cost by their frequencies alone by what they cost in `bits`."""
+    y = trial.train[1]
+    return len(y) * float(stats.entropy([y.sum(), (~y).sum()], base=2)) / bits
+
+
+def online_code_bits(trial: StandardisedFold) -> float:
+    """Count the bits that send the train labels, each block coded by a probe of all before it.
+
+    Blocks double, documents are sent one after another, and the order is fixed, so that every
+    control sends the same stream.
+    """
+    rng = np.random.default_rng(0)
+    document = np.unique(trial.train_groups, return_inverse=True)[1]
+    order = np.lexsort((rng.random(len(document)), rng.permutation(document.max() + 1)[document]))
+    X, y = trial.train[0][order], trial.train[1][order]
+    sent = min(_FIRST_BLOCK, len(y))
+    bits = float(sent)  # With no probe yet, a label costs one bit.
+    while sent < len(y):
+        block = slice(sent, 2 * sent)
+        if y[:sent].all() or not y[:sent].any():
+            bits += len(y[block])
+        else:
+            fit = _best_coder((X[:sent], y[:sent]), trial.validation)
+            bits += _code_length(fit, (X[block], y[block]))
+        sent *= 2
+    return bits
+
+
+def _best_coder(train: Examples, validation: Examples) -> Fit:
+    """Raise C until the validation labels cost more. The C of best accuracy is too timid here."""
+    solver = Solver(*train, tol=1e-2)
+    best = solver.fit(2.0 ** GRID[0])
+    for power in GRID[1:]:
+        fit = solver.fit(2.0**power)
+        if _code_length(fit, validation) > _code_length(best, validation) + 1e-6:
+            break
+        best = fit
+    return best
+
+
+def _code_length(fit: Fit, examples: Examples) -> float:
+    scores = fit.scores(examples[0])
+    return float(np.logaddexp(0, np.where(examples[1], -scores, scores)).sum()) / math.log(2)

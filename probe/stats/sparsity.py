@@ -1,0 +1,174 @@
+"""In how few neurons? And is that any fewer than in arbitrary directions?"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+
+from probe.stats.few_neurons import Point, first_enough
+from probe.stats.intervals import DocumentBootstrap, Estimate, spread
+from probe.stats.standardised import StandardisedFold
+from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.protocol import Protocol
+
+EQUAL_TRAIN_SIZES = (250, 1000, 4000)
+_N_BINS = 30
+
+
+@dataclass(frozen=True)
+class BestNeuron:
+    """The first fold's choice, on that fold's test part. The accuracy is over all folds' own."""
+
+    neuron: int
+    accuracy: float
+    edges: list[float]  # of the histograms' bins, in standard deviations
+    positives: list[int]
+    negatives: list[int]
+
+
+@dataclass(frozen=True)
+class Sparsity:
+    ks: list[int]
+    chosen: list[float]  # test accuracy of the k neurons chosen on train
+    rotated: list[float]  # of k directions chosen likewise after a random rotation
+    random: list[float]  # of k neurons taken at random
+    least_k: int | None  # that keeps 90% of the accuracy above chance on validation
+    best: BestNeuron
+    few_k: list[int]  # by draw or fold: how many of at most 8 neurons validation asks for
+    few_accuracy: float  # of those, averaged over draws
+    few_rotated_accuracy: float
+    advantage: Estimate  # the difference of these two, with the interval of a single draw
+    counts_by_size: dict[str, list[int]]  # active neurons at equal training sizes, likewise
+    count_means: dict[str, float]
+    count_sds: dict[str, float | None]
+    # Release 0.1.0 did not measure the rest.
+    bands: dict[str, list[Estimate]] = field(default_factory=dict)  # of the three curves
+    n_active: list[int] = field(default_factory=list)  # the probe's neurons, by draw or fold
+    shortfall: Estimate | None = None  # of the few neurons against the whole probe, as `advantage`
+
+
+class Curves(NamedTuple):
+    """One fold's probes on k = 1, 2, 4, ... neurons, and on as many rotated directions."""
+
+    chosen: list[Point]
+    rotated: list[Point]
+    few: int  # the place of the k that validation asks for, among those that count as few
+    probe: Point  # the fold's whole probe
+
+    def few_chosen(self) -> Point:
+        return self.chosen[self.few]
+
+    def few_rotated(self) -> Point:
+        return self.rotated[self.few]
+
+
+_Pick = Callable[[Curves], Point]
+
+
+def count_at_equal_sizes(
+    trial: StandardisedFold, protocol: Protocol, rng: np.random.Generator
+) -> dict[int, int]:
+    """Count active neurons on balanced samples of the train part, since counts grow with data."""
+    (X, y), (held_out, labels) = trial.train, trial.validation
+    classes = [rng.permutation(np.flatnonzero(side)) for side in (y, ~y)]
+    counts = {}
+    for size in EQUAL_TRAIN_SIZES:
+        if size // 2 > min(map(len, classes)):
+            break
+        rows = np.concatenate([members[: size // 2] for members in classes])
+        if protocol.cross_fits:  # Its last fit takes in validation, so that must be among the rows.
+            seen, is_validation = (X[rows], y[rows]), np.arange(size) % 4 == 0
+        else:
+            seen = np.concatenate([X[rows], held_out]), np.concatenate([y[rows], labels])
+            is_validation = np.arange(len(seen[1])) >= size
+        counts[size] = len(protocol.fit_probe(*seen, is_validation).fit.neurons)
+    return counts
+
+
+def best_neuron(trial: StandardisedFold, point: Point) -> BestNeuron:
+    neuron = int(point.neurons[0])
+    values, y = trial.test[0][:, neuron].astype(np.float64), trial.test[1]
+    edges = np.histogram_bin_edges(values, _N_BINS)
+    positives, negatives = (np.histogram(values[side], edges)[0].tolist() for side in (y, ~y))
+    is_right = (point.test_scores > 0) == y
+    accuracy = balanced_accuracy(point.test_scores, y) if 0 < y.mean() < 1 else is_right.mean()
+    return BestNeuron(neuron, float(accuracy), edges.tolist(), positives, negatives)
+
+
+def pooled(points: Iterable[Point]) -> np.ndarray:
+    """Join the test scores of one probe from each fold."""
+    return np.concatenate([point.test_scores for point in points])
+
+
+def summarise_sparsity(
+    draws: Sequence[tuple[np.ndarray, Sequence[Curves]]],
+    random: Sequence[Sequence[Sequence[Point]]],
+    counts: Sequence[dict[int, int]],
+    n_active: Sequence[int],
+    best: BestNeuron,
+    bootstrap: DocumentBootstrap,
+) -> Sparsity:
+    """Join the folds and draws.
+
+    Args:
+        draws: For each, its test labels and each fold's curves. The first has the whole curves.
+        random: For the first draw: by fold, by k, and by random set of neurons.
+        counts: For each fold of each draw, from `count_at_equal_sizes`.
+        n_active: Likewise, the neurons of the whole probe.
+        best: The best single neuron.
+        bootstrap: Of the first draw.
+    """
+    folds = draws[0][1]
+    places = range(len(folds[0].chosen))
+
+    def resampled(points: Iterable[Point]) -> np.ndarray:
+        return bootstrap.accuracies(pooled(points))
+
+    curves = {
+        "chosen": [resampled(fold.chosen[n] for fold in folds) for n in places],
+        "rotated": [resampled(fold.rotated[n] for fold in folds) for n in places],
+        "random": [
+            np.mean([resampled(same) for same in zip(*(f[n] for f in random), strict=True)], axis=0)
+            for n in places
+        ],
+    }
+    bands = {name: [bootstrap.balanced(values) for values in own] for name, own in curves.items()}
+    ks = [len(point.neurons) for point in folds[0].chosen]
+    on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
+    least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
+
+    def over_draws(pick: _Pick) -> float:
+        return fmean(balanced_accuracy(pooled(map(pick, own)), y) for y, own in draws)
+
+    def gap(first: _Pick, second: _Pick) -> Estimate:
+        single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
+        value, half = over_draws(first) - over_draws(second), single.high - single.value
+        return Estimate(value, value - half, value + half)
+
+    by_size = {
+        str(size): [found[size] for found in counts]
+        for size in EQUAL_TRAIN_SIZES
+        if all(size in found for found in counts)
+    }
+    return Sparsity(
+        ks=ks,
+        chosen=[estimate.value for estimate in bands["chosen"]],
+        rotated=[estimate.value for estimate in bands["rotated"]],
+        random=[estimate.value for estimate in bands["random"]],
+        least_k=None if least is None else ks[least],
+        best=replace(best, accuracy=bands["chosen"][0].value) if len(folds) > 1 else best,
+        few_k=[2**fold.few for _, own_folds in draws for fold in own_folds],
+        few_accuracy=over_draws(Curves.few_chosen),
+        few_rotated_accuracy=over_draws(Curves.few_rotated),
+        advantage=gap(Curves.few_chosen, Curves.few_rotated),
+        shortfall=gap(lambda fold: fold.probe, Curves.few_chosen),
+        counts_by_size=by_size,
+        count_means={size: fmean(found) for size, found in by_size.items()},
+        count_sds={size: spread(found) for size, found in by_size.items()},
+        bands=bands,
+        n_active=list(n_active),
+    )

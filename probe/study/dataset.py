@@ -1,0 +1,181 @@
+"""The relations that a protocol reads, and the tasks that can be drawn from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from probe.corpora.columns import column
+from probe.corpora.excerpts import Excerpt, excerpt
+from probe.corpora.grids import column_key
+from probe.corpora.reference import REFERENCE_SPLIT
+from probe.corpora.relation import Corpus
+from probe.corpora.variants import as_seen
+from probe.errors import ProbeError
+from probe.options.setting import Setting
+from probe.results.record import Skipped
+from probe.slugs import digest
+from probe.tasks.parts import TEST, TRAIN, UNUSED, partition_groups, standard_parts
+from probe.tasks.protocol import MIN_PER_CLASS, Sampling, class_sizes
+from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.sampling import labels
+from probe.tasks.senses import classes, family, level, split_rows
+from probe.tasks.task import Fold, Grouping, Task, TaskName, TooFewExamplesError, numbered, task_rng
+
+Value = TypeVar("Value")
+
+
+class Dataset:
+    """A corpus, or one that is derived from a `base`.
+
+    With a corpus that is `tested` on, those rows follow the base's, and have no say in a fit.
+    Otherwise the corpus replaces the base's row for row, and keeps its documents and parts.
+    """
+
+    def __init__(
+        self, corpus: Corpus, base: Dataset | None = None, tested: Corpus | None = None
+    ) -> None:
+        self.base, self._tested = base or self, tested
+        self.fitted_on = self.corpus = corpus
+        if tested:
+            self.corpus = replace(corpus, relations=corpus.relations + tested.relations)
+        self._remembered: dict[object, Any] = {}
+
+    @cached_property
+    def is_new(self) -> np.ndarray:
+        """Mark the rows whose texts are not among those that are fitted on."""
+        known = {relation.text for relation in self.fitted_on}
+        return np.array([relation.text not in known for relation in self.corpus])
+
+    def rows(self, split: str, setting: Setting) -> np.ndarray:
+        """Find the relations of a split that the setting uses."""
+        return self._once(self._find_rows, split, replace(setting, seed=0)).copy()
+
+    def excerpts(self, rows: Iterable[int], span: str) -> dict[int, Excerpt]:
+        """Give what is read and pooled, for those of the rows that have the span."""
+        every = self._once(self._all_excerpts, span)
+        return {row: every[row] for row in rows if row in every}
+
+    def excerpts_digest(self, span: str) -> str:
+        return self._once(self._hash_excerpts, span)
+
+    def as_seen(self, span: str, direction: str) -> Corpus:
+        """Cut each relation to what a model has read of it when it gives the span's states."""
+        return self.corpus if span == "text" else self._once(self._cut, span, direction)
+
+    def columns(self, names: Iterable[str]) -> dict[str, list[str]]:
+        """Give every relation's value in the columns that `--by` names."""
+        columns = {column_key(name): column(self.corpus, name) for name in names}
+        for name, values in columns.items():
+            if self._tested and not any(values[len(self.fitted_on) :]):
+                raise ProbeError(f"The test corpus has no column {name}. Add it, or drop --by.")
+        return columns
+
+    def draw(self, name: TaskName, setting: Setting, draw: int = 0) -> Task:
+        """Draw a task's examples and parts. Each `draw` of one seed is another sample."""
+        rows = self.rows(name.split, setting)
+        if self._tested:
+            return self._with_test_rows(rows[self.is_new[rows]], name, setting, draw)
+        rng = task_rng(setting.seed, *name, *([str(draw)] if draw else []))
+        task = EVERY_PROTOCOL[setting.protocol].draw(
+            classes(self.corpus, rows, name.sense),
+            self.base.grouping(setting.parts),
+            Sampling(rng, setting.seed, draw, setting.balance),
+        )
+        return replace(task, name=name)
+
+    def draw_all(
+        self, names: Iterable[TaskName], *settings: Setting
+    ) -> tuple[list[list[Task]], list[Skipped]]:
+        """Draw, for each setting, the tasks that all of them allow. Say why the others fail."""
+        drawn, skipped = [], []
+        for name in names:
+            try:
+                drawn.append([self.draw(name, setting) for setting in settings])
+            except TooFewExamplesError as error:
+                skipped.append(Skipped(*name, str(error)))
+        return [[tasks[n] for tasks in drawn] for n in range(len(settings))], skipped
+
+    def family_size(self, name: TaskName, setting: Setting) -> int:
+        """Count the tasks that a p-value is corrected for, whichever of them were asked for.
+
+        A positive control has the correction of the senses, and adds nothing to it.
+        """
+        if name.split == REFERENCE_SPLIT:
+            return self.base._once(self.base._count_family, 1, setting)
+        return self._once(self._count_family, level(name.sense), setting)
+
+    def with_parts(self, setting: Setting) -> Grouping:
+        """Give every relation a part: the corpus's own, or else by a draw of whole documents."""
+        parts = self.base.grouping(setting.parts).parts
+        if parts is None:
+            parts = partition_groups(self.base.grouping().documents, setting.seed)
+        if self._tested:
+            of_test_corpus = np.where(self.is_new[len(parts) :], TEST, UNUSED)
+            parts = np.concatenate([np.where(parts == TEST, UNUSED, parts), of_test_corpus])
+        return replace(self.grouping(), parts=parts)
+
+    def grouping(self, scheme: str = "random") -> Grouping:
+        return self._once(self._group, scheme)
+
+    def _once(self, compute: Callable[..., Value], *arguments: object) -> Value:
+        if (key := (compute.__name__, arguments)) not in self._remembered:
+            self._remembered[key] = compute(*arguments)
+        return self._remembered[key]
+
+    def _find_rows(self, split: str, setting: Setting) -> np.ndarray:
+        if split == REFERENCE_SPLIT:
+            return np.flatnonzero([bool(relation.senses) for relation in self.corpus])
+        left_out = EVERY_PROTOCOL[setting.protocol].left_out_types
+        in_split = split_rows(self.corpus, split, setting.inter_sentential).tolist()
+        rows = [row for row in in_split if self.corpus[row].type not in left_out]
+        for span in setting.span.split("+"):
+            rows = list(self.excerpts(rows, span))
+        return np.array(rows, dtype=int)
+
+    def _all_excerpts(self, span: str) -> dict[int, Excerpt]:
+        excerpts = enumerate(excerpt(relation, span) for relation in self.corpus)
+        return {row: pooled for row, pooled in excerpts if pooled}
+
+    def _hash_excerpts(self, span: str) -> str:
+        return digest(ascii(self._once(self._all_excerpts, span)), 32)
+
+    def _cut(self, span: str, direction: str) -> Corpus:
+        relations = tuple(as_seen(relation, span, direction) for relation in self.corpus)
+        return replace(self.corpus, relations=relations)
+
+    def _group(self, scheme: str) -> Grouping:
+        return Grouping(
+            documents=numbered(r.doc or r.text for r in self.corpus),
+            texts=numbered(r.text for r in self.corpus),
+            parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
+        )
+
+    def _count_family(self, depth: int, setting: Setting) -> int:
+        (tasks,), _ = self.draw_all(map(TaskName._make, family(self.fitted_on, depth)), setting)
+        return max(1, len(tasks))
+
+    def _with_test_rows(
+        self, rows: np.ndarray, name: TaskName, setting: Setting, draw: int
+    ) -> Task:
+        """Test on all of the other corpus's examples, whatever the sizes of its classes."""
+        assert self._tested
+        tested = classes(self.corpus, rows, name.sense)
+        if min(map(len, tested)) < MIN_PER_CLASS:
+            raise TooFewExamplesError(
+                f"too few examples of that label in {self._tested.name}: {class_sizes(tested)}"
+            )
+        fold = self.base.draw(name, setting, draw).folds[0]
+        if EVERY_PROTOCOL[setting.protocol].cross_fits:  # Every example is fitted on.
+            fold = replace(fold, part=np.where(fold.part == TEST, TRAIN, fold.part))
+        fold, y = fold.keep(fold.part != TEST), labels(tested)
+        joined = Fold(
+            rows=np.concatenate([fold.rows, *tested]),
+            y=np.concatenate([fold.y, y]),
+            part=np.concatenate([fold.part, np.full(len(y), TEST)]),
+        )
+        return Task((joined,), self.grouping(), first_test_row=len(self.fitted_on), name=name)

@@ -1,0 +1,155 @@
+"""A system is whatever scores a task's examples. Its fit is stored once, for every command."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from probe.code_digest import code_digest
+from probe.extraction.extractor import Extractor
+from probe.heads.lasso import FittedProbe, LassoHead, MeanProbe, mean_probe
+from probe.heads.stacking import FoldScores
+from probe.lasso.selection import Selection
+from probe.lasso.solver import Fit
+from probe.study.request import Request
+from probe.tasks.task import Task
+
+Stored = TypeVar("Stored", bound=FoldScores)
+
+
+class System(ABC, Generic[Stored]):
+    name: str
+    stored_as: type[Stored]
+
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+    @abstractmethod
+    def inputs(self) -> object:
+        """Give what its scores depend on, besides the task and its own module."""
+
+    @abstractmethod
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], Stored]:
+        """Compute its features for some tasks, and give the function that fits one of them."""
+
+    def obstacle(self, task: Task) -> str:
+        """Say what it lacks, if it cannot apply to a task."""
+        return ""
+
+    def reading_seconds(self, tasks: Sequence[Task]) -> float | None:
+        """Estimate how long a model has to read for it, if that is known and not nothing."""
+        return None
+
+    @property
+    def n_features(self) -> int | None:
+        """Give its rough cost in time and memory, or None if only one fit may run at a time."""
+        return self.request.study.folder.model.n_neurons
+
+    @property
+    def bytes_per_fit(self) -> int | None:
+        """Allow for three copies of the features, in float32."""
+        return self.n_features and 12 * self.n_features * len(self.request.dataset.corpus)
+
+    def fit(self, task: Task) -> Stored:
+        return self.fit_all([task])[task]
+
+    def fit_all(self, tasks: Sequence[Task]) -> dict[Task, Stored]:
+        """Give the scores by fold. Only what is not stored is fitted, the largest task first."""
+        by_size = sorted(tasks, key=lambda task: -len(task.folds[0].rows))
+        keys, n_bytes = {task: self.key(task) for task in by_size}, self.bytes_per_fit
+        fits = self.request.cache.complete(self.stored_as, keys, self.fitter, self.name, n_bytes)
+        return {task: fits[task] for task in tasks}
+
+    def is_stored(self, task: Task, *, in_any_case: bool = False) -> bool:
+        return bool(
+            self.request.cache.find(self.stored_as, self.key(task), in_any_case=in_any_case)
+        )
+
+    def key(self, task: Task) -> object:
+        return self._identity, task.digest
+
+    @cached_property
+    def _identity(self) -> object:
+        classes = (kind for kind in type(self).__mro__ if issubclass(kind, System))
+        return self.name, self.inputs(), code_digest(*classes, follows_imports=False)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ProbeFit(FoldScores):
+    """Of more than two classes, only the scores are kept."""
+
+    precision: str  # of the states
+    probes: list[Fit]  # by fold
+    notes: list[str]
+    mean: MeanProbe | None
+
+    @property
+    def n_active(self) -> list[int]:
+        return [len(probe.neurons) for probe in self.probes]
+
+    def on(self, X: np.ndarray) -> list[FittedProbe]:
+        """Give each fold's probe, to score rows of `X` with."""
+        return [
+            FittedProbe(X, Selection(*one))
+            for one in zip(self.probes, self.validation, strict=True)
+        ]
+
+
+class Probe(System[ProbeFit]):
+    """The lasso on the study's states, at the setting's read-out."""
+
+    name, stored_as = "lasso", ProbeFit
+
+    def __init__(self, request: Request, rows: Sequence[int] | None = None) -> None:
+        """The states are read for some `rows`, or else for the request's splits."""
+        super().__init__(request)
+        self._rows = rows
+
+    @property
+    def head(self) -> LassoHead:
+        return LassoHead(self._states[0], self.request.protocol)
+
+    def inputs(self) -> object:
+        texts = self.request.dataset.excerpts_digest(self.request.setting.span)
+        return model_inputs(self.request), texts, lasso_inputs(self.request)
+
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ProbeFit]:
+        head, precision = self.head, self._states[1]
+
+        def fit(task: Task) -> ProbeFit:
+            fitted = [head.fit(fold) for fold in task.folds]
+            probes = [probe for probe in fitted if isinstance(probe, FittedProbe)]
+            return ProbeFit(
+                **vars(FoldScores.of(fitted, task)),
+                precision=precision,
+                probes=[probe.selection.fit for probe in probes],
+                notes=[probe.selection.note for probe in probes],
+                mean=mean_probe(probes, task, head.protocol) if probes else None,
+            )
+
+        return fit
+
+    @cached_property
+    def _states(self) -> tuple[np.ndarray, str]:
+        return self.request.states(self._rows)
+
+
+def model_inputs(request: Request) -> object:
+    """Identify how a text becomes a vector."""
+    model, setting = request.study.folder.model, request.setting
+    return model.fingerprint, setting.state, setting.pool, setting.precision, code_digest(Extractor)
+
+
+def lasso_inputs(request: Request) -> object:
+    """Identify how a probe is fitted and scored."""
+    protocol = request.protocol
+    return protocol.name, code_digest(type(protocol), LassoHead, FoldScores)
+
+
+def rows_of(tasks: Sequence[Task]) -> list[int]:
+    return sorted({row for task in tasks for fold in task.folds for row in fold.rows.tolist()})
