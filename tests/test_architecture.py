@@ -10,8 +10,8 @@ from tests.helpers import ROOT
 
 # Data flows from left to right, and imports point only the other way.
 LAYERS = [
-    *["corpora", "models", "extraction", "lasso", "tasks", "heads", "evidence"],
-    *["results", "report", "study", "cli"],
+    *["corpora", "models", "extraction", "lasso", "tasks", "options", "heads", "stats"],
+    *["results", "report", "study", "analyses", "api", "cli"],
 ]
 
 
@@ -39,12 +39,11 @@ def imported(source, package):
 @pytest.mark.parametrize(
     "source",
     [
-        "import probe.api",
+        "import probe.study.request",
         "import probe.study as top",
-        "import probe\nprobe.open_run()",
+        "import probe\nprobe.study.request",
         "from probe import study",
-        "from probe import open_run",
-        "from probe.api import Run",
+        "from probe.study.request import Request",
         "from .. import study",
         "from ..study import run",
         "def later():\n    from probe.study import run",
@@ -56,8 +55,17 @@ def test_every_form_of_import_is_seen(source):
     assert max(map(rank, imported(source, "probe.lasso"))) == LAYERS.index("study")
 
 
+def test_a_public_name_has_the_rank_of_its_home():
+    assert max(map(rank, imported("from probe import open_run", "probe"))) == LAYERS.index("api")
+
+
+def test_the_statistics_need_no_torch():
+    code = "import sys, probe.stats.assess; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], cwd=ROOT, check=False).returncode == 0
+
+
 def test_imports_point_one_way():
-    assert {path.parent.name for path in ROOT.glob("probe/*/__init__.py")} == set(LAYERS)
+    assert {path.parent.name for path in ROOT.glob("probe/*/__init__.py")} == set(LAYERS) - {"api"}
     edges = set()
     for path in (ROOT / "probe").rglob("*.py"):
         name = ".".join(path.relative_to(ROOT).with_suffix("").parts)
