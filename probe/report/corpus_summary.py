@@ -59,8 +59,8 @@ def _notes(figures: Mapping[str, Any]) -> list[str]:
         sizes = ", ".join(f"{part} {size:,}" for part, size in figures["parts"].items())
         notes.append(f"Its own parts (--parts given): {sizes}")
     if published := figures.get("published"):
-        found = {kind: counts["rows"] for kind, counts in figures["types"].items()}
-        differing = [kind for kind, n in published["rows"].items() if found.get(kind, 0) != n]
+        n_rows = {kind: counts["rows"] for kind, counts in figures["types"].items()}
+        differing = [kind for kind, n in published["rows"].items() if n_rows.get(kind, 0) != n]
         verdict = f"differ for {', '.join(differing)} from" if differing else "equal"
         notes.append(f"The counts {verdict} those published for {published['edition']}.")
     return notes

@@ -139,19 +139,21 @@ def _survey(
         by_fold = []
         for fold, probe in zip(draw.folds, fitted, strict=True):
             index = len(counts)  # of this fold among those of all draws; it seeds the rotation
-            trial = StandardisedFold.of(head.X, fold, draw.grouping.documents)
-            by_fold.append(_curves(head, trial, probe, fold, draw, index, is_whole=number == 0))
-            counts.append(sparsity.count_at_equal_sizes(trial, head.protocol, rng))
+            standardised = StandardisedFold.of(head.X, fold, draw.grouping.documents)
+            by_fold.append(
+                _curves(head, standardised, probe, fold, draw, index, is_whole=number == 0)
+            )
+            counts.append(sparsity.count_at_equal_sizes(standardised, head.protocol, rng))
             if index == 0:
-                first = _first_fold(trial, by_fold[0], _strongest(probe, fold))
-            del trial
+                first = _first_fold(standardised, by_fold[0], _strongest(probe, fold))
+            del standardised
         curves.append((draw.test[1], by_fold))
     return _Survey(first, accuracies, curves, n_active, counts)
 
 
-def _first_fold(trial: StandardisedFold, curves: Curves, strongest: Sequence[int]) -> _FirstFold:
-    bits, best = online_code_bits(trial), sparsity.best_neuron(trial, curves.chosen[0])
-    return _FirstFold(bits, compression(trial, bits), best, location.rank_neurons(trial, strongest))
+def _first_fold(fold: StandardisedFold, curves: Curves, strongest: Sequence[int]) -> _FirstFold:
+    bits, best = online_code_bits(fold), sparsity.best_neuron(fold, curves.chosen[0])
+    return _FirstFold(bits, compression(fold, bits), best, location.rank_neurons(fold, strongest))
 
 
 def _count_and_locate(
@@ -168,14 +170,14 @@ def _count_and_locate(
     ks = [len(point.neurons) for point in survey.curves[0][1][0].chosen]
     random, votes, tops = [], [], []
     for fold, probe in zip(task.folds, probes, strict=True):
-        trial = StandardisedFold.of(head.X, fold, task.grouping.documents)
-        final = _as_finally_fitted(head, trial, fold, task)
+        standardised = StandardisedFold.of(head.X, fold, task.grouping.documents)
+        final = _as_finally_fitted(head, standardised, fold, task)
         random.append([[few_neurons.fit_on(final, order[:k]) for order in orders] for k in ks])
         del final
-        votes.append(location.vote(trial, location.N_SUBSAMPLES // len(task.folds), rng))
+        votes.append(location.vote(standardised, location.N_SUBSAMPLES // len(task.folds), rng))
         strongest = _strongest(probe, fold)[: location.N_TOP]
-        tops.append(location.with_duplicates(trial.train[0], strongest))
-        del trial
+        tops.append(location.with_duplicates(standardised.train[0], strongest))
+        del standardised
     without_tops = None
     if len(tops[0]) < n_neurons:
         without_tops = balanced_accuracy(_scores_without(head, task, tops), task.test[1])
@@ -188,7 +190,7 @@ def _count_and_locate(
 
 def _curves(
     head: LassoHead,
-    trial: StandardisedFold,
+    standardised: StandardisedFold,
     probe: FittedProbe,
     fold: Fold,
     task: Task,
@@ -196,13 +198,18 @@ def _curves(
     is_whole: bool,
 ) -> Curves:
     """Fit on chosen neurons and on rotated ones: a few, or if `is_whole` up to many."""
-    few = ks = few_neurons.sizes_of_few(trial.n_neurons)
+    few = ks = few_neurons.sizes_of_few(standardised.n_neurons)
     if is_whole:
         longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
-        n_train = min(len(own.take(TRAIN)[0]) for own in task.folds)
-        ks = few_neurons.powers_of_two(max(few[-1], min(trial.n_neurons, longest, n_train // 2)))
-    chosen, final = few_neurons.curve(trial, ks), _as_finally_fitted(head, trial, fold, task)
-    if final is not trial:  # Validation keeps the figures of the fits that had not seen it.
+        n_train = min(len(other.take(TRAIN)[0]) for other in task.folds)
+        ks = few_neurons.powers_of_two(
+            max(few[-1], min(standardised.n_neurons, longest, n_train // 2))
+        )
+    chosen, final = (
+        few_neurons.curve(standardised, ks),
+        _as_finally_fitted(head, standardised, fold, task),
+    )
+    if final is not standardised:  # Validation keeps the figures of the fits that had not seen it.
         pairs = zip(few_neurons.curve(final, ks), chosen, strict=True)
         chosen = [point._replace(validation=unseen.validation) for point, unseen in pairs]
     return Curves(
@@ -211,18 +218,18 @@ def _curves(
         few=few_neurons.choose_few(chosen[: len(few)]),
         probe=few_neurons.Point(
             probe.selection.fit.neurons,
-            balanced_accuracy(probe.selection.validation_scores, trial.validation[1]),
+            balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
             probe.scores(fold.take(TEST)[0]),
         ),
     )
 
 
 def _as_finally_fitted(
-    head: LassoHead, trial: StandardisedFold, fold: Fold, task: Task
+    head: LassoHead, standardised: StandardisedFold, fold: Fold, task: Task
 ) -> StandardisedFold:
     """Give a few neurons the rows that the whole probe has."""
     if not head.protocol.cross_fits:
-        return trial
+        return standardised
     return StandardisedFold.of(head.X, fold.with_validation_in_train(), task.grouping.documents)
 
 

@@ -49,7 +49,7 @@ class Scorer:
     ) -> None:
         self._gold, self._n_classes = gold, n_classes
         self._documents, self._seed = documents, seed
-        self._first = np.array([own[0] for own in gold])
+        self._first = np.array([labels[0] for labels in gold])
         is_commonest = self._first == np.bincount(self._first).argmax()
         self._bootstrap = DocumentBootstrap(is_commonest, documents, np.random.default_rng(seed))
 
@@ -85,30 +85,32 @@ class Scorer:
 
     def errors(self, chosen: np.ndarray, majority: np.ndarray, values: np.ndarray) -> list[Errors]:
         """Count the errors for each of the examples' `values`, beside those of the `majority`."""
-        is_wrong, is_majority_wrong = (self._charged(own) != own for own in (chosen, majority))
-        found = []
+        is_wrong, is_majority_wrong = (
+            self._charged(guess) != guess for guess in (chosen, majority)
+        )
+        errors = []
         for value in sorted(set(values)):
-            own = values == value
-            bootstrap = DocumentBootstrap.unlabelled(self._documents[own], self._seed)
-            rates = bootstrap.total(is_wrong[own]) / bootstrap.total(np.ones(own.sum()))
-            pairs = np.column_stack([self._first, chosen])[own & is_wrong]
+            in_group = values == value
+            bootstrap = DocumentBootstrap.unlabelled(self._documents[in_group], self._seed)
+            rates = bootstrap.total(is_wrong[in_group]) / bootstrap.total(np.ones(in_group.sum()))
+            pairs = np.column_stack([self._first, chosen])[in_group & is_wrong]
             kinds, counts = np.unique(pairs, axis=0, return_counts=True)
             commonest = [*kinds[counts.argmax()], counts.max()] if len(pairs) else []
-            found.append(
+            errors.append(
                 Errors(
                     value=value,
-                    n_test=int(own.sum()),
+                    n_test=int(in_group.sum()),
                     n_documents=bootstrap.n_documents,
                     n_wrong=len(pairs),
                     rate=bootstrap.proportion(rates),
-                    majority_rate=float(is_majority_wrong[own].mean()),
+                    majority_rate=float(is_majority_wrong[in_group].mean()),
                     commonest=list(map(int, commonest)),
                 )
             )
-        return found
+        return errors
 
     def _charged(self, chosen: np.ndarray) -> np.ndarray:
-        is_right = [label in own for label, own in zip(chosen.tolist(), self._gold, strict=True)]
+        is_right = [label in gold for label, gold in zip(chosen.tolist(), self._gold, strict=True)]
         return np.where(is_right, chosen, self._first)
 
     def _f1s(self, chosen: np.ndarray) -> np.ndarray:
@@ -117,8 +119,8 @@ class Scorer:
         for n in range(self._n_classes):
             hits = 2 * total((chosen == n) & (charged == n))
             sizes = total(chosen == n) + total(charged == n)
-            own = np.full(len(hits), hits[0] / max(sizes[0], 1))
-            rows.append(np.divide(hits, sizes, own, where=sizes > 0))
+            fallback = np.full(len(hits), hits[0] / max(sizes[0], 1))
+            rows.append(np.divide(hits, sizes, fallback, where=sizes > 0))
         return np.array(rows)
 
     def _macro(self, class_f1s: np.ndarray) -> np.ndarray:

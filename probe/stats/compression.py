@@ -14,22 +14,22 @@ from probe.stats.standardised import StandardisedFold
 _FIRST_BLOCK = 32
 
 
-def compression(trial: StandardisedFold, bits: float) -> float:
+def compression(fold: StandardisedFold, bits: float) -> float:
     """Divide what the train labels cost by their frequencies alone by what they cost in `bits`."""
-    y = trial.train[1]
+    y = fold.train[1]
     return len(y) * float(stats.entropy([y.sum(), (~y).sum()], base=2)) / bits
 
 
-def online_code_bits(trial: StandardisedFold) -> float:
+def online_code_bits(fold: StandardisedFold) -> float:
     """Count the bits that send the train labels, each block coded by a probe of all before it.
 
     Blocks double, documents are sent one after another, and the order is fixed, so that every
     control sends the same stream.
     """
     rng = np.random.default_rng(0)
-    document = np.unique(trial.train_groups, return_inverse=True)[1]
+    document = np.unique(fold.train_groups, return_inverse=True)[1]
     order = np.lexsort((rng.random(len(document)), rng.permutation(document.max() + 1)[document]))
-    X, y = trial.train[0][order], trial.train[1][order]
+    X, y = fold.train[0][order], fold.train[1][order]
     sent = min(_FIRST_BLOCK, len(y))
     bits = float(sent)  # With no probe yet, a label costs one bit.
     while sent < len(y):
@@ -37,7 +37,7 @@ def online_code_bits(trial: StandardisedFold) -> float:
         if y[:sent].all() or not y[:sent].any():
             bits += len(y[block])
         else:
-            fit = _best_coder((X[:sent], y[:sent]), trial.validation)
+            fit = _best_coder((X[:sent], y[:sent]), fold.validation)
             bits += _code_length(fit, (X[block], y[block]))
         sent *= 2
     return bits

@@ -45,18 +45,18 @@ def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def fit_on(trial: StandardisedFold, neurons: np.ndarray) -> Point:
+def fit_on(fold: StandardisedFold, neurons: np.ndarray) -> Point:
     """Fit on some neurons alone, with a penalty so light that it only keeps the weights finite."""
-    few = trial.restricted(neurons)
+    few = fold.restricted(neurons)
     fit = rough_solver(*few.train).fit(1.0)
     on_validation = balanced_accuracy(fit.scores(few.validation[0]), few.validation[1])
     return Point(neurons, on_validation, fit.scores(few.test[0]))
 
 
-def curve(trial: StandardisedFold, ks: Sequence[int]) -> list[Point]:
+def curve(fold: StandardisedFold, ks: Sequence[int]) -> list[Point]:
     """Fit on the first k neurons that forward selection takes, for each k."""
-    order = forward_selection(*trial.train, max(ks))
-    return [fit_on(trial, order[:k]) for k in ks]
+    order = forward_selection(*fold.train, max(ks))
+    return [fit_on(fold, order[:k]) for k in ks]
 
 
 def sizes_of_few(n_neurons: int) -> list[int]:

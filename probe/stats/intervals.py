@@ -154,8 +154,8 @@ class DocumentBootstrap:
         y, won = self._y, np.zeros(len(scores))
         n_pairs = np.where(y, np.bincount(groups, ~y)[groups], np.bincount(groups, y)[groups])
         for group in np.unique(groups[n_pairs > 0]):
-            own = np.flatnonzero(groups == group)
-            won[own] = pairs_won(scores[own], y[own])
+            members = np.flatnonzero(groups == group)
+            won[members] = pairs_won(scores[members], y[members])
         return won, n_pairs
 
     def _share_won(

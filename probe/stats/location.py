@@ -51,8 +51,8 @@ class Votes(NamedTuple):
     replicates: np.ndarray  # (n_neurons,) Its classes differ the same way on validation.
 
 
-def rank_neurons(trial: StandardisedFold, by_lasso: Sequence[int]) -> Rankings:
-    X, y = trial.train
+def rank_neurons(fold: StandardisedFold, by_lasso: Sequence[int]) -> Rankings:
+    X, y = fold.train
     information = mutual_information(X, y)
     tops = {
         "lasso": list(by_lasso[:N_TOP]),
@@ -68,12 +68,12 @@ def with_duplicates(X: np.ndarray, neurons: Sequence[int]) -> list[int]:
     return sorted({*neurons, *(other for n in neurons for other in near_duplicates(X, n))})
 
 
-def vote(trial: StandardisedFold, n_subsamples: int, rng: np.random.Generator) -> Votes:
+def vote(fold: StandardisedFold, n_subsamples: int, rng: np.random.Generator) -> Votes:
     """Run stability selection (Meinshausen and Bühlmann 2010) on halves of the documents.
 
     Each half votes for the first `N_TOP` neurons to become active on its lasso path.
     """
-    (X, y), groups = trial.train, trial.train_groups
+    (X, y), groups = fold.train, fold.train_groups
     documents, votes = np.unique(groups), np.zeros(X.shape[1])
     for _ in range(n_subsamples):
         rows = np.isin(groups, rng.permutation(documents)[: math.ceil(len(documents) / 2)])
@@ -84,7 +84,7 @@ def vote(trial: StandardisedFold, n_subsamples: int, rng: np.random.Generator) -
             if len(neurons := solver.fit(2.0**power).neurons) >= N_TOP:
                 break
         votes[neurons[:N_TOP]] += 1
-    return Votes(votes / n_subsamples, _replicates(trial))
+    return Votes(votes / n_subsamples, _replicates(fold))
 
 
 def summarise_location(
@@ -95,8 +95,8 @@ def summarise_location(
     accuracy_without: float | None,
 ) -> Location:
     """Join the folds. What must hold for a neuron must hold in most of them."""
-    frequency = np.mean([own.frequency for own in votes], axis=0)
-    replicates = np.mean([own.replicates for own in votes], axis=0) > 0.5
+    frequency = np.mean([fold.frequency for fold in votes], axis=0)
+    replicates = np.mean([fold.replicates for fold in votes], axis=0) > 0.5
     strength = np.zeros(len(frequency))
     strength[probe.neurons] = np.abs(probe.weights)
     strongest = np.lexsort((-strength, -frequency))
@@ -113,7 +113,7 @@ def summarise_location(
             for a, b in itertools.combinations(tops, 2)
         },
         information_gap=rankings.information_gap,
-        duplicates={str(neuron): found for neuron, found in rankings.duplicates.items() if found},
+        duplicates={str(neuron): twins for neuron, twins in rankings.duplicates.items() if twins},
         removed=removed,
         accuracy_without=accuracy_without,
     )
@@ -125,8 +125,8 @@ def mutual_information(X: np.ndarray, y: np.ndarray) -> np.ndarray:
     for start in range(0, X.shape[1], 64):  # Rows of a small transposed block sort quickly.
         block = np.ascontiguousarray(X[:, start : start + 64].T)
         edges = np.quantile(np.sort(block), shares, axis=1).T
-        for neuron, (values, own) in enumerate(zip(block, edges, strict=True), start):
-            bins = np.searchsorted(own, values)
+        for neuron, (values, cuts) in enumerate(zip(block, edges, strict=True), start):
+            bins = np.searchsorted(cuts, values)
             joint = np.bincount(2 * bins + y, minlength=2 * _N_BINS).reshape(-1, 2) / len(y)
             expected = np.outer(joint.sum(axis=1), joint.sum(axis=0))
             information[neuron] = rel_entr(joint, expected).sum()
@@ -149,11 +149,11 @@ def _top(scores: np.ndarray) -> list[int]:
     return np.argsort(-scores, kind="stable")[:N_TOP].tolist()
 
 
-def _replicates(trial: StandardisedFold) -> np.ndarray:
+def _replicates(fold: StandardisedFold) -> np.ndarray:
     """Mark the neurons whose classes differ the same way on validation as on train.
 
     Subsamples share the train part's accidents. They also like neurons that only cancel noise.
     """
-    X, y = trial.validation
+    X, y = fold.validation
     error = np.sqrt(X[y].var(axis=0) / y.sum() + X[~y].var(axis=0) / (~y).sum())
-    return _mean_difference(X, y) * np.sign(_mean_difference(*trial.train)) > _REPLICATION_Z * error
+    return _mean_difference(X, y) * np.sign(_mean_difference(*fold.train)) > _REPLICATION_Z * error

@@ -13,15 +13,15 @@ from probe.stats.standardised import StandardisedFold, root_mean_square
 _N_ROUNDS = 2  # One round would give every direction almost the same share of a neuron.
 
 
-def rotated(trial: StandardisedFold, seed: int, *, fast: bool) -> StandardisedFold:
+def rotated(fold: StandardisedFold, seed: int, *, fast: bool) -> StandardisedFold:
     """Turn the standardised states, and standardise them again.
 
     A `fast` rotation needs no matrix. The dense one is what the strict protocol is defined by.
     """
     if fast:
-        turned = trial.transformed(lambda X: signs_and_cosines(X, seed))
+        turned = fold.transformed(lambda X: signs_and_cosines(X, seed))
     else:
-        turned = trial.transformed(lambda X: X @ _dense_rotation(trial.n_neurons, seed))
+        turned = fold.transformed(lambda X: X @ _dense_rotation(fold.n_neurons, seed))
     scale = np.maximum(root_mean_square(turned.train[0]), 1e-6).astype(np.float32)
     for X, _ in (turned.train, turned.validation, turned.test):
         np.divide(X, scale, out=X)

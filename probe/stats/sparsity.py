@@ -70,10 +70,10 @@ _Pick = Callable[[Curves], Point]
 
 
 def count_at_equal_sizes(
-    trial: StandardisedFold, protocol: Protocol, rng: np.random.Generator
+    fold: StandardisedFold, protocol: Protocol, rng: np.random.Generator
 ) -> dict[int, int]:
     """Count active neurons on balanced samples of the train part, since counts grow with data."""
-    (X, y), (held_out, labels) = trial.train, trial.validation
+    (X, y), (held_out, labels) = fold.train, fold.validation
     classes = [rng.permutation(np.flatnonzero(side)) for side in (y, ~y)]
     counts = {}
     for size in EQUAL_TRAIN_SIZES:
@@ -89,9 +89,9 @@ def count_at_equal_sizes(
     return counts
 
 
-def best_neuron(trial: StandardisedFold, point: Point) -> BestNeuron:
+def best_neuron(fold: StandardisedFold, point: Point) -> BestNeuron:
     neuron = int(point.neurons[0])
-    values, y = trial.test[0][:, neuron].astype(np.float64), trial.test[1]
+    values, y = fold.test[0][:, neuron].astype(np.float64), fold.test[1]
     edges = np.histogram_bin_edges(values, _N_BINS)
     positives, negatives = (np.histogram(values[side], edges)[0].tolist() for side in (y, ~y))
     is_right = (point.test_scores > 0) == y
@@ -136,13 +136,13 @@ def summarise_sparsity(
             for n in places
         ],
     }
-    bands = {name: [bootstrap.balanced(values) for values in own] for name, own in curves.items()}
+    bands = {name: [bootstrap.balanced(values) for values in line] for name, line in curves.items()}
     ks = [len(point.neurons) for point in folds[0].chosen]
     on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
     least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
 
     def over_draws(pick: _Pick) -> float:
-        return fmean(balanced_accuracy(pooled(map(pick, own)), y) for y, own in draws)
+        return fmean(balanced_accuracy(pooled(map(pick, by_fold)), y) for y, by_fold in draws)
 
     def gap(first: _Pick, second: _Pick) -> Estimate:
         single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
@@ -150,9 +150,9 @@ def summarise_sparsity(
         return Estimate(value, value - half, value + half)
 
     by_size = {
-        str(size): [found[size] for found in counts]
+        str(size): [fold_counts[size] for fold_counts in counts]
         for size in EQUAL_TRAIN_SIZES
-        if all(size in found for found in counts)
+        if all(size in fold_counts for fold_counts in counts)
     }
     return Sparsity(
         ks=ks,
@@ -161,14 +161,14 @@ def summarise_sparsity(
         random=[estimate.value for estimate in bands["random"]],
         least_k=None if least is None else ks[least],
         best=replace(best, accuracy=bands["chosen"][0].value) if len(folds) > 1 else best,
-        few_k=[2**fold.few for _, own_folds in draws for fold in own_folds],
+        few_k=[2**fold.few for _, by_fold in draws for fold in by_fold],
         few_accuracy=over_draws(Curves.few_chosen),
         few_rotated_accuracy=over_draws(Curves.few_rotated),
         advantage=gap(Curves.few_chosen, Curves.few_rotated),
         shortfall=gap(lambda fold: fold.probe, Curves.few_chosen),
         counts_by_size=by_size,
-        count_means={size: fmean(found) for size, found in by_size.items()},
-        count_sds={size: spread(found) for size, found in by_size.items()},
+        count_means={size: fmean(by_fold) for size, by_fold in by_size.items()},
+        count_sds={size: spread(by_fold) for size, by_fold in by_size.items()},
         bands=bands,
         n_active=list(n_active),
     )

@@ -31,7 +31,7 @@ class StandardisedFold:
         scale = np.where(scale > 0, scale, np.inf).astype(X.dtype)  # A constant column becomes 0.
         for states, _ in parts:
             np.divide(states, scale, out=states)
-        train, validation, test = ((own.astype(np.float32, copy=False), y) for own, y in parts)
+        train, validation, test = ((part.astype(np.float32, copy=False), y) for part, y in parts)
         return cls(train, validation, test, groups[fold.take(TRAIN)[0]])
 
     @property

@@ -38,30 +38,30 @@ def decide(
     presence: Presence, sparsity: Sparsity, n_neurons: int, tests_every_row: bool
 ) -> Decision:
     """Give the verdict, with a sentence that quotes the figures which decide it."""
-    found = _figures(presence, tests_every_row)
+    figures = _figures(presence, tests_every_row)
     advice = "" if tests_every_row else _TRY_CROSSFIT
     if presence.shared_documents:
         leak = f"{presence.shared_documents:.0%} of the test examples share a document with train"
         remedy = "Keep each document in one part, and give different ones different names."
-        return Decision("inconclusive", f"{found}, but {leak}. {remedy}")
+        return Decision("inconclusive", f"{figures}, but {leak}. {remedy}")
     if not is_present(presence):
         if doubt := _why_not_absent(presence):
-            return Decision("inconclusive", f"{found}, {doubt}.{advice}")
-        return Decision("absent", f"{found}, and cannot be told from chance.")
+            return Decision("inconclusive", f"{figures}, {doubt}.{advice}")
+        return Decision("absent", f"{figures}, and cannot be told from chance.")
 
     k, few = median_low(sparsity.few_k), sparsity.few_accuracy
     turned = sparsity.few_rotated_accuracy
     neurons = "the best neuron reaches" if k == 1 else f"the best {k} neurons reach"
-    both = f"{found}; {neurons} {few:.0%}, and as many arbitrary directions {turned:.0%}"
+    both = f"{figures}; {neurons} {few:.0%}, and as many arbitrary directions {turned:.0%}"
     unsure = Decision("distributed", f"{both}. The data cannot tell whether few suffice.")
     shortfall = sparsity.shortfall or Estimate(0, -1, 1)
     if not _keeps(few, presence.draws_mean, SUFFICIENT_SHARE):
-        too_low = Decision("distributed", f"{found}, but {neurons} only {few:.0%}.", MANY_NEEDED)
+        too_low = Decision("distributed", f"{figures}, but {neurons} only {few:.0%}.", MANY_NEEDED)
         return too_low if shortfall.low > 0 else unsure
     if _keeps(turned, few, SUFFICIENT_SHARE):
         if n_neurons < LEAST_NEURONS:
             too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
-            return Decision("inconclusive", f"{found}, but {too_narrow}.")
+            return Decision("inconclusive", f"{figures}, but {too_narrow}.")
         at_worst = presence.draws_mean - shortfall.high
         if not _keeps(at_worst, presence.draws_mean, SURE_SHARE):
             return unsure

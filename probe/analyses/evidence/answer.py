@@ -76,8 +76,8 @@ def as_text(results: Results) -> str:
     columns += [Column("Accuracy", "{accuracy:.0%}"), *_QUESTIONS]
     chart = Table("", "", answer.rows, columns, answer.notes, words=bars)
     lines = (
-        textwrap.fill(printable(own), _LINE_LENGTH, initial_indent="- ", subsequent_indent="  ")
-        for own in findings(results)
+        textwrap.fill(printable(finding), _LINE_LENGTH, initial_indent="- ", subsequent_indent="  ")
+        for finding in findings(results)
     )
     return "\n".join(["The answer", *lines, chart.to_text(), *_hint(results)])
 
@@ -88,7 +88,7 @@ def heat_maps(results: Results) -> Iterator[HeatMaps]:
             best = r.sparsity.best
             title = f"Neuron {best.neuron}, which alone tells an {r.sense} at {best.accuracy:.0%}"
             sections = [
-                (f"Its {state} state", own.as_trace()) for state, own in r.heat_maps.items()
+                (f"Its {state} state", snippet.as_trace()) for state, snippet in r.heat_maps.items()
             ]
             yield HeatMaps(title, sections, quotes_corpus=False)
 
@@ -122,7 +122,7 @@ def draw(records: _Records) -> Figure:
         ax.axvline(nothing, color="black", linewidth=0.6)
     for ax in (there, few):
         style.in_percent(ax.xaxis)
-    handles, labels = (own[2::-1] for own in few.get_legend_handles_labels())
+    handles, labels = (entries[2::-1] for entries in few.get_legend_handles_labels())
     figure.legend(handles, labels, loc="outside lower right", ncols=3, frameon=False, fontsize=8)
     return figure
 
@@ -134,22 +134,22 @@ def figures(results: Results) -> Iterator[Drawing]:
 
 def _hint(results: Results) -> list[str]:
     """Give the command that explains the first neurons found, where there is one."""
-    found = next((r for r in shown(results) if r.verdict == "localized"), None)
-    if not found or results.study.model.features or results.setting.test_name:
+    localized = next((r for r in shown(results) if r.verdict == "localized"), None)
+    if not localized or results.study.model.features or results.setting.test_name:
         return []
-    split = None if found.is_reference else found.split
-    words = spell("explain", results.setting, sense=found.sense, split=split)
+    split = None if localized.is_reference else localized.split
+    words = spell("explain", results.setting, sense=localized.sense, split=split)
     command = shlex.join(["probe", *words])
     return [f"To look inside what was found:\n  {printable(command)}"]
 
 
 def _overall(records: _Records) -> str:
-    def count(found: Sequence[object]) -> str:
-        return str(sum(map(bool, found)) or "none")
+    def count(answers: Sequence[object]) -> str:
+        return str(sum(map(bool, answers)) or "none")
 
     there, beyond = [r.is_there for r in records], [r.is_beyond_surface for r in records]
     sentences = [f"A probe can read the sense in {count(there)} of {len(records)} tasks."]
-    if any(own is not None for own in beyond):
+    if any(is_beyond is not None for is_beyond in beyond):
         sentences.append(
             f"The model is shown to go beyond the surface ({_SURFACE}) in {count(beyond)}."
         )

@@ -90,7 +90,7 @@ _FIGURES = {
 
 def figures(results: Results) -> Iterator[Drawing]:
     fitted = [result for result in results.of(EvidenceResult) if result.presence]
-    for split, found in by_split(fitted).items():
+    for split, records in by_split(fitted).items():
         for name, (caption, plot) in _FIGURES.items():
-            draw = partial(style.grid, plot, 2 if len(found) == 4 else 3)
-            yield Drawing(f"{name}-{split}", caption, found, draw)
+            draw = partial(style.grid, plot, 2 if len(records) == 4 else 3)
+            yield Drawing(f"{name}-{split}", caption, records, draw)

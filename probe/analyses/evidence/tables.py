@@ -52,13 +52,13 @@ def presence(results: _Assessed) -> Table:
     plain = ("p", "p_corrected", "compression", "code_bits", "C", "n_train", "n_test")
     rows = [
         pick(r, "sense", "split")
-        | flat("accuracy", found.accuracy)
-        | flat("auc", found.auc)
-        | pick(found, "draws_mean", "draws_sd", *plain, "n_test_documents")
-        | flat("auc_within_documents", found.auc_within_documents)
-        | measured(found, "majority", "shared_documents", "n_repeated", "n_tasks")
+        | flat("accuracy", detection.accuracy)
+        | flat("auc", detection.auc)
+        | pick(detection, "draws_mean", "draws_sd", *plain, "n_test_documents")
+        | flat("auc_within_documents", detection.auc_within_documents)
+        | measured(detection, "majority", "shared_documents", "n_repeated", "n_tasks")
         for r in results
-        if (found := r.presence)
+        if (detection := r.presence)
     ]
     has_draws = any(row["draws_sd"] is not None for row in rows)
     columns = [
@@ -133,10 +133,10 @@ def columns_alone(results: _Assessed) -> Table:
     rows = [
         pick(result, "sense", "split")
         | {"column": name}
-        | flat("auc_alone", found.auc_alone)
-        | flat("auc_within", found.auc_within)
+        | flat("auc_alone", column.auc_alone)
+        | flat("auc_within", column.auc_within)
         for result in results
-        for name, found in result.breakdowns.items()
+        for name, column in result.breakdowns.items()
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -156,8 +156,8 @@ def breakdown(results: _Assessed) -> Table:
         | flat("accuracy", group.accuracy)
         | flat("auc", group.auc)
         for result in results
-        for name, found in result.breakdowns.items()
-        for group in found.groups
+        for name, column in result.breakdowns.items()
+        for group in column.groups
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -169,7 +169,9 @@ def breakdown(results: _Assessed) -> Table:
         with_interval("AUC", "auc", ".2f"),
     ]
     title = "The probe on each value of a column (intervals are not corrected for their number)"
-    is_long = any(len(own.groups) > MOST_VALUES for r in results for own in r.breakdowns.values())
+    is_long = any(
+        len(column.groups) > MOST_VALUES for r in results for column in r.breakdowns.values()
+    )
     return Table(
         "evidence-breakdown", title, rows, columns, quotes_corpus=True, is_for_files_only=is_long
     )
@@ -178,14 +180,17 @@ def breakdown(results: _Assessed) -> Table:
 def sparsity(results: _Assessed) -> Table:
     rows = []
     for result in results:
-        if found := result.sparsity:
+        if how_few := result.sparsity:
             row = pick(result, "sense", "split")
-            row |= pick(found, "least_k", "few_accuracy", "few_rotated_accuracy")
-            row |= {"best_neuron": found.best.neuron, "best_accuracy": found.best.accuracy}
-            for size, mean in found.count_means.items():
-                row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": found.count_sds[size]}
-            if found.n_active:
-                row |= {"fewest_active": min(found.n_active), "most_active": max(found.n_active)}
+            row |= pick(how_few, "least_k", "few_accuracy", "few_rotated_accuracy")
+            row |= {"best_neuron": how_few.best.neuron, "best_accuracy": how_few.best.accuracy}
+            for size, mean in how_few.count_means.items():
+                row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": how_few.count_sds[size]}
+            if how_few.n_active:
+                row |= {
+                    "fewest_active": min(how_few.n_active),
+                    "most_active": max(how_few.n_active),
+                }
             rows.append(row)
     columns = [
         *SENSE_AND_SPLIT,
@@ -215,14 +220,14 @@ def location(results: _Assessed) -> Table:
     rows = [
         pick(result, "sense", "split")
         | {
-            "stable": _spaced(found.stable),
-            "ranking_overlap": ", ".join(map(str, found.ranking_overlap.values())),
-            "n_duplicates": len(found.removed) - len(found.rankings["lasso"]),
-            "accuracy_without": found.accuracy_without,
+            "stable": _spaced(where.stable),
+            "ranking_overlap": ", ".join(map(str, where.ranking_overlap.values())),
+            "n_duplicates": len(where.removed) - len(where.rankings["lasso"]),
+            "accuracy_without": where.accuracy_without,
         }
-        | {f"top_by_{how.replace(' ', '_')}": _spaced(top) for how, top in found.rankings.items()}
+        | {f"top_by_{how.replace(' ', '_')}": _spaced(top) for how, top in where.rankings.items()}
         for result in results
-        if (found := result.location)
+        if (where := result.location)
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -236,7 +241,7 @@ def location(results: _Assessed) -> Table:
         "If accuracy holds up without the lasso's top ten, other neurons have the sense too.",
     ]
     shared = [result.location.ranking_overlap.values() for result in results if result.location]
-    words = [{"fewest_shared": min(own), "most_shared": max(own)} for own in shared]
+    words = [{"fewest_shared": min(sizes), "most_shared": max(sizes)} for sizes in shared]
     return Table("evidence-neurons", "Which neurons?", rows, columns, notes, words=words)
 
 
@@ -295,15 +300,15 @@ def _verdict(result: EvidenceResult) -> Row:
     """Give the verdict beside the figures that its reason quotes."""
     row = pick(result, "sense", "split", "verdict")
     row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
-    found, few = result.presence, result.sparsity
-    if not found or not few or found.n_tasks is None:  # Release 0.1.0 stored no more.
+    detection, few = result.presence, result.sparsity
+    if not detection or not few or detection.n_tasks is None:  # Release 0.1.0 stored no more.
         return row
     necessary = {True: "yes", False: "no", None: "cannot tell"}[result.necessary]
     return (
         row
         | {"kind": result.kind, "necessary": necessary if result.accuracy_without_few else None}
-        | flat("accuracy", found.accuracy)
-        | pick(found, "p_corrected")
+        | flat("accuracy", detection.accuracy)
+        | pick(detection, "p_corrected")
         | pick(few, "few_accuracy", "few_rotated_accuracy")
         | flat("advantage", few.advantage)
         | flat("shortfall", few.shortfall)

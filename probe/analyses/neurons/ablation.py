@@ -66,7 +66,7 @@ def ablate(
     order = rng.permutation(network.n_neurons).tolist()
     rivals = {neuron: [n for n in order if n != neuron][:n_random] for neuron in neurons}
     intact = read(network, texts, read_out, {})
-    wanted = dict.fromkeys([*neurons, *(n for own in rivals.values() for n in own)])
+    wanted = dict.fromkeys([*neurons, *(n for others in rivals.values() for n in others)])
     held = {
         n: read(network, texts, read_out, {n: float(intact.means[n])})
         for n in tqdm(wanted, "Holding neurons", delay=2, leave=False)
@@ -76,23 +76,25 @@ def ablate(
     any_task, _ = next(iter(probes.values()))
     bootstrap = DocumentBootstrap.unlabelled(any_task.grouping.clusters[list(passages)], seed)
     size = bootstrap.total(n_bytes)
-    bits = {n: bootstrap.total(own.bits) / size for n, own in [(None, intact), *held.items()]}
+    bits = {
+        n: bootstrap.total(reading.bits) / size for n, reading in [(None, intact), *held.items()]
+    }
     aucs = {}
     for sense, (task, fitted) in probes.items():
         is_read = np.isin(task.test[0], list(passages))
         if len(set(task.test[1][is_read])) == 2:
-            own_bootstrap = DocumentBootstrap.of(task, seed, is_read)
+            task_bootstrap = DocumentBootstrap.of(task, seed, is_read)
             by_neuron = {
-                n: own_bootstrap.aucs(_scores(own.features, list(passages), task, fitted))
-                for n, own in [(None, intact), *held.items()]
+                n: task_bootstrap.aucs(_scores(reading.features, list(passages), task, fitted))
+                for n, reading in [(None, intact), *held.items()]
             }
-            aucs[sense] = own_bootstrap, by_neuron
+            aucs[sense] = task_bootstrap, by_neuron
     return [
         Ablation(
             n_relations=len(passages),
             held_at=float(intact.means[n]),
             bits_per_byte=_damage(bootstrap, bits, n, rivals[n], +1) if network.predicts else None,
-            aucs={sense: _damage(*own, n, rivals[n], -1) for sense, own in aucs.items()},
+            aucs={sense: _damage(*measure, n, rivals[n], -1) for sense, measure in aucs.items()},
         )
         for n in neurons
     ]
@@ -106,9 +108,9 @@ def read(
     order = np.argsort([len(passage.data) for passage in passages], kind="stable")
     batches = np.array_split(order, math.ceil(len(order) / _READ_TOGETHER))
     parts = [
-        _read_batch(network, [passages[n] for n in own], read_out, steering) for own in batches
+        _read_batch(network, [passages[n] for n in batch], read_out, steering) for batch in batches
     ]
-    features, nats, sums = (torch.cat(own).cpu().numpy() for own in zip(*parts, strict=True))
+    features, nats, sums = (torch.cat(pieces).cpu().numpy() for pieces in zip(*parts, strict=True))
     n_symbols = sum(len(passage.data) for passage in passages) / network.alphabet.dtype.itemsize
     back = np.argsort(order)
     return Reading(features[back], nats[back] / math.log(2), sums.sum(axis=0) / n_symbols)
@@ -151,7 +153,7 @@ def _scores(
     place = {row: n for n, row in enumerate(rows)}
     by_fold = ([place[row] for row in fold.take(TEST)[0] if row in place] for fold in task.folds)
     pairs = zip(probes, by_fold, strict=True)
-    return np.concatenate([probe.scores(features[own]) for probe, own in pairs])
+    return np.concatenate([probe.scores(features[places]) for probe, places in pairs])
 
 
 def _damage(
@@ -165,5 +167,5 @@ def _damage(
     intact = resampled[None]
     change = bootstrap.difference(resampled[neuron], intact)
     random = [float(resampled[rival][0] - intact[0]) for rival in rivals]
-    n_as_bad = sum(worse * own >= worse * change.value for own in random)
+    n_as_bad = sum(worse * by_rival >= worse * change.value for by_rival in random)
     return Damage(float(intact[0]), change, random, (1 + n_as_bad) / (1 + len(random)))

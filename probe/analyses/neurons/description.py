@@ -56,12 +56,12 @@ def histograms(values: np.ndarray, members: Mapping[str, np.ndarray]) -> list[Hi
     return [
         Histogram(
             sense,
-            np.histogram(values[own], bin_edges(values))[0].tolist(),
-            float(values[own].mean()),
-            None if own.all() else auc(values, own),
+            np.histogram(values[has_sense], bin_edges(values))[0].tolist(),
+            float(values[has_sense].mean()),
+            None if has_sense.all() else auc(values, has_sense),
         )
-        for sense, own in members.items()
-        if own.any()
+        for sense, has_sense in members.items()
+        if has_sense.any()
     ]
 
 
@@ -70,8 +70,8 @@ def nearest(X: np.ndarray, neurons: Sequence[int]) -> list[list[Neighbour]]:
     centred = X - X.mean(axis=0, dtype=np.float64).astype(X.dtype)
     norms = np.linalg.norm(centred, axis=0)
     centred /= np.where(norms > 0, norms, 1)
-    found = []
+    neighbours = []
     for neuron, r in zip(neurons, centred[:, list(neurons)].T @ centred, strict=True):
         others = [n for n in np.argsort(-np.abs(r), kind="stable").tolist() if n != neuron]
-        found.append([Neighbour(n, float(r[n])) for n in others[:_N_NEAREST]])
-    return found
+        neighbours.append([Neighbour(n, float(r[n])) for n in others[:_N_NEAREST]])
+    return neighbours

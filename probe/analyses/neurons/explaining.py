@@ -93,25 +93,29 @@ def describe(request: Request, neurons: Sequence[int], most: int | None) -> list
     genres = np.array(columns.values(corpus, "genre"))
 
     X = request.states()[0][rows]
-    texts = [_behind(own, setting.pool) for own in dataset.excerpts(rows, setting.span).values()]
+    texts = [
+        _behind(excerpt, setting.pool) for excerpt in dataset.excerpts(rows, setting.span).values()
+    ]
     by_relation = variance.of_relations(texts, genres[rows], documents[rows], X[:, neurons])
-    own_senses = [set(map(top_level, corpus[row].senses)) for row in rows]
-    members = {s: np.array([s in own for own in own_senses]) for s in top_level_senses(corpus)}
+    row_senses = [set(map(top_level, corpus[row].senses)) for row in rows]
+    members = {
+        s: np.array([s in senses for senses in row_senses]) for s in top_level_senses(corpus)
+    }
 
     sample = sorted(task_rng(setting.seed, "traced").permutation(rows)[:most].tolist())
     read = follow_neurons(extractor, [corpus[row].text for row in sample], neurons, setting.state)
     traced = [row for row, (text, _) in zip(sample, read, strict=True) if text]
-    cleaned, values = [text for text, _ in read if text], [own for text, own in read if text]
+    cleaned, values = [text for text, _ in read if text], [trace for text, trace in read if text]
     is_backward = extractor.checkpoint.network.direction == "backward"
     by_character = variance.of_characters(
         cleaned, genres[traced], documents[traced], values, is_backward
     )
 
-    found = []
+    descriptions = []
     for n, nearest in enumerate(description.nearest(X, neurons)):
-        responses = Responses(traced, cleaned, [own[:, n] for own in values], is_backward)
+        responses = Responses(traced, cleaned, [trace[:, n] for trace in values], is_backward)
         (rises, falls), features = responses.jumps(), X[:, neurons[n]]
-        found.append(
+        descriptions.append(
             Description(
                 neuron=neurons[n],
                 label=Direction.of_neuron(extractor.checkpoint, neurons[n]).label,
@@ -128,7 +132,7 @@ def describe(request: Request, neurons: Sequence[int], most: int | None) -> list
                 nearest=nearest,
             )
         )
-    return found
+    return descriptions
 
 
 def _request(study: Study, options: Options) -> Request:

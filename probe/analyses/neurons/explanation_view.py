@@ -36,38 +36,40 @@ _N_NAMED_WORDS = 5
 _N_CONTEXTS_OF_TOP = 3  # from each end
 
 
-def heat_maps(own: Description, n_contexts: int = N_CONTEXTS) -> HeatMaps:
-    ends = {"High": own.highest[:n_contexts], "Low": own.lowest[:n_contexts]}
+def heat_maps(neuron: Description, n_contexts: int = N_CONTEXTS) -> HeatMaps:
+    ends = {"High": neuron.highest[:n_contexts], "Low": neuron.lowest[:n_contexts]}
     sections = [
         (f"{end}, {context.value:+.3g}, in row {context.row}", context.snippet.as_trace())
         for end, contexts in ends.items()
         for context in contexts
     ]
-    return HeatMaps(f"{own.label}, where it is highest and lowest in {_traced(own)}", sections)
+    return HeatMaps(
+        f"{neuron.label}, where it is highest and lowest in {_traced(neuron)}", sections
+    )
 
 
-def words_sentence(own: Description) -> str:
+def words_sentence(neuron: Description) -> str:
     """Name the words where it jumps. Unlike the other sentences, this one quotes the corpus."""
 
     def spelled(jumps: Sequence[Jump]) -> str:
         words = [f"{jump.word} ({jump.change:+.2f})" for jump in jumps[:_N_NAMED_WORDS]]
         return ", ".join(words) or "no common word"
 
-    return f"It rises most at: {spelled(own.rises)}. It falls most at: {spelled(own.falls)}."
+    return f"It rises most at: {spelled(neuron.rises)}. It falls most at: {spelled(neuron.falls)}."
 
 
-def sentences(own: Description) -> Iterator[str]:
-    for where, shares in _levels(own).items():
+def sentences(neuron: Description) -> Iterator[str]:
+    for where, shares in _levels(neuron).items():
         if single := {name: share for name, share in shares.items() if name != TOGETHER}:
             largest = max(single, key=single.__getitem__)
             alone = f", and {largest} alone {single[largest]:.0%}" if len(single) > 1 else ""
             verb = "explain" if len(single) > 1 else "explains"
             share = f"{shares[TOGETHER]:.0%} of its variance {where.lower()}"
             yield f"{listed(single).capitalize()} {verb} {share}{alone}."
-    if copies := _copies(own):
+    if copies := _copies(neuron):
         yield f"Its near-copies are {listed(map(str, copies))}."
-    elif own.nearest:
-        first = own.nearest[0]
+    elif neuron.nearest:
+        first = neuron.nearest[0]
         yield f"It has no near-copy: the closest is neuron {first.neuron} (r = {first.r:.2f})."
 
 
@@ -103,10 +105,10 @@ def summary_rows(records: _Records) -> list[Row]:
 
 def contexts(records: _Records) -> Table:
     rows = [
-        _key(r) | {"end": end} | pick(own, "value", "row") | {"context": _marked(own)}
+        _key(r) | {"end": end} | pick(context, "value", "row") | {"context": _marked(context)}
         for r in records
-        for end, found in (("highest", r.highest), ("lowest", r.lowest))
-        for own in found
+        for end, extremes in (("highest", r.highest), ("lowest", r.lowest))
+        for context in extremes
     ]
     columns = [
         _NEURON,
@@ -135,9 +137,11 @@ def words(records: _Records) -> Table:
 
 def senses(records: _Records) -> Table:
     rows = [
-        _key(r) | {"label": own.sense, "n_relations": sum(own.counts)} | pick(own, "mean", "auc")
+        _key(r)
+        | {"label": sense.sense, "n_relations": sum(sense.counts)}
+        | pick(sense, "mean", "auc")
         for r in records
-        for own in r.histograms
+        for sense in r.histograms
     ]
     columns = [
         _NEURON,
@@ -165,7 +169,7 @@ def variance(records: _Records) -> Table:
 
 
 def copies(records: _Records) -> Table:
-    rows = [_key(r) | {"other": own.neuron, "r": own.r} for r in records for own in r.nearest]
+    rows = [_key(r) | {"other": other.neuron, "r": other.r} for r in records for other in r.nearest]
     columns = [_NEURON, Column("Other neuron", "{other}"), Column("Correlation", "{r:+.2f}")]
     notes = [f"Over relations. A near-copy has {DUPLICATE_CORRELATION} or more, of either sign."]
     return Table("explain-copies", "Which neurons are most like it?", rows, columns, notes)
@@ -175,13 +179,13 @@ def ablation(records: _Records) -> Table:
     rows = [
         _key(r)
         | pick(r.ablation, "n_relations", "held_at")
-        | {"measure": name, "intact": own.intact}
-        | flat("change", own.change)
-        | {"random_median": median(own.random), "p": own.p}
-        | {"random_least": min(own.random), "random_most": max(own.random)}
+        | {"measure": name, "intact": damage.intact}
+        | flat("change", damage.change)
+        | {"random_median": median(damage.random), "p": damage.p}
+        | {"random_least": min(damage.random), "random_most": max(damage.random)}
         for r in records
-        for name, own in _damages(r).items()
-        if own.random
+        for name, damage in _damages(r).items()
+        if damage.random
     ]
     columns = [
         _NEURON,
@@ -204,15 +208,15 @@ def tables(results: Results) -> list[Table]:
     return [build(results.of(Explanation)) for build in builders]
 
 
-def plot_histograms(own: Description, ax: Axes) -> Axes:
+def plot_histograms(neuron: Description, ax: Axes) -> Axes:
     """Draw the neuron's read-out for each sense, or for the commonest if colours run out."""
-    common = sorted(own.histograms, key=lambda one: -sum(one.counts))[: len(style.COLOURS)]
-    shown = [histogram for histogram in own.histograms if histogram in common]
+    common = sorted(neuron.histograms, key=lambda sense: -sum(sense.counts))[: len(style.COLOURS)]
+    shown = [histogram for histogram in neuron.histograms if histogram in common]
     for histogram, colour in zip(shown, style.COLOURS, strict=False):
         shares = np.divide(histogram.counts, sum(histogram.counts))
-        ax.stairs(shares, own.edges, color=colour, lw=1.4, label=style.literal(histogram.sense))
+        ax.stairs(shares, neuron.edges, color=colour, lw=1.4, label=style.literal(histogram.sense))
     style.in_percent(ax.yaxis)
-    style.label(ax, own.label, "Value", "Share of the sense's relations")
+    style.label(ax, neuron.label, "Value", "Share of the sense's relations")
     style.legend(ax)
     return ax
 
@@ -239,9 +243,10 @@ def _harm(record: Explanation) -> Iterator[str]:
     if not (damages := _damages(record)):
         return
     harms = [
-        f"{'raises' if name == _BITS else 'lowers'} {name} by {abs(own.change.value):.3f}"
-        for name, own in damages.items()
-        if own.p <= ALPHA and (own.change.low > 0 if name == _BITS else own.change.high < 0)
+        f"{'raises' if name == _BITS else 'lowers'} {name} by {abs(damage.change.value):.3f}"
+        for name, damage in damages.items()
+        if damage.p <= ALPHA
+        and (damage.change.low > 0 if name == _BITS else damage.change.high < 0)
     ]
     if harms:
         yield f"Holding it at its mean {listed(harms)}, which is more than random neurons do."
@@ -250,27 +255,27 @@ def _harm(record: Explanation) -> Iterator[str]:
 
 
 def _damages(record: Explanation) -> dict[str, Damage]:
-    if not (found := record.ablation):
+    if not (ablated := record.ablation):
         return {}
-    aucs = {f"AUC for {sense}": damage for sense, damage in found.aucs.items()}
-    return aucs | ({_BITS: found.bits_per_byte} if found.bits_per_byte else {})
+    aucs = {f"AUC for {sense}": damage for sense, damage in ablated.aucs.items()}
+    return aucs | ({_BITS: ablated.bits_per_byte} if ablated.bits_per_byte else {})
 
 
-def _levels(own: Description) -> dict[str, dict[str, float]]:
+def _levels(neuron: Description) -> dict[str, dict[str, float]]:
     return {
-        "At each character": own.explained_by_character,
-        "As pooled for the probe": own.explained_by_relation,
+        "At each character": neuron.explained_by_character,
+        "As pooled for the probe": neuron.explained_by_relation,
     }
 
 
-def _copies(own: Description) -> list[int]:
-    return [other.neuron for other in own.nearest if abs(other.r) >= DUPLICATE_CORRELATION]
+def _copies(neuron: Description) -> list[int]:
+    return [other.neuron for other in neuron.nearest if abs(other.r) >= DUPLICATE_CORRELATION]
 
 
-def _traced(own: Description) -> str:
-    if own.n_traced == own.n_relations:
-        return f"all {own.n_relations:,} distinct texts"
-    return f"{own.n_traced:,} of the {own.n_relations:,} distinct texts"
+def _traced(neuron: Description) -> str:
+    if neuron.n_traced == neuron.n_relations:
+        return f"all {neuron.n_relations:,} distinct texts"
+    return f"{neuron.n_traced:,} of the {neuron.n_relations:,} distinct texts"
 
 
 def _key(record: Explanation) -> Row:

@@ -103,10 +103,10 @@ def score_connectives(
     sequels = [[encode(s) for c in connectives for s in _sequels(text, c)] for text in contexts]
     sizes = torch.tensor(list(map(len, sequels)), device=states.device)
     starts = states.repeat_interleave(sizes, dim=1)
-    logs, states = score(network, [s for own in sequels for s in own], steering, starts)
+    logs, states = score(network, [s for group in sequels for s in group], steering, starts)
     boundaries = network.alphabet.unpack(encode(" ,")).tolist()
     logs += network.logits(states[0]).log_softmax(-1)[:, boundaries].logsumexp(-1)
-    return np.array([float(own.logsumexp(0)) for own in logs.cpu().split(sizes.tolist())]), bits
+    return np.array([float(group.logsumexp(0)) for group in logs.cpu().split(sizes.tolist())]), bits
 
 
 def _without_extensions(connectives: Sequence[str]) -> list[str]:

@@ -47,16 +47,16 @@ class Responses:
     def contexts(self, sign: int) -> list[Context]:
         """Find the highest places, or with a `sign` of -1 the lowest. No two end alike."""
         before, after = (_TRAILING, _LEADING) if self.is_backward else (_LEADING, _TRAILING)
-        found: dict[str, Context] = {}
-        for n in np.argsort([-(sign * own).max() for own in self.values], kind="stable"):
+        contexts: dict[str, Context] = {}
+        for n in np.argsort([-(sign * trace).max() for trace in self.values], kind="stable"):
             text, peak = self.texts[n], int((sign * self.values[n]).argmax())
             shown = _whole_words(text, peak, before, after)
             snippet = Snippet(text[shown], self.values[n][shown].tolist())
             nearby = text[max(peak - 10, 0) : peak + 10]
-            found.setdefault(nearby, Context(self.rows[n], peak - shown.start, snippet))
-            if len(found) == N_CONTEXTS:
+            contexts.setdefault(nearby, Context(self.rows[n], peak - shown.start, snippet))
+            if len(contexts) == N_CONTEXTS:
                 break
-        return list(found.values())
+        return list(contexts.values())
 
     def jumps(self) -> tuple[list[Jump], list[Jump]]:
         """Find the words that raise the value most, and those that lower it most."""
@@ -68,9 +68,9 @@ class Responses:
                 if 0 <= before < len(text):
                     changes[_spelled(token)].append(values[after] - values[before])
         common = [
-            Jump(word, float(np.mean(own)), len(own))
-            for word, own in changes.items()
-            if len(own) >= LEAST_COUNT
+            Jump(word, float(np.mean(steps)), len(steps))
+            for word, steps in changes.items()
+            if len(steps) >= LEAST_COUNT
         ]
         # Shrunk towards zero, or the rarest words would win by their noise.
         common.sort(key=lambda jump: -jump.change * jump.count / (jump.count + LEAST_COUNT))

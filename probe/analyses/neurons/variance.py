@@ -41,7 +41,7 @@ def of_characters(
 ) -> list[dict[str, float]]:
     """Explain the state along the texts, on a sample of their characters."""
     if is_backward:
-        texts, values = [text[::-1] for text in texts], [own[::-1] for own in values]
+        texts, values = [text[::-1] for text in texts], [trace[::-1] for trace in values]
     starts = np.array([0, *accumulate(map(len, texts))])
     sample = np.random.default_rng(0).permutation(starts[-1])[:_MOST_CHARACTERS]
     owners = np.searchsorted(starts, sample, side="right") - 1
@@ -60,7 +60,9 @@ def _shares(
 ) -> list[dict[str, float]]:
     """Give R² on unseen documents, so that a factor gains nothing by having many levels."""
     shares: list[dict[str, float]] = [{} for _ in values.T]
-    varied = {name: own for name, own in factors.items() if any(row != own[0] for row in own)}
+    varied = {
+        name: column for name, column in factors.items() if any(row != column[0] for row in column)
+    }
     if not varied or len(set(documents)) < _N_FOLDS:
         return shares
     by_row = zip(*varied.values(), strict=True)
@@ -70,8 +72,8 @@ def _shares(
         X = DictVectorizer().fit_transform(features)
         predicted = cross_val_predict(Ridge(), X, y, groups=documents, cv=folds).reshape(y.shape)
         errors = ((y - predicted) ** 2).mean(axis=0)
-        for own, error, variance in zip(shares, errors, y.var(axis=0), strict=True):
-            own[name] = max(0.0, float(1 - error / variance)) if variance > 1e-12 else 0.0
+        for by_factor, error, variance in zip(shares, errors, y.var(axis=0), strict=True):
+            by_factor[name] = max(0.0, float(1 - error / variance)) if variance > 1e-12 else 0.0
     return shares
 
 

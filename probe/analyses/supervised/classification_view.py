@@ -40,7 +40,7 @@ def system_rows(records: _Records) -> list[Row]:
 
 
 def majority_rows(records: _Records) -> list[Row]:
-    firsts = (own[0] for own in by_split(records).values())
+    firsts = (of_split[0] for of_split in by_split(records).values())
     return [
         pick(r, "level", "split") | {"system": "majority"} | _figures(r, r.majority) for r in firsts
     ]
@@ -80,12 +80,12 @@ def systems(records: _Records) -> Table:
 def classes(records: _Records) -> Table:
     rows = [
         pick(r, "split", "system")
-        | {"label": label, "n_gold": own.n_gold, "n_chosen": own.n_chosen}
-        | {"precision": own.n_right / own.n_chosen if own.n_chosen else None}
-        | {"recall": own.n_right / own.n_gold if own.n_gold else None}
-        | flat("f1", own.f1)
+        | {"label": label, "n_gold": scores.n_gold, "n_chosen": scores.n_chosen}
+        | {"precision": scores.n_right / scores.n_chosen if scores.n_chosen else None}
+        | {"recall": scores.n_right / scores.n_gold if scores.n_gold else None}
+        | flat("f1", scores.f1)
         for r in records
-        for label, own in zip(r.labels, r.scores.classes, strict=True)
+        for label, scores in zip(r.labels, r.scores.classes, strict=True)
     ]
     columns = [
         _SPLIT,
@@ -120,15 +120,18 @@ def errors(records: _Records) -> Table:
     rows = [
         pick(r, "split", "system")
         | {"column": column}
-        | pick(own, "value", "n_test", "n_documents", "n_wrong")
-        | flat("error_rate", own.rate)
-        | {"majority_error_rate": own.majority_rate, "commonest_error": _commonest_error(r, own)}
+        | pick(group, "value", "n_test", "n_documents", "n_wrong")
+        | flat("error_rate", group.rate)
+        | {
+            "majority_error_rate": group.majority_rate,
+            "commonest_error": _commonest_error(r, group),
+        }
         for r in records
         for column, groups in r.errors.items()
-        for own in groups
+        for group in groups
     ]
     groupings = [groups for r in records for groups in r.errors.values()]
-    has_intervals = any(own.n_documents >= LEAST_DOCUMENTS for own in chain(*groupings))
+    has_intervals = any(group.n_documents >= LEAST_DOCUMENTS for group in chain(*groupings))
     columns = [
         _SPLIT,
         _SYSTEM,
@@ -191,7 +194,7 @@ def draw_confusions(records: _Records) -> Figure:
             )
         heading = f"{record.system}: macro-F1 {record.scores.macro_f1.value:.1%}"
         style.label(ax, heading, "Chosen", "Gold")
-        names = (f"{own.split('.', 1)[-1]:.24} {n}" for n, own in enumerate(record.labels, 1))
+        names = (f"{label.split('.', 1)[-1]:.24} {n}" for n, label in enumerate(record.labels, 1))
         ax.set_xticks(places, [str(n + 1) for n in places], fontsize=7)
         ax.set_yticks(places, map(style.literal, names), fontsize=7)
     return figure
@@ -239,10 +242,10 @@ def as_json(results: Results) -> dict[str, Any]:
     }
 
 
-def _commonest_error(record: Classification, own: Errors) -> str | None:
-    if not own.commonest:
+def _commonest_error(record: Classification, group: Errors) -> str | None:
+    if not group.commonest:
         return None
-    gold, chosen, count = own.commonest
+    gold, chosen, count = group.commonest
     return f"{record.labels[gold]} taken for {record.labels[chosen]} ({count})"
 
 

@@ -117,12 +117,12 @@ def attention(records: _Records) -> Table:
 def complements(records: _Records) -> Table:
     rows = [
         pick(record, "sense", "split")
-        | pick(own, "system", "p_corrected")
-        | flat("auc_alone", own.alone)
-        | flat("auc_together", own.together)
-        | flat("gain", own.gain)
+        | pick(complement, "system", "p_corrected")
+        | flat("auc_alone", complement.alone)
+        | flat("auc_together", complement.together)
+        | flat("gain", complement.gain)
         for record in records
-        for own in record.complements
+        for complement in record.complements
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -164,7 +164,7 @@ def finding(record: SupervisedResult) -> str:
     best, *_ = ranked = sorted(record.systems, key=lambda system: -system.estimate.value)
     figures = listed(f"{system.system} {system.estimate.value:.1%}" for system in ranked)
     floor = f" Always saying yes gives {best.f1_all_positive:.1%}." if best.measure == "f1" else ""
-    helped = [own.system for own in record.complements if own.p_corrected < ALPHA]
+    helped = [pairing.system for pairing in record.complements if pairing.p_corrected < ALPHA]
     adds = f" The probe adds to {listed(helped)}." if helped else ""
     return f"{_MEASURES[best.measure]} for {record.sense} ({record.split}): {figures}.{floor}{adds}"
 

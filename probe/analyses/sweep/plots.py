@@ -41,7 +41,7 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
         for key, cells in curves.items():
             depths, aucs = [cell.place.depth for cell in cells], [cell.auc for cell in cells]
             values, lows, highs = zip(
-                *((own.value, own.low, own.high) for own in aucs), strict=True
+                *((auc.value, auc.low, auc.high) for auc in aucs), strict=True
             )
             if key != _curve(choice.place):
                 ax.plot(depths, values, ".:", color=colour, ms=2, lw=0.7, alpha=0.7)
@@ -61,10 +61,10 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
 def plot_best(record: SweepResult, ax: Axes) -> Axes:
     """Draw each model's AUC at the layers that the folds chose, beside the baselines'."""
     seed, estimates = record.grid.seeds[0], {}
-    for own in (own for own in record.best if own.seed == seed):
-        model, span = own.places[0].model, own.places[0].span
-        estimates[style.literal(model if span == "text" else f"{model}, {span}")] = own.auc
-    baselines = {f"({own.name})": own.auc for own in record.baselines if own.seed == seed}
+    for best in (best for best in record.best if best.seed == seed):
+        model, span = best.places[0].model, best.places[0].span
+        estimates[style.literal(model if span == "text" else f"{model}, {span}")] = best.auc
+    baselines = {f"({score.name})": score.auc for score in record.baselines if score.seed == seed}
     colours = [style.BLUE] * len(estimates) + [style.VERMILION] * len(baselines)
     style.intervals(ax, estimates | baselines, colours)
     ax.xaxis.set_major_formatter("{x:.2f}")
@@ -77,10 +77,10 @@ def span_map(records: Sequence[SweepResult]) -> Figure:
     """Draw, for each model, the AUC of every sense at every span."""
     grid, models = records[0].grid, [choice.place.model for choice in records[0].choices]
     aucs = {
-        (own.places[0].model, record.sense, own.places[0].span): own.auc.value
+        (best.places[0].model, record.sense, best.places[0].span): best.auc.value
         for record in records
-        for own in record.best
-        if own.seed == grid.seeds[0]
+        for best in record.best
+        if best.seed == grid.seeds[0]
     }
     figure, axes = style.panels(len(models), 2, width=5)
     for model, ax in zip(models, axes, strict=True):

@@ -63,14 +63,14 @@ def cells(records: _Records) -> Table:
 def best(records: _Records) -> Table:
     rows = []
     for record in records:
-        for own in record.best:
+        for score in record.best:
             picks = {
-                f"{key}s": " ".join(str(getattr(place, key)) for place in own.places)
+                f"{key}s": " ".join(str(getattr(place, key)) for place in score.places)
                 for key in ("layer", "state", "pool")
             }
-            about = pick(own.places[0], "model", "span")
-            rows.append(about | _scored(record, own) | _counts(own.n_active) | picks)
-        rows += [{"model": own.name} | _scored(record, own) for own in record.baselines]
+            about = pick(score.places[0], "model", "span")
+            rows.append(about | _scored(record, score) | _counts(score.n_active) | picks)
+        rows += [{"model": score.name} | _scored(record, score) for score in record.baselines]
     columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "span", "seed"), _EXAMPLES]
     columns += [_ACCURACY, _AUC, _NEURONS]
     for key in ("layer", "state", "pool"):
@@ -111,10 +111,10 @@ def comparisons(records: _Records) -> Table:
 def choices(records: _Records) -> Table:
     rows = [
         pick(record, "sense", "split")
-        | asdict(own.place)
-        | pick(own, "n_folds", "auc", "auc_by_fold")
+        | asdict(choice.place)
+        | pick(choice, "n_folds", "auc", "auc_by_fold")
         for record in records
-        for own in record.choices
+        for choice in record.choices
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -134,18 +134,20 @@ def choices(records: _Records) -> Table:
 
 def evidence(records: _Records) -> Table:
     rows, marks = [], []
-    every = [(record, own) for record in records for own in record.choices]
-    for record, own in every:
-        if (found := own.evidence) and found.presence and found.sparsity:
-            row = pick(record, "sense", "split") | pick(own.place, "model", "layer", "pool", "span")
-            row |= flat("auc", found.presence.auc) | _counts(found.sparsity.n_active)
-            row |= {"n_examples": found.presence.n_test}
-            row |= pick(found, "verdict", "kind", "beats_controls", "reason")
-            for name, control in found.controls.items():
+    every = [(record, choice) for record in records for choice in record.choices]
+    for record, choice in every:
+        if (assessed := choice.evidence) and assessed.presence and assessed.sparsity:
+            row = pick(record, "sense", "split") | pick(
+                choice.place, "model", "layer", "pool", "span"
+            )
+            row |= flat("auc", assessed.presence.auc) | _counts(assessed.sparsity.n_active)
+            row |= {"n_examples": assessed.presence.n_test}
+            row |= pick(assessed, "verdict", "kind", "beats_controls", "reason")
+            for name, control in assessed.controls.items():
                 row |= flat(f"lead_{name}", control.auc_lead) | {f"p_{name}": control.p_corrected}
             rows.append(row)
             marks.append(
-                {f"mark_{n}": "*" if c.is_beaten else " " for n, c in found.controls.items()}
+                {f"mark_{n}": "*" if c.is_beaten else " " for n, c in assessed.controls.items()}
             )
     columns = [
         *SENSE_AND_SPLIT,

@@ -23,10 +23,10 @@ def findings(results: Results) -> Iterator[str]:
                 yield f"{who} is shown to {claim} for {name_tasks(won)}."
             else:
                 yield f"{who} is not shown to {claim} for any task."
-    for split, own in by_split(records).items():
-        if len(own[0].cells) > len(own[0].best):
+    for split, sweeps in by_split(records).items():
+        if len(sweeps[0].cells) > len(sweeps[0].best):
             places = listed(
-                f"{tables.spelled(c.place)} for {c.place.model}" for c in own[0].choices
+                f"{tables.spelled(c.place)} for {c.place.model}" for c in sweeps[0].choices
             )
             yield f"Over the tasks of the split {split}, the training folds favour {places}."
     if len(records[0].grid.seeds) > 1:
