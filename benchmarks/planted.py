@@ -72,6 +72,13 @@ class Problem:
         y = draw_labels(groups, self.follows_document, share, rng)
         return Sample(self.states(y, groups, rng), y, groups)
 
+    def in_unequal_documents(self, n_rows, rng):
+        """Give each document one label, and the nth of them a size that falls as 1/n."""
+        weights = 1 / np.arange(1, n_rows // DOCUMENT_SIZE + 1)
+        groups = np.sort(rng.choice(len(weights), n_rows, p=weights / weights.sum()))
+        y = (rng.random(len(weights)) < 0.5)[groups]
+        return Sample(self.states(y, groups, rng), y, groups)
+
     def states(self, y, groups, rng):
         own = 0.9 * rng.normal(size=(len(y), len(self.shift)))
         of_document = 0.44 * rng.normal(size=(groups.max() + 1, len(self.shift)))[groups]

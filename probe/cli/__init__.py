@@ -57,6 +57,10 @@ class _Main(click.Group):
             place = f"{error.filename}: " if error.filename else ""
             remedy = _REMEDIES.get(error.errno or 0, "Check the path and the disk, and repeat.")
             raise click.ClickException(f"{place}{error.strerror or error}. {remedy}") from None
+        except MemoryError:
+            raise click.ClickException(
+                "There is too little memory. Free some, or use --jobs 1 or fewer examples."
+            ) from None
         except RuntimeError as error:
             if type(error).__name__ != "OutOfMemoryError":  # torch's, which is slow to import
                 raise

@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
 
 from probe.corpora.grids import column_key
 from probe.corpora.relation import Corpus, Relation
 from probe.errors import check_choice
 
 _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
+_LIKE_A_DOCUMENT = re.compile("doc|article|file|source|id$")
+_MOST_CODES, _N_BINS = 12, 5  # A column of more distinct numbers is a measure.
+_LEAST_DOCUMENTS = 10
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
@@ -22,6 +29,43 @@ def column(corpus: Corpus, name: str) -> list[str]:
 def values(corpus: Corpus, key: str) -> list[str]:
     """Give each relation's value, or "" where it has none."""
     return [_cells(relation).get(key, "") for relation in corpus]
+
+
+def as_numbers(key: str, cells: Sequence[str]) -> np.ndarray | None:
+    """Read a measure, with NaN for an empty cell. Give None for words, codes and identifiers."""
+    try:
+        numbers = np.array([float(cell or "nan") for cell in cells])
+    except ValueError:
+        return None
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers if len(np.unique(numbers)) > _MOST_CODES and not _is_identifier(key) else None
+
+
+def as_groups(key: str, cells: Sequence[str]) -> list[str]:
+    """Name each cell's group: a fifth of the rows by a measure, or a word in its commonest case."""
+    if (numbers := as_numbers(key, cells)) is None:
+        spellings = {cell.casefold(): cell for cell, _ in Counter(cells).most_common()[::-1]}
+        return [cell if _is_identifier(key) else spellings[cell.casefold()] for cell in cells]
+    cuts = np.unique(np.nanquantile(numbers, np.arange(1, _N_BINS) / _N_BINS))
+    bins, names = np.searchsorted(cuts, numbers), np.full(len(cells), "", dtype=object)
+    for n in np.unique(bins[~np.isnan(numbers)]):
+        is_member = (bins == n) & ~np.isnan(numbers)
+        names[is_member] = (
+            f"{n + 1}: {numbers[is_member].min():.4g} to {numbers[is_member].max():.4g}"
+        )
+    return names.tolist()
+
+
+def likely_documents(corpus: Corpus) -> str:
+    """Find a further column that could name documents, by its name or else by its many values."""
+    keys = sorted({key for relation in corpus for key, _ in relation.other_columns})
+    sizes = {key: len({dict(r.other_columns).get(key) for r in corpus}) for key in keys}
+    possible = [key for key in keys if _LEAST_DOCUMENTS <= sizes[key] <= len(corpus) / 2]
+    return max(possible, key=lambda k: (bool(_LIKE_A_DOCUMENT.search(k)), sizes[k]), default="")
+
+
+def _is_identifier(key: str) -> bool:
+    return key == "doc" or key.endswith("id")
 
 
 def _cells(r: Relation) -> dict[str, str]:

@@ -75,6 +75,26 @@ class Fitted(ABC):
         return None
 
 
+@dataclass(frozen=True, eq=False)
+class Scored(Fitted):
+    """A fit that is known only by its scores for the rows of one fold."""
+
+    by_row: np.ndarray
+    on_validation: np.ndarray  # from a fit that did not train on it
+
+    @classmethod
+    def of(cls, fold: Fold, scores: np.ndarray, on_validation: np.ndarray) -> Scored:
+        by_row = np.full(fold.rows.max() + 1, np.nan)
+        by_row[fold.rows] = scores
+        return cls(by_row, on_validation)
+
+    def scores(self, rows: np.ndarray) -> np.ndarray:
+        return self.by_row[rows]
+
+    def validation_scores(self, fold: Fold) -> np.ndarray:
+        return self.on_validation
+
+
 class Head(ABC):
     """A classifier together with its features for every row."""
 

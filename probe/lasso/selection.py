@@ -82,16 +82,21 @@ def select_as_liblinear(train: Examples, validation: Examples, criterion: Criter
 
 
 def select_by_loss(
-    X: np.ndarray, y: np.ndarray, is_validation: np.ndarray, *, refits: bool
+    X: np.ndarray,
+    y: np.ndarray,
+    is_validation: np.ndarray,
+    *,
+    refits: bool,
+    standardise: bool = True,
 ) -> Selection:
     """Raise C while the loss on validation falls. If it `refits`, then fit on validation too.
 
-    Features are standardised and the classes count equally. The path starts where the first
-    neuron is active: a probe without any could not rank, and would have an interval of no width.
+    The classes count equally. The path starts where the first neuron is active: a probe without
+    any could not rank, and would have an interval of no width.
     """
     row_weights = np.zeros(len(y))
     row_weights[~is_validation] = equal_class_weights(y[~is_validation])
-    solver = Solver(X, y, standardise=True, row_weights=row_weights, tol=1e-2)
+    solver = Solver(X, y, standardise=standardise, row_weights=row_weights, tol=1e-2)
     held_out, labels = np.flatnonzero(is_validation), y[is_validation]
     tried: list[tuple[float, Selection]] = []
     C, best = min(solver.least_C, _LARGEST_C), 0

@@ -9,7 +9,7 @@ import numpy as np
 
 from probe.corpora.labels import PARTS
 from probe.corpora.relation import Corpus
-from probe.heads.stacking import FoldScores
+from probe.heads.fold_scores import FoldScores
 from probe.tasks.parts import TEST
 from probe.tasks.task import Task
 

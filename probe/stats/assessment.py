@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import count
 from statistics import median_low
 from typing import NamedTuple
 
@@ -13,20 +15,23 @@ from probe.heads.head import scores_on_test
 from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
 from probe.stats import few_neurons, location, sparsity
 from probe.stats.compression import compression, online_code_bits
+from probe.stats.confirmation import Confirmation, confirm
 from probe.stats.intervals import DocumentBootstrap, Estimate
 from probe.stats.location import Location, Rankings
 from probe.stats.presence import Presence, measure_presence
 from probe.stats.rotation import rotated
-from probe.stats.sparsity import BestNeuron, Curves, Sparsity
+from probe.stats.shares import Shares, measure_shares
+from probe.stats.sparsity import Curves, Draw, Sparsity
 from probe.stats.standardised import StandardisedFold
-from probe.stats.verdict import Verdict, are_necessary, decide
+from probe.stats.verdict import Verdict, are_necessary, decide_absent, decide_how_few, is_present
 from probe.tasks.metrics import balanced_accuracy
 from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocol import Protocol
-from probe.tasks.task import Fold, Task
+from probe.tasks.task import Fold, Task, TooFewExamplesError
 
 _LONGEST_CURVE, _LONGEST_CROSS_FITTED_CURVE = 256, 64
 _N_RANDOM_SETS = 5
+_ROTATIONS_PER_SEED = 64  # more than all draws have folds
 
 
 @dataclass(frozen=True)
@@ -42,10 +47,22 @@ class Assessment:
     kind: str | None = None  # of `distributed`, if the data can tell: see `verdict.py`
     necessary: bool | None = None  # Where few suffice: does the probe fail without them?
     accuracy_without_few: Estimate | None = field(default=None, repr=False)
+    # Release 0.2.0 did not measure the rest.
+    confirmed: list[int] = field(default_factory=list)  # the named neurons that pass their test
+    confirmation: Confirmation | None = field(default=None, repr=False)
+    shares: Shares | None = field(default=None, repr=False)  # only where the label is there
 
     @classmethod
     def without_data(cls, cause: str) -> Assessment:
         return cls("inconclusive", f"There are {cause}.")
+
+    @property
+    def is_there(self) -> bool | None:
+        """Say whether the label can be read from the states, or None if the data cannot tell."""
+        if self.verdict != "inconclusive":
+            return self.verdict != "absent"
+        presence = self.presence
+        return True if presence and not presence.shared_documents and is_present(presence) else None
 
     @property
     def accuracy(self) -> float | None:
@@ -56,7 +73,13 @@ class Assessment:
 def distinct_draws(protocol: Protocol, draw: Callable[[int], Task]) -> list[Task]:
     """Draw a task as often as the protocol asks. A draw that repeats another is no new evidence."""
     draws: list[Task] = []
-    for task in map(draw, range(protocol.n_evidence_draws)):
+    for number in range(protocol.n_evidence_draws):
+        try:
+            task = draw(number)
+        except TooFewExamplesError:
+            if number and protocol.cross_fits:  # The first has tested every row.
+                continue
+            raise
         if not any(task.has_same_examples(earlier) for earlier in draws):
             draws.append(task)
     return draws
@@ -73,9 +96,12 @@ def assess_task(
     """Measure everything on the first draw, and what the verdict needs on the others too.
 
     `probes` are those of the first draw's folds. `seed` fixes the intervals of their scores.
+    Under cross-fitting the first draw alone says whether the label is there.
     """
     task, scores = draws[0], scores_on_test(probes, draws[0])
-    survey = _survey(head, draws, probes, rng)
+    n_surveyed = 1 if head.protocol.cross_fits else len(draws)
+    rotations = count(seed * _ROTATIONS_PER_SEED % 2**32)
+    survey = _survey(head, draws[:n_surveyed], probes, rng, rotations)
     for_curves, bootstrap = DocumentBootstrap.of(task, rng), DocumentBootstrap.of(task, seed)
     presence = measure_presence(
         task,
@@ -88,22 +114,37 @@ def assess_task(
         code_bits=survey.first.code_bits,
         compression=survey.first.compression,
     )
-    how_few, where = _count_and_locate(head, task, probes, survey, for_curves, rng)
+    how_few, where, frequency = _count_and_locate(head, task, probes, survey, for_curves, rng)
+    named = list(dict.fromkeys([*where.stable, how_few.best.neuron]))
+    confirmation, shares = confirm(head.X, task, named, frequency, n_tasks), None
+    confirmed = [test.neuron for test in confirmation.tests if test.is_confirmed]
+    witnesses = [*confirmed, *map(int, confirmation.outliers)]
 
-    decision = decide(presence, how_few, head.X.shape[1], task.tests_every_row)
-    neurons = [] if decision.verdict == "absent" else where.stable
+    if not (decision := decide_absent(presence, task.tests_every_row, witnesses)):
+        further = [_few_curves(head, draw, rotations) for draw in draws[n_surveyed:]]
+        shares, k = measure_shares([*survey.draws, *further], seed), median_low(how_few.few_k)
+        decision = decide_how_few(presence, shares, k, head.X.shape[1], task.tests_every_row)
     assessment = Assessment(
-        decision.verdict, decision.reason, neurons, presence, how_few, where, decision.kind
+        decision.verdict,
+        decision.reason,
+        neurons=[] if decision.verdict == "absent" else where.stable,
+        presence=presence,
+        sparsity=how_few,
+        location=where,
+        kind=decision.kind,
+        confirmed=confirmed,
+        confirmation=confirmation,
+        shares=shares,
     )
     if not decision.few_suffice:
         return assessment
-    few = [fold.few_chosen().neurons.tolist() for fold in survey.curves[0][1]]
+    few = [fold.few_chosen().neurons.tolist() for fold in survey.draws[0][1]]
     of_the_rest = bootstrap.accuracies(_scores_without(head, task, few))
     without = bootstrap.balanced(of_the_rest)
     loss = bootstrap.difference(bootstrap.accuracies(scores), of_the_rest)
     return replace(
         assessment,
-        reason=f"{decision.reason} The other neurons reach {without.value:.0%}.",
+        reason=f"{decision.reason} The other neurons reach {without.value:.0%} accuracy.",
         necessary=are_necessary(presence.accuracy, without, loss),
         accuracy_without_few=without,
     )
@@ -114,23 +155,27 @@ class _FirstFold(NamedTuple):
 
     code_bits: float
     compression: float
-    best: BestNeuron
     rankings: Rankings
 
 
 class _Survey(NamedTuple):
     first: _FirstFold
     accuracies: list[float]  # by draw
-    curves: list[tuple[np.ndarray, list[Curves]]]  # by draw: test labels, and each fold's curves
+    draws: list[Draw]
     n_active: list[int]  # for each fold of each draw
     counts: list[dict[int, int]]  # likewise, at equal training sizes
 
 
 def _survey(
-    head: LassoHead, draws: Sequence[Task], probes: Sequence[FittedProbe], rng: np.random.Generator
+    head: LassoHead,
+    draws: Sequence[Task],
+    probes: Sequence[FittedProbe],
+    rng: np.random.Generator,
+    rotations: Iterator[int],
 ) -> _Survey:
     """Go through every fold of every draw, with one standardised copy of the states at a time."""
-    accuracies, curves, n_active = [], [], []
+    accuracies, n_active = [], []
+    curves: list[Draw] = []
     counts: list[dict[int, int]] = []
     for number, draw in enumerate(draws):
         fitted = head.fit_folds(draw) if number else probes
@@ -138,22 +183,29 @@ def _survey(
         n_active += [len(probe.selection.fit.neurons) for probe in fitted]
         by_fold = []
         for fold, probe in zip(draw.folds, fitted, strict=True):
-            index = len(counts)  # of this fold among those of all draws; it seeds the rotation
             standardised = StandardisedFold.of(head.X, fold, draw.grouping.documents)
             by_fold.append(
-                _curves(head, standardised, probe, fold, draw, index, is_whole=number == 0)
+                _curves(head, standardised, probe, fold, draw, next(rotations), is_whole=not number)
             )
+            if not counts:
+                bits = online_code_bits(standardised)
+                rankings = location.rank_neurons(standardised, _strongest(probe, fold))
+                first = _FirstFold(bits, compression(standardised, bits), rankings)
             counts.append(sparsity.count_at_equal_sizes(standardised, head.protocol, rng))
-            if index == 0:
-                first = _first_fold(standardised, by_fold[0], _strongest(probe, fold))
             del standardised
-        curves.append((draw.test[1], by_fold))
+        curves.append((draw, by_fold))
     return _Survey(first, accuracies, curves, n_active, counts)
 
 
-def _first_fold(fold: StandardisedFold, curves: Curves, strongest: Sequence[int]) -> _FirstFold:
-    bits, best = online_code_bits(fold), sparsity.best_neuron(fold, curves.chosen[0])
-    return _FirstFold(bits, compression(fold, bits), best, location.rank_neurons(fold, strongest))
+def _few_curves(head: LassoHead, task: Task, rotations: Iterator[int]) -> Draw:
+    by_fold = []
+    for fold, probe in zip(task.folds, head.fit_folds(task), strict=True):
+        standardised = StandardisedFold.of(head.X, fold, task.grouping.documents)
+        by_fold.append(
+            _curves(head, standardised, probe, fold, task, next(rotations), is_whole=False)
+        )
+        del standardised
+    return task, by_fold
 
 
 def _count_and_locate(
@@ -163,16 +215,19 @@ def _count_and_locate(
     survey: _Survey,
     bootstrap: DocumentBootstrap,
     rng: np.random.Generator,
-) -> tuple[Sparsity, Location]:
-    """Add, on the first draw, the probes on random neurons and the stability selection."""
-    n_neurons = head.X.shape[1]
+) -> tuple[Sparsity, Location, np.ndarray]:
+    """Add, on the first draw, the probes on random neurons and how often each neuron is chosen."""
+    n_neurons, curves = head.X.shape[1], survey.draws[0][1]
     orders = [rng.permutation(n_neurons) for _ in range(_N_RANDOM_SETS)]
-    ks = [len(point.neurons) for point in survey.curves[0][1][0].chosen]
+    ks = [len(point.neurons) for point in curves[0].chosen]
     random, votes, tops = [], [], []
     for fold, probe in zip(task.folds, probes, strict=True):
         standardised = StandardisedFold.of(head.X, fold, task.grouping.documents)
+        penalties = {k: few_neurons.fit_on(standardised, orders[0][:k]).C for k in ks}
         final = _as_finally_fitted(head, standardised, fold, task)
-        random.append([[few_neurons.fit_on(final, order[:k]) for order in orders] for k in ks])
+        random.append(
+            [[few_neurons.fit_on(final, order[:k], penalties[k]) for order in orders] for k in ks]
+        )
         del final
         votes.append(location.vote(standardised, location.N_SUBSAMPLES // len(task.folds), rng))
         strongest = _strongest(probe, fold)[: location.N_TOP]
@@ -181,11 +236,12 @@ def _count_and_locate(
     without_tops = None
     if len(tops[0]) < n_neurons:
         without_tops = balanced_accuracy(_scores_without(head, task, tops), task.test[1])
-    mean, first = mean_probe(probes, task, head.protocol), survey.first
+    mean, best = mean_probe(probes, task, head.protocol), sparsity.best_neuron(head.X, task, curves)
     how_few = sparsity.summarise_sparsity(
-        survey.curves, random, survey.counts, survey.n_active, first.best, bootstrap
+        survey.draws, random, survey.counts, survey.n_active, best, bootstrap
     )
-    return how_few, location.summarise_location(mean, first.rankings, votes, tops[0], without_tops)
+    where = location.summarise_location(mean, survey.first.rankings, votes, tops[0], without_tops)
+    return how_few, where, location.frequencies(votes)
 
 
 def _curves(
@@ -205,23 +261,18 @@ def _curves(
         ks = few_neurons.powers_of_two(
             max(few[-1], min(standardised.n_neurons, longest, n_train // 2))
         )
-    chosen, final = (
-        few_neurons.curve(standardised, ks),
-        _as_finally_fitted(head, standardised, fold, task),
+    turn = partial(rotated, seed=rotation, fast=task.tests_every_row)
+    chosen, turned = few_neurons.curve(standardised, ks), few_neurons.curve(turn(standardised), ks)
+    if (final := _as_finally_fitted(head, standardised, fold, task)) is not standardised:
+        chosen = few_neurons.refitted(final, chosen)
+        turned = few_neurons.refitted(turn(final), turned)
+    whole = few_neurons.Point(
+        probe.selection.fit.neurons,
+        balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
+        probe.scores(fold.take(TEST)[0]),
+        probe.selection.fit.C,
     )
-    if final is not standardised:  # Validation keeps the figures of the fits that had not seen it.
-        pairs = zip(few_neurons.curve(final, ks), chosen, strict=True)
-        chosen = [point._replace(validation=unseen.validation) for point, unseen in pairs]
-    return Curves(
-        chosen=chosen,
-        rotated=few_neurons.curve(rotated(final, rotation, fast=task.tests_every_row), ks),
-        few=few_neurons.choose_few(chosen[: len(few)]),
-        probe=few_neurons.Point(
-            probe.selection.fit.neurons,
-            balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
-            probe.scores(fold.take(TEST)[0]),
-        ),
-    )
+    return Curves(chosen, turned, few_neurons.choose_few(chosen[: len(few)]), whole)
 
 
 def _as_finally_fitted(

@@ -29,6 +29,15 @@ class Scores:
 
 
 @dataclass(frozen=True)
+class Chance:
+    """A system's own choices, dealt out to the examples at random."""
+
+    macro_f1: float
+    lead: Estimate  # of the system over that
+    p: float
+
+
+@dataclass(frozen=True)
 class Errors:
     """The errors on the test examples that have one value of a column, such as one genre."""
 
@@ -83,6 +92,26 @@ class Scorer:
         ahead, behind = self._macro(self._f1s(first)), self._macro(self._f1s(second))
         return self._bootstrap.difference(ahead, behind)
 
+    def chance(self, chosen: np.ndarray) -> Chance:
+        """Test against guessing. In macro-F1, any guess that spreads out beats the majority."""
+        total, shares = (
+            self._bootstrap.total,
+            np.bincount(chosen, minlength=self._n_classes) / len(chosen),
+        )
+        is_gold = np.zeros((len(chosen), self._n_classes), dtype=bool)
+        for row, labels in zip(is_gold, self._gold, strict=True):
+            row[labels] = True
+        charged = is_gold * shares  # how likely each example is to be charged to each class
+        charged[np.arange(len(chosen)), self._first] += 1 - charged.sum(axis=1)
+        n_examples, f1s = total(np.ones(len(chosen))), []
+        for n in np.unique(self._first):
+            n_chosen = total(chosen == n)
+            hits = total(is_gold[:, n]) * n_chosen / n_examples
+            f1s.append(_f1(hits, n_chosen + total(charged[:, n])))
+        actual, expected = self._macro(self._f1s(chosen)).round(12), np.mean(f1s, axis=0).round(12)
+        lead = self._bootstrap.difference(actual, expected)
+        return Chance(float(expected[0]), lead, self._bootstrap.p_of_lead(actual, expected))
+
     def errors(self, chosen: np.ndarray, majority: np.ndarray, values: np.ndarray) -> list[Errors]:
         """Count the errors for each of the examples' `values`, beside those of the `majority`."""
         is_wrong, is_majority_wrong = (
@@ -114,14 +143,18 @@ class Scorer:
         return np.where(is_right, chosen, self._first)
 
     def _f1s(self, chosen: np.ndarray) -> np.ndarray:
-        """Give (n_classes, n_resamples). A resample without a class repeats the part's F1."""
+        """Give (n_classes, n_resamples)."""
         total, charged, rows = self._bootstrap.total, self._charged(chosen), []
         for n in range(self._n_classes):
-            hits = 2 * total((chosen == n) & (charged == n))
-            sizes = total(chosen == n) + total(charged == n)
-            fallback = np.full(len(hits), hits[0] / max(sizes[0], 1))
-            rows.append(np.divide(hits, sizes, fallback, where=sizes > 0))
+            hits = total((chosen == n) & (charged == n))
+            rows.append(_f1(hits, total(chosen == n) + total(charged == n)))
         return np.array(rows)
 
     def _macro(self, class_f1s: np.ndarray) -> np.ndarray:
         return class_f1s[np.unique(self._first)].mean(axis=0)
+
+
+def _f1(hits: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """`sizes` count the gold and the chosen. A resample with neither repeats the part's F1."""
+    fallback = np.full(len(hits), 2 * hits[0] / max(sizes[0], 1))
+    return np.divide(2 * hits, sizes, fallback, where=sizes > 0)

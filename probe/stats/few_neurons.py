@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from probe.lasso.selection import select_by_loss
 from probe.stats.standardised import StandardisedFold, rough_solver
 from probe.tasks.metrics import balanced_accuracy
 
 FEW = 8
 KEPT_BY_LEAST_K = 0.9
+_LIGHT_C = 1.0  # It only keeps the weights finite.
 
 
 class Point(NamedTuple):
@@ -20,6 +22,7 @@ class Point(NamedTuple):
     neurons: np.ndarray
     validation: float  # its balanced accuracy there
     test_scores: np.ndarray
+    C: float
 
 
 def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
@@ -45,18 +48,31 @@ def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
     return np.array(chosen)
 
 
-def fit_on(fold: StandardisedFold, neurons: np.ndarray) -> Point:
-    """Fit on some neurons alone, with a penalty so light that it only keeps the weights finite."""
+def fit_on(fold: StandardisedFold, neurons: np.ndarray, C: float | None = None) -> Point:
+    """Fit on some neurons alone. Many would overfit, so validation chooses their C."""
     few = fold.restricted(neurons)
-    fit = rough_solver(*few.train).fit(1.0)
+    if C or len(neurons) <= FEW:
+        fit = rough_solver(*few.train).fit(C or _LIGHT_C)
+    else:
+        X, y = map(np.concatenate, zip(few.train, few.validation, strict=True))
+        fit = select_by_loss(X, y, np.arange(len(y)) >= len(few.train[1]), refits=False).fit
     on_validation = balanced_accuracy(fit.scores(few.validation[0]), few.validation[1])
-    return Point(neurons, on_validation, fit.scores(few.test[0]))
+    return Point(neurons, on_validation, fit.scores(few.test[0]), fit.C)
 
 
 def curve(fold: StandardisedFold, ks: Sequence[int]) -> list[Point]:
     """Fit on the first k neurons that forward selection takes, for each k."""
     order = forward_selection(*fold.train, max(ks))
     return [fit_on(fold, order[:k]) for k in ks]
+
+
+def refitted(final: StandardisedFold, points: Sequence[Point]) -> list[Point]:
+    """Choose and fit again with validation in train. What was measured on it stays."""
+    order = forward_selection(*final.train, len(points[-1].neurons))
+    return [
+        fit_on(final, order[: len(point.neurons)], point.C)._replace(validation=point.validation)
+        for point in points
+    ]
 
 
 def sizes_of_few(n_neurons: int) -> list[int]:

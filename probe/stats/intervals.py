@@ -51,9 +51,12 @@ class DocumentBootstrap:
         self._y, self._document = y, np.unique(groups, return_inverse=True)[1]
         self.n_documents = n = int(self._document.max()) + 1
         # Row 0 is the test part as it is. A resample that lacks a class says nothing.
-        counts = np.vstack([np.ones(n), rng.multinomial(n, np.full(n, 1 / n), N_RESAMPLES)])
-        has_classes = [counts @ self._sums(side) > 0 for side in (y, ~y) if side.any()]
-        self._counts = counts[np.all(has_classes, axis=0)]
+        self._counts = np.ones((1 + N_RESAMPLES, n), dtype=np.uint8)  # Documents may be many.
+        for counts in np.array_split(self._counts[1:], 20):
+            counts[:] = rng.multinomial(n, np.full(n, 1 / n), len(counts))
+        has_classes = np.all([self.total(side) > 0 for side in (y, ~y) if side.any()], axis=0)
+        if not has_classes.all():
+            self._counts = self._counts[has_classes]
         # With few documents the bootstrap's spread is too small, and is itself uncertain.
         self._t = stats.t(max(n - 1, 1))
         self._widening = math.sqrt(inflation * n / max(n - 1, 1))
@@ -75,7 +78,7 @@ class DocumentBootstrap:
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum per-example values over the test part, and then over each resample."""
-        return self._counts @ self._sums(values)
+        return np.einsum("rd,d->r", self._counts, self._sums(values))  # with no copy as floats
 
     def accuracies(self, scores: np.ndarray) -> np.ndarray:
         """Give the mean of the two classes' recalls, so that chance is 0.5 in every resample."""

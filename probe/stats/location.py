@@ -87,6 +87,10 @@ def vote(fold: StandardisedFold, n_subsamples: int, rng: np.random.Generator) ->
     return Votes(votes / n_subsamples, _replicates(fold))
 
 
+def frequencies(votes: Sequence[Votes]) -> np.ndarray:
+    return np.mean([fold.frequency for fold in votes], axis=0)
+
+
 def summarise_location(
     probe: MeanProbe,
     rankings: Rankings,
@@ -95,7 +99,7 @@ def summarise_location(
     accuracy_without: float | None,
 ) -> Location:
     """Join the folds. What must hold for a neuron must hold in most of them."""
-    frequency = np.mean([fold.frequency for fold in votes], axis=0)
+    frequency = frequencies(votes)
     replicates = np.mean([fold.replicates for fold in votes], axis=0) > 0.5
     strength = np.zeros(len(frequency))
     strength[probe.neurons] = np.abs(probe.weights)

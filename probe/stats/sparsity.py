@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from statistics import fmean
+from dataclasses import dataclass, field
+from statistics import fmean, mode
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +13,9 @@ from probe.stats.few_neurons import Point, first_enough
 from probe.stats.intervals import DocumentBootstrap, Estimate, spread
 from probe.stats.standardised import StandardisedFold
 from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocol import Protocol
+from probe.tasks.task import Task
 
 EQUAL_TRAIN_SIZES = (250, 1000, 4000)
 _N_BINS = 30
@@ -21,7 +23,7 @@ _N_BINS = 30
 
 @dataclass(frozen=True)
 class BestNeuron:
-    """The first fold's choice, on that fold's test part. The accuracy is over all folds' own."""
+    """The choice of most folds, on the test parts of those that chose it."""
 
     neuron: int
     accuracy: float
@@ -65,8 +67,12 @@ class Curves(NamedTuple):
     def few_rotated(self) -> Point:
         return self.rotated[self.few]
 
+    def whole(self) -> Point:
+        return self.probe
 
-_Pick = Callable[[Curves], Point]
+
+Pick = Callable[[Curves], Point]
+Draw = tuple[Task, Sequence[Curves]]  # with each fold's curves
 
 
 def count_at_equal_sizes(
@@ -89,13 +95,18 @@ def count_at_equal_sizes(
     return counts
 
 
-def best_neuron(fold: StandardisedFold, point: Point) -> BestNeuron:
-    neuron = int(point.neurons[0])
-    values, y = fold.test[0][:, neuron].astype(np.float64), fold.test[1]
+def best_neuron(X: np.ndarray, task: Task, curves: Sequence[Curves]) -> BestNeuron:
+    points = [fold.chosen[0] for fold in curves]
+    neuron = mode(int(point.neurons[0]) for point in points)
+    choosers = [n for n, point in enumerate(points) if point.neurons[0] == neuron]
+    tests = (task.folds[n].take(TEST) for n in choosers)
+    rows, y = map(np.concatenate, zip(*tests, strict=True))
+    scores = pooled(points[n] for n in choosers)
+    accuracy = balanced_accuracy(scores, y) if 0 < y.mean() < 1 else np.mean((scores > 0) == y)
+    on_train = X[task.folds[choosers[0]].take(TRAIN)[0], neuron].astype(np.float64)
+    values = (X[rows, neuron] - on_train.mean()) / (on_train.std() or np.inf)
     edges = np.histogram_bin_edges(values, _N_BINS)
     positives, negatives = (np.histogram(values[side], edges)[0].tolist() for side in (y, ~y))
-    is_right = (point.test_scores > 0) == y
-    accuracy = balanced_accuracy(point.test_scores, y) if 0 < y.mean() < 1 else is_right.mean()
     return BestNeuron(neuron, float(accuracy), edges.tolist(), positives, negatives)
 
 
@@ -105,7 +116,7 @@ def pooled(points: Iterable[Point]) -> np.ndarray:
 
 
 def summarise_sparsity(
-    draws: Sequence[tuple[np.ndarray, Sequence[Curves]]],
+    draws: Sequence[Draw],
     random: Sequence[Sequence[Sequence[Point]]],
     counts: Sequence[dict[int, int]],
     n_active: Sequence[int],
@@ -115,7 +126,7 @@ def summarise_sparsity(
     """Join the folds and draws.
 
     Args:
-        draws: For each, its test labels and each fold's curves. The first has the whole curves.
+        draws: The first has the whole curves.
         random: For the first draw: by fold, by k, and by random set of neurons.
         counts: For each fold of each draw, from `count_at_equal_sizes`.
         n_active: Likewise, the neurons of the whole probe.
@@ -141,10 +152,12 @@ def summarise_sparsity(
     on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
     least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
 
-    def over_draws(pick: _Pick) -> float:
-        return fmean(balanced_accuracy(pooled(map(pick, by_fold)), y) for y, by_fold in draws)
+    def over_draws(pick: Pick) -> float:
+        return fmean(
+            balanced_accuracy(pooled(map(pick, by_fold)), task.test[1]) for task, by_fold in draws
+        )
 
-    def gap(first: _Pick, second: _Pick) -> Estimate:
+    def gap(first: Pick, second: Pick) -> Estimate:
         single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
         value, half = over_draws(first) - over_draws(second), single.high - single.value
         return Estimate(value, value - half, value + half)
@@ -160,12 +173,12 @@ def summarise_sparsity(
         rotated=[estimate.value for estimate in bands["rotated"]],
         random=[estimate.value for estimate in bands["random"]],
         least_k=None if least is None else ks[least],
-        best=replace(best, accuracy=bands["chosen"][0].value) if len(folds) > 1 else best,
+        best=best,
         few_k=[2**fold.few for _, by_fold in draws for fold in by_fold],
         few_accuracy=over_draws(Curves.few_chosen),
         few_rotated_accuracy=over_draws(Curves.few_rotated),
         advantage=gap(Curves.few_chosen, Curves.few_rotated),
-        shortfall=gap(lambda fold: fold.probe, Curves.few_chosen),
+        shortfall=gap(Curves.whole, Curves.few_chosen),
         counts_by_size=by_size,
         count_means={size: fmean(by_fold) for size, by_fold in by_size.items()},
         count_sds={size: spread(by_fold) for size, by_fold in by_size.items()},

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from statistics import median_low
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from probe.stats.intervals import Estimate
 from probe.stats.presence import Presence
-from probe.stats.sparsity import Sparsity
+from probe.stats.shares import Shares
 from probe.stats.testing import ALPHA
 
 Verdict = Literal["absent", "distributed", "localized", "inconclusive"]
@@ -18,10 +18,8 @@ EXCLUDED_ACCURACY = 0.65
 LEAST_NEURONS = 16  # With fewer, any rotated direction lies close to some neuron.
 LEAST_TEST_EXAMPLES = 80
 LEAST_TEST_DOCUMENTS = 8
-SUFFICIENT_SHARE = 0.75  # of the accuracy above chance
-SURE_SHARE = 0.5  # of the same, kept by a few neurons even at the end of their interval
+SUFFICIENT_SHARE = 0.75  # of the AUC above chance
 NECESSARY_SHARE = 0.5  # of the accuracy above chance, lost without the chosen neurons
-_TRY_CROSSFIT = " --protocol crossfit tests every relation."
 
 
 class Decision(NamedTuple):
@@ -34,41 +32,48 @@ class Decision(NamedTuple):
         return self.verdict == "localized" or self.kind == REDUNDANT
 
 
-def decide(
-    presence: Presence, sparsity: Sparsity, n_neurons: int, tests_every_row: bool
-) -> Decision:
-    """Give the verdict, with a sentence that quotes the figures which decide it."""
+def decide_absent(
+    presence: Presence, tests_every_row: bool, witnesses: Sequence[int]
+) -> Decision | None:
+    """Give the verdict unless the label is there. `witnesses` are neurons that pass their test."""
     figures = _figures(presence, tests_every_row)
-    advice = "" if tests_every_row else _TRY_CROSSFIT
     if presence.shared_documents:
         leak = f"{presence.shared_documents:.0%} of the test examples share a document with train"
         remedy = "Keep each document in one part, and give different ones different names."
         return Decision("inconclusive", f"{figures}, but {leak}. {remedy}")
-    if not is_present(presence):
-        if doubt := _why_not_absent(presence):
-            return Decision("inconclusive", f"{figures}, {doubt}.{advice}")
-        return Decision("absent", f"{figures}, and cannot be told from chance.")
+    if is_present(presence):
+        return None
+    if witnesses:
+        return Decision(
+            "inconclusive", f"{figures}, yet neuron {witnesses[0]} goes with the label."
+        )
+    if doubt := _why_not_absent(presence):
+        return Decision("inconclusive", f"{figures}, {doubt}.{_advice(tests_every_row)}")
+    return Decision("absent", f"{figures}, and cannot be told from chance.")
 
-    k, few = median_low(sparsity.few_k), sparsity.few_accuracy
-    turned = sparsity.few_rotated_accuracy
-    neurons = "the best neuron reaches" if k == 1 else f"the best {k} neurons reach"
-    both = f"{figures}; {neurons} {few:.0%}, and as many arbitrary directions {turned:.0%}"
-    unsure = Decision("distributed", f"{both}. The data cannot tell whether few suffice.")
-    shortfall = sparsity.shortfall or Estimate(0, -1, 1)
-    if not _keeps(few, presence.draws_mean, SUFFICIENT_SHARE):
-        too_low = Decision("distributed", f"{figures}, but {neurons} only {few:.0%}.", MANY_NEEDED)
-        return too_low if shortfall.low > 0 else unsure
-    if _keeps(turned, few, SUFFICIENT_SHARE):
-        if n_neurons < LEAST_NEURONS:
-            too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
-            return Decision("inconclusive", f"{figures}, but {too_narrow}.")
-        at_worst = presence.draws_mean - shortfall.high
-        if not _keeps(at_worst, presence.draws_mean, SURE_SHARE):
-            return unsure
-        return Decision("distributed", f"{both}: {REDUNDANT}.", REDUNDANT)
-    if sparsity.advantage.low <= 0:
-        return Decision("inconclusive", f"{both}, a gap too small for this much data.{advice}")
-    return Decision("localized", f"{both}.")
+
+def decide_how_few(
+    presence: Presence, shares: Shares, k: int, n_neurons: int, tests_every_row: bool
+) -> Decision:
+    """Claim something only if the interval of each share that it rests on lies to one side."""
+    figures, few, directions = _figures(presence, tests_every_row), shares.few, shares.directions
+    neurons = "the best neuron keeps" if k == 1 else f"the best {k} neurons keep"
+    if few:
+        figures += f"; {neurons} {_in_percent(few)} of the AUC above chance"
+    unsure = f"The data cannot tell in how few neurons.{_advice(tests_every_row)}"
+    if few and few.high < SUFFICIENT_SHARE:
+        return Decision("distributed", f"{figures}: {MANY_NEEDED}.", MANY_NEEDED)
+    if not few or not directions or few.low < SUFFICIENT_SHARE:
+        return Decision("inconclusive", f"{figures}. {unsure}")
+    figures += f", and as many arbitrary directions {_in_percent(directions)} of that"
+    if directions.high < SUFFICIENT_SHARE:
+        return Decision("localized", f"{figures}.")
+    if n_neurons < LEAST_NEURONS:
+        too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
+        return Decision("inconclusive", f"{figures}, but {too_narrow}.")
+    if directions.low >= SUFFICIENT_SHARE:
+        return Decision("distributed", f"{figures}: {REDUNDANT}.", REDUNDANT)
+    return Decision("inconclusive", f"{figures}. {unsure}")
 
 
 def are_necessary(whole: Estimate, without: Estimate, loss: Estimate) -> bool | None:
@@ -80,12 +85,20 @@ def are_necessary(whole: Estimate, without: Estimate, loss: Estimate) -> bool | 
 
 def _figures(presence: Presence, tests_every_row: bool) -> str:
     accuracy, n_draws = presence.accuracy, len(presence.accuracy_by_draw)
-    figures = f"Accuracy is {accuracy.value:.0%} [{accuracy.low:.0%}, {accuracy.high:.0%}]"
+    figures = f"Accuracy is {_in_percent(accuracy)}"
     if n_draws > 1:
         figures += f", and {presence.draws_mean:.0%} over {n_draws} draws"
     elif not tests_every_row:
         figures += " in the one draw that the given parts allow"
     return f"{figures} (corrected p = {presence.p_corrected:.2g})"
+
+
+def _in_percent(estimate: Estimate) -> str:
+    return f"{estimate.value:.0%} [{estimate.low:.0%}, {estimate.high:.0%}]"
+
+
+def _advice(tests_every_row: bool) -> str:
+    return "" if tests_every_row else " --protocol crossfit tests every relation."
 
 
 def is_present(presence: Presence) -> bool:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from probe.corpora.columns import column
+from probe.corpora.copies import without_variation
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.grids import column_key
 from probe.corpora.reference import REFERENCE_SPLIT
@@ -48,8 +49,8 @@ class Dataset:
     @cached_property
     def is_new(self) -> np.ndarray:
         """Mark the rows whose texts are not among those that are fitted on."""
-        known = {relation.text for relation in self.fitted_on}
-        return np.array([relation.text not in known for relation in self.corpus])
+        texts = self.grouping().texts
+        return ~np.isin(texts, texts[: len(self.fitted_on)])
 
     def rows(self, split: str, setting: Setting) -> np.ndarray:
         """Find the relations of a split that the setting uses."""
@@ -149,9 +150,10 @@ class Dataset:
         return replace(self.corpus, relations=relations)
 
     def _group(self, scheme: str) -> Grouping:
+        texts = without_variation([relation.text for relation in self.corpus])
         return Grouping(
-            documents=numbered(r.doc or r.text for r in self.corpus),
-            texts=numbered(r.text for r in self.corpus),
+            documents=numbered(r.doc or text for r, text in zip(self.corpus, texts, strict=True)),
+            texts=numbered(texts),
             parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
         )
 

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from probe.corpora.annotation import ReadOptions
+from probe.corpora.formats.table import with_index
 from probe.corpora.loading import NAMES, check_columns_apply, read_sources
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
@@ -113,6 +114,7 @@ def one_layer(options: Options) -> Layer | None:
 
 def keep_frame(run: Path, frame: pd.DataFrame) -> str:
     """Copy a DataFrame into the run folder, so that its study can be opened again."""
+    frame = with_index(frame)
     records = frame.astype(object).where(frame.notna(), None).rename(columns=str).to_dict("records")
     lines = "".join(f"{json.dumps(record, default=_plain)}\n" for record in records)
     path = run / FRAMES / digest(lines) / FRAME_FILE

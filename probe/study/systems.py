@@ -12,8 +12,8 @@ import numpy as np
 
 from probe.code_digest import code_digest
 from probe.extraction.extractor import Extractor
+from probe.heads.fold_scores import FoldScores
 from probe.heads.lasso import FittedProbe, LassoHead, MeanProbe, mean_probe
-from probe.heads.stacking import FoldScores
 from probe.lasso.selection import Selection
 from probe.lasso.solver import Fit
 from probe.study.request import Request

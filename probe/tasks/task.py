@@ -32,7 +32,7 @@ class Grouping:
     """What ties rows together. Each array has one number for every row of the corpus."""
 
     documents: np.ndarray
-    texts: np.ndarray  # the same for rows with the same text
+    texts: np.ndarray  # the same for copies of a text
     parts: np.ndarray | None = None  # where the user or the corpus assigns them
 
     @cached_property

@@ -19,7 +19,7 @@ from probe.analyses.neurons.explaining import describe
 from probe.code_digest import _read, code_digest
 from probe.heads.lasso import LassoHead
 from probe.heads.neural.head import CNN
-from probe.heads.ngrams import NgramHead
+from probe.heads.surface.ngrams import NgramHead
 from probe.results.cache import Cache
 from tests.corpora import writers
 from tests.helpers import ROOT, TINY, random_texts, write_toy_corpus

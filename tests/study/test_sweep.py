@@ -14,7 +14,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.heads.stacking import FoldScores, validation_aucs
+from probe.heads.fold_scores import FoldScores, validation_aucs
 from probe.results.cache import Cache
 from tests.helpers import GOLDEN, ROOT, TINY, draw_task, write_toy_corpus
 

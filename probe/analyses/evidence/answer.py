@@ -1,58 +1,36 @@
-"""The answer in plain sentences: is each sense there, beyond the surface, in how few neurons?"""
+"""The answer: is each sense there, beyond the surface, in how few neurons?"""
 
 from __future__ import annotations
 
 import shlex
 import textwrap
 from collections.abc import Iterator, Sequence
-from statistics import median_low
 
 from matplotlib.figure import Figure
 
 from probe.analyses.evidence.record import EvidenceResult
+from probe.analyses.evidence.sentences import findings, in_short, shown
 from probe.options.commands import spell
 from probe.report import style
 from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, flat, pick, with_interval
-from probe.report.view import Drawing, HeatMaps, View, listed
+from probe.report.view import Drawing, HeatMaps, View
 from probe.results.bundle import Results
 from probe.stats.intervals import Estimate
-from probe.stats.verdict import MANY_NEEDED, REDUNDANT
 from probe.terminal import printable
 
 _Records = Sequence[EvidenceResult]
 _BAR_LENGTH, _LINE_LENGTH = 25, 100
-_THERE = {True: "yes", False: "no", None: "cannot tell"}
-_BEYOND = {True: "yes", False: "not shown", None: "not tested"}
 _QUESTIONS = (
     Column("Is it there?", "{is_there}", left=True),
     Column("Beyond the surface?", "{beyond_surface}", left=True),
     Column("In how few neurons?", "{how_few}", left=True),
 )
-_SURFACE = "character n-grams and length"
+_SURFACE = "what n-grams, single cues, shape and length tell without a model"
 _CAPTION = (
     "For each sense: how well a probe reads it from the model, how much that adds to "
-    f"{_SURFACE}, and how much of it a few neurons keep. Lines are 95% intervals over documents. "
+    "the surface, and how much of it a few neurons keep. Lines are 95% intervals over documents. "
     "A filled point is significant after correction for the number of tasks."
 )
-
-
-def shown(results: Results) -> list[EvidenceResult]:
-    """List the tasks, without a split `all` that only mixes a sense's other two."""
-    records = results.of(EvidenceResult)
-    is_split = {r.sense for r in records if r.split != "all" and r.presence}
-    kept = [r for r in records if r.split != "all" or r.sense not in is_split]
-    controls = sorted((r for r in kept if r.is_reference), key=lambda r: -(r.accuracy or 0))
-    return [r for r in kept if not r.is_reference] + controls
-
-
-def findings(results: Results) -> Iterator[str]:
-    records = shown(results)
-    if len(senses := [r for r in records if not r.is_reference]) > 1:
-        yield _overall(senses)
-    yield from map(_sentences, records)
-    controls = [r for r in records if r.is_reference and r.presence]
-    if controls and not any(r.is_there for r in controls) and not all(r.is_there for r in senses):
-        yield "No positive control was found either, so a sense that is not found may yet be there."
 
 
 def table(results: Results) -> Table:
@@ -116,7 +94,7 @@ def draw(records: _Records) -> Figure:
         beyond.text(0.5, 0.5, "not tested", ha="center", va="center", transform=beyond.transAxes)
     there.set_ylim(len(records) - 0.5, -0.5)
     style.label(there, "Is it there?", "Balanced accuracy", "")
-    style.label(beyond, "Beyond the surface?", "AUC added to n-grams and length", "")
+    style.label(beyond, "Beyond the surface?", "AUC added to the surface", "")
     style.label(few, "In how few neurons?", "Balanced accuracy", "")
     for ax, nothing in zip(axes, (0.5, 0, 0.5), strict=True):
         ax.axvline(nothing, color="black", linewidth=0.6)
@@ -143,67 +121,16 @@ def _hint(results: Results) -> list[str]:
     return [f"To look inside what was found:\n  {printable(command)}"]
 
 
-def _overall(records: _Records) -> str:
-    def count(answers: Sequence[object]) -> str:
-        return str(sum(map(bool, answers)) or "none")
-
-    there, beyond = [r.is_there for r in records], [r.is_beyond_surface for r in records]
-    sentences = [f"A probe can read the sense in {count(there)} of {len(records)} tasks."]
-    if any(is_beyond is not None for is_beyond in beyond):
-        sentences.append(
-            f"The model is shown to go beyond the surface ({_SURFACE}) in {count(beyond)}."
-        )
-    localized = [r.verdict == "localized" for r in records]
-    return " ".join([*sentences, f"A few particular neurons hold the sense in {count(localized)}."])
-
-
-def _sentences(r: EvidenceResult) -> str:
-    name = f"{r.sense} in {r.split} relations" if r.split != "all" else r.sense
-    name = f"Positive control: an {r.sense}" if r.is_reference else name
-    if not r.presence or not r.sparsity or r.is_there is None:
-        return f"{name}: the data cannot tell. {r.reason}"
-    accuracy = f"{r.presence.accuracy.value:.0%} accuracy"
-    if not r.is_there:
-        return f"{name} is not found ({accuracy}, where chance is 50%)."
-    beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
-    surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
-    return f"{name} is there ({accuracy}){surface}. {_how_few(r)[1]}"
-
-
-def _how_few(r: EvidenceResult) -> tuple[str, str]:
-    """Answer in a few words, and in a sentence."""
-    if not r.sparsity or not r.is_there:
-        return "-", ""
-    few, k = r.sparsity, median_low(r.sparsity.few_k)
-    rotated = f"{few.few_rotated_accuracy:.0%}"
-    if r.verdict == "localized" and k == 1:
-        alone = f"Neuron {few.best.neuron} alone reaches {few.best.accuracy:.0%}"
-        direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
-        return f"1: neuron {few.best.neuron}", f"{alone}, and {direction}."
-    if r.verdict == "localized":
-        named = f" The stable ones are {listed(map(str, r.neurons))}." if r.neurons else ""
-        reach = f"{k} neurons reach {few.few_accuracy:.0%}, and as many arbitrary directions"
-        return str(k), f"{reach} {rotated}.{named}"
-    if r.kind == REDUNDANT and r.necessary:
-        return "few, and necessary", (
-            "A few neurons suffice and are necessary, though arbitrary directions come close."
-        )
-    if r.kind == REDUNDANT:
-        return "few, but any will do", "A few neurons suffice, but so do arbitrary directions."
-    if r.kind == MANY_NEEDED:
-        return "many", "It takes many neurons."
-    return "cannot tell", "The data cannot tell in how few neurons."
-
-
 def _row(r: EvidenceResult) -> Row:
-    added = r.controls.get("conditional")
+    added, short = r.controls.get("conditional"), in_short(r)
     return (
         pick(r, "sense", "split")
         | flat("accuracy", r.presence.accuracy if r.presence else None)
-        | {"is_there": _THERE[r.is_there], "beyond_surface": _BEYOND[r.is_beyond_surface]}
+        | {"is_there": short["is_there"], "beyond_surface": short["beyond_surface"]}
         | flat("auc_added", _added(r))
-        | {"p_added": added and added.p_corrected, "how_few": _how_few(r)[0]}
+        | {"p_added": added and added.p_corrected, "how_few": short["how_few"]}
         | {"best_neuron": r.sparsity and r.sparsity.best.neuron}
+        | ({"confirmed": " ".join(map(str, r.confirmed))} if r.confirmation else {})
     )
 
 

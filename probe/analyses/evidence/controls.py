@@ -16,17 +16,22 @@ from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Corpus, Relation
 from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
+from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Head
 from probe.heads.lasso import LassoHead
-from probe.heads.length import length_features
-from probe.heads.ngrams import NgramHead
-from probe.heads.stacking import FoldScores, stacked_scores
+from probe.heads.surface.cues import CueHead, Cues
+from probe.heads.surface.length import length_features
+from probe.heads.surface.ngrams import NgramHead
+from probe.heads.surface.shape import ShapeHead
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
 from probe.slugs import digest
 from probe.stats.compression import compression, online_code_bits
+from probe.stats.intervals import DocumentBootstrap
+from probe.stats.joining import joined
 from probe.stats.standardised import StandardisedFold
+from probe.stats.testing import PairedTest, lead
 from probe.study.request import Request
 from probe.study.systems import System, lasso_inputs, model_inputs, rows_of
 from probe.tasks.task import Fold, Task, task_rng
@@ -53,9 +58,16 @@ class Control(System[ControlFit]):
         if "name" in vars(cls):
             CLASSES[cls.name] = cls
 
-    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
-        """Give the test scores that it is set against."""
-        return probe.on_test
+    def lead(
+        self,
+        probe: FoldScores,
+        task: Task,
+        bootstrap: DocumentBootstrap,
+        n_tasks: int,
+        measure: str = "auc",
+    ) -> PairedTest:
+        """Test the model against it."""
+        return lead(bootstrap, probe.on_test, self.fit(task).on_test, n_tasks, measure=measure)
 
     def _fitter(
         self, head: Head, coded: Callable[[Fold], np.ndarray]
@@ -63,7 +75,7 @@ class Control(System[ControlFit]):
         """`coded` gives the features of a fold's examples, for the compression of its labels."""
 
         def fit(task: Task) -> ControlFit:
-            scores = FoldScores.of([head.fit(fold) for fold in task.folds], task)
+            scores = _fit_folds(head, task)
             if task.is_cross_fitted:
                 return ControlFit(**vars(scores))
             (fold,) = task.folds
@@ -113,17 +125,36 @@ class Ngrams(Surface):
 
 
 class Conditional(Surface):
-    """Conditional probing (Hewitt et al. 2021): the surface with the states, and without."""
+    """Conditional probing (Hewitt et al. 2021): the whole surface with the states, and without."""
 
-    name, heading = "conditional", "Added to n-grams and length"
+    name, heading = "conditional", "Added to the surface"
+
+    def inputs(self) -> object:
+        return super().inputs(), code_digest(CueHead, ShapeHead, joined)
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
-        by_system = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
-        return lambda task: ControlFit([], [stacked_scores([f[task] for f in by_system], task)])
+        stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
+        relations, protocol = self.seen.relations, self.request.protocol
+        cues = Cues(relations)
+        heads = CueHead(cues, protocol), ShapeHead(relations, cues, protocol)
 
-    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
-        surface = (kind(self.request).fit(task) for kind in (Ngrams, Length))
-        return stacked_scores([*surface, probe], task)
+        def fit(task: Task) -> ControlFit:
+            parts = [*(fits[task] for fits in stored), *(_fit_folds(head, task) for head in heads)]
+            return ControlFit(**vars(joined(parts, task)))
+
+        return fit
+
+    def lead(
+        self,
+        probe: FoldScores,
+        task: Task,
+        bootstrap: DocumentBootstrap,
+        n_tasks: int,
+        measure: str = "auc",
+    ) -> PairedTest:
+        return super().lead(
+            joined([self.fit(task), probe], task), task, bootstrap, n_tasks, measure
+        )
 
 
 class Rereading(Control):
@@ -262,6 +293,10 @@ def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> b
         return True
     log.info("%s Left out; --control %s or --control all runs it.", cost, control.name)
     return False
+
+
+def _fit_folds(head: Head, task: Task) -> FoldScores:
+    return FoldScores.of([head.fit(fold) for fold in task.folds], task)
 
 
 def _has_arguments(request: Request, task: Task) -> bool:

@@ -11,11 +11,11 @@ from probe.analyses.evidence import reference
 from probe.analyses.evidence.controls import CLASSES, Control, choose_controls
 from probe.analyses.evidence.record import ControlResult, EvidenceResult, Transfer, beats_baselines
 from probe.code_digest import code_digest
-from probe.corpora.columns import values
+from probe.corpora.columns import likely_documents, values
 from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.heads.fold_scores import FoldScores
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
-from probe.heads.stacking import FoldScores
 from probe.options.commands import Options
 from probe.options.table import CONTROLS
 from probe.report.exports import publish
@@ -24,7 +24,7 @@ from probe.results.predictions import Predictions
 from probe.stats.assessment import Assessment, assess_task, distinct_draws
 from probe.stats.breakdown import Breakdown, break_down, column_digest
 from probe.stats.intervals import DocumentBootstrap
-from probe.stats.testing import evaluate, lead
+from probe.stats.testing import evaluate
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe, ProbeFit
@@ -104,9 +104,16 @@ class Examination:
             tasks = [t for t in assessed if name in (*asked, *getattr(earlier[t], "controls", ()))]
             for task, figures in self._measure(control, tasks).items():
                 measured[task][name] = figures
+        corpus = request.dataset.base.corpus
+        lacks_documents = not any(relation.doc for relation in corpus)
+        likely = likely_documents(corpus) if lacks_documents else ""
         for task, fit in fits.items():
             result = EvidenceResult(
-                **task.name._asdict(), **vars(assessments[task]), precision=fit.precision
+                **task.name._asdict(),
+                **vars(assessments[task]),
+                precision=fit.precision,
+                lacks_documents=lacks_documents,
+                likely_documents=likely,
             )
             if result.sparsity and task.name.split == REFERENCE_SPLIT:
                 heat_maps = reference.illustrate(request, result.sense, result.sparsity.best.neuron)
@@ -174,15 +181,13 @@ class Examination:
         """Give None for a task that the control does not apply to."""
         results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
         for task, fit in control.fit_all([t for t in tasks if not control.obstacle(t)]).items():
-            model, scores = control.of_the_model(self._probe.fit(task), task), fit.on_test
-            bootstrap, n_tasks = (
-                DocumentBootstrap.of(task, self._seed),
-                self._request.family_size(task),
+            bootstrap, probe = DocumentBootstrap.of(task, self._seed), self._probe.fit(task)
+            in_auc, in_accuracy = (
+                control.lead(probe, task, bootstrap, self._request.family_size(task), measure)
+                for measure in ("auc", "accuracy")
             )
-            in_auc = lead(bootstrap, model, scores, n_tasks)
-            in_accuracy = lead(bootstrap, model, scores, n_tasks, measure="accuracy")
             _, *p_values = in_auc if self._request.protocol.metric.name == "auc" else in_accuracy
-            accuracy, auc = evaluate(bootstrap, scores)
+            accuracy, auc = evaluate(bootstrap, fit.on_test)
             results[task] = ControlResult(
                 accuracy, in_accuracy.difference, fit.compression, auc, in_auc.difference, *p_values
             )
@@ -223,4 +228,4 @@ class Examination:
         today = {by: values(self._request.dataset.corpus, by) for by in stored}
         kept = {by: today[by] for by in stored if stored[by].digest == column_digest(today[by])}
         columns = sorted({**kept, **asked}.items())
-        return {by: break_down(task, fit.on_test, column, self._seed) for by, column in columns}
+        return {by: break_down(task, fit.on_test, by, cells, self._seed) for by, cells in columns}

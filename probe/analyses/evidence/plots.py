@@ -46,7 +46,7 @@ def plot_controls(result: EvidenceResult, ax: Axes) -> Axes:
     assert result.presence
     estimates = {"model": result.presence.accuracy}
     for name, control in result.controls.items():
-        estimates["ngrams and length" if name == "conditional" else name] = control.accuracy
+        estimates["surface" if name == "conditional" else name] = control.accuracy
     colours = [style.VERMILION if name in BASELINES else style.GREY for name in result.controls]
     style.intervals(ax, estimates, [style.BLUE, *colours])
     ax.axvline(0.5, color="black", linewidth=0.6)

@@ -15,7 +15,6 @@ from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown
 from probe.stats.intervals import Estimate, spread
 from probe.stats.testing import ALPHA
-from probe.stats.verdict import is_present
 from probe.tasks.senses import SPLITS
 
 # A model is credited with learning only if it beats all of these.
@@ -57,22 +56,16 @@ class EvidenceResult(Assessment, Result):
     beats_controls: bool | None = None  # None if that hangs on one that was not run
     breakdowns: dict[str, Breakdown] = field(default_factory=dict)  # by column of the corpus
     heat_maps: dict[str, Snippet] = field(default_factory=dict)  # of a reference task's best neuron
+    lacks_documents: bool = False  # Each row was then taken as its own.
+    likely_documents: str = ""  # a column that may name them
 
     @property
     def is_reference(self) -> bool:
         return self.split == REFERENCE_SPLIT
 
     @property
-    def is_there(self) -> bool | None:
-        """Say whether the sense can be read from the states, or None if the data cannot tell."""
-        if self.verdict != "inconclusive":
-            return self.verdict != "absent"
-        presence = self.presence
-        return True if presence and not presence.shared_documents and is_present(presence) else None
-
-    @property
     def is_beyond_surface(self) -> bool | None:
-        """Say whether the states add to n-grams and length, or None if that was not tested."""
+        """Say whether the states add to the surface, or None if that was not tested."""
         added = self.controls.get("conditional")
         return bool(self.is_there) and added.is_beaten if added else None
 

@@ -41,6 +41,7 @@ def tables(results: Results) -> list[Table]:
         breakdown(assessed),
         sparsity(assessed),
         location(assessed),
+        named_neurons(assessed),
         shared_neurons(overlaps(assessed, n_neurons)),
         transfer(results.of(Transfer)),
         separation(disentanglement(assessed, n_neurons)),
@@ -88,7 +89,8 @@ def presence(results: _Assessed) -> Table:
             f"Up to {n_repeated:,} examples repeat a text. A copy is left out if its original lies "
             "in another part or fold."
         )
-    title = "Is it there? (95% intervals over documents)"
+    units = "rows" if any(result.lacks_documents for result in results) else "documents"
+    title = f"Is it there? (95% intervals over {units})"
     return Table("evidence-presence", title, rows, columns, notes)
 
 
@@ -123,9 +125,7 @@ def controls(results: _Assessed) -> Table:
         "It is 1 wherever the model is behind.",
     ]
     if any(row["control"] == "conditional" for row in rows):
-        notes.append(
-            "conditional: n-grams and length together. The lead is what the states add to them."
-        )
+        notes.append("conditional: the whole surface. The lead is what the states add to it.")
     return Table("evidence-controls", "Did the language model learn it?", rows, columns, notes)
 
 
@@ -191,6 +191,8 @@ def sparsity(results: _Assessed) -> Table:
                     "fewest_active": min(how_few.n_active),
                     "most_active": max(how_few.n_active),
                 }
+            if shares := result.shares:
+                row |= flat("few_share", shares.few) | flat("directions_share", shares.directions)
             rows.append(row)
     columns = [
         *SENSE_AND_SPLIT,
@@ -208,7 +210,7 @@ def sparsity(results: _Assessed) -> Table:
         ),
     ]
     notes = [
-        "The neuron named is the first fold's or draw's choice. Each fold is scored with its own.",
+        "The best neuron is the choice of most folds, and is scored on those that chose it.",
         "The effect is the accuracy above chance. The validation part decides how many to take.",
         "Arbitrary directions are chosen like the neurons, after a random rotation of the states.",
         "Counts of active neurons are over folds or draws, and grow with the training examples.",
@@ -243,6 +245,40 @@ def location(results: _Assessed) -> Table:
     shared = [result.location.ranking_overlap.values() for result in results if result.location]
     words = [{"fewest_shared": min(sizes), "most_shared": max(sizes)} for sizes in shared]
     return Table("evidence-neurons", "Which neurons?", rows, columns, notes, words=words)
+
+
+def named_neurons(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | asdict(test)
+        | {"confirmed": test.is_confirmed, "within_documents": confirmation.is_within_documents}
+        for result in results
+        if (confirmation := result.confirmation)
+        for test in confirmation.tests
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Neuron", "{neuron}"),
+        Column("Subsamples that chose it", percent("frequency", 0)),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Compared", "{units}", left=True),
+        Column("Confirmed?", "{outcome}", left=True),
+    ]
+    words = [
+        {
+            "units": "within documents" if row["within_documents"] else "between documents",
+            "outcome": _ANSWERS[row["confirmed"]]
+            + ": follows the document" * row["follows_document"],
+        }
+        for row in rows
+    ]
+    notes = [
+        "These are the stable neurons and the best one. Each p is corrected for all neurons and "
+        "tasks.",
+        "Where most documents have one label each, whole documents are the units.",
+    ]
+    title = "Does each named neuron go with the label?"
+    return Table("evidence-confirmed", title, rows, columns, notes, words=words)
 
 
 def shared_neurons(pairs: Sequence[Overlap]) -> Table:

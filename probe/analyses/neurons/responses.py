@@ -91,6 +91,6 @@ def _whole_words(text: str, peak: int, before: int, after: int) -> slice:
 def _spelled(token: re.Match[str]) -> str:
     """Tell a straight quotation mark that opens from one that closes."""
     if token[0] in "\"'":
-        opens = not token.string[: token.start()][-1:].strip()
+        opens = not token.start() or token.string[token.start() - 1].isspace()
         return f"{token[0]} ({'opening' if opens else 'closing'})"
     return token[0].casefold()

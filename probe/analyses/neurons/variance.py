@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections import Counter
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
 
@@ -16,6 +17,7 @@ TOGETHER = "together"
 _N_FOLDS = 3
 _MOST_CHARACTERS = 20_000
 _OPENERS = {"“": "”", "(": ")", "[": "]", "«": "»"}
+_ANY = "any mark"
 
 _Features = dict[str, float | str]  # A string is a category.
 
@@ -46,10 +48,11 @@ def of_characters(
     sample = np.random.default_rng(0).permutation(starts[-1])[:_MOST_CHARACTERS]
     owners = np.searchsorted(starts, sample, side="right") - 1
     places = list(zip(owners.tolist(), (sample - starts[owners]).tolist(), strict=True))
+    marks = {n: _Marks(texts[n]) for n in set(owners.tolist())}
     factors: dict[str, list[_Features]] = {
         "length": [_graded("length", len(texts[n])) for n, _ in places],
         "position": [_graded("position", place + 1) for _, place in places],
-        "punctuation": [_punctuation_after(texts[n][: place + 1]) for n, place in places],
+        "punctuation": [marks[n].after(place + 1) for n, place in places],
         "genre": [{"genre": genres[n]} for n, _ in places],
     }
     return _shares(factors, documents[owners], np.concatenate(values)[sample])
@@ -86,18 +89,32 @@ def _graded(name: str, size: int) -> _Features:
 def _punctuation_of(text: str) -> _Features:
     counts = Counter(filter(_is_mark, text))
     rates = {f"rate of {mark}": 100 * count / len(text) for mark, count in counts.items()}
-    return _punctuation_after(text) | rates | {f"has {mark}": 1 for mark in counts}
+    return _Marks(text).after(len(text)) | rates | {f"has {mark}": 1 for mark in counts}
 
 
-def _punctuation_after(read: str) -> _Features:
-    """Describe the last mark, how far back it lies, and which quotations and brackets are open."""
-    distance = next((n for n, c in enumerate(reversed(read)) if _is_mark(c)), None)
-    last = "none" if distance is None else f"{read[-1 - distance]} {distance.bit_length()}"
-    features: _Features = {"last mark": last}
-    for opening, closing in _OPENERS.items():
-        features[f"open {opening}"] = float(read.rfind(opening) > read.rfind(closing))
-    head, mark, _ = read.rpartition('"')
-    return features | {'open "': float(bool(mark) and not head[-1:].strip())}
+class _Marks:
+    """Where a text's marks stand, so that no place has to search back for them."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._places = text, defaultdict(list)
+        for place, character in enumerate(text):
+            if _is_mark(character):
+                self._places[character].append(place)
+                self._places[_ANY].append(place)
+
+    def after(self, n_read: int) -> _Features:
+        """Describe the last mark, how far back it lies, and what is open."""
+
+        def last(mark: str) -> int:
+            n_before = bisect_left(self._places[mark], n_read)
+            return self._places[mark][n_before - 1] if n_before else -1
+
+        text, place, quote = self._text, last(_ANY), last('"')
+        nearest = "none" if place < 0 else f"{text[place]} {(n_read - 1 - place).bit_length()}"
+        features: _Features = {"last mark": nearest}
+        for opening, closing in _OPENERS.items():
+            features[f"open {opening}"] = float(last(opening) > last(closing))
+        return features | {'open "': float(quote == 0 or (quote > 0 and text[quote - 1].isspace()))}
 
 
 def _is_mark(character: str) -> bool:

@@ -18,6 +18,7 @@ from probe.report.view import Drawing, View, by_split, listed
 from probe.results.bundle import Results
 from probe.stats.classes import Errors, Scores
 from probe.stats.intervals import LEAST_DOCUMENTS
+from probe.stats.testing import ALPHA
 
 _Records = Sequence[Classification]
 _SPLIT, _SYSTEM = Column("Split", "{split}", left=True), Column("System", "{system}", left=True)
@@ -35,6 +36,7 @@ def system_rows(records: _Records) -> list[Row]:
         | pick(r, "validation", "n_train", "n_val")
         | {"n_test": len(r.answers), "n_classes": len(r.labels), "n_averaged": r.scores.n_averaged}
         | {f"n_{reason}": n for reason, n in asdict(r.left_out).items()}
+        | _against_chance(r)
         for r in records
     ]
 
@@ -54,7 +56,9 @@ def systems(records: _Records) -> Table:
         with_interval("CoNLL's F1", "conll_f1", ".1%"),
         with_interval("Accuracy", "accuracy", ".1%"),
         with_interval("Macro-F1", "macro_f1", ".1%"),
-        with_interval("Lead in macro-F1 over the majority class", "lead", "+.1%"),
+        Column("Macro-F1 by chance", percent("chance_macro_f1")),
+        with_interval("Lead over chance", "chance_lead", "+.1%"),
+        Column("p", "{chance_p:.2g}"),
         Column(f"{'Accuracy' if is_conll else 'Macro-F1'} on validation", percent("validation")),
     ]
     for split, (first, *_) in by_split(records).items():
@@ -73,6 +77,7 @@ def systems(records: _Records) -> Table:
                 "so a system can score by knowing the document."
             )
     notes.append("A choice is right if it is any of a relation's senses.")
+    notes.append("Chance deals out a system's own choices at random. The p is not corrected.")
     title = "One class for each test relation (95% intervals over documents)"
     return Table("classify", title, majority_rows(records) + system_rows(records), columns, notes)
 
@@ -215,6 +220,8 @@ def findings(results: Results) -> Iterator[str]:
             f"Macro-F1 over {ranked[0].scores.n_averaged} classes ({split}): {scores}. "
             f"Always choosing the commonest gives {ranked[0].majority.macro_f1.value:.1%}."
         )
+        if lucky := [r.system for r in ranked if r.chance and r.chance.p >= ALPHA]:
+            yield f"Not shown to do better than chance ({split}): {listed(lucky)}."
 
 
 def commands(results: Results) -> Iterator[list[str]]:
@@ -240,6 +247,14 @@ def as_json(results: Results) -> dict[str, Any]:
         "classes": classes(records).rows,
         "errors": errors(records).rows,
     }
+
+
+def _against_chance(record: Classification) -> Row:
+    if not (chance := record.chance):
+        return {}
+    return {"chance_macro_f1": chance.macro_f1, "chance_p": chance.p} | flat(
+        "chance_lead", chance.lead
+    )
 
 
 def _commonest_error(record: Classification, group: Errors) -> str | None:

@@ -11,11 +11,11 @@ import numpy as np
 
 from probe.analyses.supervised import systems
 from probe.analyses.supervised.record import Answer, Classification, LeftOut
-from probe.corpora.columns import values
+from probe.corpora.columns import as_groups, values
 from probe.corpora.labels import PARTS
 from probe.corpora.relation import Relation
 from probe.errors import ProbeError
-from probe.heads.stacking import FoldScores
+from probe.heads.fold_scores import FoldScores
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import READ_OUT, Options
 from probe.report.exports import publish
@@ -139,6 +139,7 @@ class _MultiClassProblem:
             scores=scorer.scores(chosen),
             majority=scorer.scores(self._majority),
             lead=scorer.lead(chosen, self._majority),
+            chance=scorer.chance(chosen),
             answers=[
                 Answer(row - start, dataset.corpus[row].doc, self._gold[row], label)
                 for row, label in zip(rows.tolist(), chosen.tolist(), strict=True)
@@ -162,7 +163,9 @@ class _MultiClassProblem:
         self, result: Classification, columns: Mapping[str, Sequence[str]]
     ) -> Classification:
         chosen, rows = np.array([answer.chosen for answer in result.answers]), self.task.test[0]
-        tested = {name: np.array(columns[name], object)[rows] for name in sorted(columns)}
+        tested = {
+            name: np.array(as_groups(name, columns[name]), object)[rows] for name in sorted(columns)
+        }
         errors = {
             name: self._scorer.errors(chosen, self._majority, tested[name]) for name in tested
         }

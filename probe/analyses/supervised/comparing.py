@@ -18,14 +18,15 @@ from probe.analyses.supervised.record import (
 )
 from probe.corpora.labels import PARTS
 from probe.errors import ProbeError
+from probe.heads.fold_scores import FoldScores
 from probe.heads.lasso import LassoHead
-from probe.heads.stacking import FoldScores, stacked_scores
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import Options
 from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
 from probe.stats.intervals import DocumentBootstrap
+from probe.stats.joining import joined
 from probe.stats.testing import evaluate, lead
 from probe.study.request import Request
 from probe.study.study import Study
@@ -122,11 +123,11 @@ def _score(fits: Mapping[str, FoldScores], task: Task, request: Request) -> list
 
 
 def _complements(fits: Mapping[str, FoldScores], task: Task, request: Request) -> list[Complement]:
-    """Ask what the probe adds to each head. Alone, the head goes through the same regression."""
+    """Ask what the probe adds to each head. Alone, the head is scaled in the same way."""
     (_, probe), *heads = fits.items()
     bootstrap, complements = DocumentBootstrap.of(task, request.setting.seed), []
     for name, head in heads:
-        alone, together = stacked_scores([head], task), stacked_scores([head, probe], task)
+        alone, together = joined([head], task).on_test, joined([head, probe], task).on_test
         gain, _, p_corrected = lead(bootstrap, together, alone, request.family_size(task))
         before, after = (bootstrap.proportion(bootstrap.aucs(s)) for s in (alone, together))
         complements.append(Complement(name, before, after, gain, p_corrected))

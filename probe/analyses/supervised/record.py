@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from probe.heads.head import Attended
 from probe.options.table import Resources
 from probe.results.record import Result, file_stem
-from probe.stats.classes import Errors, Scores
+from probe.stats.classes import Chance, Errors, Scores
 from probe.stats.intervals import Estimate
 from probe.tasks.task import Leak
 
@@ -113,6 +113,7 @@ class Classification(Result):
     resources: Resources
     saved: str  # the name of the model's file, beside the result's, if it has one
     errors: dict[str, list[Errors]] = field(default_factory=dict)  # by column of the corpus
+    chance: Chance | None = None  # Release 0.2.0 did not measure it.
 
     @property
     def order(self) -> tuple[tuple[int, str], str]:

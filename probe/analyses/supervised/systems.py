@@ -14,9 +14,9 @@ from probe.code_digest import code_digest
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
 from probe.files import expanded, write_if_changed
+from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Details, Fitted, Head
 from probe.heads.materials import Materials
-from probe.heads.stacking import FoldScores
 from probe.heads.supervised import HEADS, LASSO
 from probe.heads.vectors import SAMPLE
 from probe.options.commands import ROWS, Options

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
-from probe.analyses.evidence.controls import Length, Ngrams
+from probe.analyses.evidence.controls import Conditional, Control, Length, Ngrams
 from probe.analyses.sweep.record import Grid, LayerReadOut
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import SPANS
@@ -32,6 +32,7 @@ from probe.terminal import about_duration
 
 log = logging.getLogger(__name__)
 
+_BASELINES: dict[str, type[Control]] = {"ngrams": Ngrams, "length": Length, "surface": Conditional}
 _SECONDS_PER_STATE_VALUE = 4e-7  # to fit five folds, on one core; for estimates only
 _BYTES_PER_EXAMPLE = 22  # in a stored fit
 _READINGS_FOR_CONTROLS = 3  # random weights, the exchanged Arg1, and the two arguments apart
@@ -93,8 +94,8 @@ class Plan:
         requests = {"": self.request.with_setting(span="text")}
         for place in {(p.model, p.span): p for m in self.models for p in m.places}.values():
             requests.setdefault(self.seen(place), self.at(place))
-        pairs = product(requests.items(), (Ngrams, Length))
-        return {kind.name + seen: kind(request) for (seen, request), kind in pairs}
+        pairs = product(requests.items(), _BASELINES.items())
+        return {name + seen: kind(request) for (seen, request), (name, kind) in pairs}
 
     def systems(self) -> Iterator[System]:
         yield from self.baselines.values()

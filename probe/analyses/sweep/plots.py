@@ -30,9 +30,10 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
     """Draw AUC against depth. Each model's chosen read-out has a band, and its others are faint."""
     seed = record.grid.seeds[0]
     chosen = next(c for c in record.cells if (c.place, c.seed) == (record.choices[0].place, seed))
-    ngrams, name = record.baseline("ngrams", chosen), f"character n-grams{chosen.seen}"
-    ax.axhline(ngrams.value, color="black", lw=1, linestyle="--", label=name)
-    ax.axhspan(ngrams.low, ngrams.high, color="black", alpha=0.06, linewidth=0)
+    baselines = record.baselines_of(chosen)
+    name = "surface" if "surface" in baselines else "ngrams"
+    ax.axhline(baselines[name].value, color="black", lw=1, ls="--", label=name + chosen.seen)
+    ax.axhspan(baselines[name].low, baselines[name].high, color="black", alpha=0.06, linewidth=0)
     for choice, colour in zip(record.choices, cycle(style.COLOURS)):
         curves: dict[object, list[Cell]] = {}
         for cell in record.cells:

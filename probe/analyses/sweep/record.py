@@ -100,10 +100,13 @@ class SweepResult(Result):
     leads: list[Lead]
     choices: list[Choice] = field(default_factory=list)
 
-    def baseline(self, name: str, cell: Cell) -> Estimate:
-        """Give the AUC of a baseline that has seen what the cell's model has."""
-        wanted = name + cell.seen, cell.seed
-        return next(one.auc for one in self.baselines if (one.name, one.seed) == wanted)
+    def baselines_of(self, cell: Cell) -> dict[str, Estimate]:
+        """Give the AUCs of the baselines that have seen what the cell's model has."""
+        aucs = {
+            baseline.name: baseline.auc for baseline in self.baselines if baseline.seed == cell.seed
+        }
+        names = "ngrams", "length", "surface"  # Release 0.2.0 lacks the last.
+        return {name: aucs[name + cell.seen] for name in names if name + cell.seen in aucs}
 
     @property
     def has_predictions(self) -> bool:

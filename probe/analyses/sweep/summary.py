@@ -19,7 +19,7 @@ from probe.analyses.sweep.record import (
     Lead,
     SweepResult,
 )
-from probe.heads.stacking import FoldScores, validation_aucs
+from probe.heads.fold_scores import FoldScores, validation_aucs
 from probe.results.predictions import Predictions
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import evaluate, lead
@@ -83,18 +83,16 @@ class _OneSeed:
             yield Best(**self._figures(self._best[key]), places=places, n_active=n_active)
 
     def leads(self) -> Iterator[Lead]:
-        for key, best in self._best.items():
-            request = self._plan.at(self._picks[key][0])
-            for kind, against in ((Ngrams, "ngrams"), (Conditional, "ngrams and length")):
-                control, task = kind(request), self._task
-                scores = control.of_the_model(best, task), control.fit(task).on_test
-                yield self._lead(control.name, key, against, *scores)
+        for (model, span), best in self._best.items():
+            request = self._plan.at(self._picks[model, span][0])
+            for kind, against in ((Ngrams, "ngrams"), (Conditional, "the surface")):
+                test = kind(request).lead(best, self._task, self._bootstrap, self._n_tasks(span))
+                yield Lead(kind.name, model, span, against, self._seed, *test)
         for first, second in combinations(self._best, 2):
-            scores = self._best[first].on_test, self._best[second].on_test
             if first[1] == second[1]:
-                yield self._lead("model", first, second[0], *scores)
+                yield self._between(first, second, "model", second[0])
             elif first[0] == second[0]:
-                yield self._lead("span", first, second[1], *scores)
+                yield self._between(first, second, "span", second[1])
 
     def predictions(self) -> Predictions:
         systems = dict(self._baselines)
@@ -105,16 +103,17 @@ class _OneSeed:
     def _figures(self, scores: FoldScores) -> dict:
         return {"seed": self._seed} | evaluate(self._bootstrap, scores.on_test)._asdict()
 
-    def _lead(
-        self, question: str, key: _ModelAndSpan, against: str, first: np.ndarray, second: np.ndarray
+    def _between(
+        self, first: _ModelAndSpan, second: _ModelAndSpan, question: str, against: str
     ) -> Lead:
+        scores = self._best[first].on_test, self._best[second].on_test
+        test = lead(self._bootstrap, *scores, self._n_tasks(first[1]), either_way=True)
+        return Lead(question, first[0], first[1], against, self._seed, *test)
+
+    def _n_tasks(self, span: str) -> int:
         request = self._plan.request
-        setting = replace(request.setting, span=key[1], seed=self._seed)
-        n_tasks = request.dataset.family_size(self._task.name, setting)
-        test = lead(
-            self._bootstrap, first, second, n_tasks, either_way=question in ("model", "span")
-        )
-        return Lead(question, key[0], key[1], against, self._seed, *test)
+        setting = replace(request.setting, span=span, seed=self._seed)
+        return request.dataset.family_size(self._task.name, setting)
 
 
 def _choices(plan: Plan, fits: _Fits) -> dict[Task, list[Choice]]:

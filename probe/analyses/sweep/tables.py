@@ -45,7 +45,7 @@ def cell_rows(records: _Records) -> list[Row]:
         asdict(cell.place)
         | _scored(record, cell)
         | _counts(cell.n_active)
-        | {f"{name}_auc": record.baseline(name, cell).value for name in ("ngrams", "length")}
+        | {f"{name}_auc": auc.value for name, auc in record.baselines_of(cell).items()}
         for record in records
         for cell in record.cells
     ]
@@ -55,6 +55,7 @@ def cells(records: _Records) -> Table:
     rows = cell_rows(records)
     columns = [*SENSE_AND_SPLIT, _MODEL, _LAYER, *_varying(rows, "state", "pool", "span", "seed")]
     columns += [_ACCURACY, _AUC, _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
+    columns.append(Column("The surface's AUC", "{surface_auc:.3f}"))
     notes = ["The highest of several scores is partly luck. Quote the next table instead."]
     title = "Every layer and read-out (95% intervals over documents)"
     return Table("sweep", title, rows, columns, notes, is_for_files_only=len(rows) > _MOST_SHOWN)
@@ -99,7 +100,7 @@ def comparisons(records: _Records) -> Table:
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
     notes = [
-        "`Added to` sets n-grams, length and the states together against the first two alone.",
+        "`Added to` sets the surface and the states together against the surface alone.",
         "Each p is corrected for the corpus's tasks. Against a baseline, it is 1 if the model is "
         "behind.",
     ]

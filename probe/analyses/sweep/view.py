@@ -11,14 +11,14 @@ from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA
 
-_CLAIMS = {"ngrams": "beat character n-grams", "conditional": "add to n-grams and length"}
-
 
 def findings(results: Results) -> Iterator[str]:
     records = results.of(SweepResult)
+    surface = next(lead.against for lead in records[0].leads if lead.question == "conditional")
+    claims = {"ngrams": "beat character n-grams", "conditional": f"add to {surface}"}
     for model, span in dict.fromkeys((lead.model, lead.span) for lead in records[0].leads):
         who = model if span == "text" else f"{model}, on the {span},"
-        for question, claim in _CLAIMS.items():
+        for question, claim in claims.items():
             if won := [r for r in records if _is_clear(r.leads, question, model, span)]:
                 yield f"{who} is shown to {claim} for {name_tasks(won)}."
             else:

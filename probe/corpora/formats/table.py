@@ -58,6 +58,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation]:
     """Read a DataFrame. In messages, its rows count as lines from 0."""
+    frame = with_index(frame)
     keys = set(map(grids.column_key, frame.columns))
     if not _is_header(keys, options):
         raise ProbeError(f"DataFrame: {describe_missing([list(frame.columns)], options)}.")
@@ -66,6 +67,13 @@ def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Iterator[Annotation
     rows = enumerate([list(frame.columns), *cells], -1)
     place = Path("DataFrame")
     return _annotations(place, grids.records_below(place, rows, lambda _: True), options)
+
+
+def with_index(frame: pd.DataFrame) -> pd.DataFrame:
+    """Make a further column of an index that repeats its values, since those may be documents."""
+    index = frame.index.get_level_values(0)
+    is_taken = "index" in map(grids.column_key, frame.columns)
+    return frame if index.is_unique or is_taken else frame.assign(index=index.astype(str))
 
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:

@@ -24,7 +24,7 @@ class Crossfit(Protocol):
     name = "crossfit"
     metric = AUC
     standardises = equal_classes = separates_texts = cross_fits = True
-    n_evidence_draws = 1
+    n_evidence_draws = 3
 
     def default_parts(self, corpus: Corpus) -> str:
         return "random"

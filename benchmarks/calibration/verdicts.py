@@ -1,16 +1,14 @@
-"""How often is the verdict right? python -m benchmarks.calibration verdicts|nulls|power
-
-The rule was developed on seeds below 1000. The default seeds start above them.
-"""
+"""How often is the verdict right, on problems with a planted truth?"""
 
 import logging
 
 import click
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 import probe
+from benchmarks.calibration.real_states import implicit_states
+from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
 from benchmarks.planted import TRUTHS, Problem, RealProblem
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
@@ -23,28 +21,12 @@ from probe.tasks.protocol import Sampling
 from probe.tasks.protocols import PROTOCOLS
 from probe.tasks.task import Grouping
 
-PRESENT = ("localized", "distributed")
 KINDS = {"weak": MANY_NEEDED, "loud": REDUNDANT}
 N_NEURONS = 256
 
 
 def common(command):
-    for option in (
-        click.option("--protocol", default="crossfit"),
-        click.option("--first-seed", default=1000),
-        click.option("--jobs", default=-1),
-    ):
-        command = option(command)
-    return command
-
-
-def solve_all(solve, seeds, jobs, *arguments):
-    return pd.DataFrame(Parallel(jobs)(delayed(solve)(seed, *arguments) for seed in seeds))
-
-
-def share_of(flags):
-    flags = flags.dropna().astype(bool)
-    return f"{flags.sum()} of {len(flags)} ({flags.mean():.1%})"
+    return click.option("--protocol", default="crossfit")(first_seed_option(jobs_option(command)))
 
 
 def covers(estimate, truth):
@@ -56,6 +38,11 @@ def draw_task(sample, protocol, seed):
     classes = [np.flatnonzero(sample.y), np.flatnonzero(~sample.y)]
     grouping = Grouping(sample.groups, number_texts(sample.X))
     return PROTOCOLS[protocol].draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
+
+
+def standardised_states(corpus):
+    X, table = implicit_states(corpus, "bundled")
+    return (X - X.mean(axis=0)) / X.std(axis=0), table.doc.to_numpy()
 
 
 def judge(seed, protocol, n_rows, share, repeats, real):
@@ -70,7 +57,10 @@ def judge(seed, protocol, n_rows, share, repeats, real):
     result = probe.assess(*sample, seed, protocol=protocol)
     row = {"seed": seed, "truth": kind, "follows": follows}
     row |= {"verdict": result.verdict, "reason": result.reason, "kind": result.kind}
-    row["planted"] = len(problem.planted)
+    row |= {"planted": len(problem.planted), "there": bool(result.is_there)}
+    if kind in ("nothing", "neurons"):  # In the other two, every neuron has some of the label.
+        row["confirmed"] = len(set(result.confirmed) & set(problem.planted))
+        row["wrongly confirmed"] = not set(result.confirmed) <= set(problem.planted)
     if problem.planted:
         hits = len(set(result.neurons) & set(problem.planted))
         row |= {"hits": hits, "others": len(result.neurons) - hits}
@@ -85,20 +75,7 @@ def judge(seed, protocol, n_rows, share, repeats, real):
     return row
 
 
-def real_states(corpus):
-    """Give `bundled`'s standardised mean states for a corpus's implicit relations."""
-    relations = {r.text: r for r in probe.load_corpus(corpus) if r.type == "Implicit"}
-    X = probe.load_model("bundled").encode(list(relations), pool="mean")
-    groups = pd.factorize(np.array([r.doc for r in relations.values()]))[0]
-    return (X - X.mean(axis=0)) / X.std(axis=0), groups
-
-
-@click.group()
-def main():
-    pass
-
-
-@main.command()
+@click.command()
 @click.option("--problems", default=240)
 @click.option("--rows", default=800)
 @click.option("--share", default=0.5, help="Of positives.")
@@ -108,31 +85,35 @@ def main():
 @common
 def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_seed, jobs):
     """Judge problems of four kinds, half with labels that follow the document."""
-    seeds, states = range(first_seed, first_seed + problems), real and real_states(real)
+    seeds, states = range(first_seed, first_seed + problems), real and standardised_states(real)
     frame = solve_all(judge, seeds, jobs, protocol, rows, share, repeats, states)
     right = frame.verdict == frame.truth.map(TRUTHS)
     print(pd.crosstab([frame.truth, frame.follows], frame.verdict))
     print("right:", share_of(right))
     print("false localized:", share_of(frame[frame.truth != "neurons"].verdict == "localized"))
-    print("false present:", share_of(frame[frame.truth == "nothing"].verdict.isin(PRESENT)))
+    print("false present:", share_of(frame[frame.truth == "nothing"].there))
     stated = frame.dropna(subset="kind")
     print("kind right, where stated:", share_of(stated.kind == stated.truth.map(KINDS)))
     planted, hits, others = (int(frame[key].sum()) for key in ("planted", "hits", "others"))
     print(f"planted neurons recovered: {hits} of {planted}; others named: {others}")
+    wrongly = share_of(frame["wrongly confirmed"])
+    print(f"confirmed: {frame.confirmed.sum():.0f}; problems with another confirmed: {wrongly}")
     if "covered" in frame:
         print("intervals that cover a real effect:", share_of(frame.covered))
     for miss in frame[~right].itertuples() if show_misses else ():
         print(miss.seed, miss.truth, miss.follows, miss.verdict, miss.reason)
 
 
-def judge_null(seed, protocol, n_rows, repeats):
+def judge_null(seed, protocol, n_rows, repeats, unequal):
     logging.disable(logging.WARNING)
     rng, follows = np.random.default_rng(seed), seed % 2 == 1
     problem = Problem.draw("nothing", N_NEURONS, follows, rng)
-    once = problem.sample(n_rows, rng)
+    once = (problem.in_unequal_documents if unequal else problem.sample)(n_rows, rng)
     noise = np.tile(problem.states(once.y, once.groups, rng), (repeats, 1))
     sample = once.repeated(repeats, rng)
     result = probe.assess(*sample, seed, protocol=protocol)
+    if not result.presence:
+        return {"follows": follows}
     task = draw_task(sample, protocol, seed)
     model, control = (
         scores_on_test(LassoHead(X, PROTOCOLS[protocol]).fit_folds(task), task)
@@ -142,7 +123,8 @@ def judge_null(seed, protocol, n_rows, repeats):
     in_accuracy, in_auc = (lead(bootstrap, model, control, measure=m) for m in ("accuracy", "auc"))
     return {
         "follows": follows,
-        "called present": result.verdict in PRESENT,
+        "called present": bool(result.is_there),
+        "a neuron confirmed": bool(result.confirmed),
         "accuracy covers": covers(result.presence.accuracy, 0.5),
         "AUC covers": covers(result.presence.auc, 0.5),
         "lead in accuracy covers": covers(in_accuracy.difference, 0),
@@ -150,15 +132,16 @@ def judge_null(seed, protocol, n_rows, repeats):
     }
 
 
-@main.command()
+@click.command()
 @click.option("--problems", default=400)
 @click.option("--rows", default=800)
 @click.option("--repeats", default=1, help="How often each row stands in the data.")
+@click.option("--unequal", is_flag=True, help="Give very unequal documents one label each.")
 @common
-def nulls(problems, rows, repeats, protocol, first_seed, jobs):
+def nulls(problems, rows, repeats, unequal, protocol, first_seed, jobs):
     """Judge problems with nothing in them. A lead is over a second, independent set of noise."""
     seeds = range(first_seed, first_seed + problems)
-    frame = solve_all(judge_null, seeds, jobs, protocol, rows, repeats)
+    frame = solve_all(judge_null, seeds, jobs, protocol, rows, repeats, unequal)
     for name in frame.columns[1:]:
         by_kind = frame.groupby("follows")[name].mean()
         print(f"{name}: {share_of(frame[name])}; if labels follow documents {by_kind[True]:.1%}")
@@ -168,10 +151,10 @@ def detect(seed, protocol, n_rows, kind, separation):
     rng = np.random.default_rng(seed)
     problem = Problem.draw(kind, N_NEURONS, seed % 2 == 1, rng, separation)
     result = probe.assess(*problem.sample(n_rows, rng), seed, protocol=protocol)
-    return {"found": result.verdict in PRESENT}
+    return {"found": bool(result.is_there)}
 
 
-@main.command()
+@click.command()
 @click.option("--problems", default=20, help="For each size of effect.")
 @click.option("--rows", "sizes", multiple=True, default=[400, 800, 2000])
 @common
@@ -197,7 +180,3 @@ def power(problems, sizes, protocol, first_seed, jobs):
                 low, high = (low, middle) if is_found(middle) else (middle, high)
             tenths = high
             print(f"{kind}, {n_rows} rows: {high / 10} sd, found in {share_of(found[high])}")
-
-
-if __name__ == "__main__":
-    main()

@@ -1,9 +1,8 @@
-"""The surface baseline: ridge regression on the tf-idf of each argument's character 2-5-grams."""
+"""The dense surface: ridge regression on the tf-idf of each argument's character 2-5-grams."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +11,8 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
 from probe.corpora.relation import Relation
-from probe.heads.head import Fitted, Head
+from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.pieces import fields
 from probe.lasso.solver import equal_class_weights
 from probe.tasks.metrics import auc
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
@@ -27,10 +27,7 @@ class NgramHead(Head):
 
     def __init__(self, relations: Sequence[Relation], protocol: Protocol) -> None:
         self._refits = protocol.cross_fits  # as the probe does
-        # What lies outside the arguments is the connective, or else the whole text.
-        rest = [r.text.replace(r.arg1, "", 1).replace(r.arg2, "", 1) for r in relations]
-        fields = [r.arg1 for r in relations], [r.arg2 for r in relations], rest
-        self._counts = [_log_counts(texts) for texts in fields]
+        self._counts = list(map(_log_counts, fields(relations)))
 
     def fit(self, fold: Fold) -> Fitted:
         is_train, is_validation = fold.part == TRAIN, fold.part == VALIDATION
@@ -44,9 +41,7 @@ class NgramHead(Head):
             scores = _ridge(X[is_fitted], fold.y[is_fitted], penalty).predict(X)
         # A ridge fits its train part too well to show where the threshold lies on unseen rows.
         middle, scale = (unseen[labels].mean() + unseen[~labels].mean()) / 2, unseen.std() + 1e-6
-        by_row = np.full(self._counts[0].shape[0], np.nan)
-        by_row[fold.rows] = (scores - middle) / scale
-        return _Scored(by_row, (unseen - middle) / scale)
+        return Scored.of(fold, (scores - middle) / scale, (unseen - middle) / scale)
 
     def commonest(self, fold: Fold, n: int) -> np.ndarray:
         """Mark, for each example, which of the train part's `n` commonest n-grams it has."""
@@ -65,20 +60,6 @@ class NgramHead(Head):
             block.eliminate_zeros()
             blocks.append(normalize(block, copy=False))
         return sparse.hstack(blocks, format="csr")
-
-
-@dataclass(frozen=True, eq=False)
-class _Scored(Fitted):
-    """Scores for the rows of one fold, in standard deviations of those on validation."""
-
-    by_row: np.ndarray
-    on_validation: np.ndarray
-
-    def scores(self, rows: np.ndarray) -> np.ndarray:
-        return self.by_row[rows]
-
-    def validation_scores(self, fold: Fold) -> np.ndarray:
-        return self.on_validation
 
 
 def _log_counts(texts: Sequence[str]) -> sparse.csr_matrix:

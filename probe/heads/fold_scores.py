@@ -1,4 +1,4 @@
-"""Joining the scores of several heads, or choosing among them, on each fold's validation part."""
+"""What is kept of a fitted head: its scores for the rows that each fold held out."""
 
 from __future__ import annotations
 
@@ -6,9 +6,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
 
 from probe.heads.head import Fitted
 from probe.tasks.metrics import auc
@@ -48,13 +45,3 @@ def validation_aucs(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
     """Give (n_heads, n_folds). A fold's column owes nothing to that fold's test part."""
     labels = [fold.take(VALIDATION)[1] for fold in task.folds]
     return np.array([list(map(auc, head.validation, labels)) for head in heads])
-
-
-def stacked_scores(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
-    """Score the test rows by a logistic regression on the heads' scores, fitted on validation."""
-    scores = []
-    for n, fold in enumerate(task.folds):
-        model = make_pipeline(StandardScaler(), LogisticRegression(C=0.1, class_weight="balanced"))
-        model.fit(np.column_stack([head.validation[n] for head in heads]), fold.take(VALIDATION)[1])
-        scores.append(model.decision_function(np.column_stack([head.test[n] for head in heads])))
-    return np.concatenate(scores)

@@ -1,0 +1,12 @@
+"""How often is the answer right? python -m benchmarks.calibration COMMAND
+
+The rules were developed on seeds below 1000. The default seeds start above them.
+"""
+
+import click
+
+from benchmarks.calibration.real_states import neurons, seeds
+from benchmarks.calibration.surface import surface
+from benchmarks.calibration.verdicts import nulls, power, verdicts
+
+click.Group(commands=[verdicts, nulls, power, surface, seeds, neurons], help=__doc__)()

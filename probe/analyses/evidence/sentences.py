@@ -1,0 +1,192 @@
+"""The answer in plain sentences, and what a reader must know before quoting them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from statistics import median_low
+
+from probe.analyses.evidence.record import EvidenceResult
+from probe.report.view import listed, name_tasks
+from probe.results.bundle import Results
+from probe.results.storage import stores
+from probe.stats.verdict import MANY_NEEDED, REDUNDANT
+
+_Records = Sequence[EvidenceResult]
+_FAR_BELOW_CHANCE = 0.45  # AUC
+_MOST_ROWS = 10  # that a sentence lists
+_THERE = {True: "yes", False: "no", None: "cannot tell"}
+_BEYOND = {True: "yes", False: "not shown", None: "not tested"}
+_SPREAD = {"localized": "few", REDUNDANT: "few, but any will do", MANY_NEEDED: "many"}
+
+
+def shown(results: Results) -> list[EvidenceResult]:
+    """List the tasks, without a split `all` that only mixes a sense's other two."""
+    records = results.of(EvidenceResult)
+    is_split = {r.sense for r in records if r.split != "all" and r.presence}
+    kept = [r for r in records if r.split != "all" or r.sense not in is_split]
+    controls = sorted((r for r in kept if r.is_reference), key=lambda r: -(r.accuracy or 0))
+    return [r for r in kept if not r.is_reference] + controls
+
+
+def findings(results: Results) -> Iterator[str]:
+    records = shown(results)
+    if len(senses := [r for r in records if not r.is_reference]) > 1:
+        yield _overall(senses)
+    yield from map(_about_one, records)
+    controls = [r for r in records if r.is_reference and r.presence]
+    if controls and not any(r.is_there for r in controls) and not all(r.is_there for r in senses):
+        yield "No positive control was found either, so a sense that is not found may yet be there."
+    yield from _agreement_of_seeds(results, senses)
+    yield from _warnings([r for r in records if r.presence])
+
+
+def in_short(r: EvidenceResult) -> dict[str, str]:
+    """Answer the three questions in a few words each."""
+    return {
+        "is_there": _THERE[r.is_there],
+        "beyond_surface": _BEYOND[r.is_beyond_surface],
+        "how_few": _how_few(r)[0],
+    }
+
+
+def _overall(records: _Records) -> str:
+    def count(answers: Sequence[object]) -> str:
+        return str(sum(map(bool, answers)) or "none")
+
+    there, beyond = [r.is_there for r in records], [r.is_beyond_surface for r in records]
+    sentences = [f"A probe can read the sense in {count(there)} of {len(records)} tasks."]
+    if any(is_beyond is not None for is_beyond in beyond):
+        sentences.append(f"The model is shown to go beyond the surface in {count(beyond)}.")
+    held = [r.verdict == "localized" and (r.confirmed or not r.confirmation) for r in records]
+    sentences.append(f"A few particular neurons are shown to hold the sense in {count(held)}.")
+    return " ".join(sentences)
+
+
+def _about_one(r: EvidenceResult) -> str:
+    name = f"{r.sense} in {r.split} relations" if r.split != "all" else r.sense
+    name = f"Positive control: an {r.sense}" if r.is_reference else name
+    if not r.presence or r.is_there is None:
+        return f"{name}: the data cannot tell. {r.reason}"
+    accuracy = f"{r.presence.accuracy.value:.0%} accuracy"
+    if not r.is_there:
+        return f"{name} is not found ({accuracy}, where chance is 50%)."
+    beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
+    surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
+    return f"{name} is there ({accuracy}){surface}{_without_training(r)}. {_how_few(r)[1]}"
+
+
+def _without_training(r: EvidenceResult) -> str:
+    untrained = r.controls.get("random-weights")
+    if not untrained or untrained.p is None or untrained.is_beaten:
+        return ""
+    if untrained.lead.value <= 0:
+        return f"; random weights do as well ({untrained.accuracy.value:.0%})"
+    return f"; random weights reach {untrained.accuracy.value:.0%}, and are not clearly behind"
+
+
+def _how_few(r: EvidenceResult) -> tuple[str, str]:
+    """Answer in a few words, and in a sentence."""
+    if not r.sparsity or not r.is_there:
+        return "-", ""
+    few, best, k = r.sparsity, r.sparsity.best, median_low(r.sparsity.few_k)
+    if r.verdict == "localized" and k == 1:
+        alone = f"Neuron {best.neuron} alone reaches {best.accuracy:.0%}"
+        direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
+        is_named = best.neuron in r.confirmed or not r.confirmation
+        short = f"1: neuron {best.neuron}" if is_named else "1"
+        return short, f"{alone}, and {direction}.{_tests_of_neurons(r)}"
+    if r.verdict == "localized":
+        reach = f"{k} neurons reach {few.few_accuracy:.0%}, and as many arbitrary directions"
+        return str(k), f"{reach} {few.few_rotated_accuracy:.0%}.{_tests_of_neurons(r)}"
+    if r.kind == REDUNDANT and r.necessary:
+        return "few, and necessary", (
+            "A few neurons suffice and are necessary, though arbitrary directions come close."
+        )
+    if r.kind == REDUNDANT:
+        return _SPREAD[r.kind], "A few neurons suffice, but so do arbitrary directions."
+    if r.kind == MANY_NEEDED:
+        return _SPREAD[r.kind], "It takes many neurons."
+    return "cannot tell", "The data cannot tell in how few neurons."
+
+
+def _tests_of_neurons(r: EvidenceResult) -> str:
+    if not r.confirmation:
+        return ""
+    tests, where = r.confirmation.tests, "within documents"
+    if not r.confirmation.is_within_documents:
+        where = "over rows" if r.lacks_documents else "with whole documents as the units"
+    passed = [f"{t.neuron} (p = {t.p_corrected:.2g})" for t in tests if t.is_confirmed]
+    said = f" Confirmed {where}: {_neurons(passed) if passed else 'no neuron'}."
+    if following := [str(test.neuron) for test in tests if test.follows_document]:
+        said += f" Only shown to follow the document: {_neurons(following)}."
+    return said
+
+
+def _neurons(names: Sequence[str]) -> str:
+    return f"neuron{'s' * (len(names) > 1)} {listed(names)}"
+
+
+def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
+    """Set each answer beside those that the folder holds for other seeds."""
+    setting = results.setting
+    others = [s for s in stores(results.study) if replace(s.setting, seed=setting.seed) == setting]
+    agreed: dict[str, list[EvidenceResult]] = {}
+    for record in records:
+        stored = {store.setting.seed: store.find(EvidenceResult, record.task) for store in others}
+        every = sorted((stored | {setting.seed: record}).items())
+        by_seed = {seed: r for seed, r in every if r and r.confirmation}
+        if len(by_seed) > 1 and record.confirmation:
+            disputes = list(_disputes(by_seed))
+            yield from (f"The seeds disagree on {name_tasks([record])}. {d}." for d in disputes)
+            if not disputes:
+                agreed.setdefault(listed(map(str, by_seed)), []).append(record)
+    yield from (f"Seeds {seeds} agree on {name_tasks(tasks)}." for seeds, tasks in agreed.items())
+
+
+def _disputes(by_seed: Mapping[int, EvidenceResult]) -> Iterator[str]:
+    questions: dict[str, dict[str, list[str]]] = {}
+    for seed, r in by_seed.items():
+        answers = {"Is it there?": _THERE[r.is_there]}
+        if r.is_beyond_surface is not None:
+            answers["Beyond the surface?"] = _BEYOND[r.is_beyond_surface]
+        if r.is_there:
+            answers["In how few neurons?"] = _SPREAD.get(r.kind or r.verdict, "cannot tell")
+        for question, answer in answers.items():
+            questions.setdefault(question, {}).setdefault(answer, []).append(str(seed))
+    for question, seeds in questions.items():
+        if len(seeds) > 1:
+            sides = (f"'{answer}' under seed {listed(seeds[answer])}" for answer in seeds)
+            yield f"{question} {'; '.join(sides)}"
+
+
+def _warnings(records: _Records) -> Iterator[str]:
+    if ungrouped := next((r for r in records if r.lacks_documents), None):
+        remedy = "Name them in a column `doc`."
+        if column := ungrouped.likely_documents:
+            remedy = f"If the column {column} names them, add --column doc={column}."
+        yield (
+            "The corpus names no documents, so each row was taken as its own. If rows share a "
+            f"source, a probe can score by knowing it, and the intervals are too narrow. {remedy}"
+        )
+    for r in records:
+        aucs = {name: control.auc for name, control in r.controls.items() if control.auc}
+        below = [n for n, auc in aucs.items() if auc.value < _FAR_BELOW_CHANCE and auc.high < 0.5]
+        if below:
+            yield (
+                f"For {name_tasks([r])}, the control {below[0]} is far below chance (AUC "
+                f"{aucs[below[0]].value:.2f}), so do not trust a lead over it. Related rows, such "
+                "as minimal pairs, may lie in different folds. Give them one name in `doc`."
+            )
+        for neuron, rows in r.confirmation.outliers.items() if r.confirmation else ():
+            more = f" and {len(rows) - _MOST_ROWS} more" if len(rows) > _MOST_ROWS else ""
+            yield (
+                f"Neuron {neuron} goes with {name_tasks([r])}, but extreme values can hide that "
+                f"from a probe. Check these rows, counted from 0: "
+                f"{', '.join(map(str, rows[:_MOST_ROWS]))}{more}."
+            )
+    if older := [r for r in records if not r.confirmation]:
+        yield (
+            f"An earlier release judged {name_tasks(older)}, against a weaker surface and with no "
+            "test of its neurons. Repeat `probe evidence` before you quote that."
+        )

@@ -1,0 +1,1 @@
+"""Classifiers of whatever can be read off the characters without a language model."""

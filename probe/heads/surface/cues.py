@@ -1,0 +1,105 @@
+"""The sparse surface: a lasso on the presence of single cues, such as a word or a last letter.
+
+A ridge spreads its weight over thousands of n-grams, and so dilutes one that is decisive.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+from scipy import sparse
+from sklearn.feature_extraction.text import CountVectorizer
+
+from probe.corpora.relation import Relation
+from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.pieces import fields, outline, tokens, words
+from probe.lasso.selection import select_by_loss
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.protocol import Protocol
+from probe.tasks.task import Fold
+
+_N_CANDIDATES = 512
+_LONGEST_NGRAM = 4
+_EDGE = 3  # characters, and tokens
+
+
+class Cues:
+    """How often each relation has each cue: in a field, anywhere, at an edge, or in both."""
+
+    def __init__(self, relations: Sequence[Relation]) -> None:
+        by_field, whole = fields(relations), [relation.text for relation in relations]
+        contents = _count(_contents, by_field)
+        if any(relation.arg1 for relation in relations):
+            contents.append(sum(contents))
+        shared = _count(_shared, [[(r.arg1, r.arg2) for r in relations]])
+        blocks = [*contents, *_count(_edges, [*by_field, whole]), *shared]
+        self.counts = sparse.hstack(blocks, format="csc")
+        self.present = self.counts.sign()
+
+    def of_rows(self, rows: np.ndarray, cues: np.ndarray) -> np.ndarray:
+        return self.counts[:, cues][rows].toarray()
+
+
+def over_rows(matrix: sparse.csc_matrix, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Sum some rows with weights, without copying them."""
+    return matrix.T @ np.bincount(rows, weights, matrix.shape[0]).astype(matrix.dtype)
+
+
+@dataclass(frozen=True, eq=False)
+class CueHead(Head):
+    name = "cues"
+
+    cues: Cues
+    protocol: Protocol
+
+    def fit(self, fold: Fold) -> Fitted:
+        rows, y = fold.take(TRAIN)
+        # A lasso takes cues in about the order of this gradient, and never needs the rest.
+        pull = np.abs(over_rows(self.cues.present, rows, y - y.mean()))
+        candidates = np.argsort(-pull, kind="stable")[:_N_CANDIDATES]
+        X, is_seen = np.sign(self.cues.of_rows(fold.rows, candidates)), fold.part != TEST
+        selection = select_by_loss(
+            *(X[is_seen], fold.y[is_seen], fold.part[is_seen] == VALIDATION),
+            refits=self.protocol.cross_fits,
+            standardise=False,  # That would favour rare cues, whose weights are mostly luck.
+        )
+        return Scored.of(fold, selection.fit.scores(X), selection.validation_scores)
+
+
+def _count(analyser: Callable, columns: Sequence[Sequence[object]]) -> list[sparse.csr_matrix]:
+    """Count cues in each column, numbered alike. The empty cue allows for empty columns."""
+    counter = CountVectorizer(analyzer=lambda item: chain([""], analyser(item)), dtype=np.float32)
+    counts, n_rows = counter.fit_transform(chain(*columns)), len(columns[0])
+    return [counts[n * n_rows : (n + 1) * n_rows] for n in range(len(columns))]
+
+
+def _contents(text: str) -> Iterator[str]:
+    """Give short n-grams, and tokens with their outlines, endings and neighbours."""
+    for size in range(1, _LONGEST_NGRAM + 1):
+        yield from [text[start : start + size] for start in range(len(text) - size + 1)]
+    folded = tokens(text.casefold())
+    yield from map("token {}".format, folded)
+    yield from map("outline {}".format, map(outline, tokens(text)))
+    yield from (f"pair {first} {second}" for first, second in pairwise(folded))
+    for size in range(1, _EDGE + 1):
+        yield from [f"ending {token[-size:]}" for token in folded if len(token) > size]
+
+
+def _edges(text: str) -> Iterator[str]:
+    for side, step in (("first", 1), ("last", -1)):
+        characters = text.strip()[::step]
+        yield from (f"{side} characters {characters[:n]}" for n in range(1, _EDGE + 1))
+        yield f"{side} category {outline(characters[:1])}"
+        for place, word in enumerate(words(text)[::step][:_EDGE]):
+            folded = word.casefold()
+            forms = f"is {folded}", f"begins {folded[0]}", f"ends {folded[-1]}", outline(word)
+            yield from (f"{side} word {place} {form}" for form in forms)
+            yield f"{side} words {folded}"
+
+
+def _shared(arguments: tuple[str, str]) -> set[str]:
+    first, second = (set(tokens(argument.casefold())) for argument in arguments)
+    return first & second

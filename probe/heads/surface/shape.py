@@ -1,0 +1,124 @@
+"""The shape of a text: boosted trees on what can be counted in it, and in both its arguments.
+
+Trees find thresholds and combinations, which no linear model of the surface can.
+"""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
+
+from probe.corpora.relation import Relation
+from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.cues import Cues, over_rows
+from probe.heads.surface.pieces import words
+from probe.lasso.solver import equal_class_weights
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.protocol import Protocol
+from probe.tasks.task import Fold
+
+_CATEGORIES = "L", "Lu", "N", "P", "S", "Z"  # letters, capitals, digits, marks, symbols, spaces
+_LONG_WORD = 4
+_MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one is that clear.
+_MOST_TREES, _PATIENCE, _N_BINS = 100, 8, 250
+
+
+class ShapeHead(Head):
+    name = "shape"
+
+    def __init__(self, relations: Sequence[Relation], cues: Cues, protocol: Protocol) -> None:
+        self._measures = np.array(list(map(_measures, relations)), dtype=np.float32)
+        self._cues, self._squares = cues, cues.counts.power(2)
+        self._refits, self._threads = protocol.cross_fits, ThreadpoolController()
+
+    def fit(self, fold: Fold) -> Fitted:
+        counts = self._cues.of_rows(fold.rows, self._clear_cues(*fold.take(TRAIN)))
+        X = _binned(np.column_stack([self._measures[fold.rows], counts]), fold.part == TRAIN)
+        train, validation, seen = (
+            (X[chosen], fold.y[chosen])
+            for chosen in (fold.part == TRAIN, fold.part == VALIDATION, fold.part != TEST)
+        )
+        with self._threads.limit(limits=1, user_api="openmp"):  # Tasks run side by side already.
+            trees = _trees(_MOST_TREES, early_stopping=True).fit(
+                *train,
+                sample_weight=equal_class_weights(train[1]),
+                X_val=validation[0],
+                y_val=validation[1],
+                sample_weight_val=equal_class_weights(validation[1]),
+            )
+            unseen = trees.decision_function(validation[0])
+            if self._refits:
+                trees = _trees(trees.n_iter_, early_stopping=False)
+                trees.fit(*seen, sample_weight=equal_class_weights(seen[1]))
+            return Scored.of(fold, trees.decision_function(X), unseen)
+
+    def _clear_cues(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """Find the cues whose counts go clearly with the label, and no two that are the same."""
+        counts, ones = self._cues.counts, np.ones(len(rows))
+        scatter = over_rows(self._squares, rows, ones) - over_rows(counts, rows, ones) ** 2 / len(
+            rows
+        )
+        # The constant keeps out cues that are too rare for this to be a normal z.
+        z = np.abs(over_rows(counts, rows, y - y.mean())) / np.sqrt(y.var() * np.abs(scatter) + 4)
+        distinct = np.unique(-z, return_index=True)[1][:_MOST_CUES]
+        return distinct[z[distinct] > _CLEAR_Z]
+
+
+def _binned(X: np.ndarray, is_train: np.ndarray) -> np.ndarray:
+    """Replace values by their quantiles. With weighted rows, the trees take seconds to do it."""
+    edges = np.quantile(X[is_train], np.linspace(0, 1, _N_BINS), axis=0).T
+    return np.column_stack(list(map(np.searchsorted, edges, X.T)))
+
+
+def _trees(n_trees: int, *, early_stopping: bool) -> HistGradientBoostingClassifier:
+    return HistGradientBoostingClassifier(
+        learning_rate=0.1,
+        max_iter=n_trees,
+        max_leaf_nodes=5,
+        l2_regularization=5,
+        early_stopping=early_stopping,
+        n_iter_no_change=_PATIENCE,
+        tol=1e-3,
+        random_state=0,
+    )
+
+
+def _measures(relation: Relation) -> list[float]:
+    first, second = _counts(relation.arg1), _counts(relation.arg2)
+    differences = [one - other for one, other in zip(first, second, strict=True)]
+    ratio = (len(relation.arg1) + 1) / (len(relation.arg2) + 1)
+    likeness = _likeness(relation.arg1.casefold(), relation.arg2.casefold())
+    return [*_counts(relation.text), *first, *second, *differences[:4], ratio, *likeness]
+
+
+def _counts(text: str) -> list[float]:
+    """Give four measures of length, and then counts and shares of kinds of character."""
+    every = words(text.casefold())
+    sizes = list(map(len, every)) or [0]
+    categories = Counter(map(unicodedata.category, text))
+    by_kind = [
+        sum(n for category, n in categories.items() if category.startswith(kind))
+        for kind in _CATEGORIES
+    ]
+    lengths = len(text), len(every), sum(sizes) / len(sizes), max(sizes)
+    shares = (n / max(len(text), 1) for n in by_kind[1:4])
+    return [*lengths, len(every) - len(set(every)), *by_kind, *shares]
+
+
+def _likeness(first: str, second: str) -> list[float]:
+    """Count the words, long words and trigrams that two texts share, and compare their edges."""
+    both, measures = (words(first), words(second)), []
+    for ours, theirs in (
+        map(set, both),
+        ({word for word in every if len(word) >= _LONG_WORD} for every in both),
+        ({text[n : n + 3] for n in range(len(text) - 2)} for text in (first, second)),
+    ):
+        measures += [len(ours & theirs), len(ours & theirs) / max(len(ours | theirs), 1)]
+    for edge in (slice(1), slice(-1, None)):
+        measures += [first[edge] == second[edge], both[0][edge] == both[1][edge]]
+    return measures
