@@ -32,7 +32,8 @@ def test_a_users_model_is_studied_controlled_and_reported(cli):
     assert run.lasso("temporal", "explicit").accuracy.item() == 1
     assert run.table("weights").neuron[0] == ord("j") - ord("a")
     verdict = run.evidence("temporal", "explicit", controls="random-weights")
-    assert verdict.verdict.item() == "localized"
+    assert "the best neuron keeps 100%" in verdict.reason.item()
+    assert 9 in set(run.table("evidence-confirmed").query("confirmed").neuron)
     assert run.table("evidence-controls").accuracy.item() < 0.75
     scores = run.trace("a jjj", "temporal", "explicit").values
     assert scores[0] < 0 < scores[-1]

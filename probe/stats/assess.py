@@ -32,7 +32,9 @@ def assess(
 ) -> Assessment:
     """Say whether a label is `absent` from some states, `distributed` or `localized`.
 
-    With too little data the verdict is `inconclusive`. `docs/evidence.md` gives the rule.
+    The verdict is `inconclusive` if the data cannot tell which; `is_there` may yet be true.
+    `confirmed` lists the neurons that hold the label within documents.
+    `docs/evidence.md` gives the rule.
 
     Args:
         X: (n, n_neurons). Equal rows are taken for copies of one text.

@@ -43,12 +43,12 @@ def decide_absent(
         return Decision("inconclusive", f"{figures}, but {leak}. {remedy}")
     if is_present(presence):
         return None
-    if witnesses:
-        return Decision(
-            "inconclusive", f"{figures}, yet neuron {witnesses[0]} goes with the label."
-        )
-    if doubt := _why_not_absent(presence):
-        return Decision("inconclusive", f"{figures}, {doubt}.{_advice(tests_every_row)}")
+    doubt = _why_not_absent(presence)
+    if doubt or witnesses:
+        reason = f"{figures}, {doubt}." if doubt else f"{figures}."
+        if witnesses:
+            reason += f" Yet neuron {witnesses[0]} goes with the label."
+        return Decision("inconclusive", f"{reason}{_advice(tests_every_row)}")
     return Decision("absent", f"{figures}, and cannot be told from chance.")
 
 

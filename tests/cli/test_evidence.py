@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def test_the_connective_control_removes_the_connective(evidence):
 def test_an_expensive_control_states_its_cost_and_waits_to_be_asked(cli, evidence, monkeypatch):
     monkeypatch.setattr("probe.analyses.evidence.controls._UNASKED_SECONDS", 0)
     result = cli("evidence", *TOY, "--split", "implicit")
-    assert "MB to extract" in result.stderr
+    assert re.search("Control random-weights: roughly .* to extract", result.stderr)
     assert "--control random-weights" in result.stderr
     assert "random-weights" not in result.stdout
 

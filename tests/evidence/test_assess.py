@@ -24,7 +24,7 @@ def test_planted_truths_get_their_verdicts(kind, follows_document, protocol):
 
 def test_ignoring_documents_finds_a_label_that_is_not_there():
     _, X, y, _ = planted("nothing", follows_document=True)
-    assert probe.assess(X, y).verdict == "distributed"
+    assert probe.assess(X, y).is_there
 
 
 @pytest.mark.parametrize("n_rows", [12, 200])

@@ -64,6 +64,27 @@ def test_the_intervals_cover_the_truth_at_the_size_of_gdtbs_test_part(skill):
     assert np.mean(covered, axis=0) == pytest.approx([0.95] * 3, abs=0.04)
 
 
+@pytest.mark.parametrize("skill", [0, 0.3])
+def test_guessing_beats_the_majority_in_macro_f1_but_not_chance(skill):
+    rng, over_majority, over_chance = np.random.default_rng(0), [], []
+    for _ in range(200):
+        y, chosen = sample(rng, 30, skill)
+        scorer = Scorer(y[:, None].tolist(), 4, np.arange(30).repeat(19), 0)
+        over_majority.append(scorer.lead(chosen, np.full(len(y), 2)).value > 0)
+        over_chance.append(scorer.chance(chosen).p < 0.05)
+    assert np.mean(over_majority) > 0.9
+    assert np.mean(over_chance) > 0.95 if skill else np.mean(over_chance) < 0.075
+
+
+def test_chance_is_the_mean_over_shuffles_of_the_choices():
+    rng = np.random.default_rng(0)
+    gold = [rng.choice(4, rng.integers(1, 3), False, [0.1, 0.2, 0.6, 0.1]) for _ in range(400)]
+    scorer = Scorer([labels.tolist() for labels in gold], 4, np.arange(400), 0)
+    chosen = rng.choice(4, 400, p=[0.4, 0.1, 0.3, 0.2])
+    shuffled = [scorer.scores(rng.permutation(chosen)).macro_f1.value for _ in range(60)]
+    assert scorer.chance(chosen).macro_f1 == pytest.approx(np.mean(shuffled), abs=0.008)
+
+
 def test_validation_adds_the_frequencies_back_for_accuracy_but_not_for_macro_f1():
     rng, frequencies = np.random.default_rng(0), np.array([0.9, 0.05, 0.05])
     y = rng.choice(3, 20_000, p=frequencies)

@@ -176,9 +176,8 @@ def test_the_baselines_of_a_span_see_what_the_model_has_seen(rng, model, span, s
 
 
 def test_what_is_seen_of_a_relation():
-    (relation,) = probe.load_corpus(
-        pd.DataFrame({"arg1": ["It rained"], "connective": "so", "arg2": "we left", "label": "a"})
-    )
+    row = {"arg1": "It rained", "connective": "so", "arg2": "we left"}
+    (relation,) = probe.load_corpus(pd.DataFrame([row | {"type": "Explicit", "label": "a"}]))
     seen = {
         (span, direction): attrgetter("text", "arg1", "arg2")(as_seen(relation, span, direction))
         for span in ("arg1", "connective")

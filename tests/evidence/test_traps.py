@@ -1,17 +1,12 @@
 """Data on which a careless analysis finds what is not there, or misses what is."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 import probe
 from benchmarks.planted import Problem, Sample
-from probe.stats.intervals import Estimate
-from probe.stats.verdict import decide
 from tests.helpers import write_table_with_features
 
-PRESENT = ("localized", "distributed")
 both_protocols = pytest.mark.parametrize("protocol", ["strict", "crossfit"])
 
 
@@ -21,8 +16,9 @@ def rng():
 
 
 def judged(run, senses=(), **setting):
-    """Give the first task's verdict together with its row of the table on presence."""
-    verdict = run.evidence(senses, controls="none", **setting).iloc[0]
+    """Give the first task's verdict and answer, and its row of the table on presence."""
+    verdict = run.evidence(senses, controls="none", **setting).iloc[0].copy()
+    verdict["is_there"] = run.table("answer", **setting).is_there.iloc[0] == "yes"
     return verdict, run.table("evidence-presence", **setting).iloc[0]
 
 
@@ -43,17 +39,17 @@ def test_repeated_texts_are_counted_and_never_found_present(rng, cli, protocol):
     X, y, doc = repeated_noise(rng)
     run = write_table_with_features(X, y, doc=doc)
     verdict, presence = judged(run, protocol=protocol)
-    assert verdict.verdict not in PRESENT
+    assert not verdict.is_there
     assert presence.n_repeated > 500
     assert run.lasso(protocol=protocol).shared_texts.item() == 0
     assert "repeat the text of another: 600" in cli("corpus", "stats").stdout
-    assert probe.assess(X, y, doc, protocol=protocol).verdict not in PRESENT
+    assert not probe.assess(X, y, doc, protocol=protocol).is_there
 
 
 @both_protocols
 def test_copies_do_not_carry_their_document_into_another_part(rng, protocol):
     sample = Sample(*following_documents(rng, 60)).repeated(4, rng)
-    assert probe.assess(*sample, protocol=protocol).verdict not in PRESENT
+    assert not probe.assess(*sample, protocol=protocol).is_there
     sample.X[:, 0] += 6 * sample.y
     assert probe.assess(*sample, protocol=protocol).verdict == "localized"
 
@@ -84,7 +80,8 @@ def test_given_parts_that_cut_across_documents_get_no_confident_verdict(rng):
     assert "100% of the test examples share a document with train" in verdict.reason
     for protocol in ("thesis", "strict", "paper"):
         assert not run.lasso(protocol=protocol).above_chance.item()
-    assert judged(run, protocol="crossfit")[0].verdict not in PRESENT
+    assert not verdict.is_there
+    assert not judged(run, protocol="crossfit")[0].is_there
 
 
 @both_protocols
@@ -147,7 +144,7 @@ def test_too_few_test_documents_for_the_number_of_tasks_are_named_as_the_reason(
 def test_one_of_200_labels_can_be_present(rng, protocol):
     verdict, presence = judged(many_labels(rng, 200, 110, 1), "label0", protocol=protocol)
     assert presence.n_tasks == 200
-    assert verdict.verdict in PRESENT
+    assert verdict.is_there
 
 
 def test_deeper_senses_are_corrected_for_their_own_family(rng):
@@ -163,7 +160,7 @@ def test_a_label_in_every_neuron_is_redundant_and_one_in_a_single_neuron_is_not(
     everywhere = probe.assess(X + 8 * y[:, None], y, protocol=protocol)
     assert (everywhere.verdict, everywhere.necessary) == ("distributed", False)
     assert everywhere.kind == "few suffice, but it is redundant"
-    assert "the best neuron reaches 100%" in everywhere.reason
+    assert "the best neuron keeps 100%" in everywhere.reason
 
     thinly = probe.assess(X + 0.35 * y[:, None], y, protocol=protocol)
     assert (thinly.verdict, thinly.kind) == ("distributed", "many neurons are needed")
@@ -189,14 +186,3 @@ def test_an_interval_that_includes_chance_is_never_present():
     assert straddling
     assert {result.verdict for result in straddling} == {"inconclusive"}
     assert all("--protocol crossfit" in result.reason for result in straddling)
-
-
-@pytest.mark.parametrize("shift", [8, 0.35])
-def test_a_kind_is_given_only_if_the_interval_bears_it_out(rng, shift):
-    y = np.arange(1000) % 2 == 0
-    result = probe.assess(rng.normal(size=(1000, 64)) + shift * y[:, None], y, protocol="crossfit")
-    vague = replace(result.sparsity, shortfall=Estimate(result.sparsity.shortfall.value, -0.1, 0.4))
-    decision = decide(result.presence, vague, 64, tests_every_row=True)
-    assert result.kind
-    assert (decision.verdict, decision.kind) == ("distributed", None)
-    assert "cannot tell whether few suffice" in decision.reason

@@ -42,7 +42,7 @@ def test_a_sweep_and_the_evidence_agree_where_the_model_leads():
     assert swept.p_corrected.max() < 1e-6
 
     def gain_over_the_svm(*systems):
-        run.compare("temporal", "implicit", systems=systems)
+        run.compare("temporal", "implicit", systems=systems, protocol="crossfit")
         rows = run.table("compare-complement").query("system == 'SVM'")
         return rows.p_corrected.iloc[-1]
 

@@ -106,13 +106,13 @@ def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, swee
 
     monkeypatch.setattr(Cache, "_keep", fit_and_stop)
     cost = cli("sweep", *TASK, *BOTH, "--dry-run").stdout
-    assert "5 are not yet stored" in cost
+    assert "6 are not yet stored" in cost
     assert re.search(r"Extracting openai: roughly .* MB of disk", cost)
     assert not Path("probe-run").exists()
     assert "The controls of openai" in cli("sweep", *TASK, *BOTH, "--dry-run", "--evidence").stdout
     cli("sweep", *TASK, *BOTH, fails=True)
     resumed = sweep(*TASK, *BOTH)
-    assert len(fitted) == 5 + 1  # The last is the stack of the two baselines.
+    assert len(fitted) == 6
     next(Path("probe-run/fits").iterdir()).write_text("{")
     assert sweep(*TASK, *BOTH) == resumed == sweep(*TASK, *BOTH, "--refit")
     assert len(fitted) == 6 + 1 + 6

@@ -1,0 +1,88 @@
+"""A named neuron's p: small where it holds the label, and calibrated where it does not."""
+
+import numpy as np
+import pytest
+from scipy import stats
+
+import probe
+from probe.stats.confirmation import rank_p
+from tests.helpers import write_table_with_features
+
+DOCUMENTS = np.arange(1200) // 20
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def test_over_independent_rows_it_is_the_rank_sum_test(rng):
+    y = rng.random(2000) < 0.5
+    values = np.round(rng.normal(size=2000) + 0.12 * y, 1)
+    z = stats.norm.isf(stats.mannwhitneyu(values[y], values[~y]).pvalue / 2)
+    assert z > 2
+    assert stats.norm.isf(rank_p(values, y, None) / 2) == pytest.approx(z, rel=0.02)
+
+
+@pytest.mark.parametrize("trap", ["documents", "runs", "sparse"])
+def test_a_neuron_without_the_label_passes_one_time_in_twenty_at_most(rng, trap):
+    within, over_rows = [], []
+    for _ in range(300):
+        leaning = rng.uniform(0.1, 0.9, 60)[DOCUMENTS]
+        y, values = rng.random(1200) < leaning, rng.normal(size=1200) + 2 * leaning
+        if trap == "runs":  # Neighbours share their label, and their state.
+            y, values = y[::5].repeat(5), values[::5].repeat(5)
+        if trap == "sparse":
+            values = np.maximum(values - 3, 0)
+        within.append(rank_p(values, y, DOCUMENTS) < 0.05)
+        over_rows.append(rank_p(values, y, None) < 0.05)
+    assert np.mean(within) < 0.075
+    assert np.mean(over_rows) > 0.5
+
+
+def answer(cli, X, y):
+    run = write_table_with_features(X, y, doc=DOCUMENTS)
+    printed = cli("evidence", "--protocol", "crossfit", "--control", "none").stdout
+    return " ".join(printed.split()), run.table("evidence-confirmed").set_index("neuron")
+
+
+@pytest.mark.parametrize("holds_the_label", [True, False])
+def test_a_neuron_that_only_follows_the_document_is_said_to(rng, cli, holds_the_label):
+    leaning = rng.choice([0.15, 0.85], 60)[DOCUMENTS]
+    y, X = rng.random(1200) < leaning, rng.normal(size=(1200, 64))
+    X[:, 5] += 4 * (y if holds_the_label else leaning)
+    printed, table = answer(cli, X, y)
+    assert table.frequency[5] == 1
+    assert table.confirmed[5] == (table.p_corrected[5] < 0.05) == holds_the_label
+    assert ("Confirmed within documents: neuron 5 (p = " in printed) == holds_the_label
+    assert ("Only shown to follow the document: neuron 5." in printed) != holds_the_label
+
+
+def test_documents_with_one_label_each_are_the_units(rng, cli):
+    y, X = DOCUMENTS % 2 == 0, rng.normal(size=(1200, 64))
+    X[:, 5] += 3 * y
+    printed, table = answer(cli, X, y)
+    assert "Confirmed with whole documents as the units: neuron 5" in printed
+    assert 1e-14 < table.p_corrected[5] < 0.05  # Sixty documents cannot say more.
+
+
+def test_the_p_is_corrected_for_every_neuron(rng):
+    y, X = rng.random(1200) < 0.5, rng.normal(size=(1200, 64))
+    X[:, 5] += y
+    result = probe.assess(X, y, DOCUMENTS, protocol="crossfit")
+    (test,) = (test for test in result.confirmation.tests if test.neuron == 5)
+    assert result.confirmed == [5]
+    assert test.p_corrected / rank_p(X[:, 5].astype(np.float32), y, DOCUMENTS) == pytest.approx(64)
+
+
+@pytest.mark.parametrize("holds_the_label", [True, False])
+def test_outliers_that_drown_a_neuron_are_named(rng, cli, holds_the_label):
+    y, X = rng.random(1200) < 0.5, rng.normal(size=(1200, 64))
+    X[:, 7] += 3 * y * holds_the_label
+    wild = np.sort([*np.flatnonzero(y)[::200], *np.flatnonzero(~y)[::200]])
+    X[wild, 7] = 1000
+    printed, _ = answer(cli, X, y)
+    assert (f"counted from 0: {', '.join(map(str, wild))}." in printed) == holds_the_label
+    assert ("is not found" in printed) != holds_the_label

@@ -1,0 +1,88 @@
+"""A label that is nothing but surface is never beyond it, even for states that know it exactly."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import probe
+from probe.heads.surface.pieces import words
+from probe.stats.joining import mixture
+
+N = 500
+
+pytestmark = pytest.mark.usefixtures("blank_figures")
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+def sentences(rng, letters="abcdefghiklmnoprstu", space=" "):
+    vocabulary = ["".join(rng.choice(list(letters), rng.integers(2, 7))) for _ in range(60)]
+    return pd.Series(space.join(rng.choice(vocabulary, rng.integers(3, 12))) for _ in range(N))
+
+
+def last_character(table, rng):
+    y = rng.random(N) < 0.5
+    table["arg2"] += np.where(y, "?", ".")
+    return y
+
+
+def one_chinese_character(table, rng):
+    y, letters = rng.random(N) < 0.5, "山水火木金土日月人口手足"
+    table["arg1"] = (
+        sentences(rng, letters, "") + np.where(y, "因", "") + sentences(rng, letters, "")
+    )
+    return y
+
+
+LABELS = {
+    "last character": last_character,
+    "one character, without spaces": one_chinese_character,
+    "first letter": lambda table, _: table.arg2.str[0] < "k",
+    "length": lambda table, _: table.arg1.str.len() + table.arg2.str.len() > 70,
+    "the longer argument": lambda table, _: table.arg1.str.len() > table.arg2.str.len(),
+    "a shared word": lambda table, _: [
+        not {*first.split()}.isdisjoint(second.split())
+        for first, second in zip(table.arg1, table.arg2, strict=True)
+    ],
+}
+
+
+def evidence(label, rng):
+    table = pd.DataFrame({"doc": np.arange(N) // 10, "arg1": sentences(np.random.default_rng(1))})
+    table["arg2"] = rng.permutation(table.arg1)
+    y = np.asarray(label(table, rng))
+    table.assign(label=y * 1).to_csv("pairs.csv", index=False)
+    np.save("X.npy", y[:, None] + 0.1 * rng.normal(size=(N, 2)))
+    run = probe.open_run(corpus="pairs.csv", features="X.npy")
+    run.evidence(protocol="crossfit")
+    return run.table("answer").iloc[0], run.table("evidence-controls").set_index("control").auc
+
+
+@pytest.mark.parametrize("kind", LABELS)
+def test_a_surface_label_is_there_but_not_beyond_the_surface(rng, kind):
+    answer, aucs = evidence(LABELS[kind], rng)
+    assert (answer.is_there, answer.beyond_surface) == ("yes", "not shown")
+    assert aucs["conditional"] > max(0.98, aucs.max() - 0.005)
+
+
+def test_a_label_that_is_not_in_the_text_is_beyond_it(rng):
+    answer, aucs = evidence(lambda _, rng: rng.random(N) < 0.5, rng)
+    assert answer.beyond_surface == "yes"
+    assert aucs["conditional"] < 0.6
+
+
+@pytest.mark.parametrize("shifts", [(4, 0, 0, 0), (1, 0, 0, -1), (0.7, 0.7, 0.7, 0.7)])
+def test_joined_scores_do_as_well_as_the_best_and_better_where_all_help(rng, shifts):
+    y = rng.random(20_000) < 0.5
+    scores = (rng.normal(size=(20_000, 4)) + np.outer(y, shifts)) * [1e-3, 1, 50, 1]
+    together = roc_auc_score(y[200:], scores[200:] @ mixture(scores[:200], y[:200]))
+    gain = together - roc_auc_score(y[200:], scores[200:, 0])
+    assert gain > (0.1 if all(shifts) else -0.02)
+
+
+def test_words_are_found_in_any_script():
+    assert words("Дождь, so: हिन्दी 下雨。") == ["Дождь", "so", "हिन्दी", "下", "雨"]
