@@ -102,7 +102,7 @@ def _model_alone(options: Options) -> Extractor:
         raise click.UsageError(
             "--protocol author needs --sense. For its state alone, give --state cell."
         )
-    of_a_study = "corpus", *READING, *DRAWING, "protocol", "refit", "batch_size"
+    of_a_study = "corpus", *READING, *DRAWING, "protocol", "refit", "batch_size", "precision"
     options.pass_over(*of_a_study, reason="without --sense")
     return model_alone(options)
 

@@ -27,10 +27,9 @@ def run(options: Options) -> None:
     from probe.analyses.probes.tables import inter_sentential
     from probe.analyses.reporting import write_report
     from probe.report import terminal, views
-    from probe.study.opening import open_study
     from probe.study.request import Request
 
-    request = Request.of(open_study(options), options)
+    request = Request.of(_open_for_probing(options), options)
     results, narrower = with_other_seeds(request, run_probes(request)), between_sentences(request)
     narrow = run_probes(narrower, must_find=False) if narrower else None
     answer = first_evidence(request) if options.evidence else None
@@ -88,10 +87,10 @@ def extract(options: Options) -> None:
 def lasso(options: Options) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
     from probe.analyses.probes.fitting import between_sentences, run_probes
-    from probe.study.opening import open_study
     from probe.study.request import Request, on_extracted_splits
 
-    results = run_probes(request := on_extracted_splits(Request.of(open_study(options), options)))
+    request = on_extracted_splits(Request.of(_open_for_probing(options), options))
+    results = run_probes(request)
     if between_sentences(request):
         log.info(
             "Some implicit relations here lie inside one sentence, unlike the thesis's. "
@@ -104,10 +103,10 @@ def lasso(options: Options) -> None:
 def evidence(options: Options) -> None:
     """Test whether each sense is there, whether the model learned it, and in how few neurons."""
     from probe.analyses.evidence.examining import evidence_request, run_evidence
-    from probe.study.opening import open_study
     from probe.study.request import on_extracted_splits
 
-    show(run_evidence(on_extracted_splits(evidence_request(open_study(options), options))), options)
+    request = on_extracted_splits(evidence_request(_open_for_probing(options), options))
+    show(run_evidence(request), options)
 
 
 @command
@@ -182,4 +181,12 @@ def _with_results(options: Options) -> Study:
         return open_study(options, needs_model=needs_model, needs_results=True)
     if not (study := current_study(options)):
         raise ProbeError(f"{options.run} has no results yet. Run `probe run` or `probe lasso`.")
+    return study
+
+
+def _open_for_probing(options: Options) -> Study:
+    from probe.study.opening import open_study
+
+    if (study := open_study(options)).folder.model.features:
+        options.pass_over("device", reason="with --features, since probes are fitted on the CPU")
     return study

@@ -1,5 +1,6 @@
 """For every command and option: it changes something, or the user is told that it cannot."""
 
+import json
 import re
 import shlex
 import shutil
@@ -33,7 +34,7 @@ OTHER_VALUES = {
     "layer": "--layer 7",
     "layers": "--layer 7",
     "features": "--features X.npy",
-    "split": "--split all",
+    "split": "--split explicit",
     "senses": "--sense expansion",
     "sense": "--sense expansion",
     "test_corpus": "--test-corpus other.csv",
@@ -105,16 +106,16 @@ CALLS = [
     "classify --corpus toy.csv --split implicit --system svm",
     f"explain {STUDY} {TASK} --neuron 1 --relations 20",
     f"trace river {STUDY} {TASK}",
-    "trace river --model tiny --neuron 1",
+    "trace river --neuron 1",
     f"trace {STUDY} --split implicit --neuron 1",
     f"generate a {STUDY} {TASK} --length 9 --contexts 10 --directions 19 --connective so",
-    "generate a --model tiny --length 9",
+    "generate a --length 9",
     "plot",
     "report",
     "status",
-    "corpus stats --corpus toy.csv",
-    "corpus export --corpus toy.csv",
-    "model info --model tiny",
+    "corpus stats",
+    "corpus export",
+    "model info",
 ]
 # These say how work is done, so they show only when none is stored.
 FOR_NEW_WORK = {"batch_size", "jobs", "device"}
@@ -161,15 +162,14 @@ def observe(monkeypatch):
         printed = re.sub(r'"seconds": .*|probe-run/.*/', "", printed)
         written = {path: path.read_bytes() for path in [*Path().glob("writ*"), Path("X0.npy")]}
         pages = sorted(path.name for path in Path("probe-run").rglob("*.html"))
+        # Printed scores may tie at 100%, where those of single examples do not.
+        fits = {path.read_bytes() for path in Path("probe-run/fits").glob("*")}
+        studies = (json.loads(path.read_bytes()) for path in Path().glob("probe-run/*/study.json"))
+        texts = {study["corpus"]["fingerprint"] for study in studies}
         for path in Path().glob("writ*"):
             path.unlink()
-        return (
-            result.exit_code,
-            printed,
-            written,
-            pages,
-            shows_work and work.copy(),
-        ), result.stderr
+        effects = printed, written, pages, fits, texts, shows_work and work.copy()
+        return (result.exit_code, *effects), result.stderr
 
     monkeypatch.setattr(Extractor, "stream", watched_stream)
     monkeypatch.setattr(cache, "run_all", watched_run)
@@ -178,6 +178,10 @@ def observe(monkeypatch):
 
 def with_other_value(words, name):
     flag, *value = OTHER_VALUES[name].split()
+    if name == "protocol" and (
+        words[0] == "extract" or {"trace", "--neuron", "--split"} <= {*words}
+    ):
+        value = ["author"]  # These fit nothing, and only that protocol reads other states.
     if flag in words and value:
         return [*words[: words.index(flag)], flag, *value, *words[words.index(flag) + 2 :]]
     return [*words, flag, *value]
@@ -190,7 +194,7 @@ def test_an_option_changes_something_or_says_that_it_cannot(call, observe, cli):
     command = COMMANDS[words[1] if words[0] in ("corpus", "model") else words[0]]
     names = command.keywords + command.flags
     words += ["--json"] * ("as_json" in names)
-    if words[0] in ("plot", "report", "status"):
+    if "--corpus" not in words:  # It takes the folder's study.
         cli("lasso", *STUDY.split(), *TASK.split())
     Path("probe-run").mkdir(exist_ok=True)
     Path("probe-run").rename("cold")
@@ -205,9 +209,11 @@ def test_an_option_changes_something_or_says_that_it_cannot(call, observe, cli):
         )
         usual = at_first if name in FOR_NEW_WORK else observe(words, folder, shows_work)[0]
         changed, notices = observe(with_other_value(words, name), folder, shows_work)
-        if changed == usual and f"{OTHER_VALUES[name].split()[0]} has no effect" not in notices:
+        flag = OTHER_VALUES[name].split()[0]
+        notice = "has no layer 7" if name == "layers" else f"{flag} has no effect"
+        if changed == usual and notice not in notices:
             ignored.append(name)
-    assert ignored == []
+    assert not ignored, f"{call} ignores {ignored} in silence"
 
 
 def test_every_row_is_accepted_by_some_command_and_is_tried():

@@ -57,6 +57,8 @@ def check_generation(asked: Options) -> None:
     if not asked.sense:
         asked.refuse(*STEERING, reason="without --sense, whose probe gives the direction")
         asked.pass_over("measure", "pool", "refit", *DRAWING, reason="without --sense")
+        if not asked.clamps:
+            asked.pass_over("state", reason="without --sense or --clamp")
     elif not asked.measure:
         asked.pass_over(*STEERING[1:], reason="with --no-measure")
 

@@ -67,6 +67,7 @@ def run_classification(study: Study, options: Options) -> Results:
 def _request(study: Study, options: Options, has_probe: bool) -> Request:
     if not has_probe:
         options.refuse(*READ_OUT, reason="without the lasso, which alone reads a language model")
+        options.pass_over("batch_size", reason="without the lasso")
     request = Request.of(study, systems.with_one_split(study, options), reads_states=has_probe)
     if options.level == "conll" and request.setting.parts == "ji" and "parts" not in options.given:
         request = request.with_setting(parts="conll")
