@@ -19,9 +19,9 @@ UNSURE = "inconclusive"
 model_option = click.option("--model", default="bundled")
 
 
-def implicit_states(corpus, model):
-    """Give a model's mean states for a corpus's implicit relations, their senses and documents."""
-    relations = {r.text: r for r in probe.load_corpus(corpus) if r.type in ("Implicit", "EntRel")}
+def mean_states(corpus, model, types=("Implicit", "EntRel")):
+    """Give a model's mean states for some of a corpus's relations, their senses and documents."""
+    relations = {r.text: r for r in probe.load_corpus(corpus) if r.type in types}
     table = pd.DataFrame(
         {sense: any(s.startswith(sense) for s in r.senses) for sense in SENSES}
         for r in relations.values()
@@ -43,13 +43,16 @@ def state(trial, X, table):
 @click.argument("corpus")
 @click.option("--seeds", "n_seeds", default=8)
 @click.option("--half", "halves", multiple=True, default=[0, 1], help="Even or odd documents.")
+@click.option("--explicit", is_flag=True, help="Their senses are clearer, so more is claimed.")
 @model_option
 @first_seed_option
 @jobs_option
-def seeds(corpus, n_seeds, halves, model, first_seed, jobs):
+def seeds(corpus, n_seeds, halves, explicit, model, first_seed, jobs):
     """Judge each sense on half of the documents, under several seeds."""
-    trials = product(halves, SENSES, range(first_seed, first_seed + n_seeds))
-    frame = solve_all(state, trials, jobs, *implicit_states(corpus, model))
+    X, table = mean_states(corpus, model, ["Explicit"]) if explicit else mean_states(corpus, model)
+    senses = [sense for sense in SENSES if table[sense].any()]
+    trials = product(halves, senses, range(first_seed, first_seed + n_seeds))
+    frame = solve_all(state, trials, jobs, X, table)
     frame["statement"] = np.where(frame.there.eq(True), "there, ", "") + frame.claim
     print(frame.groupby(["half", "sense"]).statement.value_counts().to_string())
     pairs = pd.DataFrame(
@@ -101,7 +104,7 @@ def judge_neurons(seed, X, table):
 @jobs_option
 def neurons(corpus, problems, model, first_seed, jobs):
     """Count how often any neuron is confirmed, where none should be."""
-    X, table = implicit_states(corpus, model)
+    X, table = mean_states(corpus, model)
     standardised = (X - X.mean(axis=0)) / (X.std(axis=0) + 1e-9)
     frame = solve_all(
         judge_neurons, range(first_seed, first_seed + problems), jobs, standardised, table

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import probe
-from benchmarks.calibration.real_states import implicit_states
+from benchmarks.calibration.real_states import mean_states
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
 from benchmarks.planted import TRUTHS, Problem, RealProblem
 from probe.heads.head import scores_on_test
@@ -41,7 +41,7 @@ def draw_task(sample, protocol, seed):
 
 
 def standardised_states(corpus):
-    X, table = implicit_states(corpus, "bundled")
+    X, table = mean_states(corpus, "bundled")
     return (X - X.mean(axis=0)) / X.std(axis=0), table.doc.to_numpy()
 
 
