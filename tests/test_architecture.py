@@ -6,7 +6,7 @@ from importlib.util import resolve_name
 import pytest
 
 import probe
-from tests.helpers import ROOT
+from tests.helpers import ROOT, TINY, write_toy_corpus
 
 # Data flows from left to right, and imports point only the other way.
 LAYERS = [
@@ -76,13 +76,26 @@ def test_imports_point_one_way():
     assert [(user, used) for user, used in edges if rank(used) > rank(user)] == []
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "probe", "--help"]
+def printed_and_loaded(*words):
+    command = [sys.executable, "-X", "importtime", "-m", "probe", *words]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    loaded = {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
-    assert "lasso" in result.stdout
+    return result.stdout, {line.split("|")[-1].strip() for line in result.stderr.splitlines()}
+
+
+def test_help_imports_nothing_heavy():
+    printed, loaded = printed_and_loaded("--help")
+    assert "lasso" in printed
     assert "click" in loaded
     assert not loaded & {"torch", "numpy", "pandas", "sklearn"}
+
+
+@pytest.mark.parametrize("command", ["status", "corpus stats"])
+def test_looking_at_a_folder_imports_nothing_that_fits_or_draws(command):
+    probe.open_run(corpus=write_toy_corpus(), model=TINY).lasso("temporal", "explicit")
+    printed, loaded = printed_and_loaded(*command.split())
+    assert "toy" in printed
+    assert "numpy" in loaded
+    assert not loaded & {"torch", "numba", "sklearn", "matplotlib"}
 
 
 def test_every_public_name_resolves_and_is_documented():

@@ -24,7 +24,7 @@ def stats(options: Options) -> None:
     """Count relations by type and sense, and account for every row."""
     from probe.corpora.stats import statistics
     from probe.report.corpus_summary import describe
-    from probe.study.inputs import corpus_alone
+    from probe.study.named_corpus import corpus_alone
 
     figures = statistics(corpus_alone(options))
     if options.as_json:
@@ -39,7 +39,7 @@ def export(options: Options) -> None:
 
     --output is a .jsonl, .csv or .tsv file. Without it, JSON Lines go to standard output.
     """
-    from probe.study.inputs import corpus_alone
+    from probe.study.named_corpus import corpus_alone
     from probe.tasks.senses import require_split, split_rows
 
     loaded = corpus_alone(options)

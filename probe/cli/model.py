@@ -16,7 +16,7 @@ from probe.options.commands import Options
 def info(options: Options) -> None:
     """Give a model's format, sizes and fingerprint, and its bits per byte on a sample."""
     from probe.models.summary import summarise
-    from probe.study.inputs import model_alone
+    from probe.study.named_model import model_alone
 
     facts = summarise(model_alone(replace(options, device="cpu")).checkpoint)
     if options.as_json:

@@ -95,7 +95,7 @@ def _request(options: Options) -> Request:
 
 def _model_alone(options: Options) -> Extractor:
     """No corpus is needed, and the run folder stays as it is."""
-    from probe.study.inputs import model_alone
+    from probe.study.named_model import model_alone
 
     options.refuse("span", reason="on a text of your own, which has no spans")
     if options.protocol == "author":

@@ -134,7 +134,6 @@ def sweep(options: Options) -> None:
 @command
 def status(options: Options) -> None:
     """List the run folder's studies, and the results that each holds."""
-    import probe.analyses  # noqa: F401  (It makes every kind of result known.)
     from probe.study.status import describe, status
 
     if options.as_json:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from probe.errors import error_at
 from probe.files import write_json
 from probe.results.folder import NO_MODEL, StudyFolder
 from probe.results.record import KINDS, Result, Skipped
@@ -20,6 +21,8 @@ class Results:
         self, store: ResultStore, records: Iterable[Result], skipped: Sequence[Skipped] = ()
     ) -> None:
         self.store, self.study, self.setting = store, store.study, store.setting
+        if store.setting.protocol not in EVERY_PROTOCOL:
+            raise error_at(store.path, None, "this release lacks that protocol. Upgrade probe.")
         self.protocol = EVERY_PROTOCOL[store.setting.protocol]
         self.records = sorted(records, key=lambda record: record.order)
         self.skipped = skipped
@@ -27,6 +30,11 @@ class Results:
     @classmethod
     def stored(cls, store: ResultStore) -> Results:
         return cls(store, store.records())
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Sort by protocol, and plain before varied."""
+        return list(EVERY_PROTOCOL).index(self.setting.protocol), len(self.setting.departures)
 
     @property
     def caption(self) -> str:
@@ -43,7 +51,8 @@ class Results:
 def all_results(study: StudyFolder) -> list[Results]:
     """Give a study's results, and then those of several models on its corpus, the latest first."""
     of_one_model = (r for r in map(Results.stored, stores(study)) if not r.is_of_several_models)
-    return [*of_one_model, *map(Results.stored, of_several_models(study))]
+    in_order = sorted(of_one_model, key=lambda results: results.rank)
+    return [*in_order, *map(Results.stored, of_several_models(study))]
 
 
 def of_several_models(study: StudyFolder) -> list[ResultStore]:

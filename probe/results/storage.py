@@ -20,7 +20,6 @@ from probe.options.setting import Setting
 from probe.results.folder import StudyFolder, relocated
 from probe.results.predictions import Predictions
 from probe.results.record import KINDS, Plain, Result, converter, file_stem
-from probe.tasks.protocols import EVERY_PROTOCOL
 from probe.tasks.task import TaskName
 
 log = logging.getLogger(__name__)
@@ -40,13 +39,6 @@ class ResultStore:
     @property
     def path(self) -> Path:
         return self.study.path / self.setting.slug
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        """Sort by protocol, and plain before varied."""
-        if self.setting.protocol not in EVERY_PROTOCOL:
-            raise error_at(self.path, None, "this release lacks that protocol. Upgrade probe.")
-        return list(EVERY_PROTOCOL).index(self.setting.protocol), len(self.setting.departures)
 
     def save(self, result: Result, predictions: Predictions | None = None) -> None:
         if not self.study.is_writable:
@@ -72,26 +64,40 @@ class ResultStore:
 
     def records(self) -> list[Result]:
         records: list[Result] = []
-        for path in sorted(self.path.glob("*/[!.]*.json")):
-            if path.parent.name not in KINDS:
-                raise error_at(path, None, "this release lacks that kind of result. Upgrade probe.")
-            if stored := read_stored(self.study, path):
-                records.append(_restore(KINDS[path.parent.name], stored))
+        for kind, stored in self._stored():
+            if kind.name not in KINDS:
+                raise error_at(kind, None, "this release lacks that kind of result. Upgrade probe.")
+            records.append(_restore(KINDS[kind.name], stored))
         return records
+
+    def tasks_by_kind(self) -> dict[str, list[TaskName]]:
+        """List what is stored, without the libraries that it takes to restore it."""
+        by_kind: dict[str, list[TaskName]] = {}
+        for kind, stored in self._stored():
+            task = TaskName(stored["result"]["sense"], stored["result"]["split"])
+            by_kind.setdefault(kind.name, []).append(task)
+        return by_kind
 
     def predictions(self, result: Result) -> Predictions | None:
         stored = read_stored(self.study, self._predictions_path(result))
         return converter.structure(stored, Predictions) if stored else None
+
+    def _stored(self) -> Iterator[tuple[Path, Plain]]:
+        """Yield each readable result, with the folder of its kind."""
+        for path in sorted(self.path.glob("*/[!.]*.json")):
+            if stored := read_stored(self.study, path):
+                yield path.parent, stored
 
     def _predictions_path(self, result: Result) -> Path:
         return self.path / result.KIND / "predictions" / f"{result.file_stem}.json"
 
 
 def stores(study: StudyFolder) -> list[ResultStore]:
-    """List the settings that have results, plainest first."""
+    """List the settings that have results, each protocol's plainest first."""
     settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(study))
     moved = (replace(s, test_corpus=relocated(s.test_corpus, study.run)) for s in settings)
-    return sorted((ResultStore(study, setting) for setting in moved), key=lambda store: store.rank)
+    in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.departures)))
+    return [ResultStore(study, setting) for setting in in_order]
 
 
 def versions(study: StudyFolder) -> list[str]:

@@ -14,7 +14,7 @@ from probe.results.bundle import Results, all_results
 from probe.results.folder import StudyFolder
 from probe.results.record import Result
 from probe.results.storage import Kind
-from probe.study.inputs import read_test_corpus
+from probe.study.named_corpus import read_test_corpus
 from probe.tasks.senses import SPLITS
 
 CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
@@ -57,8 +57,8 @@ def find(
             matches.append((results, records))
     if not matches:
         return None
-    first, rank = matches[0][0].setting, matches[0][0].store.rank
-    if rivals := [results.setting for results, _ in matches[1:] if results.store.rank == rank]:
+    first, rank = matches[0][0].setting, matches[0][0].rank
+    if rivals := [results.setting for results, _ in matches[1:] if results.rank == rank]:
         differing = [
             f"{name}={value!r}"
             for name, value in asdict(first).items()

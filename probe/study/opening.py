@@ -19,7 +19,7 @@ from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.bundle import ORDER_FILE, all_results
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
-from probe.study import inputs
+from probe.study import named_corpus, named_model
 from probe.study.features import Features
 from probe.study.study import Study
 
@@ -34,19 +34,19 @@ def open_study(
     changes_folder: bool = True,
 ) -> Study:
     """Load what is named, take the rest from the run folder, and make the study current."""
-    run, model, layer, features = options.run, options.model, inputs.one_layer(options), None
+    run, model, layer, features = options.run, options.model, named_model.one_layer(options), None
     if options.features is not None:
         if not isinstance(options.features, str | PathLike):
             raise ProbeError("Give the features by path. numpy.save writes such a file.")
         features, reason = expanded(options.features), "with --features, which are the states"
         options.refuse("model", "layer", "precision", reason=reason)
-    request, frame = inputs.named_corpus(options)
+    request, frame = named_corpus.requested(options)
     previous = StudyFolder.current(run, is_needed=not options.corpus)
     if frame is None:
-        corpus = inputs.read_corpus(request := inputs.resolve_corpus(request, previous))
+        corpus = named_corpus.read_corpus(request := named_corpus.resolve_corpus(request, previous))
     else:
-        corpus = inputs.read_corpus(request, frame)
-        request = replace(request, sources=[inputs.keep_frame(run, frame)], encoding=None)
+        corpus = named_corpus.read_corpus(request, frame)
+        request = replace(request, sources=[named_corpus.keep_frame(run, frame)], encoding=None)
     check_columns_apply(corpus, options.columns)
     about = CorpusRecord(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request)
 
@@ -55,10 +55,10 @@ def open_study(
     record = carried.model if carried else NO_MODEL
     if needs_model:
         if carried and carried.model.features:
-            inputs.check_remembered(carried, "features", [carried.model.source])
+            named_corpus.check_remembered(carried, "features", [carried.model.source])
             features = Path(carried.model.source)
         elif carried:
-            model, layer = inputs.remembered_model(carried, layer)
+            model, layer = named_model.remembered_model(carried, layer)
         source, record = _load_features(features, corpus) if features else _load_model(model, layer)
 
     folder = StudyFolder(run, record, about)
@@ -67,7 +67,7 @@ def open_study(
     study = Study(folder, options, corpus, source)
     if isinstance(source, Checkpoint):
         extractor = study.extractor  # A wrong device is refused before any change.
-        inputs.warn_of_unknown_characters(extractor, corpus)
+        named_model.warn_of_unknown_characters(extractor, corpus)
         if record.source not in NAMES and not folder.path.exists():
             check_on_sample(source)  # A bad load would pass for a null result.
     if changes_folder and folder.is_writable:
@@ -99,9 +99,9 @@ def _load_features(path: Path, corpus: Corpus) -> tuple[Features, ModelRecord]:
 
 
 def _load_model(model: ModelSource | None, layer: Layer | None) -> tuple[Checkpoint, ModelRecord]:
-    model = inputs.default_model() if model is None else model
+    model = named_model.default_model() if model is None else model
     checkpoint = load_checkpoint(model, layer)
-    return checkpoint, model_record(checkpoint, inputs.model_source(model), layer)
+    return checkpoint, model_record(checkpoint, named_model.model_source(model), layer)
 
 
 def model_record(checkpoint: Checkpoint, source: str, layer: Layer | None) -> ModelRecord:

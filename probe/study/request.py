@@ -17,7 +17,7 @@ from probe.options.setting import Setting
 from probe.results.cache import Cache
 from probe.results.record import Skipped
 from probe.results.storage import ResultStore
-from probe.study import inputs
+from probe.study import named_corpus, named_model
 from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.study import Study
@@ -123,11 +123,14 @@ class Request:
             self.study.folder.mark_extracted(*self.splits)
 
     def _tested_on(self, given: object) -> Request:
-        other, name = inputs.read_test_corpus(self.study.folder, given), self.study.corpus.name
+        other, name = (
+            named_corpus.read_test_corpus(self.study.folder, given),
+            self.study.corpus.name,
+        )
         if self.study.folder.model.features:
             raise ProbeError("--features has no states for --test-corpus. Name a --model.")
         if self.setting.state:
-            inputs.warn_of_unknown_characters(self.study.extractor, other.corpus)
+            named_model.warn_of_unknown_characters(self.study.extractor, other.corpus)
         dataset = Dataset(self.dataset.corpus, self.dataset, self.protocol.reading(other.corpus))
         if not dataset.is_new.any():
             raise ProbeError(

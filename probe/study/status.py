@@ -6,6 +6,7 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
+from probe.corpora.labels import sense_order
 from probe.errors import ProbeError
 from probe.files import DamagedFileError
 from probe.options.setting import Setting
@@ -62,10 +63,9 @@ def status(run: Path) -> list[StudyStatus]:
             continue
         kinds = []
         for store in stores(folder):
-            by_kind: dict[str, list[str]] = {}
-            for record in sorted(store.records(), key=lambda record: record.order):
-                by_kind.setdefault(record.KIND, []).append(str(record.task))
-            kinds += [StoredKind(kind, store.setting, tasks) for kind, tasks in by_kind.items()]
+            for kind, tasks in store.tasks_by_kind().items():
+                tasks.sort(key=lambda task: (sense_order(task.sense), task.split))
+                kinds.append(StoredKind(kind, store.setting, list(map(str, tasks))))
         is_current = current is not None and current.path == folder.path
         names = folder.model.name, folder.corpus.name, str(folder.path)
         studies.append(StudyStatus(*names, is_current, folder.extracted(), kinds))

@@ -13,7 +13,7 @@ from probe.models.checkpoint import Checkpoint
 from probe.models.loading import load_checkpoint
 from probe.options.commands import Options
 from probe.results.folder import CorpusRequest, StudyFolder
-from probe.study import inputs
+from probe.study import named_corpus, named_model
 from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.tasks.protocol import Protocol
@@ -36,7 +36,7 @@ class Study:
     def corpus(self) -> Corpus:
         if self._corpus:
             return self._corpus
-        corpus = inputs.read_corpus(inputs.resolve_corpus(CorpusRequest(), self.folder))
+        corpus = named_corpus.read_corpus(named_corpus.resolve_corpus(CorpusRequest(), self.folder))
         self._check_unchanged("corpus", corpus.fingerprint, self.folder.corpus.fingerprint)
         return corpus
 
@@ -44,10 +44,10 @@ class Study:
     def source(self) -> StateCache | Features:
         source, model, options = self._source, self.folder.model, self.options
         if source is None and model.features:
-            inputs.check_remembered(self.folder, "features", [model.source])
+            named_corpus.check_remembered(self.folder, "features", [model.source])
             source = Features.load(Path(model.source), self.corpus)
         elif source is None:
-            source = load_checkpoint(*inputs.remembered_model(self.folder))
+            source = load_checkpoint(*named_model.remembered_model(self.folder))
         self._check_unchanged("model", source.fingerprint, model.fingerprint)
         if isinstance(source, Features):
             return source

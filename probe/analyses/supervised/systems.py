@@ -24,7 +24,7 @@ from probe.options.table import Resources
 from probe.results.cache import file_digest
 from probe.results.record import file_stem
 from probe.slugs import digest
-from probe.study.inputs import pinned
+from probe.study.named_corpus import pinned
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import System, rows_of

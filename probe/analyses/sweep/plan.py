@@ -22,7 +22,7 @@ from probe.options.commands import Options
 from probe.results.folder import NO_MODEL
 from probe.results.record import Skipped
 from probe.slugs import digest
-from probe.study import inputs
+from probe.study import named_model
 from probe.study.opening import model_record
 from probe.study.request import Request, require_tasks
 from probe.study.study import Study
@@ -174,8 +174,8 @@ def _with_a_model(current: Study, options: Options) -> Options:
     if options.models:
         return options
     if not current.folder.has_model or current.folder.model.features:
-        return replace(options, models=(inputs.default_model(),))
-    model, layer = inputs.remembered_model(current.folder)
+        return replace(options, models=(named_model.default_model(),))
+    model, layer = named_model.remembered_model(current.folder)
     layers = options.layers or (-1 if layer is None else layer,)
     return replace(options, models=(model,), layers=layers)
 
@@ -189,12 +189,10 @@ def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptMod
         is_taken = any(other.name == top.name for other in models.values())
         name = f"{top.name} {top.fingerprint[:6]}" if is_taken else top.name
         check_on_sample(top)  # A bad load would pass for a null result.
-        folder = replace(study.folder, model=model_record(top, inputs.model_source(source), None))
-        of_model, layers = (
-            Study(folder, options, study.corpus, top),
-            choose_layers(top, options.layers),
-        )
-        inputs.warn_of_unknown_characters(of_model.extractor, study.corpus)
+        record = model_record(top, named_model.model_source(source), None)
+        of_model = Study(replace(study.folder, model=record), options, study.corpus, top)
+        layers = choose_layers(top, options.layers)
+        named_model.warn_of_unknown_characters(of_model.extractor, study.corpus)
         offered = [state for state in STATES if state in of_model.extractor.runner.states]
         states = [state for state in offered if state in options.states] or [top.read_out.state]
         if lacking := set(options.states) - set(offered):
