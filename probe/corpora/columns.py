@@ -16,6 +16,7 @@ _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
 _LIKE_A_DOCUMENT = re.compile("doc|article|file|source|id$")
 _MOST_CODES, _N_BINS = 12, 5  # A column of more distinct numbers is a measure.
 _LEAST_DOCUMENTS = 10
+_GAPS = "", "na", "n/a", "#n/a", "null", "none", "-", "?"
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
@@ -32,13 +33,14 @@ def values(corpus: Corpus, key: str) -> list[str]:
 
 
 def as_numbers(key: str, cells: Sequence[str]) -> np.ndarray | None:
-    """Read a measure, with NaN for an empty cell. Give None for words, codes and identifiers."""
+    """Read a measure, with NaN for a gap. Give None for words, codes and identifiers."""
     try:
-        numbers = np.array([float(cell or "nan") for cell in cells])
+        numbers = np.array([np.nan if c.casefold() in _GAPS else float(c) for c in cells])
     except ValueError:
         return None
     numbers[np.isinf(numbers)] = np.nan
-    return numbers if len(np.unique(numbers)) > _MOST_CODES and not _is_identifier(key) else None
+    are_names = _is_identifier(key) and not (numbers % 1 > 0).any()
+    return numbers if len(np.unique(numbers)) > _MOST_CODES and not are_names else None
 
 
 def as_groups(key: str, cells: Sequence[str]) -> list[str]:

@@ -223,11 +223,9 @@ def _count_and_locate(
     random, votes, tops = [], [], []
     for fold, probe in zip(task.folds, probes, strict=True):
         standardised = StandardisedFold.of(head.X, fold, task.grouping.documents)
-        penalties = {k: few_neurons.fit_on(standardised, orders[0][:k]).C for k in ks}
         final = _as_finally_fitted(head, standardised, fold, task)
-        random.append(
-            [[few_neurons.fit_on(final, order[:k], penalties[k]) for order in orders] for k in ks]
-        )
+        tuned = [[few_neurons.fit_on(standardised, order[:k]) for order in orders] for k in ks]
+        random.append([[few_neurons.fit_on(final, p.neurons, p.C) for p in same] for same in tuned])
         del final
         votes.append(location.vote(standardised, location.N_SUBSAMPLES // len(task.folds), rng))
         strongest = _strongest(probe, fold)[: location.N_TOP]

@@ -5,7 +5,7 @@ The correction covers any way of choosing the neuron, so the test may use the ro
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +15,9 @@ from scipy import stats
 from probe.stats.testing import ALPHA, corrected
 from probe.tasks.task import Task
 
-_BULK = 0.02, 0.98  # the quantiles between which a neuron's usual values lie
-_WILD_WIDTHS, _WILD_INFLATION = 10, 3  # of that range; of the standard deviation
+_WILD_DISTANCE = 15  # from the median, in typical distances from it
+_DROWNING = 3  # how many times the extreme rows must weaken a neuron's correlation
+_LEAST_Z, _MOST_DROWNED = 3, 5
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class NeuronTest:
     neuron: int
     p_corrected: float  # for all neurons, and for the number of tasks
     frequency: float  # the share of subsamples that chose it
-    follows_document: bool  # It goes with the documents' labels, and is not confirmed within them.
+    follows_document: bool  # It goes with the documents' labels, and shows nothing within them.
 
     @property
     def is_confirmed(self) -> bool:
@@ -34,6 +35,7 @@ class NeuronTest:
 @dataclass(frozen=True)
 class Confirmation:
     is_within_documents: bool  # Otherwise documents have one label each, and are the units.
+    is_possible: bool  # With too few units, even the label itself would fail the test.
     tests: list[NeuronTest]
     outliers: dict[str, list[int]]  # by a neuron that holds the label: the rows that drown it
 
@@ -41,50 +43,77 @@ class Confirmation:
 def confirm(
     X: np.ndarray, task: Task, named: Sequence[int], frequency: np.ndarray, n_tasks: int
 ) -> Confirmation:
-    rows, y = task.folds[0].rows, task.folds[0].y
+    rows, y = task.test if task.first_test_row else (task.folds[0].rows, task.folds[0].y)
     document = np.unique(task.grouping.clusters[rows], return_inverse=True)[1]
-    sizes = np.bincount(document)
-    leanings = np.bincount(document, y) / sizes
+    leanings = _by_document(y, document)
     is_mixed = ((leanings > 0) & (leanings < 1))[document]
     is_within = bool(max(is_mixed[y].mean(), is_mixed[~y].mean()) >= 0.5)
+    rank_p, n_tests = p_within if is_within else p_between, n_tasks * X.shape[1]
+    is_possible = corrected(rank_p(y.astype(float), y, document), n_tests) < ALPHA
 
     def test(neuron: int) -> NeuronTest:
-        values, n_tests = X[rows, neuron], n_tasks * X.shape[1]
-        means = np.bincount(document, stats.rankdata(values)) / sizes
-        between = corrected(rank_p(means, leanings, None), n_tests)
-        p = corrected(rank_p(values, y, document), n_tests) if is_within else between
-        return NeuronTest(neuron, p, float(frequency[neuron]), between < ALPHA <= p)
+        values = X[rows, neuron]
+        p, between = rank_p(values, y, document), corrected(p_between(values, y, document), n_tests)
+        follows = is_possible and between < ALPHA <= p
+        return NeuronTest(neuron, corrected(p, n_tests), float(frequency[neuron]), follows)
 
-    wild = _wild_rows(X[rows])
-    drowned = [neuron for neuron in wild if test(neuron).is_confirmed]
-    outliers = {str(neuron): sorted(rows[wild[neuron]].tolist()) for neuron in drowned}
-    return Confirmation(is_within, list(map(test, named)), outliers)
+    outliers = {
+        str(neuron): sorted((rows[is_wild] - task.first_test_row).tolist())
+        for neuron, is_wild in _drowned(X, rows, y)
+        if test(neuron).is_confirmed
+    }
+    return Confirmation(is_within, is_possible, list(map(test, named)), outliers)
 
 
-def rank_p(values: np.ndarray, y: np.ndarray, documents: np.ndarray | None) -> float:
-    """Test whether ranks go with `y`, either way: within `documents`, or over independent rows.
+def p_within(values: np.ndarray, y: np.ndarray, document: np.ndarray) -> float:
+    """Test whether ranks within each document go with `y`, either way."""
+    sizes = np.bincount(document)
+    ranks = pd.Series(values).groupby(document).rank().to_numpy() / (sizes + 1)[document] - 0.5
+    excess = y - _by_document(y, document)[document]
+    scatters = np.bincount(document, ranks**2) * np.bincount(document, excess**2)
+    return _p(np.bincount(document, ranks * excess), (scatters / np.maximum(sizes - 1, 1)).sum())
 
-    The variance is the larger of two: that of shuffling `y`, and that seen between documents.
+
+def p_between(values: np.ndarray, y: np.ndarray, document: np.ndarray) -> float:
+    """Test whether the documents' mean ranks go with their shares of `y`, either way.
+
+    The means are not ranked again. For a sparse neuron, that would tell a document's size.
+    """
+    means = _by_document(stats.rankdata(values), document), _by_document(y, document)
+    ranks, excess = (column - column.mean() for column in means)
+    return _p(ranks * excess, (ranks @ ranks) * (excess @ excess) / max(len(ranks) - 1, 1))
+
+
+def _p(terms: np.ndarray, variance_if_shuffled: float) -> float:
+    """Test a sum over documents, by the larger of that variance and the one seen between them.
+
     The first alone fails if neighbours resemble each other, and the second if a neuron is sparse.
     """
-    strata = np.zeros(len(y), int) if documents is None else documents
-    sizes = np.bincount(strata)
-    ranks = pd.Series(values).groupby(strata).rank().to_numpy() / (sizes + 1)[strata] - 0.5
-    excess = y - (np.bincount(strata, y) / sizes)[strata]
-    terms = ranks * excess if documents is None else np.bincount(documents, ranks * excess)
-    scatters = np.bincount(strata, ranks**2) * np.bincount(strata, excess**2)
-    variance = max(terms @ terms, (scatters / np.maximum(sizes - 1, 1)).sum())
+    variance = max(terms @ terms, variance_if_shuffled)
     return float(2 * stats.norm.sf(abs(terms.sum()) / np.sqrt(variance))) if variance else 1.0
 
 
-def _wild_rows(X: np.ndarray) -> dict[int, np.ndarray]:
-    """Mark, for each neuron whose scale is set by a few extreme rows, those rows."""
-    by_neuron = {}
-    spreads = X.std(axis=0)
-    for neuron in np.flatnonzero(np.ptp(X, axis=0) > 7 * spreads).tolist():  # a quick sieve
-        values = X[:, neuron].astype(np.float64)
-        low, high = np.quantile(values, _BULK)
-        is_wild = np.abs(values - (low + high) / 2) > _WILD_WIDTHS * (high - low)
-        if high > low and spreads[neuron] > _WILD_INFLATION * values[~is_wild].std():
-            by_neuron[neuron] = is_wild
-    return by_neuron
+def _by_document(values: np.ndarray, document: np.ndarray) -> np.ndarray:
+    return np.bincount(document, values) / np.bincount(document)
+
+
+def _drowned(X: np.ndarray, rows: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield the neurons whose correlation with `y` is lost to extreme rows, and mark those rows."""
+    medians = np.median(X[rows[:: 1 + len(rows) // 256]], axis=0)
+    of_sides, of_values = np.empty((2, X.shape[1]))
+    for start in range(0, X.shape[1], 256):  # A copy of the whole may take a gigabyte.
+        block = slice(start, start + 256)
+        distances = X[rows, block] - medians[block]
+        of_sides[block], of_values[block] = _z(np.sign(distances), y), _z(distances, y)
+    suspects = np.flatnonzero(of_sides > np.maximum(_LEAST_Z, _DROWNING * of_values))
+    for neuron in suspects[np.argsort(-of_sides[suspects])][:_MOST_DROWNED].tolist():
+        distances = X[rows, neuron].astype(np.float64) - medians[neuron]
+        is_wild = np.abs(distances) > _WILD_DISTANCE * np.median(np.abs(distances[distances != 0]))
+        if distances.std() > _DROWNING * distances[~is_wild].std():
+            yield neuron, is_wild
+
+
+def _z(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Give each column's absolute correlation with `y`, in standard errors."""
+    scales = X.std(axis=0) * y.std() * np.sqrt(len(y))
+    return np.abs((y - y.mean()).astype(X.dtype) @ X) / np.where(scales > 0, scales, np.inf)

@@ -15,7 +15,7 @@ MANY_NEEDED, REDUNDANT = "many neurons are needed", "few suffice, but it is redu
 
 NEGLIGIBLE_ACCURACY = 0.55
 EXCLUDED_ACCURACY = 0.65
-LEAST_NEURONS = 16  # With fewer, any rotated direction lies close to some neuron.
+LEAST_NEURONS = 16  # With fewer, any direction lies close to some neuron, and none are many.
 LEAST_TEST_EXAMPLES = 80
 LEAST_TEST_DOCUMENTS = 8
 SUFFICIENT_SHARE = 0.75  # of the AUC above chance
@@ -62,18 +62,22 @@ def decide_how_few(
         figures += f"; {neurons} {_in_percent(few)} of the AUC above chance"
     unsure = f"The data cannot tell in how few neurons.{_advice(tests_every_row)}"
     if few and few.high < SUFFICIENT_SHARE:
-        return Decision("distributed", f"{figures}: {MANY_NEEDED}.", MANY_NEEDED)
+        return _distributed(figures, MANY_NEEDED, n_neurons)
     if not few or not directions or few.low < SUFFICIENT_SHARE:
         return Decision("inconclusive", f"{figures}. {unsure}")
     figures += f", and as many arbitrary directions {_in_percent(directions)} of that"
     if directions.high < SUFFICIENT_SHARE:
         return Decision("localized", f"{figures}.")
+    if directions.low >= SUFFICIENT_SHARE or n_neurons < LEAST_NEURONS:
+        return _distributed(figures, REDUNDANT, n_neurons)
+    return Decision("inconclusive", f"{figures}. {unsure}")
+
+
+def _distributed(figures: str, kind: str, n_neurons: int) -> Decision:
     if n_neurons < LEAST_NEURONS:
         too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
         return Decision("inconclusive", f"{figures}, but {too_narrow}.")
-    if directions.low >= SUFFICIENT_SHARE:
-        return Decision("distributed", f"{figures}: {REDUNDANT}.", REDUNDANT)
-    return Decision("inconclusive", f"{figures}. {unsure}")
+    return Decision("distributed", f"{figures}: {kind}.", kind)
 
 
 def are_necessary(whole: Estimate, without: Estimate, loss: Estimate) -> bool | None:

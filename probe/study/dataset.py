@@ -150,10 +150,9 @@ class Dataset:
         return replace(self.corpus, relations=relations)
 
     def _group(self, scheme: str) -> Grouping:
-        texts = without_variation([relation.text for relation in self.corpus])
         return Grouping(
-            documents=numbered(r.doc or text for r, text in zip(self.corpus, texts, strict=True)),
-            texts=numbered(texts),
+            documents=numbered(relation.doc or relation.text for relation in self.corpus),
+            texts=numbered(without_variation([relation.text for relation in self.corpus])),
             parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
         )
 

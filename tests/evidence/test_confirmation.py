@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import probe
-from probe.stats.confirmation import rank_p
+from probe.stats.confirmation import p_between, p_within
 from tests.helpers import write_table_with_features
 
 DOCUMENTS = np.arange(1200) // 20
@@ -23,7 +23,7 @@ def test_over_independent_rows_it_is_the_rank_sum_test(rng):
     values = np.round(rng.normal(size=2000) + 0.12 * y, 1)
     z = stats.norm.isf(stats.mannwhitneyu(values[y], values[~y]).pvalue / 2)
     assert z > 2
-    assert stats.norm.isf(rank_p(values, y, None) / 2) == pytest.approx(z, rel=0.02)
+    assert stats.norm.isf(p_between(values, y, np.arange(2000)) / 2) == pytest.approx(z, rel=0.02)
 
 
 @pytest.mark.parametrize("trap", ["documents", "runs", "sparse"])
@@ -36,14 +36,21 @@ def test_a_neuron_without_the_label_passes_one_time_in_twenty_at_most(rng, trap)
             y, values = y[::5].repeat(5), values[::5].repeat(5)
         if trap == "sparse":
             values = np.maximum(values - 3, 0)
-        within.append(rank_p(values, y, DOCUMENTS) < 0.05)
-        over_rows.append(rank_p(values, y, None) < 0.05)
+        within.append(p_within(values, y, DOCUMENTS) < 0.05)
+        over_rows.append(p_between(values, y, np.arange(1200)) < 0.05)
     assert np.mean(within) < 0.075
     assert np.mean(over_rows) > 0.5
 
 
-def answer(cli, X, y):
-    run = write_table_with_features(X, y, doc=DOCUMENTS)
+def test_a_sparse_neuron_does_not_pass_by_telling_the_size_of_a_document(rng):
+    documents = np.arange(200).repeat(np.tile([12, 2], 100))
+    y, sparse = documents % 2 == 0, np.maximum(rng.normal(size=(300, len(documents))) - 1.3, 0)
+    assert np.mean([p_between(values, y, documents) < 0.05 for values in sparse]) < 0.075
+    assert p_between(sparse[0] * y, y, documents) < 1e-6
+
+
+def answer(cli, X, y, documents=DOCUMENTS):
+    run = write_table_with_features(X, y, doc=documents)
     printed = cli("evidence", "--protocol", "crossfit", "--control", "none").stdout
     return " ".join(printed.split()), run.table("evidence-confirmed").set_index("neuron")
 
@@ -68,21 +75,30 @@ def test_documents_with_one_label_each_are_the_units(rng, cli):
     assert 1e-14 < table.p_corrected[5] < 0.05  # Sixty documents cannot say more.
 
 
+def test_too_few_documents_confirm_no_neuron_and_blame_none(rng, cli):
+    y, X = (rng.random(1200) < 0.7) & (DOCUMENTS < 9), rng.normal(size=(1200, 64))
+    X[:, 5] += 6 * y
+    printed, table = answer(cli, X, y, DOCUMENTS * 7 % 60)
+    assert "One neuron alone reaches" in printed
+    assert "too little data to confirm any neuron within documents" in printed
+    assert not table.follows_document.any()
+
+
 def test_the_p_is_corrected_for_every_neuron(rng):
     y, X = rng.random(1200) < 0.5, rng.normal(size=(1200, 64))
     X[:, 5] += y
     result = probe.assess(X, y, DOCUMENTS, protocol="crossfit")
     (test,) = (test for test in result.confirmation.tests if test.neuron == 5)
     assert result.confirmed == [5]
-    assert test.p_corrected / rank_p(X[:, 5].astype(np.float32), y, DOCUMENTS) == pytest.approx(64)
+    assert test.p_corrected / p_within(X[:, 5], y, DOCUMENTS) == pytest.approx(64)
 
 
-@pytest.mark.parametrize("holds_the_label", [True, False])
-def test_outliers_that_drown_a_neuron_are_named(rng, cli, holds_the_label):
+@pytest.mark.parametrize(("holds_the_label", "step"), [(True, 200), (True, 10), (False, 200)])
+def test_outliers_that_drown_a_neuron_are_named(rng, cli, holds_the_label, step):
     y, X = rng.random(1200) < 0.5, rng.normal(size=(1200, 64))
     X[:, 7] += 3 * y * holds_the_label
-    wild = np.sort([*np.flatnonzero(y)[::200], *np.flatnonzero(~y)[::200]])
+    wild = np.sort([*np.flatnonzero(y)[::step], *np.flatnonzero(~y)[::step]])
     X[wild, 7] = 1000
     printed, _ = answer(cli, X, y)
-    assert (f"counted from 0: {', '.join(map(str, wild))}." in printed) == holds_the_label
+    assert (f"counted from 0: {', '.join(map(str, wild[:10]))}" in printed) == holds_the_label
     assert ("is not found" in printed) != holds_the_label

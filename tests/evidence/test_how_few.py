@@ -47,6 +47,11 @@ def test_a_claim_needs_each_interval_on_one_side(presence, few, directions, verd
     assert ("cannot tell" in decision.reason) == (verdict == "inconclusive")
 
 
+def test_a_handful_of_neurons_are_never_many(presence):
+    decision = decide_how_few(presence, Shares(LOW, UNCLEAR, 3), 1, 6, tests_every_row=True)
+    assert decision.verdict == "inconclusive"
+
+
 def test_a_faint_label_is_there_and_nothing_calls_it_distributed(cli):
     X, y = one_neuron(0.3)
     X[:, 4:9] += 0.3 * y[:, None]
@@ -76,7 +81,7 @@ def test_the_answer_says_whether_a_folders_seeds_agree(cli, monkeypatch):
     unlucky = Decision("inconclusive", "An unlucky partition.")
     monkeypatch.setattr("probe.stats.assessment.decide_how_few", lambda *_: unlucky)
     printed = " ".join(cli(*command, "--seed", 2).stdout.split())
-    assert "In how few neurons? 'few' under seed 0 and 1; 'cannot tell' under seed 2." in printed
+    assert "In how few neurons? '1: neuron 3' under seed 0 and 1; 'cannot tell' under" in printed
     assert " agree" not in printed
 
 

@@ -75,16 +75,25 @@ def test_a_data_frames_index_may_name_the_documents(rng):
         assert ("--column doc=index." in run.report().read_text("utf-8")) != bool(columns)
 
 
+def test_a_later_command_still_says_that_random_weights_do_as_well(answer):
+    flags = "--corpus", write_toy_corpus(), "--model", TINY, "--sense", "TEMPORAL"
+    flags += "--split", "explicit"
+    assert "; random weights" not in answer(*flags, "--control", "none")
+    assert "; random weights" in answer(*flags, "--control", "random-weights")
+    assert "; random weights" in answer(*flags, "--control", "none")
+
+
 def test_a_column_of_numbers_is_a_measure_and_case_makes_no_group(rng):
     y, genres = rng.random(N) < 0.5, rng.choice(["news", "news", "News", "chat"], N)
     columns = {"telling": y + 0.01 * rng.normal(size=N), "idle": rng.random(N), "genre": genres}
+    columns["idle"] = ["NA", *map(str, columns["idle"][1:])]
     run = write_table_with_features(rng.normal(size=(N, 4)), y, **columns)
     run.evidence(controls="none", by=list(columns), protocol="crossfit")
     alone = run.table("evidence-columns").set_index("column")
     assert alone.auc_alone["telling"] > 0.99
     assert alone.auc_alone_low["idle"] < 0.5
     groups = run.table("evidence-breakdown").groupby("column").value
-    assert groups.size().to_dict() == {"telling": 5, "idle": 5, "genre": 2}
+    assert groups.size().to_dict() == {"telling": 5, "idle": 6, "genre": 2}
     assert set(groups.get_group("genre")) == {"news", "chat"}
 
 

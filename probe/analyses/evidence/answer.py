@@ -28,7 +28,7 @@ _QUESTIONS = (
 _SURFACE = "what n-grams, single cues, shape and length tell without a model"
 _CAPTION = (
     "For each sense: how well a probe reads it from the model, how much that adds to "
-    "the surface, and how much of it a few neurons keep. Lines are 95% intervals over documents. "
+    "the surface, and how much of it a few neurons keep. Lines are 95% intervals. "
     "A filled point is significant after correction for the number of tasks."
 )
 

@@ -70,6 +70,12 @@ class EvidenceResult(Assessment, Result):
         return bool(self.is_there) and added.is_beaten if added else None
 
     @property
+    def units_of_confirmation(self) -> str:
+        if self.confirmation and self.confirmation.is_within_documents:
+            return "within documents"
+        return "over rows" if self.lacks_documents else "with whole documents as the units"
+
+    @property
     def has_predictions(self) -> bool:
         return self.presence is not None
 

@@ -17,7 +17,6 @@ _FAR_BELOW_CHANCE = 0.45  # AUC
 _MOST_ROWS = 10  # that a sentence lists
 _THERE = {True: "yes", False: "no", None: "cannot tell"}
 _BEYOND = {True: "yes", False: "not shown", None: "not tested"}
-_SPREAD = {"localized": "few", REDUNDANT: "few, but any will do", MANY_NEEDED: "many"}
 
 
 def shown(results: Results) -> list[EvidenceResult]:
@@ -33,7 +32,7 @@ def findings(results: Results) -> Iterator[str]:
     records = shown(results)
     if len(senses := [r for r in records if not r.is_reference]) > 1:
         yield _overall(senses)
-    yield from map(_about_one, records)
+    yield from (_about_one(r, results.store.find(EvidenceResult, r.task) or r) for r in records)
     controls = [r for r in records if r.is_reference and r.presence]
     if controls and not any(r.is_there for r in controls) and not all(r.is_there for r in senses):
         yield "No positive control was found either, so a sense that is not found may yet be there."
@@ -63,7 +62,8 @@ def _overall(records: _Records) -> str:
     return " ".join(sentences)
 
 
-def _about_one(r: EvidenceResult) -> str:
+def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
+    """The `stored` result also has the controls of earlier commands."""
     name = f"{r.sense} in {r.split} relations" if r.split != "all" else r.sense
     name = f"Positive control: an {r.sense}" if r.is_reference else name
     if not r.presence or r.is_there is None:
@@ -73,7 +73,7 @@ def _about_one(r: EvidenceResult) -> str:
         return f"{name} is not found ({accuracy}, where chance is 50%)."
     beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
     surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
-    return f"{name} is there ({accuracy}){surface}{_without_training(r)}. {_how_few(r)[1]}"
+    return f"{name} is there ({accuracy}){surface}{_without_training(stored)}. {_how_few(r)[1]}"
 
 
 def _without_training(r: EvidenceResult) -> str:
@@ -91,9 +91,10 @@ def _how_few(r: EvidenceResult) -> tuple[str, str]:
         return "-", ""
     few, best, k = r.sparsity, r.sparsity.best, median_low(r.sparsity.few_k)
     if r.verdict == "localized" and k == 1:
-        alone = f"Neuron {best.neuron} alone reaches {best.accuracy:.0%}"
-        direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
         is_named = best.neuron in r.confirmed or not r.confirmation
+        name = f"Neuron {best.neuron}" if is_named else "One neuron"
+        alone = f"{name} alone reaches {best.accuracy:.0%}"
+        direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
         short = f"1: neuron {best.neuron}" if is_named else "1"
         return short, f"{alone}, and {direction}.{_tests_of_neurons(r)}"
     if r.verdict == "localized":
@@ -104,18 +105,18 @@ def _how_few(r: EvidenceResult) -> tuple[str, str]:
             "A few neurons suffice and are necessary, though arbitrary directions come close."
         )
     if r.kind == REDUNDANT:
-        return _SPREAD[r.kind], "A few neurons suffice, but so do arbitrary directions."
+        return "few, but any will do", "A few neurons suffice, but so do arbitrary directions."
     if r.kind == MANY_NEEDED:
-        return _SPREAD[r.kind], "It takes many neurons."
+        return "many", "It takes many neurons."
     return "cannot tell", "The data cannot tell in how few neurons."
 
 
 def _tests_of_neurons(r: EvidenceResult) -> str:
     if not r.confirmation:
         return ""
-    tests, where = r.confirmation.tests, "within documents"
-    if not r.confirmation.is_within_documents:
-        where = "over rows" if r.lacks_documents else "with whole documents as the units"
+    tests, where = r.confirmation.tests, r.units_of_confirmation
+    if not r.confirmation.is_possible and not r.confirmed:
+        return f" There is too little data to confirm any neuron {where}."
     passed = [f"{t.neuron} (p = {t.p_corrected:.2g})" for t in tests if t.is_confirmed]
     said = f" Confirmed {where}: {_neurons(passed) if passed else 'no neuron'}."
     if following := [str(test.neuron) for test in tests if test.follows_document]:
@@ -131,7 +132,7 @@ def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
     """Set each answer beside those that the folder holds for other seeds."""
     setting = results.setting
     others = [s for s in stores(results.study) if replace(s.setting, seed=setting.seed) == setting]
-    agreed: dict[str, list[EvidenceResult]] = {}
+    agreed: dict[tuple[str, str], list[EvidenceResult]] = {}
     for record in records:
         stored = {store.setting.seed: store.find(EvidenceResult, record.task) for store in others}
         every = sorted((stored | {setting.seed: record}).items())
@@ -140,8 +141,11 @@ def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
             disputes = list(_disputes(by_seed))
             yield from (f"The seeds disagree on {name_tasks([record])}. {d}." for d in disputes)
             if not disputes:
-                agreed.setdefault(listed(map(str, by_seed)), []).append(record)
-    yield from (f"Seeds {seeds} agree on {name_tasks(tasks)}." for seeds, tasks in agreed.items())
+                is_uneven = len({r.is_beyond_surface is None for r in by_seed.values()}) > 1
+                caveat = ", but not all were tested against the surface" * is_uneven
+                agreed.setdefault((listed(map(str, by_seed)), caveat), []).append(record)
+    for (seeds, caveat), tasks in agreed.items():
+        yield f"Seeds {seeds} agree on {name_tasks(tasks)}{caveat}."
 
 
 def _disputes(by_seed: Mapping[int, EvidenceResult]) -> Iterator[str]:
@@ -151,7 +155,7 @@ def _disputes(by_seed: Mapping[int, EvidenceResult]) -> Iterator[str]:
         if r.is_beyond_surface is not None:
             answers["Beyond the surface?"] = _BEYOND[r.is_beyond_surface]
         if r.is_there:
-            answers["In how few neurons?"] = _SPREAD.get(r.kind or r.verdict, "cannot tell")
+            answers["In how few neurons?"] = _how_few(r)[0]
         for question, answer in answers.items():
             questions.setdefault(question, {}).setdefault(answer, []).append(str(seed))
     for question, seeds in questions.items():

@@ -26,6 +26,7 @@ from probe.report.table import (
     with_interval,
 )
 from probe.results.bundle import Results
+from probe.stats.confirmation import Confirmation, NeuronTest
 from probe.stats.sparsity import EQUAL_TRAIN_SIZES
 
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
@@ -211,6 +212,7 @@ def sparsity(results: _Assessed) -> Table:
     ]
     notes = [
         "The best neuron is the choice of most folds, and is scored on those that chose it.",
+        "Where the folds choose differently, that flatters it a little.",
         "The effect is the accuracy above chance. The validation part decides how many to take.",
         "Arbitrary directions are chosen like the neurons, after a random rotation of the states.",
         "Counts of active neurons are over folds or draws, and grow with the training examples.",
@@ -265,20 +267,23 @@ def named_neurons(results: _Assessed) -> Table:
         Column("Confirmed?", "{outcome}", left=True),
     ]
     words = [
-        {
-            "units": "within documents" if row["within_documents"] else "between documents",
-            "outcome": _ANSWERS[row["confirmed"]]
-            + ": follows the document" * row["follows_document"],
-        }
-        for row in rows
+        {"units": result.units_of_confirmation, "outcome": _outcome(test, confirmation)}
+        for result in results
+        if (confirmation := result.confirmation)
+        for test in confirmation.tests
     ]
     notes = [
         "These are the stable neurons and the best one. Each p is corrected for all neurons and "
         "tasks.",
-        "Where most documents have one label each, whole documents are the units.",
     ]
     title = "Does each named neuron go with the label?"
     return Table("evidence-confirmed", title, rows, columns, notes, words=words)
+
+
+def _outcome(test: NeuronTest, confirmation: Confirmation) -> str:
+    if not test.is_confirmed and not confirmation.is_possible:
+        return "too little data"
+    return "no: follows the document" if test.follows_document else _ANSWERS[test.is_confirmed]
 
 
 def shared_neurons(pairs: Sequence[Overlap]) -> Table:
@@ -333,7 +338,7 @@ def verdicts(results: _Assessed) -> Table:
 
 
 def _verdict(result: EvidenceResult) -> Row:
-    """Give the verdict beside the figures that its reason quotes."""
+    """Give the verdict beside the accuracies. The table of `sparsity` has the two shares."""
     row = pick(result, "sense", "split", "verdict")
     row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
     detection, few = result.presence, result.sparsity
