@@ -12,14 +12,27 @@ _compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"
 
 
 @_compile
-def add_moments(X: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray) -> None:
-    """Add up each column's distances from `origin`, and their squares."""
-    for i in range(len(X)):
+def add_moments(
+    X: np.ndarray, rows: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray
+) -> None:
+    """Add up each column's distances from `origin` in some rows, and their squares."""
+    for i in rows:
         row = X[i]
         for j in range(len(row)):
             distance = row[j] - origin[j]
             sums[j] += distance
             squares[j] += distance * distance
+
+
+@_compile
+def standardise_rows(
+    X: np.ndarray, rows: np.ndarray, means: np.ndarray, factors: np.ndarray, states: np.ndarray
+) -> None:
+    """Write `rows`, centred and scaled, into `states`."""
+    for k in range(len(rows)):
+        row, state = X[rows[k]], states[k]
+        for j in range(len(row)):
+            state[j] = (row[j] - means[j]) * factors[j]
 
 
 @_compile

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probe.lasso.solver import Fit, Solver, equal_class_weights
+from probe.lasso.solver import Fit, Solver, equal_class_weights, log_losses
 
 GRID = range(-8, 1)  # powers of two: OpenAI's
 MAX_EXTENSION = 6  # further powers of two at either end
@@ -103,8 +103,8 @@ def select_by_loss(
     while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
         C *= _STEP
         fit, scores = solver.fit(C), solver.margins[held_out]
-        losses = np.logaddexp(0, np.where(labels, -scores, scores))
-        tried.append((float(losses @ equal_class_weights(labels)), Selection(fit, scores)))
+        mean_loss = float(log_losses(scores, labels) @ equal_class_weights(labels))
+        tried.append((mean_loss, Selection(fit, scores)))
         best = int(np.argmin([loss for loss, _ in tried]))
     chosen = tried[best][1]
     if not refits:

@@ -182,14 +182,13 @@ class Solver:
         residuals: np.ndarray,
     ) -> bool:
         """Take as much of a step as lowers the objective (Armijo). Say whether any did."""
-        w, signs = self._w[chosen], np.where(self._y, -1.0, 1.0)
-        shift = np.full(len(signs), b_step)
+        w, shift = self._w[chosen], np.full(len(self._y), b_step)
         kernels.add_rows(self._features, chosen, step, shift)
         promised = residuals @ shift + penalty @ (np.abs(w + step) - np.abs(w))
-        losses = self._row_weights * np.logaddexp(0, signs * self._margins)
+        losses = self._row_weights * log_losses(self._margins, self._y)
         for size in 0.5 ** np.arange(30):
             margins = self._margins + size * shift
-            change = (self._row_weights * np.logaddexp(0, signs * margins) - losses).sum()
+            change = (self._row_weights * log_losses(margins, self._y) - losses).sum()
             change += penalty @ (np.abs(w + size * step) - np.abs(w))
             if change <= 0.01 * size * min(promised, 0) + 1e-15 * losses.sum():
                 self._w[chosen], self._margins = w + size * step, margins
@@ -203,6 +202,21 @@ def equal_class_weights(y: np.ndarray) -> np.ndarray:
     return len(y) / (2 * np.where(y, y.sum(), (~y).sum()))
 
 
+def log_losses(margins: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Give each example's loss, several times as fast as `np.logaddexp` would."""
+    return np.log1p(np.exp(-np.abs(margins))) + np.maximum(np.where(y, -margins, margins), 0)
+
+
+def moments(X: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Give each column's mean and standard deviation over some rows, in one pass."""
+    rows = np.arange(len(X)) if rows is None else rows
+    # Measured from the first row, a constant column has a spread of exactly zero.
+    origin, sums, squares = X[rows[0]].astype(np.float64), *np.zeros((2, X.shape[1]))
+    kernels.add_moments(X, rows, origin, sums, squares)
+    variances = squares / len(rows) - (sums / len(rows)) ** 2
+    return origin + sums / len(rows), np.sqrt(np.maximum(variances, 0))
+
+
 def _prepare(
     X: np.ndarray, dtype: type, centres: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -212,23 +226,24 @@ def _prepare(
     its original at no cost, and would only inflate the count of neurons.
     """
     X = np.ascontiguousarray(X)
-    # Measured from the first row, a constant column has a spread of exactly zero.
-    origin, sums, squares = X[0].astype(np.float64), np.zeros(X.shape[1]), np.zeros(X.shape[1])
-    kernels.add_moments(X, origin, sums, squares)
-    means = origin + sums / len(X)
-    scales = np.sqrt(np.maximum(squares / len(X) - (sums / len(X)) ** 2, 0))
+    means, scales = moments(X)
     if not centres:
         means, scales = np.zeros_like(means), np.hypot(means, scales)
-    kept = []
-    seen: dict[tuple[float, float], list[int]] = {}
-    for column, moments in enumerate(zip(means.tolist(), scales.tolist(), strict=True)):
-        alike = seen.setdefault(moments, [])
-        if moments[1] > 0 and not any(
-            np.array_equal(X[:, column], X[:, other]) for other in alike[:8]
-        ):
-            alike.append(column)
-            kept.append(column)
-    columns = np.array(kept, dtype=np.intp)
+    columns = _distinct(X, means, scales)
     features: np.ndarray = np.empty((len(columns), len(X)), dtype=dtype)
     kernels.standardise_columns(X, columns, means, 1 / scales[columns], features)
     return features, columns, means[columns], scales[columns]
+
+
+def _distinct(X: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
+    """List the columns that vary and copy no other. Only those of equal moments are compared."""
+    is_kept = scales > 0
+    _, kind, counts = np.unique(means + 1j * scales, return_inverse=True, return_counts=True)
+    seen: dict[int, list[int]] = {}
+    for column in np.flatnonzero(is_kept & (counts[kind] > 1)).tolist():
+        alike = seen.setdefault(kind[column], [])
+        if any(np.array_equal(X[:, column], X[:, other]) for other in alike[:8]):
+            is_kept[column] = False
+        else:
+            alike.append(column)
+    return np.flatnonzero(is_kept)

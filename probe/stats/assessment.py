@@ -223,14 +223,12 @@ def _count_and_locate(
     random, votes, tops = [], [], []
     for fold, probe in zip(task.folds, probes, strict=True):
         standardised = StandardisedFold.of(head.X, fold, task.grouping.documents)
-        final = _as_finally_fitted(head, standardised, fold, task)
-        tuned = [[few_neurons.fit_on(standardised, order[:k]) for order in orders] for k in ks]
-        random.append([[few_neurons.fit_on(final, p.neurons, p.C) for p in same] for same in tuned])
-        del final
+        curve = partial(few_neurons.curve, standardised, ks, refits=head.protocol.cross_fits)
+        random.append([curve(few_neurons.in_order(order)) for order in orders])
         votes.append(location.vote(standardised, location.N_SUBSAMPLES // len(task.folds), rng))
         strongest = _strongest(probe, fold)[: location.N_TOP]
         tops.append(location.with_duplicates(standardised.train[0], strongest))
-        del standardised
+        del standardised, curve
     without_tops = None
     if len(tops[0]) < n_neurons:
         without_tops = balanced_accuracy(_scores_without(head, task, tops), task.test[1])
@@ -259,27 +257,15 @@ def _curves(
         ks = few_neurons.powers_of_two(
             max(few[-1], min(standardised.n_neurons, longest, n_train // 2))
         )
-    turn = partial(rotated, seed=rotation, fast=task.tests_every_row)
-    chosen, turned = few_neurons.curve(standardised, ks), few_neurons.curve(turn(standardised), ks)
-    if (final := _as_finally_fitted(head, standardised, fold, task)) is not standardised:
-        chosen = few_neurons.refitted(final, chosen)
-        turned = few_neurons.refitted(turn(final), turned)
+    curve = partial(few_neurons.curve, ks=ks, refits=head.protocol.cross_fits)
+    chosen = curve(standardised, validates=True)
+    turned = curve(rotated(standardised, rotation, fast=task.tests_every_row))
     whole = few_neurons.Point(
         probe.selection.fit.neurons,
-        balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
         probe.scores(fold.take(TEST)[0]),
-        probe.selection.fit.C,
+        balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
     )
     return Curves(chosen, turned, few_neurons.choose_few(chosen[: len(few)]), whole)
-
-
-def _as_finally_fitted(
-    head: LassoHead, standardised: StandardisedFold, fold: Fold, task: Task
-) -> StandardisedFold:
-    """Give a few neurons the rows that the whole probe has."""
-    if not head.protocol.cross_fits:
-        return standardised
-    return StandardisedFold.of(head.X, fold.with_validation_in_train(), task.grouping.documents)
 
 
 def _strongest(probe: FittedProbe, fold: Fold) -> list[int]:

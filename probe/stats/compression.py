@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 from probe.lasso.selection import GRID, Examples
-from probe.lasso.solver import Fit, Solver
+from probe.lasso.solver import Fit, Solver, log_losses
 from probe.stats.standardised import StandardisedFold
 
 _FIRST_BLOCK = 32
@@ -56,5 +56,5 @@ def _best_coder(train: Examples, validation: Examples) -> Fit:
 
 
 def _code_length(fit: Fit, examples: Examples) -> float:
-    scores = fit.scores(examples[0])
-    return float(np.logaddexp(0, np.where(examples[1], -scores, scores)).sum()) / math.log(2)
+    X, y = examples
+    return float(log_losses(fit.scores(X), y).sum()) / math.log(2)

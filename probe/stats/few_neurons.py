@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from probe.lasso.selection import select_by_loss
+from probe.lasso.solver import moments
 from probe.stats.standardised import StandardisedFold, rough_solver
 from probe.tasks.metrics import balanced_accuracy
 
@@ -15,64 +17,84 @@ FEW = 8
 KEPT_BY_LEAST_K = 0.9
 _LIGHT_C = 1.0  # It only keeps the weights finite.
 
+Chooser = Callable[[np.ndarray, np.ndarray, int], np.ndarray]  # k columns, from rows and labels
+
 
 class Point(NamedTuple):
     """A probe on some of the columns."""
 
     neurons: np.ndarray
-    validation: float  # its balanced accuracy there
     test_scores: np.ndarray
-    C: float
+    validation: float = math.nan  # its balanced accuracy there, before any refit
+    C: float = _LIGHT_C
 
 
 def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
-    """Order `k` standardised columns, each the one that most lowers the least-squares error.
+    """Order `k` columns, each the one that most lowers the least-squares error.
 
     Unlike the order of a lasso path, this passes over near-copies of what is already chosen.
     """
-    covariance = (X.T @ (y - y.mean()).astype(X.dtype)).astype(np.float64)
-    variance = np.einsum("ij,ij->j", X, X, dtype=np.float64)
+    means, scales = moments(X)
+    covariance = ((y - y.mean()).astype(X.dtype) @ X).astype(np.float64)
+    variance = len(X) * scales**2
+    least_variance = 1e-4 * variance  # What is left of a mere copy is rounding.
     basis, chosen = np.zeros((k, X.shape[1])), []
-    is_free = np.ones(X.shape[1], dtype=bool)
     for step in range(k):
-        is_new = variance > 1e-4 * len(X)  # What is left of a mere copy is rounding.
+        is_new = variance > least_variance
         gain = np.where(is_new, covariance**2 / np.maximum(variance, 1e-12), 0)
-        best = int(np.where(is_free, gain, -1).argmax())
-        chosen.append(best)
-        is_free[best] = False
-        if is_new[best]:
-            root = np.sqrt(variance[best])
-            basis[step] = (X.T @ X[:, best].copy() - basis[:step].T @ basis[:step, best]) / root
-            covariance -= basis[step] * covariance[best] / root
-            variance -= basis[step] ** 2
+        gain[chosen] = -1
+        chosen.append(best := int(gain.argmax()))
+        if not is_new[best] or step == k - 1:
+            continue
+        products, root = (X[:, best] - means[best]).astype(X.dtype) @ X, np.sqrt(variance[best])
+        basis[step] = (products - basis[:step, best] @ basis[:step]) / root
+        covariance -= basis[step] * covariance[best] / root
+        variance -= basis[step] ** 2
     return np.array(chosen)
 
 
-def fit_on(fold: StandardisedFold, neurons: np.ndarray, C: float | None = None) -> Point:
-    """Fit on some neurons alone. Many would overfit, so validation chooses their C."""
+def curve(
+    fold: StandardisedFold,
+    ks: Sequence[int],
+    choose: Chooser = forward_selection,
+    *,
+    refits: bool = False,
+    validates: bool = False,
+) -> list[Point]:
+    """Fit on the first k neurons that are chosen, for each k.
+
+    If it `refits`, they are chosen and fitted again with validation in train. A few neurons then
+    need no first fit, unless it `validates` them.
+    """
+    first_ks = [k for k in ks if k > FEW or validates or not refits]
+    order = choose(*fold.train, max(first_ks)) if first_ks else np.empty(0)
+    first = {k: _fit_on_train(fold, order[:k]) for k in first_ks}
+    if not refits:
+        return list(first.values())
+    order = choose(*fold.seen, max(ks))
+    return [_refit(fold, order[:k], first.get(k)) for k in ks]
+
+
+def in_order(neurons: np.ndarray) -> Chooser:
+    return lambda X, y, k: neurons[:k]
+
+
+def _fit_on_train(fold: StandardisedFold, neurons: np.ndarray) -> Point:
+    """Many neurons would overfit, so validation chooses their C."""
     few = fold.restricted(neurons)
-    if C or len(neurons) <= FEW:
-        fit = rough_solver(*few.train).fit(C or _LIGHT_C)
+    if len(neurons) <= FEW:
+        fit = rough_solver(*few.train, standardise=True).fit(_LIGHT_C)
     else:
-        X, y = map(np.concatenate, zip(few.train, few.validation, strict=True))
-        fit = select_by_loss(X, y, np.arange(len(y)) >= len(few.train[1]), refits=False).fit
+        is_validation = np.arange(few.n_seen) >= len(few.train_groups)
+        fit = select_by_loss(*few.seen, is_validation, refits=False).fit
     on_validation = balanced_accuracy(fit.scores(few.validation[0]), few.validation[1])
-    return Point(neurons, on_validation, fit.scores(few.test[0]), fit.C)
+    return Point(neurons, fit.scores(few.test[0]), on_validation, fit.C)
 
 
-def curve(fold: StandardisedFold, ks: Sequence[int]) -> list[Point]:
-    """Fit on the first k neurons that forward selection takes, for each k."""
-    order = forward_selection(*fold.train, max(ks))
-    return [fit_on(fold, order[:k]) for k in ks]
-
-
-def refitted(final: StandardisedFold, points: Sequence[Point]) -> list[Point]:
-    """Choose and fit again with validation in train. What was measured on it stays."""
-    order = forward_selection(*final.train, len(points[-1].neurons))
-    return [
-        fit_on(final, order[: len(point.neurons)], point.C)._replace(validation=point.validation)
-        for point in points
-    ]
+def _refit(fold: StandardisedFold, neurons: np.ndarray, first: Point | None) -> Point:
+    few = fold.restricted(neurons)
+    fit = rough_solver(*few.seen, standardise=True).fit(first.C if first else _LIGHT_C)
+    return Point(neurons, fit.scores(few.test[0]), first.validation if first else math.nan)
 
 
 def sizes_of_few(n_neurons: int) -> list[int]:

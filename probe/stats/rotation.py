@@ -2,38 +2,37 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from scipy import fft
 from scipy.stats import ortho_group
 
-from probe.stats.standardised import StandardisedFold, root_mean_square
+from probe.stats.standardised import StandardisedFold
 
 _N_ROUNDS = 2  # One round would give every direction almost the same share of a neuron.
+_CACHED_VALUES = 1 << 17  # A block of so many stays in the cache through every round.
 
 
 def rotated(fold: StandardisedFold, seed: int, *, fast: bool) -> StandardisedFold:
-    """Turn the standardised states, and standardise them again.
+    """Turn the standardised states. The directions keep the variances that this gives them.
 
     A `fast` rotation needs no matrix. The dense one is what the strict protocol is defined by.
     """
-    if fast:
-        turned = fold.transformed(lambda X: signs_and_cosines(X, seed))
-    else:
-        turned = fold.transformed(lambda X: X @ _dense_rotation(fold.n_neurons, seed))
-    scale = np.maximum(root_mean_square(turned.train[0]), 1e-6).astype(np.float32)
-    for X, _ in (turned.train, turned.validation, turned.test):
-        np.divide(X, scale, out=X)
-    return turned
+    X = signs_and_cosines(fold.X, seed) if fast else fold.X @ _dense_rotation(fold.n_neurons, seed)
+    return replace(fold, X=X)
 
 
 def signs_and_cosines(X: np.ndarray, seed: int) -> np.ndarray:
     """Flip random columns and take the orthonormal cosine transform, in a few rounds."""
-    turned = X.copy()
-    for signs in np.random.default_rng(seed).choice([-1, 1], (_N_ROUNDS, X.shape[1])):
-        turned *= signs.astype(X.dtype)
-        turned = fft.dct(turned, norm="ortho", overwrite_x=True)
+    rounds = np.random.default_rng(seed).choice([-1, 1], (_N_ROUNDS, X.shape[1])).astype(X.dtype)
+    turned, n_rows = np.empty_like(X), max(16, _CACHED_VALUES // X.shape[1])
+    for start in range(0, len(X), n_rows):
+        block = X[start : start + n_rows]
+        for signs in rounds:
+            block = fft.dct(block * signs, norm="ortho", overwrite_x=True)
+        turned[start : start + n_rows] = block
     return turned
 
 

@@ -127,14 +127,14 @@ def summarise_sparsity(
 
     Args:
         draws: The first has the whole curves.
-        random: For the first draw: by fold, by k, and by random set of neurons.
+        random: For the first draw: by fold, by random order of the neurons, and by k.
         counts: For each fold of each draw, from `count_at_equal_sizes`.
         n_active: Likewise, the neurons of the whole probe.
         best: The best single neuron.
         bootstrap: Of the first draw.
     """
     folds = draws[0][1]
-    places = range(len(folds[0].chosen))
+    places, by_order = range(len(folds[0].chosen)), list(zip(*random, strict=True))
 
     def resampled(points: Iterable[Point]) -> np.ndarray:
         return bootstrap.accuracies(pooled(points))
@@ -143,7 +143,7 @@ def summarise_sparsity(
         "chosen": [resampled(fold.chosen[n] for fold in folds) for n in places],
         "rotated": [resampled(fold.rotated[n] for fold in folds) for n in places],
         "random": [
-            np.mean([resampled(same) for same in zip(*(f[n] for f in random), strict=True)], axis=0)
+            np.mean([resampled(line[n] for line in by_fold) for by_fold in by_order], axis=0)
             for n in places
         ],
     }
