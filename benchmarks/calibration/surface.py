@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 
 import probe
-from benchmarks.calibration.surface_labels import DEVELOPED_ON, HELD_OUT, whole
+from benchmarks.calibration.held_out_labels import HELD_OUT
+from benchmarks.calibration.surface_labels import DEVELOPED_ON, whole
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
 from probe.analyses.evidence.controls import Conditional, Length, Ngrams
 from probe.options.commands import Options

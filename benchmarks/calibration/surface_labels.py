@@ -1,7 +1,7 @@
 """Labels that are nothing but surface, on real sentences.
 
 Each kind takes a table with `arg1` and `arg2`, which it may edit, and gives every row's label.
-The surface was developed on the first group of kinds, and has only been measured on the second.
+The surface was developed on these. `held_out_labels` has those that it is measured on.
 """
 
 import numpy as np
@@ -95,8 +95,6 @@ DEVELOPED_ON = {
     "two letters": lambda t, rng: t.arg1.str.contains(rng.choice(["ou", "ly", "wh", "ea"])),
     "middling length": middling_length,
     "count of a letter": lambda t, rng: above(t.arg2.str.count(rng.choice(list("eos"))), rng),
-}
-HELD_OUT = {
     "first letter": lambda t, rng: t.arg2.str[0].str.lower().isin(some_letters(rng)),
     "last letter": lambda t, rng: words(t.arg1).str[-1].str[-1].isin(some_letters(rng)),
     "a digit": lambda t, _: whole(t).str.contains(r"\d"),

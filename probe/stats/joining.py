@@ -41,7 +41,8 @@ def mixture(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
     standardised = (scores - scores.mean(axis=0)) / scales
     candidates = np.array(list(product(_WEIGHTS, repeat=len(scales)))[1:], dtype=float)
     candidates /= candidates.sum(axis=1, keepdims=True)
-    mixed = standardised @ candidates.T
-    r = (y - y.mean()) @ mixed / (len(y) * y.std() * np.maximum(mixed.std(axis=0), 1e-9))
+    variances = (candidates @ (standardised.T @ standardised / len(y)) * candidates).sum(axis=1)
+    covariances = candidates @ ((y - y.mean()) @ standardised) / len(y)
+    r = covariances / (y.std() * np.sqrt(np.maximum(variances, 1e-12)))
     log_likelihoods = -len(y) / 2 * np.log1p(-(np.clip(r, 0, 1 - 1e-9) ** 2))
     return softmax(log_likelihoods) @ candidates / scales

@@ -43,6 +43,10 @@ LABELS = {
     "one character, without spaces": one_chinese_character,
     "first letter": lambda table, _: table.arg2.str[0] < "k",
     "length": lambda table, _: table.arg1.str.len() + table.arg2.str.len() > 70,
+    "the last word's length": lambda table, _: table.arg2.str.contains(r"\w{5}$"),
+    "share of vowels": lambda table, _: (
+        table.arg2.str.count("[aeiou]") / table.arg2.str.len() > 0.22
+    ),
     "the longer argument": lambda table, _: table.arg1.str.len() > table.arg2.str.len(),
     "a shared word": lambda table, _: [
         not {*first.split()}.isdisjoint(second.split())

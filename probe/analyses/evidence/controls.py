@@ -22,7 +22,8 @@ from probe.heads.lasso import LassoHead
 from probe.heads.surface.cues import CueHead, Cues
 from probe.heads.surface.length import length_features
 from probe.heads.surface.ngrams import NgramHead
-from probe.heads.surface.shape import ShapeHead
+from probe.heads.surface.shape import ShapeHead, shape_features
+from probe.heads.surface.shares import share_features
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
@@ -130,13 +131,15 @@ class Conditional(Surface):
     name, heading = "conditional", "Added to the surface"
 
     def inputs(self) -> object:
-        return super().inputs(), code_digest(CueHead, ShapeHead, joined)
+        return super().inputs(), code_digest(CueHead, ShapeHead, share_features, joined)
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
         stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
         relations, protocol = self.seen.relations, self.request.protocol
-        cues = Cues(relations)
-        heads = CueHead(cues, protocol), ShapeHead(relations, cues, protocol)
+        cues, shape = Cues(relations), shape_features(relations)
+        shares = share_features(relations, len(self.request.dataset.fitted_on))
+        linear = LassoHead(np.hstack([shape, shares]), protocol)
+        heads = CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear
 
         def fit(task: Task) -> ControlFit:
             parts = [*(fits[task] for fits in stored), *(_fit_folds(head, task) for head in heads)]

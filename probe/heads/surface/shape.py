@@ -28,11 +28,15 @@ _MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one
 _MOST_TREES, _PATIENCE, _N_BINS = 100, 8, 250
 
 
+def shape_features(relations: Sequence[Relation]) -> np.ndarray:
+    return np.array(list(map(_measures, relations)), dtype=np.float32)
+
+
 class ShapeHead(Head):
     name = "shape"
 
-    def __init__(self, relations: Sequence[Relation], cues: Cues, protocol: Protocol) -> None:
-        self._measures = np.array(list(map(_measures, relations)), dtype=np.float32)
+    def __init__(self, measures: np.ndarray, cues: Cues, protocol: Protocol) -> None:
+        self._measures = measures
         self._cues, self._squares = cues, cues.counts.power(2)
         self._refits, self._threads = protocol.cross_fits, ThreadpoolController()
 
@@ -60,9 +64,8 @@ class ShapeHead(Head):
     def _clear_cues(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Find the cues whose counts go clearly with the label, and no two that are the same."""
         counts, ones = self._cues.counts, np.ones(len(rows))
-        scatter = over_rows(self._squares, rows, ones) - over_rows(counts, rows, ones) ** 2 / len(
-            rows
-        )
+        totals = over_rows(counts, rows, ones)
+        scatter = over_rows(self._squares, rows, ones) - totals**2 / len(rows)
         # The constant keeps out cues that are too rare for this to be a normal z.
         z = np.abs(over_rows(counts, rows, y - y.mean())) / np.sqrt(y.var() * np.abs(scatter) + 4)
         distinct = np.unique(-z, return_index=True)[1][:_MOST_CUES]
@@ -93,7 +96,18 @@ def _measures(relation: Relation) -> list[float]:
     differences = [one - other for one, other in zip(first, second, strict=True)]
     ratio = (len(relation.arg1) + 1) / (len(relation.arg2) + 1)
     likeness = _likeness(relation.arg1.casefold(), relation.arg2.casefold())
-    return [*_counts(relation.text), *first, *second, *differences[:4], ratio, *likeness]
+    edges = *_edges(relation.arg1 or relation.text), *_edges(relation.arg2 or relation.text)
+    return [*_counts(relation.text), *first, *second, *differences[:4], ratio, *likeness, *edges]
+
+
+def _edges(text: str) -> list[float]:
+    """Give, from each end, the sizes of two words and the distance to a mark within the text."""
+    sizes = [len(word) for word in words(text)]
+    is_mark = [unicodedata.category(character)[0] == "P" for character in text[1:-1]]
+    measures: list[float] = []
+    for step in (1, -1):
+        measures += [*[*sizes[::step], 0, 0][:2], [*is_mark[::step], True].index(True)]
+    return measures
 
 
 def _counts(text: str) -> list[float]:
@@ -111,8 +125,9 @@ def _counts(text: str) -> list[float]:
 
 
 def _likeness(first: str, second: str) -> list[float]:
-    """Count the words, long words and trigrams that two texts share, and compare their edges."""
-    both, measures = (words(first), words(second)), []
+    """Measure the words, long words and trigrams that two texts share, and compare their edges."""
+    both = words(first), words(second)
+    measures: list[float] = [max(map(len, {*both[0]} & {*both[1]}), default=0)]
     for ours, theirs in (
         map(set, both),
         ({word for word in every if len(word) >= _LONG_WORD} for every in both),
