@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import matplotlib
+from tqdm import tqdm
 
 from probe.code_digest import code_digest
 from probe.files import write_if_changed
@@ -75,7 +76,10 @@ def write_figures(results: Results, kind: type[Result] = Result) -> list[Path]:
 
 def draw_view(view: View, results: Results, target: Path) -> Iterator[Drawn]:
     """Write each figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
-    for name, caption, records, draw in view.figures(results):
+    drawings = list(view.figures(results))
+    for name, caption, records, draw in tqdm(
+        drawings, f"Drawing {view.section}", delay=2, leave=False
+    ):
         inputs = list(map(vars, records)), code_digest(view.figures), matplotlib.__version__
         stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
         if not style.is_saved(path, stamp):
