@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from probe.stats.assess import assess
     from probe.stats.assessment import Assessment
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Assessment",
     "Corpus",

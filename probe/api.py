@@ -177,10 +177,8 @@ class Run:
 
     def lasso(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Fit and store a probe for each sense and split, and return one row for each."""
-        results = _with_notices(
-            run_probes(self._request("lasso", setting, senses=senses, split=split))
-        )
-        return pd.DataFrame(map(probe_row, results.of(ProbeResult)))
+        results = run_probes(self._request("lasso", setting, senses=senses, split=split))
+        return pd.DataFrame(map(probe_row, _with_notices(results).of(ProbeResult)))
 
     def replicate(
         self,
@@ -192,9 +190,8 @@ class Run:
     ) -> pd.DataFrame:
         """Give each probe's range over seeds, by default under the protocol `author`."""
         request = self._request("replicate", setting, senses=senses, split=split, n_seeds=n_seeds)
-        return pd.DataFrame(
-            seeds_view.probes(_with_notices(run_replication(request, n_seeds))).rows
-        )
+        results = run_replication(request, request.options.n_seeds or N_SEEDS)
+        return pd.DataFrame(seeds_view.probes(_with_notices(results)).rows)
 
     def evidence(
         self,
@@ -273,9 +270,9 @@ class Run:
         """Give the `n` relations where a neuron, or a sense's probe, is highest and lowest."""
         sense, neuron = (of, None) if isinstance(of, str) else (None, of)
         request = self._request("trace", setting, sense=sense, split=split, top=n)
-        extremes = tracing.find_extremes(request, neuron, n)
+        extremes = tracing.find_extremes(request, neuron, request.options.top)
         ends = {"high": extremes.highest, "low": extremes.lowest}
-        return pd.DataFrame({"end": end} | vars(one) for end in ends for one in ends[end])
+        return pd.DataFrame({"end": end} | vars(row) for end in ends for row in ends[end])
 
     def explain(
         self,
@@ -318,6 +315,8 @@ class Run:
         """
         request = self._request("generate", setting, sense=sense, split=split, measure=measure)
         steering.check_generation(request.options)
+        if not sense:
+            request.options.pass_over("span", reason="without --sense")
         push = steering.along_probe(request) if sense else Steering(request.setting.state)
         samples = steering.continue_text(self._study.extractor, prompt, request.options, push)
         if sense and measure:

@@ -118,6 +118,8 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
         (lambda run: run.lasso(sense="temporal"), "Did you mean senses"),
         (lambda run: run.report("."), "is a folder"),
         (lambda run: run.lasso(seed=-1), "seed"),
+        (lambda run: run.lasso([1]), "has no sense 1"),
+        (lambda run: run.generate(clamps=[1]), "Give a dictionary"),
         (lambda run: run.lasso(parts="some"), "Unknown"),
         (lambda run: run.evidence(protocol="thesis"), "Unknown protocol"),
         (lambda run: run.table(), "Compute it first"),

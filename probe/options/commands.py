@@ -109,7 +109,8 @@ class Options(Table):
         accepted, idle = COMMANDS[command].keywords, COMMANDS[command].idle
         base = replace(self, protocol=COMMANDS[command].protocol, given=frozenset())
         for name, value in keywords.items():
-            is_unset = name in ROWS and (value is None or value is getattr(base, name))
+            is_plain = name in ROWS and isinstance(value, str | int | float | tuple)
+            is_unset = value == getattr(base, name) if is_plain else name in ROWS and value is None
             if name in named or not (name in (*accepted, *idle) or is_unset):
                 hint = suggest(name, accepted)
                 raise ProbeError(f"{command} has no use for the option {name!r}. {hint}")

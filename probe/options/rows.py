@@ -42,7 +42,10 @@ class Option:
     def checked(self, value: Any) -> Any:
         """Give a value in its plain form, or say what is wrong with it."""
         if isinstance(self.default, dict):
-            return {key: self.checked_one(item) for key, item in dict(value).items()}
+            try:
+                return {key: self.checked_one(item) for key, item in dict(value).items()}
+            except TypeError:
+                raise ProbeError(f"{self.name} is {value!r:.60}. Give a dictionary.") from None
         if not self.is_repeatable:
             return self.checked_one(value)
         is_one = isinstance(value, str | PathLike) or hasattr(value, "columns")  # a DataFrame

@@ -25,6 +25,8 @@ from probe.study.study import Study
 
 log = logging.getLogger(__name__)
 
+_WITH_FEATURES = "with --features, which are the states"
+
 
 def open_study(
     options: Options,
@@ -38,8 +40,8 @@ def open_study(
     if options.features is not None:
         if not isinstance(options.features, str | PathLike):
             raise ProbeError("Give the features by path. numpy.save writes such a file.")
-        features, reason = expanded(options.features), "with --features, which are the states"
-        options.refuse("model", "layer", "precision", reason=reason)
+        features = expanded(options.features)
+        options.refuse("model", "layer", "precision", reason=_WITH_FEATURES)
     request, frame = named_corpus.requested(options)
     previous = StudyFolder.current(run, is_needed=not options.corpus)
     if frame is None:
@@ -55,6 +57,7 @@ def open_study(
     record = carried.model if carried else NO_MODEL
     if needs_model:
         if carried and carried.model.features:
+            options.refuse("layer", "precision", reason=_WITH_FEATURES)
             named_corpus.check_remembered(carried, "features", [carried.model.source])
             features = Path(carried.model.source)
         elif carried:
@@ -78,6 +81,8 @@ def open_study(
 def current_study(options: Options) -> Study | None:
     """Find the current study. Its corpus and model are loaded only when something needs them."""
     folder = StudyFolder.current(options.run)
+    if folder and folder.model.features:
+        options.refuse("precision", reason=_WITH_FEATURES)
     return Study(folder, options) if folder else None
 
 

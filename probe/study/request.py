@@ -54,10 +54,8 @@ class Request:
         if reads_states:
             setting = _with_read_out(study, options, setting, protocol)
         senses = _senses(dataset, options) if draws else []
-        cache, splits = (
-            Cache(study.folder.run, options.refit, options.jobs),
-            _splits(study, options),
-        )
+        cache = Cache(study.folder.run, options.refit, options.jobs)
+        splits = _splits(study, options)
         request = cls(study, options, cache, protocol, dataset, setting, senses, splits)
         if options.test_corpus is not None:
             request = request._tested_on(options.test_corpus)
@@ -123,10 +121,8 @@ class Request:
             self.study.folder.mark_extracted(*self.splits)
 
     def _tested_on(self, given: object) -> Request:
-        other, name = (
-            named_corpus.read_test_corpus(self.study.folder, given),
-            self.study.corpus.name,
-        )
+        other = named_corpus.read_test_corpus(self.study.folder, given)
+        name = self.study.corpus.name
         if self.study.folder.model.features:
             raise ProbeError("--features has no states for --test-corpus. Name a --model.")
         if self.setting.state:
@@ -220,4 +216,6 @@ def _splits(study: Study, options: Options) -> list[str]:
 def on_extracted_splits(request: Request) -> Request:
     """With no --split, take the extracted ones if there are any, as two of the commands do."""
     extracted = [split for split in request.splits if split in request.study.folder.extracted()]
+    if extracted and extracted != request.splits:
+        log.info("Taking what has been extracted: %s. --split names another.", ", ".join(extracted))
     return replace(request, splits=extracted or request.splits)

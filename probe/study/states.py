@@ -62,7 +62,8 @@ def extract(request: Request, spans: Sequence[str], layers: Sequence[Layer]) -> 
         for excerpt in request.dataset.excerpts(request.within_spans([span]).rows, span).values()
     ]
     chosen = choose_layers(cache.extractor.checkpoint, layers) if layers else []
-    done = cache.extract(excerpts, request.setting.pool, layers=[one.checkpoint for one in chosen])
+    checkpoints = [layer.checkpoint for layer in chosen]
+    done = cache.extract(excerpts, request.setting.pool, layers=checkpoints)
     request.mark_extracted()
     return done
 

@@ -10,7 +10,6 @@ from probe.corpora.labels import SENSELESS, is_under, pdtb_sense, sense_order, t
 from probe.corpora.relation import Corpus, Relation
 from probe.corpora.stats import edition
 
-LEVELS = ("1", "2", "conll")
 LEAST_EXAMPLES = 10  # in train, for a label to be a class, where no published list applies
 NON_EXPLICIT = ("Implicit", "EntRel", "AltLex", "AltLexC")
 

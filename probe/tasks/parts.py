@@ -21,7 +21,6 @@ SECTIONS = {
     "lin": (range(2, 22), range(22, 23), range(23, 24)),
     "conll": (range(2, 22), range(22, 23), range(23, 24)),
 }
-SCHEMES = ("random", "given", *SECTIONS)
 
 
 def has_own_parts(corpus: Corpus) -> bool:

@@ -96,14 +96,16 @@ def family(corpus: Corpus, depth: int) -> list[tuple[str, str]]:
     return list(product([*default_senses(corpus), *deeper], available_splits(corpus)))
 
 
-def find_sense(corpus: Corpus, name: str) -> str:
+def find_sense(corpus: Corpus, name: str | int) -> str:
     """Return the corpus's spelling of a sense at any level, or list the near ones."""
     known = {sense.casefold(): sense for sense in known_senses(corpus)}
-    wanted = name.strip().casefold()
+    wanted = str(name).strip().casefold()
     if wanted in known:
         return known[wanted]
     endings = sorted(sense for key, sense in known.items() if key.endswith(f".{wanted}"))
-    hint = f"Did you mean {' or '.join(endings)}?" if endings else suggest(name, known.values())
+    hint = (
+        f"Did you mean {' or '.join(endings)}?" if endings else suggest(str(name), known.values())
+    )
     raise ProbeError(f"{corpus.name} has no sense {name!r}. {hint}")
 
 

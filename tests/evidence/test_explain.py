@@ -69,6 +69,14 @@ def test_a_planted_neuron_is_told_in_full_and_another_is_not_made_out_to_matter(
     assert len(run.plot_neuron(5).get_legend().texts) == 2
 
 
+def test_tables_name_the_split_once_there_are_two(cli):
+    flags = "--corpus", write_toy_corpus(), "--model", TINY, "--neuron", 1, "--no-ablation"
+    for split, has_column in (("explicit", False), ("implicit", True)):
+        cli("explain", *flags, "--split", split, "--relations", 20)
+        (table,) = Path().rglob("explain-senses.md")
+        assert ("Split" in table.read_text("utf-8")) == has_column
+
+
 def test_a_sense_names_its_neuron_and_the_copy_that_the_lasso_hides():
     run = probe.open_run(corpus=bracketed(), model=save_bracket_network("m", neurons=(5, 20)))
     found = run.explain(sense="open", pool="final", ablation=False)

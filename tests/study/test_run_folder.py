@@ -17,7 +17,7 @@ from probe.heads.lasso import LassoHead
 from probe.heads.semder import training
 from probe.heads.semder.head import SeMDER
 from probe.results.cache import Cache
-from tests.helpers import TINY, save_network, write_toy_corpus
+from tests.helpers import TINY, save_network, write_table_with_features, write_toy_corpus
 
 TOY = ("--corpus", "toy.csv", "--model", TINY)
 ONE = ("--split", "explicit", "--sense", "temporal")
@@ -154,6 +154,17 @@ def test_status_lists_studies_and_results(cli):
     assert (first["model"], first["current"], first["extracted"]) == ("openai", False, ["explicit"])
     assert second["results"][0]["tasks"] == ["TEMPORAL, explicit"]
     assert list(probe.open_run().status().n_results) == [4, 1]
+
+
+def test_lasso_says_when_it_takes_only_the_extracted_split(cli):
+    cli("extract", *TOY, "--split", "explicit")
+    assert "has been extracted: explicit." in cli("lasso", "--sense", "temporal").stderr
+    assert "has been extracted" not in cli("lasso", *ONE).stderr
+
+
+def test_remembered_features_have_no_layer(cli):
+    write_table_with_features(np.arange(200.0).reshape(100, 2), np.arange(100) % 2)
+    assert "--layer has no effect with --features" in cli("lasso", "--layer", 3, fails=True).stderr
 
 
 def test_a_renamed_corpus_keeps_its_study(cli):

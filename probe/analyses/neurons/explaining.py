@@ -187,8 +187,8 @@ def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, 
     described = describe(request, neurons, asked.relations)
     ablations = _ablate(request, tasks, tested, neurons) if tasks else [None] * len(neurons)
     return {
-        one.neuron: Explanation(**name._asdict(), **vars(one), inquiry=asked, ablation=ablation)
-        for one, ablation in zip(described, ablations, strict=True)
+        neuron: Explanation(**name._asdict(), **vars(about), inquiry=asked, ablation=ablation)
+        for neuron, about, ablation in zip(neurons, described, ablations, strict=True)
     }
 
 

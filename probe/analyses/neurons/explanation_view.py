@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from statistics import median
 from textwrap import fill
@@ -111,7 +111,6 @@ def contexts(records: _Records) -> Table:
         for context in extremes
     ]
     columns = [
-        _NEURON,
         Column("End", "{end}", left=True),
         Column("Value", "{value:+.3g}"),
         Column("Context, with | after the peak", "{context}", left=True),
@@ -125,7 +124,6 @@ def contexts(records: _Records) -> Table:
 def words(records: _Records) -> Table:
     rows = [_key(r) | asdict(jump) for r in records for jump in (*r.rises, *r.falls)]
     columns = [
-        _NEURON,
         Column("Word", "{word}", left=True),
         Column("Mean change", "{change:+.3f}"),
         Column("Occurrences", "{count}"),
@@ -144,7 +142,6 @@ def senses(records: _Records) -> Table:
         for sense in r.histograms
     ]
     columns = [
-        _NEURON,
         Column("Sense", "{label}", left=True),
         Column("Relations", "{n_relations}"),
         Column("Mean", "{mean:+.3f}"),
@@ -161,7 +158,7 @@ def variance(records: _Records) -> Table:
         for level, shares in _levels(r).items()
         if shares
     ]
-    columns = [_NEURON, Column("Its value", "{level}", left=True)]
+    columns = [Column("Its value", "{level}", left=True)]
     columns += [Column(name.capitalize(), percent(name, 0)) for name in _FACTORS]
     notes = ["R² on unseen documents. A factor that does not vary in the corpus is left out."]
     title = "How much of its variance does the surface explain?"
@@ -170,7 +167,7 @@ def variance(records: _Records) -> Table:
 
 def copies(records: _Records) -> Table:
     rows = [_key(r) | {"other": other.neuron, "r": other.r} for r in records for other in r.nearest]
-    columns = [_NEURON, Column("Other neuron", "{other}"), Column("Correlation", "{r:+.2f}")]
+    columns = [Column("Other neuron", "{other}"), Column("Correlation", "{r:+.2f}")]
     notes = [f"Over relations. A near-copy has {DUPLICATE_CORRELATION} or more, of either sign."]
     return Table("explain-copies", "Which neurons are most like it?", rows, columns, notes)
 
@@ -188,7 +185,6 @@ def ablation(records: _Records) -> Table:
         if damage.random
     ]
     columns = [
-        _NEURON,
         Column("Measure", "{measure}", left=True),
         Column("Intact", "{intact:.3f}"),
         with_interval("Change", "change", "+.4f"),
@@ -205,7 +201,14 @@ def ablation(records: _Records) -> Table:
 
 def tables(results: Results) -> list[Table]:
     builders = contexts, words, senses, variance, copies, ablation
-    return [build(results.of(Explanation)) for build in builders]
+    records = results.of(Explanation)
+    asked = [
+        Column(heading, f"{{{key}}}", left=True)
+        for key, heading in (("sense", "Explained for"), ("split", "Split"))
+        if len({getattr(record, key) for record in records}) > 1
+    ]
+    built = (build(records) for build in builders)
+    return [replace(table, columns=[_NEURON, *asked, *table.columns]) for table in built]
 
 
 def plot_histograms(neuron: Description, ax: Axes) -> Axes:

@@ -42,9 +42,7 @@ class Extremes:
             return f"{end}, {example.value:+.3g}: {', '.join(facts)}"
 
         ends = {"High": self.highest, "Low": self.lowest}
-        return [
-            (caption(end, one), one.trace) for end, examples in ends.items() for one in examples
-        ]
+        return [(caption(end, example), example.trace) for end in ends for example in ends[end]]
 
 
 def probe_direction(result: ProbeResult, n_neurons: int) -> Direction:
@@ -57,10 +55,8 @@ def probe_direction(result: ProbeResult, n_neurons: int) -> Direction:
 def trace_neuron(
     extractor: Extractor, neuron: int, texts: Sequence[str], state: str | None, pool: str | None
 ) -> list[Trace]:
-    direction, read_out = (
-        Direction.of_neuron(extractor.checkpoint, neuron),
-        extractor.read_out(state, pool),
-    )
+    direction = Direction.of_neuron(extractor.checkpoint, neuron)
+    read_out = extractor.read_out(state, pool)
     if read_out.pool != "final" and not pool:
         log.info("This model's feature is the %s. --pool final shows the state itself.", read_out)
     return trace(extractor, texts, direction, read_out)
@@ -77,11 +73,8 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
         request.options.pass_over(*SAMPLING, "refit", reason="on a neuron")
     request = replace(request, splits=request.splits[:1])
     direction, extractor = _direction(request, neuron), request.study.extractor
-    corpus, setting, values = (
-        request.dataset.corpus,
-        request.setting,
-        direction(request.states()[0]),
-    )
+    corpus, setting = request.dataset.corpus, request.setting
+    values = direction(request.states()[0])
     request.mark_extracted()
     rows = np.array(list({corpus[row].text: row for row in request.rows}.values()))
     ranked = rows[np.argsort(-values[rows], kind="stable")]

@@ -157,8 +157,10 @@ class _MultiClassProblem:
             earlier = {name: values(corpus, name) for result in stored for name in result.errors}
             columns = {name: column for name, column in earlier.items() if any(column)} | {**asked}
             for result in {r.system: r for r in [*stored, new]}.values():
-                if len(result.answers) == len(new.answers):
-                    store.save(self.with_errors(result, columns))
+                if [a.row for a in result.answers] == [a.row for a in new.answers]:
+                    counted = self.with_errors(result, columns)
+                    if result is new or counted != result:  # Saving names today's release.
+                        store.save(counted)
 
     def with_errors(
         self, result: Classification, columns: Mapping[str, Sequence[str]]

@@ -80,10 +80,10 @@ def _run(kind: type[SupervisedResult], request: Request, asked: Sequence[str]) -
             saved=models.get("SeMDER", ""),
             models=models,
             complements=_complements(fits, task, request) if probes else [],
-            iterations={name: n for one in details for name, n in one.iterations.items()},
-            coverage={name: share for one in details for name, share in one.coverage.items()},
-            svm_features=[name for one in details for name in one.svm_features],
-            attention=[pair for one in details for pair in one.attention],
+            iterations={name: n for head in details for name, n in head.iterations.items()},
+            coverage={name: share for head in details for name, share in head.coverage.items()},
+            svm_features=[name for head in details for name in head.svm_features],
+            attention=[pair for head in details for pair in head.attention],
         )
         request.store.save(result, Predictions.of(request.dataset.corpus, task, fits))
         results.append(result)
@@ -98,10 +98,8 @@ def _score(fits: Mapping[str, FoldScores], task: Task, request: Request) -> list
     bootstrap, results = DocumentBootstrap.of(task, request.setting.seed), []
     for name, fit in fits.items():
         scores = fit.on_test
-        n_hits, (balanced_accuracy, auc) = (
-            int(((scores > 0) & y).sum()),
-            evaluate(bootstrap, scores),
-        )
+        n_hits = int(((scores > 0) & y).sum())
+        balanced_accuracy, auc = evaluate(bootstrap, scores)
         results.append(
             SystemResult(
                 system=name,

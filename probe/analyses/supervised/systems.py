@@ -118,10 +118,8 @@ class Supervised(System[SupervisedFit]):
         labels, offsets = [task.name.sense], [0.0, 0.0]
         if self._classes:
             validation = fitted.validation_scores(fold), fold.take(VALIDATION)[1]
-            labels, offsets = (
-                self._classes.labels,
-                self._classes.chooser.best(*validation)[1].tolist(),
-            )
+            labels = self._classes.labels
+            offsets = self._classes.chooser.best(*validation)[1].tolist()
         if folder.is_writable and fitted.save(path, labels, offsets):
             return {path.relative_to(folder.run).as_posix(): file_digest(path)}
         return {}
