@@ -62,9 +62,11 @@ def save_bracket_network(path, neurons=(5,), n_neurons=64):
 def write_long_texts(path="long.csv", n=240):
     """The label says nothing about the text, which is long enough for the reference tasks."""
     rng = random.Random(0)
-    texts = [
-        " ".join("".join(rng.choices(ascii_lowercase, k=3)) for _ in range(9)) for _ in range(n)
-    ]
+
+    def word():  # Were all of one length, a mark's place would tell whether it opens.
+        return "".join(rng.choices(ascii_lowercase, k=rng.randint(2, 7)))
+
+    texts = [" ".join(word() for _ in range(9)) for _ in range(n)]
     rows = [(f"d{n // 6}", text, "ab"[n % 2]) for n, text in enumerate(texts)]
     return write_csv(path, [("doc", "text", "label"), *rows])
 

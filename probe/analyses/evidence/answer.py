@@ -25,7 +25,7 @@ _QUESTIONS = (
     Column("Beyond the surface?", "{beyond_surface}", left=True),
     Column("In how few neurons?", "{how_few}", left=True),
 )
-_SURFACE = "what n-grams, single cues, shape and length tell without a model"
+_SURFACE = "what n-grams, single cues, counts and shape tell without a model"
 _CAPTION = (
     "For each sense: how well a probe reads it from the model, how much that adds to "
     "the surface, and how much of it a few neurons keep. Lines are 95% intervals. "
