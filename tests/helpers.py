@@ -64,7 +64,7 @@ def write_long_texts(path="long.csv", n=240):
     rng = random.Random(0)
 
     def word():  # Were all of one length, a mark's place would tell whether it opens.
-        return "".join(rng.choices(ascii_lowercase, k=rng.randint(2, 7)))
+        return "".join(rng.choices(ascii_lowercase, k=rng.randint(1, 7)))
 
     texts = [" ".join(word() for _ in range(9)) for _ in range(n)]
     rows = [(f"d{n // 6}", text, "ab"[n % 2]) for n, text in enumerate(texts)]
