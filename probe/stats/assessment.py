@@ -265,7 +265,7 @@ def _curves(
         probe.scores(fold.take(TEST)[0]),
         balanced_accuracy(probe.selection.validation_scores, standardised.validation[1]),
     )
-    return Curves(chosen, turned, few_neurons.choose_few(chosen[: len(few)]), whole)
+    return Curves(chosen, turned, few_neurons.choose_few(chosen[: len(few)]), len(few) - 1, whole)
 
 
 def _strongest(probe: FittedProbe, fold: Fold) -> list[int]:

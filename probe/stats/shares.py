@@ -23,6 +23,7 @@ class Shares:
 
     few: Estimate | None  # the few neurons', of the whole probe's
     directions: Estimate | None  # as many rotated directions', of the few neurons'
+    most: Estimate | None  # as `few`, with the most neurons that count as few
     n_draws: int
 
 
@@ -49,5 +50,5 @@ def measure_shares(draws: Sequence[Draw], seed: int) -> Shares:
         half = math.hypot(bootstrap.difference(part, ratio * whole).high, 1.96 * luck) / whole[0]
         return Estimate(float(ratio), float(ratio - half), float(ratio + half))
 
-    few = share(Curves.few_chosen, Curves.whole)
-    return Shares(few, share(Curves.few_rotated, Curves.few_chosen), len(draws))
+    few, most = (share(pick, Curves.whole) for pick in (Curves.few_chosen, Curves.most_chosen))
+    return Shares(few, share(Curves.few_rotated, Curves.few_chosen), most, len(draws))

@@ -59,6 +59,7 @@ class Curves(NamedTuple):
     chosen: list[Point]
     rotated: list[Point]
     few: int  # the place of the k that validation asks for, among those that count as few
+    most: int  # the place of the largest of those
     probe: Point  # the fold's whole probe
 
     def few_chosen(self) -> Point:
@@ -66,6 +67,9 @@ class Curves(NamedTuple):
 
     def few_rotated(self) -> Point:
         return self.rotated[self.few]
+
+    def most_chosen(self) -> Point:
+        return self.chosen[self.most]
 
     def whole(self) -> Point:
         return self.probe

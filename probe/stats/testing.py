@@ -9,6 +9,8 @@ import numpy as np
 from probe.stats.intervals import DocumentBootstrap, Estimate
 
 ALPHA = 0.05
+# In AUC. One more classifier of the same text adds a little, and many rows make that significant.
+LEAST_GAIN = 0.01
 
 
 class Evaluation(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from probe.stats.few_neurons import sizes_of_few
 from probe.stats.intervals import Estimate
 from probe.stats.presence import Presence
 from probe.stats.shares import Shares
@@ -57,12 +58,11 @@ def decide_how_few(
 ) -> Decision:
     """Claim something only if the interval of each share that it rests on lies to one side."""
     figures, few, directions = _figures(presence, tests_every_row), shares.few, shares.directions
-    neurons = "the best neuron keeps" if k == 1 else f"the best {k} neurons keep"
-    if few:
-        figures += f"; {neurons} {_in_percent(few)} of the AUC above chance"
-    unsure = f"The data cannot tell in how few neurons.{_advice(tests_every_row)}"
-    if few and few.high < SUFFICIENT_SHARE:
+    if few and shares.most and max(few.high, shares.most.high) < SUFFICIENT_SHARE:
+        figures += _kept(sizes_of_few(n_neurons)[-1], shares.most)
         return _distributed(figures, MANY_NEEDED, n_neurons)
+    figures += _kept(k, few) if few else ""
+    unsure = f"The data cannot tell in how few neurons.{_advice(tests_every_row)}"
     if not few or not directions or few.low < SUFFICIENT_SHARE:
         return Decision("inconclusive", f"{figures}. {unsure}")
     figures += f", and as many arbitrary directions {_in_percent(directions)} of that"
@@ -71,6 +71,11 @@ def decide_how_few(
     if directions.low >= SUFFICIENT_SHARE or n_neurons < LEAST_NEURONS:
         return _distributed(figures, REDUNDANT, n_neurons)
     return Decision("inconclusive", f"{figures}. {unsure}")
+
+
+def _kept(k: int, share: Estimate) -> str:
+    neurons = "the best neuron keeps" if k == 1 else f"the best {k} neurons keep"
+    return f"; {neurons} {_in_percent(share)} of the AUC above chance"
 
 
 def _distributed(figures: str, kind: str, n_neurons: int) -> Decision:

@@ -42,13 +42,16 @@ def presence():
     ],
 )
 def test_a_claim_needs_each_interval_on_one_side(presence, few, directions, verdict, kind):
-    decision = decide_how_few(presence, Shares(few, directions, 3), 2, 64, tests_every_row=True)
+    shares = Shares(few, directions, few, 3)
+    decision = decide_how_few(presence, shares, 2, 64, tests_every_row=True)
     assert (decision.verdict, decision.kind) == (verdict, kind)
     assert ("cannot tell" in decision.reason) == (verdict == "inconclusive")
 
 
-def test_a_handful_of_neurons_are_never_many(presence):
-    decision = decide_how_few(presence, Shares(LOW, UNCLEAR, 3), 1, 6, tests_every_row=True)
+@pytest.mark.parametrize(("of_eight", "n_neurons"), [(LOW_BUT_UNCLEAR, 64), (LOW, 6)])
+def test_many_are_not_needed_if_eight_may_do_or_there_are_hardly_any(presence, of_eight, n_neurons):
+    shares = Shares(LOW, UNCLEAR, of_eight, 3)
+    decision = decide_how_few(presence, shares, 1, n_neurons, tests_every_row=True)
     assert decision.verdict == "inconclusive"
 
 

@@ -6,7 +6,9 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import probe
+from probe.analyses.evidence.record import ControlResult, EvidenceResult
 from probe.heads.surface.pieces import words
+from probe.stats.intervals import Estimate
 from probe.stats.joining import mixture
 
 N = 500
@@ -79,6 +81,16 @@ def test_a_label_that_is_not_in_the_text_is_beyond_it(rng):
     answer, aucs = evidence(lambda _, rng: rng.random(N) < 0.5, rng)
     assert answer.beyond_surface == "yes"
     assert aucs["conditional"] < 0.6
+
+
+@pytest.mark.parametrize(("gain", "counts"), [(0.003, False), (0.03, True)])
+def test_a_tiny_gain_is_not_beyond_the_surface_however_sure(gain, counts):
+    lead = Estimate(gain, gain - 0.001, gain + 0.001)
+    controls = {"conditional": ControlResult(lead, lead, auc_lead=lead, p_corrected=1e-7)}
+    result = EvidenceResult(
+        "localized", "", sense="a", split="all", precision="", controls=controls
+    )
+    assert result.is_beyond_surface == counts
 
 
 @pytest.mark.parametrize("shifts", [(4, 0, 0, 0), (1, 0, 0, -1), (0.7, 0.7, 0.7, 0.7)])

@@ -14,7 +14,7 @@ from probe.stats import separation
 from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown
 from probe.stats.intervals import Estimate, spread
-from probe.stats.testing import ALPHA
+from probe.stats.testing import ALPHA, LEAST_GAIN
 from probe.tasks.senses import SPLITS
 
 # A model is credited with learning only if it beats all of these.
@@ -66,8 +66,10 @@ class EvidenceResult(Assessment, Result):
     @property
     def is_beyond_surface(self) -> bool | None:
         """Say whether the states add to the surface, or None if that was not tested."""
-        added = self.controls.get("conditional")
-        return bool(self.is_there) and added.is_beaten if added else None
+        if not (added := self.controls.get("conditional")):
+            return None
+        is_large = added.auc_lead and added.auc_lead.value > LEAST_GAIN
+        return bool(self.is_there and added.is_beaten and is_large)
 
     @property
     def units_of_confirmation(self) -> str:

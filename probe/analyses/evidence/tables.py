@@ -28,6 +28,7 @@ from probe.report.table import (
 from probe.results.bundle import Results
 from probe.stats.confirmation import Confirmation, NeuronTest
 from probe.stats.sparsity import EQUAL_TRAIN_SIZES
+from probe.stats.testing import LEAST_GAIN
 
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
 _Assessed = Sequence[EvidenceResult]
@@ -127,6 +128,7 @@ def controls(results: _Assessed) -> Table:
     ]
     if any(row["control"] == "conditional" for row in rows):
         notes.append("conditional: the whole surface. The lead is what the states add to it.")
+        notes.append(f"Under {LEAST_GAIN} in AUC, that does not count as beyond the surface.")
     return Table("evidence-controls", "Did the language model learn it?", rows, columns, notes)
 
 

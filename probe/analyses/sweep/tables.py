@@ -18,6 +18,7 @@ from probe.report.table import (
     with_interval,
 )
 from probe.results.bundle import Results
+from probe.stats.testing import LEAST_GAIN
 
 _Records = Sequence[SweepResult]
 _MOST_SHOWN = 40  # cells; more are left to the figure and the files
@@ -101,6 +102,7 @@ def comparisons(records: _Records) -> Table:
     ]
     notes = [
         "`Added to` sets the surface and the states together against the surface alone.",
+        f"A gain under {LEAST_GAIN} does not count as beyond the surface, whatever its p.",
         "Each p is corrected for the corpus's tasks. Against a baseline, it is 1 if the model is "
         "behind.",
     ]

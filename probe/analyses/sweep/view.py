@@ -9,7 +9,7 @@ from probe.analyses.sweep import plots, tables
 from probe.analyses.sweep.record import Lead, SweepResult
 from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
 from probe.results.bundle import Results
-from probe.stats.testing import ALPHA
+from probe.stats.testing import ALPHA, LEAST_GAIN
 
 
 def findings(results: Results) -> Iterator[str]:
@@ -51,9 +51,10 @@ def as_json(results: Results) -> dict[str, Any]:
     }
 
 
-def _is_clear(leads: Sequence[Lead], *key: str) -> bool:
+def _is_clear(leads: Sequence[Lead], question: str, model: str, span: str) -> bool:
+    key, least = (question, model, span), LEAST_GAIN if question == "conditional" else 0
     by_seed = [lead for lead in leads if (lead.question, lead.model, lead.span) == key]
-    return all(lead.auc.value > 0 and lead.p_corrected < ALPHA for lead in by_seed)
+    return all(lead.auc.value > least and lead.p_corrected < ALPHA for lead in by_seed)
 
 
 VIEW = View(
