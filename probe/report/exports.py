@@ -76,10 +76,8 @@ def write_figures(results: Results, kind: type[Result] = Result) -> list[Path]:
 
 def draw_view(view: View, results: Results, target: Path) -> Iterator[Drawn]:
     """Write each figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
-    drawings = list(view.figures(results))
-    for name, caption, records, draw in tqdm(
-        drawings, f"Drawing {view.section}", delay=2, leave=False
-    ):
+    drawings = tqdm(list(view.figures(results)), f"Drawing {view.section}", delay=2, leave=False)
+    for name, caption, records, draw in drawings:
         inputs = list(map(vars, records)), code_digest(view.figures), matplotlib.__version__
         stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
         if not style.is_saved(path, stamp):

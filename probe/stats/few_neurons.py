@@ -38,7 +38,8 @@ def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
     covariance = ((y - y.mean()).astype(X.dtype) @ X).astype(np.float64)
     variance = len(X) * scales**2
     least_variance = 1e-4 * variance  # What is left of a mere copy is rounding.
-    basis, chosen = np.zeros((k, X.shape[1])), []
+    basis = np.zeros((k, X.shape[1]))
+    chosen: list[int] = []
     for step in range(k):
         is_new = variance > least_variance
         gain = np.where(is_new, covariance**2 / np.maximum(variance, 1e-12), 0)
