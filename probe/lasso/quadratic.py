@@ -23,6 +23,7 @@ class Quadratic:
         self._features, self._curvature = features, curvature
         self._shares = curvature / curvature.sum() if has_intercept else np.zeros(len(curvature))
         self.columns = np.empty(0, dtype=np.intp)
+        self._is_included = np.zeros(len(features), dtype=bool)
         self._rows: list[np.ndarray] = []
         self._means = np.empty(0)
         self._support, self._factor = self.columns, None
@@ -32,9 +33,10 @@ class Quadratic:
         return bool(np.abs(curvature - self._curvature).sum() > _STALE_DRIFT * curvature.sum())
 
     def include(self, columns: np.ndarray) -> None:
-        new = np.setdiff1d(columns, self.columns, assume_unique=True)
+        new = columns[~self._is_included[columns]]
         if not len(new):
             return
+        self._is_included[new] = True
         dtype, n_old = self._features.dtype, len(self.columns)
         rows, means = np.empty((len(new), len(self._curvature)), dtype), np.zeros(len(new), dtype)
         shares, roots = self._shares.astype(dtype), np.sqrt(self._curvature).astype(dtype)

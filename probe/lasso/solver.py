@@ -86,8 +86,9 @@ class Solver:
         """Change the examples' weights. The next fit still starts from the last answer."""
         self._row_weights, self._quadratic = row_weights, None
 
-    def fit(self, C: float) -> Fit:
-        while self._last_C * _LARGEST_JUMP < C:
+    def fit(self, C: float, *, at_once: bool = False) -> Fit:
+        """Fit `at_once` if the columns are so few that the way there would cost more."""
+        while not at_once and self._last_C * _LARGEST_JUMP < C:
             self._last_C *= _LARGEST_JUMP / 2
             self._minimise(self._last_C, tol=0.3)
         violation = self._minimise(C, self._tol)

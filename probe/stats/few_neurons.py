@@ -84,7 +84,7 @@ def _fit_on_train(fold: StandardisedFold, neurons: np.ndarray) -> Point:
     """Many neurons would overfit, so validation chooses their C."""
     few = fold.restricted(neurons)
     if len(neurons) <= FEW:
-        fit = rough_solver(*few.train, standardise=True).fit(_LIGHT_C)
+        fit = rough_solver(*few.train, standardise=True).fit(_LIGHT_C, at_once=True)
     else:
         is_validation = np.arange(few.n_seen) >= len(few.train_groups)
         fit = select_by_loss(*few.seen, is_validation, refits=False).fit
@@ -94,7 +94,8 @@ def _fit_on_train(fold: StandardisedFold, neurons: np.ndarray) -> Point:
 
 def _refit(fold: StandardisedFold, neurons: np.ndarray, first: Point | None) -> Point:
     few = fold.restricted(neurons)
-    fit = rough_solver(*few.seen, standardise=True).fit(first.C if first else _LIGHT_C)
+    C = first.C if first else _LIGHT_C
+    fit = rough_solver(*few.seen, standardise=True).fit(C, at_once=True)
     return Point(neurons, fit.scores(few.test[0]), first.validation if first else math.nan)
 
 
