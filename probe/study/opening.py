@@ -57,7 +57,8 @@ def open_study(
     record = carried.model if carried else NO_MODEL
     if needs_model:
         if carried and carried.model.features:
-            options.refuse("layer", "precision", reason=_WITH_FEATURES)
+            options.refuse("layer", reason=_WITH_FEATURES)
+            options.pass_over("precision", reason=_WITH_FEATURES)
             named_corpus.check_remembered(carried, "features", [carried.model.source])
             features = Path(carried.model.source)
         elif carried:
@@ -82,7 +83,7 @@ def current_study(options: Options) -> Study | None:
     """Find the current study. Its corpus and model are loaded only when something needs them."""
     folder = StudyFolder.current(options.run)
     if folder and folder.model.features:
-        options.refuse("precision", reason=_WITH_FEATURES)
+        options.pass_over("precision", reason=_WITH_FEATURES)
     return Study(folder, options) if folder else None
 
 
