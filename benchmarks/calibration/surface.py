@@ -15,7 +15,7 @@ from benchmarks.calibration.trials import first_seed_option, jobs_option, share_
 from probe.analyses.evidence.controls import Conditional, Length, Ngrams
 from probe.options.commands import Options
 from probe.stats.intervals import DocumentBootstrap
-from probe.stats.testing import ALPHA
+from probe.stats.testing import ALPHA, lead
 from probe.study.opening import open_study
 from probe.study.request import Request
 from probe.study.systems import Probe
@@ -68,11 +68,13 @@ def _test(folder, states, seed):
     request = Request.of(open_study(options), options)
     (task,), _ = request.draw()
     surface, y = Conditional(request), task.test[1]
-    test = surface.lead(Probe(request).fit(task), task, DocumentBootstrap.of(task, seed), 1)
+    alone = surface.fit(task).on_test
+    together = surface.of_the_model(Probe(request).fit(task), task)
+    test = lead(DocumentBootstrap.of(task, seed), together, alone)
     return {
         states: test.p_corrected < ALPHA,
         f"{states} adds": test.difference.value,
-        "surface": auc(surface.fit(task).on_test, y),
+        "surface": auc(alone, y),
         "best control": max(auc(kind(request).fit(task).on_test, y) for kind in (Ngrams, Length)),
     }
 

@@ -94,10 +94,8 @@ class Scorer:
 
     def chance(self, chosen: np.ndarray) -> Chance:
         """Test against guessing. In macro-F1, any guess that spreads out beats the majority."""
-        total, shares = (
-            self._bootstrap.total,
-            np.bincount(chosen, minlength=self._n_classes) / len(chosen),
-        )
+        total = self._bootstrap.total
+        shares = np.bincount(chosen, minlength=self._n_classes) / len(chosen)
         is_gold = np.zeros((len(chosen), self._n_classes), dtype=bool)
         for row, labels in zip(is_gold, self._gold, strict=True):
             row[labels] = True

@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -35,6 +36,7 @@ def measure_shares(draws: Sequence[Draw], seed: int) -> Shares:
     rng = np.random.default_rng(seed)
     bootstrap = DocumentBootstrap(y, first.grouping.clusters[rows], rng, inflation)
 
+    @cache
     def above_chance(pick: Pick) -> tuple[np.ndarray, np.ndarray]:
         """Give the AUC less one half: by resample, and by draw."""
         scores = [pooled(map(pick, folds)) for _, folds in draws]

@@ -29,10 +29,8 @@ from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
 from probe.slugs import digest
 from probe.stats.compression import compression, online_code_bits
-from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
 from probe.stats.standardised import StandardisedFold
-from probe.stats.testing import PairedTest, lead
 from probe.study.request import Request
 from probe.study.systems import System, lasso_inputs, model_inputs, rows_of
 from probe.tasks.task import Fold, Task, task_rng
@@ -59,16 +57,9 @@ class Control(System[ControlFit]):
         if "name" in vars(cls):
             CLASSES[cls.name] = cls
 
-    def lead(
-        self,
-        probe: FoldScores,
-        task: Task,
-        bootstrap: DocumentBootstrap,
-        n_tasks: int,
-        measure: str = "auc",
-    ) -> PairedTest:
-        """Test the model against it."""
-        return lead(bootstrap, probe.on_test, self.fit(task).on_test, n_tasks, measure=measure)
+    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
+        """Give the test scores that it is set against."""
+        return probe.on_test
 
     def _fitter(
         self, head: Head, coded: Callable[[Fold], np.ndarray]
@@ -147,17 +138,8 @@ class Conditional(Surface):
 
         return fit
 
-    def lead(
-        self,
-        probe: FoldScores,
-        task: Task,
-        bootstrap: DocumentBootstrap,
-        n_tasks: int,
-        measure: str = "auc",
-    ) -> PairedTest:
-        return super().lead(
-            joined([self.fit(task), probe], task), task, bootstrap, n_tasks, measure
-        )
+    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
+        return joined([self.fit(task), probe], task).on_test
 
 
 class Rereading(Control):

@@ -24,7 +24,7 @@ from probe.results.predictions import Predictions
 from probe.stats.assessment import Assessment, assess_task, distinct_draws
 from probe.stats.breakdown import Breakdown, break_down, column_digest
 from probe.stats.intervals import DocumentBootstrap
-from probe.stats.testing import evaluate
+from probe.stats.testing import evaluate, lead
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe, ProbeFit
@@ -181,11 +181,11 @@ class Examination:
         """Give None for a task that the control does not apply to."""
         results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
         for task, fit in control.fit_all([t for t in tasks if not control.obstacle(t)]).items():
-            bootstrap, probe = DocumentBootstrap.of(task, self._seed), self._probe.fit(task)
-            in_auc, in_accuracy = (
-                control.lead(probe, task, bootstrap, self._request.family_size(task), measure)
-                for measure in ("auc", "accuracy")
-            )
+            model = control.of_the_model(self._probe.fit(task), task)
+            bootstrap = DocumentBootstrap.of(task, self._seed)
+            n_tasks = self._request.family_size(task)
+            in_auc = lead(bootstrap, model, fit.on_test, n_tasks)
+            in_accuracy = lead(bootstrap, model, fit.on_test, n_tasks, measure="accuracy")
             _, *p_values = in_auc if self._request.protocol.metric.name == "auc" else in_accuracy
             accuracy, auc = evaluate(bootstrap, fit.on_test)
             results[task] = ControlResult(

@@ -86,7 +86,9 @@ class _OneSeed:
         for (model, span), best in self._best.items():
             request = self._plan.at(self._picks[model, span][0])
             for kind, against in ((Ngrams, "ngrams"), (Conditional, "the surface")):
-                test = kind(request).lead(best, self._task, self._bootstrap, self._n_tasks(span))
+                control, task = kind(request), self._task
+                scores = control.of_the_model(best, task), control.fit(task).on_test
+                test = lead(self._bootstrap, *scores, self._n_tasks(span))
                 yield Lead(kind.name, model, span, against, self._seed, *test)
         for first, second in combinations(self._best, 2):
             if first[1] == second[1]:
