@@ -1,7 +1,10 @@
 """What the benchmarks share."""
 
+import io
+import os
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -12,6 +15,9 @@ from probe.corpora.loading import load_corpus
 from probe.tasks.senses import split_rows
 
 corpus_option = click.option("--corpus", default="gdtb", help="A path, or a name.")
+against_option = click.option(
+    "--against", metavar="COMMIT", help="Also time the package as it was."
+)
 WORK = Path("build/benchmarks")  # inputs that take a while to make
 
 
@@ -21,14 +27,26 @@ def timed(call):
     return result, time.perf_counter() - start
 
 
-def in_new_process(*arguments):
+def checkout(commit):
+    """Give a folder with the package as it was at a commit."""
+    if not (folder := WORK.absolute() / commit).exists():
+        archive = subprocess.check_output(["git", "archive", commit, "probe"])
+        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+            files.extractall(folder, filter="data")
+    return folder
+
+
+def in_new_process(*arguments, commit=None, n_cores=None):
     """Run Python, and return its output, seconds and peak memory in GB."""
+    pin = f"os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{n_cores}]);" * bool(n_cores)
     wrapper = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
+        f"import os, resource, subprocess, sys; {pin} subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", wrapper, sys.executable, *map(str, arguments)]
-    output, seconds = timed(lambda: subprocess.check_output(command, text=True))
+    command = [sys.executable, "-c", wrapper, sys.executable, "-P", *map(str, arguments)]
+    packages = [*([checkout(commit)] if commit else []), Path.cwd()]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, packages))}
+    output, seconds = timed(lambda: subprocess.check_output(command, text=True, env=environment))
     text, _, peak = output.rstrip().rpartition("\n")
     return text, seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
 

@@ -1,15 +1,17 @@
-"""The cost of the evidence: python -m benchmarks.evidence assess|thesis"""
+"""The cost of the evidence: python -m benchmarks.evidence assess|senses|first-run|thesis"""
 
 import tempfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 import click
 import numpy as np
 import pandas as pd
+from joblib import cpu_count
 
 import probe
-from benchmarks.common import corpus_option, in_new_process, timed
+from benchmarks.common import against_option, corpus_option, in_new_process, timed
 from benchmarks.planted import Problem
 
 N_NEURONS, N_FACTORS = 4096, 64
@@ -83,14 +85,88 @@ def one(path, protocol):
     print(timed(lambda: probe.assess(X, y, groups, protocol=protocol))[1])
 
 
+def compare(name, measure, against):
+    """`measure` takes a commit and a number of cores, and gives seconds and a remark."""
+    seconds, remark = measure(None, None)
+    print(f"{name}: {seconds:.1f} s; {remark}", flush=True)
+    if against:
+        earlier, remark = measure(against, None)
+        print(f"  {against}: {earlier:.1f} s, which is {earlier / seconds:.2f} times; {remark}")
+    return seconds
+
+
+def compare_cores(measure, seconds):
+    alone, n_cores = measure(None, 1)[0], cpu_count()
+    serial_share = (n_cores * seconds / alone - 1) / (n_cores - 1)  # by Amdahl's law
+    print(f"  one core: {alone:.1f} s, against {n_cores}; a serial share of {serial_share:.0%}")
+
+
+@main.command()
+@against_option
+def senses(against):
+    """Time the crossfit evidence for five senses on 8,000 x 4,096, without controls."""
+
+    def measure(commit, n_cores):
+        arguments = "-m", __spec__.name, "five"
+        seconds, verdicts = in_new_process(*arguments, commit=commit, n_cores=n_cores)[0].split("|")
+        return float(seconds), verdicts
+
+    compare_cores(measure, compare("five senses", measure, against))
+
+
+@main.command(hidden=True)
+def five():
+    rng, rows = np.random.default_rng(0), np.arange(8000)
+    sense = rng.choice(5, len(rows), p=[0.12, 0.2, 0.4, 0.05, 0.23])
+    texts = [f"{row} {number}" for row, number in zip(rows, sense, strict=True)]
+    X = np.concatenate(list(LowRank(set(texts)).read(texts)))
+    probe.assess(X[:400, :128], sense[:400] == 2, protocol="crossfit")  # to load the kernels
+    with tempfile.TemporaryDirectory() as scratch:
+        np.save(path := Path(scratch, "states.npy"), X)
+        table = pd.DataFrame({"text": texts, "sense": np.take(SENSES, sense), "doc": rows // 19})
+        run = probe.open_run(Path(scratch, "run"), corpus=table, features=path)
+        result, seconds = timed(lambda: run.evidence(controls="none", protocol="crossfit"))
+    print(f"{seconds}|{result.verdict.value_counts().to_dict()}")
+
+
+@main.command()
+@against_option
+def first_run(against):
+    """Time `probe run --evidence` in a new folder, with the kernels compiled."""
+
+    def measure(commit, n_cores):
+        in_new_process("-m", __spec__.name, "warm-up", commit=commit)
+        with tempfile.TemporaryDirectory() as scratch:
+            words = "-m", "probe", "run", "--evidence", "--model", "bundled", "--run", scratch
+            _, seconds, peak = in_new_process(*words, commit=commit, n_cores=n_cores)
+        return seconds, f"{peak:.2f} GB"
+
+    compare_cores(measure, compare("probe run --evidence", measure, against))
+
+
+@main.command(hidden=True)
+def warm_up():
+    texts = [relation.text for relation in probe.load_corpus("demo")][:200]
+    X = probe.load_model("bundled").encode(texts, pool="mean")
+    for states in (X, X[:, :4].astype(float)):
+        probe.assess(states, np.arange(len(X)) % 2, protocol="crossfit")
+
+
 @main.command()
 @corpus_option
-def thesis(corpus):
+@against_option
+def thesis(corpus, against):
     """Time the crossfit evidence for 14 tasks at the PDTB's size, with every control."""
-    with tempfile.TemporaryDirectory() as scratch:
-        invented_corpus(corpus).to_csv(Path(scratch, "corpus.csv"), index=False)
-        output, seconds, peak = in_new_process("-m", __spec__.name, "study", scratch)
-    print(f"{output}\nin all: {seconds:.0f} s, {peak:.2f} GB")
+
+    def measure(commit, _):
+        with tempfile.TemporaryDirectory() as scratch:
+            invented_corpus(corpus).to_csv(Path(scratch, "corpus.csv"), index=False)
+            output, seconds, peak = in_new_process(
+                "-m", __spec__.name, "study", scratch, commit=commit
+            )
+        return seconds, f"{peak:.2f} GB\n{output}"
+
+    compare("in all", measure, against)
 
 
 @main.command(hidden=True)
@@ -102,8 +178,8 @@ def study(folder):
         ("the verdicts, with the surface controls", ["length", "ngrams", "conditional"]),
         ("the five controls that read other states", "all"),
     ):
-        found, seconds = timed(lambda own=controls: run.evidence(controls=own, protocol="crossfit"))
-        print(f"{name}: {seconds:.0f} s; {found.verdict.value_counts().to_dict()}", flush=True)
+        result, seconds = timed(partial(run.evidence, controls=controls, protocol="crossfit"))
+        print(f"{name}: {seconds:.0f} s; {result.verdict.value_counts().to_dict()}", flush=True)
 
 
 if __name__ == "__main__":

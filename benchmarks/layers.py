@@ -10,7 +10,6 @@ import probe
 from benchmarks.common import corpus_option, in_new_process
 
 MODELS = ("distilbert/distilgpt2", "google/canine-c", "HuggingFaceTB/SmolLM2-135M-Instruct")
-EVERYTHING = ("--layer", "all", "--span", "text", "--span", "arg1", "--span", "arg2")
 
 
 @click.command()
@@ -29,8 +28,8 @@ def main(corpus, relations, models):
             flags = ["--corpus", table, "--model", f"hf:{model}", "--pool", "mean"]
             extract = ["-m", "probe", "extract", *flags, "--run"]
             one = in_new_process(*extract, Path(scratch, "one"))[1]
-            every = in_new_process(*extract, Path(scratch, "every"), *EVERYTHING)[1]
-            print(f"{model}: the last {one:.0f} s, everything {every:.0f} s, {every / one:.2f}")
+            every = in_new_process(*extract, Path(scratch, "every"), "--layer", "all")[1]
+            print(f"{model}: the last {one:.0f} s, every layer {every:.0f} s, {every / one:.2f}")
 
 
 if __name__ == "__main__":

@@ -1,11 +1,14 @@
-"""Running many independent fits side by side."""
+"""Running many independent fits side by side, in threads that share the states."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextvars import ContextVar, copy_context
+from dataclasses import dataclass
 from typing import TypeVar
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import cpu_count
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
@@ -15,6 +18,26 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+@dataclass
+class _Team:
+    threads: ThreadPoolExecutor | None  # None for a single job
+    bar: tqdm
+    n_steps: int = 0
+    is_stopped: bool = False
+
+    def step(self, function: Callable[[Item], Result], item: Item) -> Result:
+        if self.is_stopped:
+            raise CancelledError
+        result = function(item)
+        self.n_steps += 1
+        self.bar.set_postfix(steps=self.n_steps, refresh=False)
+        self.bar.update(0)
+        return result
+
+
+_team: ContextVar[_Team | None] = ContextVar("team", default=None)
+
+
 def run_all(
     function: Callable[[Item], Result],
     items: Sequence[Item],
@@ -22,16 +45,44 @@ def run_all(
     description: str | None,
     bytes_per_job: int = 1,
 ) -> list[Result]:
-    """Map `function` over `items` in threads, which share the states.
+    """Map `function` over `items`. It may `spread` its own work over threads that are idle.
 
     By default there is a job per core, as far as memory allows. Each job gets one BLAS thread.
     That avoids oversubscription, and makes the rounding, and so the results, the same for any
     `n_jobs`. Without a `description`, no progress is shown.
     """
     n_jobs = n_jobs or max(1, min(cpu_count(), _WORKING_BYTES // bytes_per_job))
-    with threadpool_limits(1, user_api="blas"):
-        pool = Parallel(n_jobs, backend="threading", return_as="generator", batch_size=1)
-        results = pool(delayed(function)(item) for item in items)
-        if description is None:
-            return list(results)
-        return list(tqdm(results, description, len(items), delay=2, mininterval=1, leave=False))
+    timing = {"delay": 2, "mininterval": 1, "miniters": 0, "smoothing": 0, "leave": False}
+    with (
+        threadpool_limits(1, user_api="blas"),
+        tqdm(None, description, len(items), disable=description is None, **timing) as bar,
+        ThreadPoolExecutor(n_jobs) as threads,
+    ):
+        team = _Team(threads if n_jobs > 1 else None, bar)
+
+        def run(item: Item) -> Result:
+            _team.set(team)
+            result = team.step(function, item)
+            bar.update()
+            return result
+
+        try:
+            in_order = threads.map if team.threads else map
+            return list(in_order(lambda item: copy_context().run(run, item), items))
+        finally:
+            team.is_stopped = True  # After an error or Ctrl-C, the others end at their next step.
+
+
+def spread(function: Callable[..., Result], *columns: Iterable[object]) -> list[Result]:
+    """Do as `map` does, with the help of the idle threads of `run_all`, if it is running."""
+    items, team = list(zip(*columns, strict=True)), _team.get()
+
+    def step(item: tuple) -> Result:
+        return team.step(lambda _: function(*item), None) if team else function(*item)
+
+    if not team or not team.threads:
+        return list(map(step, items))
+    offered = [team.threads.submit(copy_context().run, step, item) for item in items]
+    # The caller takes back what nobody has begun. So it waits only for work that is under way.
+    taken_back = {n: step(item) for n, item in enumerate(items) if offered[n].cancel()}
+    return [taken_back[n] if n in taken_back else offered[n].result() for n in range(len(items))]

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import Span
@@ -20,7 +21,13 @@ from probe.models.transformer import HuggingFace
 
 _BATCH_BYTES = 40_000  # of text for a user's Encoder, whose every state is in memory at once
 _SORTED_BYTES = 1 << 20  # of text for Hugging Face: enough to find many with equally many tokens
-_TEXTS_PER_HAND_OVER = 64
+
+
+class _Chosen(NamedTuple):
+    """What is pooled of one text."""
+
+    n_places: int
+    by_passage: list[np.ndarray | None]  # None for the whole text
 
 
 class EncoderRunner:
@@ -63,58 +70,64 @@ class EncoderRunner:
         by_data: dict[bytes, list[int]] = {}
         for index, passage in enumerate(passages):
             by_data.setdefault(passage.data, []).append(index)
-        read = self._read(list(by_data), batch_size, layers)
-        while True:
-            indices: list[int] = []
-            rows: list[list[list[np.ndarray]]] = []  # by passage, layer and pool
-            for data, by_layer in islice(read, batch_size or _TEXTS_PER_HAND_OVER):
-                for index in by_data[data]:
-                    chosen = self._within(data.decode(), passages[index].ranges, by_layer)
-                    rows.append([[_pooled(states, pool) for pool in pools] for states in chosen])
-                    indices.append(index)
-            if not indices:
-                return
+        for batch, by_layer in self._read(list(by_data), batch_size, layers):
+            indices = [index for data in batch for index in by_data[data]]
+            ranges = [[passages[index].ranges for index in by_data[data]] for data in batch]
+            chosen = list(map(self._choose, map(bytes.decode, batch), ranges))
+            bags = {n: self._bags(chosen, n) for n in {states.shape[1] for states in by_layer}}
             progress = sum(len(passages[index].data) for index in indices) / len(layers)
-            for layer in range(len(layers)):
-                states = np.array([row[layer] for row in rows])
-                if not np.isfinite(states).all():
+            for layer, states in enumerate(by_layer):
+                pooled = _pooled(states, bags[states.shape[1]], pools).cpu().numpy()
+                if not np.isfinite(pooled).all():
                     raise ProbeError(f"{layers[layer].name} gave NaN or infinity. Check the model.")
-                by_pool = {pool: states[:, n, None] for n, pool in enumerate(pools)}
+                by_pool = dict(zip(pools, pooled[:, :, None], strict=True))
                 yield Finished(np.array(indices), by_pool, progress, layer)
 
     def _read(
         self, data: Sequence[bytes], batch_size: int | None, layers: Sequence[Checkpoint]
-    ) -> Iterator[tuple[bytes, list[np.ndarray]]]:
+    ) -> Iterator[tuple[list[bytes], list[Tensor]]]:
+        """Yield texts with equally many states, and by layer (n_texts, n_states, width)."""
         network = self.network
         if not isinstance(network, HuggingFace):
             for batch in _batches(data, batch_size, _BATCH_BYTES):
                 arrays = read_checked(network, [item.decode() for item in batch])
-                yield from ((item, [states]) for item, states in zip(batch, arrays, strict=True))
+                for n_states in dict.fromkeys(map(len, arrays)):
+                    alike = [n for n, states in enumerate(arrays) if len(states) == n_states]
+                    states = torch.from_numpy(np.array([arrays[n] for n in alike]))
+                    yield [batch[n] for n in alike], [states]
             return
         wanted = [c.network.layer for c in layers if isinstance(c.network, HuggingFace)]
         for batch in _batches(data, batch_size, _SORTED_BYTES):
-            for number, by_layer in network.read_layers([item.decode() for item in batch], wanted):
-                yield batch[number], by_layer
+            for numbers, by_layer in network.read_layers([item.decode() for item in batch], wanted):
+                yield [batch[number] for number in numbers], by_layer
 
-    def _within(
-        self, text: str, ranges: Sequence[Span], by_layer: list[np.ndarray]
-    ) -> list[np.ndarray]:
-        """Keep the states of the positions that overlap the ranges."""
-        if not ranges:
-            return by_layer
+    def _choose(self, text: str, passages: Sequence[Sequence[Span]]) -> _Chosen:
+        """Find the places of a text that overlap each passage's ranges."""
+        if not any(passages):
+            return _Chosen(0, [None] * len(passages))
         encoder = self._encoder
         places = (
             encoder.places(text) if isinstance(encoder, HuggingFace) else _places(encoder, text)
         )
         starts, ends = np.array(places).T
-        overlaps = np.any([(starts < end) & (start < ends) for start, end in ranges], axis=0)
-        # Of a span that the tokeniser drops whole, the position before it is all that is left.
-        before = np.argmax(np.where(ends <= ranges[-1][1], ends, -1), keepdims=True)
-        positions = np.flatnonzero(overlaps) if overlaps.any() else before
-        return [
-            states[np.unique(line_up(encoder, len(places), len(states))[positions])]
-            for states in by_layer
-        ]
+
+        def within(ranges: Sequence[Span]) -> np.ndarray:
+            overlaps = np.any([(starts < end) & (start < ends) for start, end in ranges], axis=0)
+            if overlaps.any():
+                return np.flatnonzero(overlaps)
+            # Of a span that the tokeniser drops whole, the position before it is all that is left.
+            return np.argmax(np.where(ends <= ranges[-1][1], ends, -1), keepdims=True)
+
+        return _Chosen(len(places), [within(ranges) if ranges else None for ranges in passages])
+
+    def _bags(self, texts: Sequence[_Chosen], n_states: int) -> list[np.ndarray]:
+        """Give the states of each passage, numbered through the whole batch."""
+        bags = []
+        for number, (n_places, passages) in enumerate(texts):
+            every = np.arange(n_states) + number * n_states
+            of_place = every[line_up(self._encoder, n_places, n_states)] if n_places else every
+            bags += [every if bag is None else np.unique(of_place[bag]) for bag in passages]
+        return bags
 
 
 def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:
@@ -158,10 +171,18 @@ def _places(encoder: Encoder, text: str) -> list[Span]:
     return places[1:] or places
 
 
-def _pooled(states: np.ndarray, pool: str) -> np.ndarray:
-    if pool == "mean":
-        return states.mean(axis=0, dtype=np.float64).astype(np.float32)
-    return states.max(axis=0) if pool == "max" else states[-1].copy()  # A view would keep them all.
+def _pooled(states: Tensor, bags: Sequence[np.ndarray], pools: Sequence[str]) -> Tensor:
+    """Give (n_pools, n_bags, width) on the states' own device, so that only those are copied."""
+    sizes, table = torch.tensor(list(map(len, bags))), states.flatten(0, 1)
+    members, ends = torch.from_numpy(np.concatenate(bags)).to(table.device), sizes.cumsum(0)
+    starts = (ends - sizes).to(table.device)
+
+    def pooled(pool: str) -> Tensor:
+        if pool in ("mean", "max"):
+            return torch.nn.functional.embedding_bag(members, table, starts, mode=pool)
+        return table[members[starts if pool == "first" else ends - 1]]
+
+    return torch.stack(list(map(pooled, pools)))
 
 
 def _batches(

@@ -26,6 +26,7 @@ from probe.models.checkpoint import STATES
 log = logging.getLogger(__name__)
 
 VERSION = 1
+NAME_LENGTH = 24  # of a model's fingerprint, in the name of its folder
 _ABANDONED_AFTER = 3600  # seconds; no living process takes this long over one file
 
 
@@ -33,7 +34,7 @@ class Store:
     """One model's states for one precision and pool. Both hidden and cell are kept."""
 
     def __init__(self, root: Path, fingerprint: str, precision: str, pool: str) -> None:
-        self._name = f"v{VERSION}/{fingerprint[:24]}/{precision}-{pool}"
+        self._name = f"v{VERSION}/{fingerprint[:NAME_LENGTH]}/{precision}-{pool}"
         self.folder = root / self._name
 
     def add(self, keys: Sequence[bytes], states: np.ndarray) -> None:

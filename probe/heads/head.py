@@ -10,6 +10,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from probe.parallel import spread
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Fold, Task
 
@@ -104,6 +105,9 @@ class Head(ABC):
     @abstractmethod
     def fit(self, fold: Fold) -> Fitted:
         """Learn from train, and make every choice on validation."""
+
+    def fit_folds(self, task: Task) -> Sequence[Fitted]:
+        return spread(self.fit, task.folds)
 
     def refit(self, fold: Fold, chosen: Fitted) -> Fitted:
         """Fit again under cross-fitting, on a fold whose train part has taken in validation.

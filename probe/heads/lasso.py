@@ -9,6 +9,8 @@ import numpy as np
 
 from probe.heads.head import Fitted, Head
 from probe.lasso.selection import Selection
+from probe.lasso.submatrix import Submatrix
+from probe.parallel import spread
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.protocol import Protocol
 from probe.tasks.task import Fold, Task
@@ -48,17 +50,17 @@ class LassoHead(Head):
         if fold.y.dtype == bool:
             return self.fit_binary(fold)
         binary = (Fold(fold.rows, fold.y == label, fold.part) for label in np.unique(fold.y))
-        return _OneAgainstRest([self.fit_binary(one) for one in binary])
+        return _OneAgainstRest(spread(self.fit_binary, binary))
 
     def fit_binary(self, fold: Fold, without: Sequence[int] = ()) -> FittedProbe:
         """Fit on train and choose C on validation, with some neurons left out if need be."""
         seen = fold.keep(fold.part != TEST)
-        X = self.X[seen.rows]
-        X[:, list(without)] = 0  # A constant column gets no weight.
-        return FittedProbe(self.X, self.protocol.fit_probe(X, seen.y, seen.part == VALIDATION))
+        states = Submatrix(self.X, seen.rows)
+        states.neurons = np.delete(states.neurons, list(without))
+        return FittedProbe(self.X, self.protocol.fit_probe(states, seen.y, seen.part == VALIDATION))
 
     def fit_folds(self, task: Task) -> list[FittedProbe]:
-        return [self.fit_binary(fold) for fold in task.folds]
+        return spread(self.fit_binary, task.folds)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,46 +5,148 @@ They allocate nothing and call no NumPy routine, which keeps their compilation s
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 from numba import njit
 
 _compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+
+N_ROWS, TILE_WIDTH = 8, 512  # A tile of the matrix stays in the nearest cache for all vectors.
+_ROWS_PER_SUM = 256  # Longer sums are kept in float64.
 
 
 @_compile
 def add_moments(
     X: np.ndarray, rows: np.ndarray, origin: np.ndarray, sums: np.ndarray, squares: np.ndarray
 ) -> None:
-    """Add up each column's distances from `origin` in some rows, and their squares."""
-    for i in rows:
-        row = X[i]
-        for j in range(len(row)):
-            distance = row[j] - origin[j]
-            sums[j] += distance
-            squares[j] += distance * distance
+    """Add up each column's distances from `origin`, which is the first row, and their squares."""
+    for k in range(0, len(rows), 4):  # Past the end, the first row stands in and adds nothing.
+        a = X[rows[k]]
+        b = X[rows[k + 1 if k + 1 < len(rows) else 0]]
+        c = X[rows[k + 2 if k + 2 < len(rows) else 0]]
+        d = X[rows[k + 3 if k + 3 < len(rows) else 0]]
+        for j in range(len(origin)):
+            p, q, r, s = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
+            sums[j] += p + q + r + s
+            squares[j] += p * p + q * q + r * r + s * s
 
 
 @_compile
-def standardise_rows(
-    X: np.ndarray, rows: np.ndarray, means: np.ndarray, factors: np.ndarray, states: np.ndarray
-) -> None:
-    """Write `rows`, centred and scaled, into `states`."""
-    for k in range(len(rows)):
-        row, state = X[rows[k]], states[k]
-        for j in range(len(row)):
-            state[j] = (row[j] - means[j]) * factors[j]
-
-
-@_compile
-def standardise_columns(
-    X: np.ndarray, columns: np.ndarray, means: np.ndarray, factors: np.ndarray, features: np.ndarray
+def gather_columns(
+    X: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    means: np.ndarray,
+    factors: np.ndarray,
+    features: np.ndarray,
 ) -> None:
     """Write `columns`, centred and scaled, as the rows of `features`."""
-    for start in range(0, len(X), 16):  # in strips that stay in the cache
+    for start in range(0, len(rows), 16):  # in strips that stay in the cache
+        strip = rows[start : start + 16]
         for k in range(len(columns)):
-            j = columns[k]
-            for i in range(start, min(start + 16, len(X))):
-                features[k, i] = (X[i, j] - means[j]) * factors[k]
+            j, mean, factor, feature = columns[k], means[k], factors[k], features[k, start:]
+            for i in range(len(strip)):
+                feature[i] = (X[np.uintp(strip[i]), np.uintp(j)] - mean) * factor
+
+
+@_compile
+def add_products(
+    X: np.ndarray,
+    rows: np.ndarray,
+    means: np.ndarray,
+    factors: np.ndarray,
+    vectors: np.ndarray,
+    tile: np.ndarray,
+    recent: np.ndarray,
+    products: np.ndarray,
+) -> None:
+    """Add `vectors` times the standardised `rows` to `products`.
+
+    BLAS would need a copy of the rows, and takes five passes' time for two vectors.
+    """
+    for first in range(0, len(rows), N_ROWS):
+        for start in range(0, X.shape[1], TILE_WIDTH):
+            stop = min(start + TILE_WIDTH, X.shape[1])
+            mean, factor = means[start:stop], factors[start:stop]
+            for i in range(N_ROWS):
+                row, line = X[rows[first + i], start:stop], tile[i]
+                for j in range(len(row)):
+                    line[j] = (row[j] - mean[j]) * factor[j]
+            for k in range(len(vectors)):
+                _add_tile(vectors[k, first : first + N_ROWS], tile, recent[k, start:stop])
+        if (first + N_ROWS) % _ROWS_PER_SUM == 0 or first + N_ROWS == len(rows):
+            for k in range(len(vectors)):
+                for j in range(X.shape[1]):
+                    products[k, j] += recent[k, j]
+                    recent[k, j] = 0
+
+
+@njit(inline="always")
+def _add_tile(weights: np.ndarray, tile: np.ndarray, total: np.ndarray) -> None:
+    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
+    e, f, g, h = weights[4], weights[5], weights[6], weights[7]
+    for j in range(len(total)):
+        upper = a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]
+        total[j] += upper + (e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j])
+
+
+@_compile
+def measure(
+    features: np.ndarray,
+    y: np.ndarray,
+    row_weights: np.ndarray,
+    probabilities: np.ndarray,
+    residuals: np.ndarray,
+    curvature: np.ndarray,
+    gradient: np.ndarray,
+) -> float:
+    """Write the loss's derivatives by row and its `gradient`, and return that of the intercept."""
+    b_gradient = 0.0
+    for i in range(len(residuals)):
+        p = probabilities[i]
+        residuals[i] = residual = row_weights[i] * (p - y[i])
+        curvature[i] = row_weights[i] * max(p * (1 - p), 1e-12)
+        b_gradient += residual
+    for k in range(len(gradient)):
+        feature, total = features[k], residuals.dtype.type(0)
+        for i in range(len(residuals)):
+            total += feature[i] * residuals[i]
+        gradient[k] = total
+    return b_gradient
+
+
+@_compile
+def drift(curvature: np.ndarray, earlier: np.ndarray) -> float:
+    change = total = 0.0
+    for i in range(len(curvature)):
+        change += abs(curvature[i] - earlier[i])
+        total += curvature[i]
+    return change / total
+
+
+@_compile
+def try_shift(
+    margins: np.ndarray,
+    probabilities: np.ndarray,
+    y: np.ndarray,
+    row_weights: np.ndarray,
+    shift: np.ndarray,
+    shifted: np.ndarray,
+) -> tuple[float, float]:
+    """Write the `shifted` probabilities. Give the loss's linear change, and a bound on the rest.
+
+    The bound needs no logarithm, and unlike a difference of two losses it is not lost to rounding.
+    """
+    for i in range(len(shift)):
+        shifted[i] = 1 / (1 + math.exp(-(margins[i] + shift[i])))
+    linear = rest = 0.0
+    for i in range(len(shift)):
+        p, q = probabilities[i], shifted[i]
+        steepest = 0.25 if (p > 0.5) != (q > 0.5) else max(p * (1 - p), q * (1 - q))
+        linear += row_weights[i] * (p - y[i]) * shift[i]
+        rest += row_weights[i] * min(steepest * shift[i] ** 2 / 2, (q - p) * shift[i])
+    return linear, rest
 
 
 @_compile

@@ -81,7 +81,7 @@ def check_matrix(X: ArrayLike) -> np.ndarray:
             f"X has {matrix[row, column]:g} in row {row}, column {column}, and the limit is "
             f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
         )
-    return matrix
+    return np.ascontiguousarray(matrix)
 
 
 def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

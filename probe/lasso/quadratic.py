@@ -20,8 +20,9 @@ class Quadratic:
     """
 
     def __init__(self, features: np.ndarray, curvature: np.ndarray, has_intercept: bool) -> None:
-        self._features, self._curvature = features, curvature
-        self._shares = curvature / curvature.sum() if has_intercept else np.zeros(len(curvature))
+        self._features, self._curvature, self._total = features, curvature, curvature.sum()
+        self._shares = (curvature * (has_intercept / self._total)).astype(features.dtype)
+        self._roots = np.sqrt(curvature, dtype=features.dtype)
         self.columns = np.empty(0, dtype=np.intp)
         self._is_included = np.zeros(len(features), dtype=bool)
         self._rows: list[np.ndarray] = []
@@ -30,7 +31,7 @@ class Quadratic:
         self._gram = np.empty((0, 0), dtype=features.dtype)
 
     def is_stale(self, curvature: np.ndarray) -> bool:
-        return bool(np.abs(curvature - self._curvature).sum() > _STALE_DRIFT * curvature.sum())
+        return kernels.drift(curvature, self._curvature) > _STALE_DRIFT
 
     def include(self, columns: np.ndarray) -> None:
         new = columns[~self._is_included[columns]]
@@ -39,8 +40,7 @@ class Quadratic:
         self._is_included[new] = True
         dtype, n_old = self._features.dtype, len(self.columns)
         rows, means = np.empty((len(new), len(self._curvature)), dtype), np.zeros(len(new), dtype)
-        shares, roots = self._shares.astype(dtype), np.sqrt(self._curvature).astype(dtype)
-        kernels.weigh_rows(self._features, new, shares, roots, rows, means)
+        kernels.weigh_rows(self._features, new, self._shares, self._roots, rows, means)
         gram = np.empty((n_old + len(new),) * 2, dtype)
         gram[:n_old, :n_old], gram[n_old:, n_old:] = self._gram, rows @ rows.T
         if n_old:
@@ -76,7 +76,7 @@ class Quadratic:
         # Rounding would let the mirror image of an active column in, with a weight of dust.
         target[(w == 0) & (np.abs(target) * self._gram.diagonal() < tol * penalty / 100)] = 0
         step = target - w
-        return step, -b_gradient / self._curvature.sum() - float(self._means @ step)
+        return step, -b_gradient / self._total - float(self._means @ step)
 
     def _times(self, vector: np.ndarray) -> np.ndarray:
         return self._gram @ vector.astype(self._gram.dtype)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from probe.lasso.solver import Fit, Solver, equal_class_weights, log_losses
+from probe.lasso.submatrix import Submatrix
 
 GRID = range(-8, 1)  # powers of two: OpenAI's
 MAX_EXTENSION = 6  # further powers of two at either end
@@ -17,7 +18,7 @@ _STEP = math.sqrt(2)  # between the values of C that `select_by_loss` tries
 _LARGEST_C = 4.0  # On standardised features, a weaker penalty only fits separable classes harder.
 _PATIENCE = 2  # steps without a lower loss
 
-Examples = tuple[np.ndarray, np.ndarray]  # states and boolean labels
+Examples = tuple[Submatrix, np.ndarray]  # states and boolean labels
 Criterion = Callable[[np.ndarray, np.ndarray], float]  # of scores and labels; higher is better
 
 
@@ -34,13 +35,13 @@ def select_on_grid(
 
     The figure is a proportion, and the errors are its standard errors.
     """
-    X, y = validation
+    states, y = validation
     fits: dict[int, Fit] = {}
     figures: dict[int, float] = {}
 
     def add(power: int) -> None:
         fits[power] = solver.fit(2.0**power)
-        figures[power] = criterion(fits[power].scores(X), y)
+        figures[power] = criterion(fits[power].on(states), y)
 
     def choose(slack_in_errors: float) -> int:
         best = max(figures.values())
@@ -63,7 +64,7 @@ def select_on_grid(
     if len(fits) > len(GRID):
         note = f"the grid of C was extended to 2^{min(fits)}..2^{max(fits)}"
         note += ", and C is still at its end" if chosen in (min(fits), max(fits)) else ""
-    return Selection(fits[chosen], fits[chosen].scores(X), note)
+    return Selection(fits[chosen], fits[chosen].on(states), note)
 
 
 def select_as_liblinear(train: Examples, validation: Examples, criterion: Criterion) -> Selection:
@@ -71,18 +72,19 @@ def select_as_liblinear(train: Examples, validation: Examples, criterion: Criter
 
     liblinear does that by giving the intercept a column of ones, and so does this.
     """
-    X, y = train
-    solver = Solver(np.column_stack([X, np.ones(len(X), X.dtype)]), y, intercept=False)
+    states, y = train
+    with_ones = np.column_stack([states.X[states.rows], np.ones(len(y), states.X.dtype)])
+    solver = Solver(with_ones, y, intercept=False)
     selections = []
     for power in GRID:
         fit = solver.fit(2.0**power)
         fit = replace(fit, coef=fit.coef[:-1], intercept=float(fit.coef[-1]))
-        selections.append(Selection(fit, fit.scores(validation[0])))
+        selections.append(Selection(fit, fit.on(validation[0])))
     return max(selections, key=lambda s: criterion(s.validation_scores, validation[1]))
 
 
 def select_by_loss(
-    X: np.ndarray,
+    states: Submatrix,
     y: np.ndarray,
     is_validation: np.ndarray,
     *,
@@ -96,14 +98,15 @@ def select_by_loss(
     """
     row_weights = np.zeros(len(y))
     row_weights[~is_validation] = equal_class_weights(y[~is_validation])
-    solver = Solver(X, y, standardise=standardise, row_weights=row_weights, tol=1e-2)
+    solver = Solver(states, y, standardise=standardise, row_weights=row_weights, tol=1e-2)
     held_out, labels = np.flatnonzero(is_validation), y[is_validation]
+    class_weights = equal_class_weights(labels)
     tried: list[tuple[float, Selection]] = []
     C, best = min(solver.least_C, _LARGEST_C), 0
     while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
         C *= _STEP
         fit, scores = solver.fit(C), solver.margins[held_out]
-        mean_loss = float(log_losses(scores, labels) @ equal_class_weights(labels))
+        mean_loss = float(log_losses(scores, labels) @ class_weights)
         tried.append((mean_loss, Selection(fit, scores)))
         best = int(np.argmin([loss for loss, _ in tried]))
     chosen = tried[best][1]

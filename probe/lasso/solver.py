@@ -7,8 +7,10 @@ its penalty scaled to match; the answer is that for the columns as given.
 
 from __future__ import annotations
 
+import math
 import warnings
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import expit, logit
@@ -16,12 +18,17 @@ from sklearn.exceptions import ConvergenceWarning
 
 from probe.lasso import kernels
 from probe.lasso.quadratic import Quadratic
+from probe.lasso.submatrix import Scaling, Submatrix
 
 TOLERANCE = 1e-3
 MAX_STEPS = 100
 _GROWTH = 0.5  # the most that a working set adds, as a share of the active columns
 _FORCING = 0.1  # how far below the present violation a step aims
 _LARGEST_JUMP = 4.0  # in C. A fit far from the last one gets there through cheaper fits.
+_FEW_COLUMNS = 64  # So many are held without asking.
+_NEAR_PENALTY = 0.8  # A column whose gradient is this share of its penalty may soon be active.
+_MAX_HALVINGS = 30
+_EPSILON = float(np.finfo(np.float32).eps)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,18 +52,31 @@ class Fit:
         used = X[:, active] if rows is None else X[np.ix_(rows, active)]
         return used @ self.coef[active] + self.intercept
 
+    def on(self, states: Submatrix) -> np.ndarray:
+        return self.scores(states.X, states.rows)
+
+
+class _Slopes(NamedTuple):
+    residuals: np.ndarray  # (n_weighted,)
+    curvature: np.ndarray  # (n_weighted,)
+    gradient: np.ndarray  # (n_held,)
+    b_gradient: float
+
 
 class Solver:
     """Fits one data set at any C, starting each time from the last answer.
 
-    `X` must be finite and `y` boolean, with both classes. With `standardise`, the penalty is that
-    of columns scaled to unit variance. `row_weights` multiply each example's loss. Without
-    `intercept`, b stays zero, and so the columns cannot be centred.
+    `states` must be finite and `y` boolean, with both classes. With `standardise`, the penalty is
+    that of the columns as their scaling leaves them. `row_weights` multiply each example's loss.
+    Without `intercept`, b stays zero, and so the columns cannot be centred.
+
+    It holds a copy of only those columns that are active or nearly so, and takes its steps on
+    them. A pass over the whole matrix then checks that no other column asks to join.
     """
 
     def __init__(
         self,
-        X: np.ndarray,
+        states: Submatrix | np.ndarray,
         y: np.ndarray,
         *,
         standardise: bool = False,
@@ -65,26 +85,35 @@ class Solver:
         tol: float = TOLERANCE,
         max_steps: int = MAX_STEPS,
     ) -> None:
-        self._X, self._y, self._tol, self._max_steps = X, y, tol, max_steps
-        self._has_intercept = intercept
-        self._features, self._columns, self._means, self._scales = _prepare(
-            X, np.float32, intercept
-        )
-        self._unit_penalty = np.ones_like(self._scales) if standardise else 1 / self._scales
-        self._w = np.zeros(len(self._columns))
-        self._row_weights = np.ones(len(y)) if row_weights is None else row_weights
+        states = states if isinstance(states, Submatrix) else Submatrix(states)
+        if not intercept:
+            means, scales = states.scaling
+            states = states.take(slice(None), Scaling(0 * means, np.hypot(means, scales)))
+        self._states, self._y, self._tol, self._max_steps = states, np.array(y), tol, max_steps
+        self._has_intercept, self._factors = intercept, states.scaling.factors
+        self._unit_penalty = np.ones_like(self._factors) if standardise else self._factors
+        self._outside = states.distinct_neurons()
+        self._least_unit_penalty = self._unit_penalty[self._outside].min(initial=1)
+        self._held, self._w = self._outside[:0], np.zeros(0)
+        # Only the rows that get written take up memory.
+        self._features: np.ndarray = np.empty((len(self._outside), len(y)), np.float32)
+        self.set_row_weights(np.ones(len(y)) if row_weights is None else row_weights)
         self._b = float(logit(np.average(y, weights=self._row_weights))) if intercept else 0.0
-        self._margins = np.full(len(y), self._b)
-        self._quadratic: Quadratic | None = None
-        self._last_residuals = self._last_gradient = np.empty(0)
-        residuals = self._row_weights * (expit(self._margins) - y)
-        pull = np.abs(self._gradient(residuals)) / self._unit_penalty
+        self._margins, self._probabilities = np.outer([self._b, expit(self._b)], np.ones(len(y)))
+        if len(self._outside) <= _FEW_COLUMNS:
+            self._hold(self._outside)
+        held_pull = np.abs(self._measure().gradient) / self._unit_penalty[self._held]
+        pull = np.append(held_pull, self._pull_outside())
         self.least_C = 1 / max(pull.max(initial=0), 1e-100)  # Below this, every weight is zero.
         self._last_C = self.least_C
 
     def set_row_weights(self, row_weights: np.ndarray) -> None:
         """Change the examples' weights. The next fit still starts from the last answer."""
-        self._row_weights, self._quadratic = row_weights, None
+        self._row_weights = np.array(row_weights, dtype=np.float64)
+        self._n_weighted = int(np.flatnonzero(row_weights)[-1]) + 1  # Later rows are only scored.
+        self._quadratic: Quadratic | None = None
+        self._slopes: _Slopes | None = None
+        self._is_pull_current = False
 
     def fit(self, C: float, *, at_once: bool = False) -> Fit:
         """Fit `at_once` if the columns are so few that the way there would cost more."""
@@ -104,42 +133,38 @@ class Solver:
                 ConvergenceWarning,
                 stacklevel=3,
             )
-        coef = np.zeros(self._X.shape[1])
-        coef[self._columns] = self._w / self._scales
-        return Fit(C, coef, self._b - float(coef[self._columns] @ self._means), violation)
+        coef = np.zeros(len(self._factors))
+        coef[self._held] = weights = self._w * self._factors[self._held]
+        intercept = self._b - float(weights @ self._states.scaling.means[self._held])
+        return Fit(C, coef, intercept, violation)
 
     @property
     def margins(self) -> np.ndarray:
         """Give the last fit's log odds for every row, those without weight too."""
         return self._margins
 
-    def _gradient(self, residuals: np.ndarray) -> np.ndarray:
-        """Keep the last one: each fit starts where another ended, and this reads all the data."""
-        new = residuals.astype(self._features.dtype)
-        if new.dtype != self._last_residuals.dtype or not np.array_equal(new, self._last_residuals):
-            self._last_residuals = new
-            self._last_gradient = (self._features @ new).astype(np.float64)
-        return self._last_gradient
-
     def _minimise(self, C: float, tol: float) -> float:
-        penalty = self._unit_penalty / C
-        smallest = penalty.min(initial=1 / C)
-        self._widen_if_needed(tol * smallest)
-        violation = np.inf
+        self._widen_if_needed(tol * self._least_unit_penalty / C)
+        while True:
+            if len(self._outside):  # The last pass still tells which are likely to join.
+                pull = self._pull[self._outside] * C
+                if pull.max() > 1 + tol:
+                    room = max(_FEW_COLUMNS, 2 * np.count_nonzero(self._w))
+                    self._hold(self._outside[_largest(pull, _NEAR_PENALTY, room)])
+            within = self._minimise_held(C, tol)
+            outside = float(self._pull_outside().max(initial=0)) * C - 1
+            if outside <= tol or within > tol:
+                return max(within, outside)
+
+    def _minimise_held(self, C: float, tol: float) -> float:
+        penalty, violation = self._unit_penalty[self._held] / C, np.inf
         for n_steps in range(self._max_steps + 1):
-            probabilities = expit(self._margins)
-            residuals = self._row_weights * (probabilities - self._y)
-            gradient = self._gradient(residuals)
-            b_gradient = float(residuals.sum()) if self._has_intercept else 0.0
-            excess = np.where(
-                self._w == 0,
-                np.abs(gradient) / penalty - 1,
-                np.abs(gradient / penalty + np.sign(self._w)),
-            )
-            previous, violation = violation, max(excess.max(initial=0), abs(b_gradient) / smallest)
+            _, curvature, gradient, b_gradient = self._measure()
+            excess = np.abs(gradient / penalty + np.sign(self._w)) - (self._w == 0)
+            of_intercept = abs(b_gradient) * C / self._least_unit_penalty
+            previous, violation = violation, max(excess.max(initial=0), of_intercept)
             if violation <= tol or n_steps == self._max_steps:
                 break
-            curvature = self._row_weights * np.maximum(probabilities * (1 - probabilities), 1e-12)
             # A column that few rows use can lose its curvature while the sum hardly drifts.
             is_slow = previous / 2 < violation and (violation < 0.1 or n_steps > MAX_STEPS // 2)
             if not self._quadratic or is_slow or self._quadratic.is_stale(curvature):
@@ -149,53 +174,82 @@ class Solver:
             step, b_step = self._quadratic.step(
                 gradient[chosen], b_gradient, self._w[chosen], penalty[chosen], accuracy
             )
-            if not self._advance(chosen, step, b_step, penalty[chosen], residuals):
+            if not self._advance(chosen, step, b_step, penalty[chosen]):
                 break
         return float(violation)
+
+    def _measure(self) -> _Slopes:
+        """Keep the last ones, since each fit starts where another ended."""
+        if not self._slopes:
+            residuals = np.empty(self._n_weighted, self._features.dtype)
+            curvature, gradient = np.empty(self._n_weighted), np.empty(len(self._held))
+            by_row = self._y, self._row_weights, self._probabilities, residuals, curvature
+            b_gradient = kernels.measure(self._features, *by_row, gradient)
+            self._slopes = _Slopes(residuals, curvature, gradient, b_gradient * self._has_intercept)
+        return self._slopes
+
+    def _pull_outside(self) -> np.ndarray:
+        """Give the gradients of the columns that are not held, over their penalties at C = 1."""
+        if not len(self._outside):
+            return np.empty(0)
+        if not self._is_pull_current:
+            weighted = self._states.take(slice(self._n_weighted), self._states.scaling)
+            (gradient,) = weighted.times(self._measure().residuals[None])
+            self._pull: np.ndarray = np.abs(gradient) / np.maximum(self._unit_penalty, 1e-100)
+            self._is_pull_current = True
+        return self._pull[self._outside]
+
+    def _hold(self, neurons: np.ndarray) -> None:
+        self._states.columns(neurons, self._features[len(self._held) :][: len(neurons)])
+        self._held, self._slopes = np.append(self._held, neurons), None
+        self._w = np.append(self._w, np.zeros(len(neurons)))
+        self._outside = self._outside[np.isin(self._outside, neurons, invert=True, kind="table")]
 
     def _widen_if_needed(self, resolution: float) -> None:
         """Go over to float64 when float32 could not tell whether the gradient is small enough."""
         # The terms of a column that is not centred do not cancel, so its partial sums grow faster.
         n_rows = len(self._y)
-        noise = np.finfo(np.float32).eps * (np.sqrt(n_rows) if self._has_intercept else n_rows / 4)
+        noise = _EPSILON * (math.sqrt(n_rows) if self._has_intercept else n_rows / 4)
         if self._features.dtype == np.float32 and resolution < 2 * noise:
             self._widen()
 
     def _widen(self) -> None:
-        self._features = _prepare(self._X, np.float64, self._has_intercept)[0]
-        self._margins, self._quadratic = self._w @ self._features + self._b, None
+        self._features = np.empty(self._features.shape)
+        held = self._states.columns(self._held, self._features[: len(self._held)])
+        self._margins = self._w @ held + self._b
+        self._probabilities = expit(self._margins)
+        self.set_row_weights(self._row_weights)
 
     def _working_set(self, excess: np.ndarray) -> np.ndarray:
         """Take the active columns, and the worst of those that ask to join them."""
-        active = np.flatnonzero(self._w)
-        asking = np.flatnonzero((self._w == 0) & (excess > 0))
-        worst = asking[
-            np.argsort(-excess[asking], kind="stable")[: max(32, int(_GROWTH * len(active)))]
-        ]
-        return np.sort(np.concatenate([active, worst]))
+        is_chosen = self._w != 0
+        room = max(32, int(_GROWTH * np.count_nonzero(is_chosen)))
+        is_chosen[_largest(np.where(is_chosen, 0, excess), 0, room)] = True
+        return is_chosen.nonzero()[0]
 
     def _advance(
-        self,
-        chosen: np.ndarray,
-        step: np.ndarray,
-        b_step: float,
-        penalty: np.ndarray,
-        residuals: np.ndarray,
+        self, chosen: np.ndarray, step: np.ndarray, b_step: float, penalty: np.ndarray
     ) -> bool:
-        """Take as much of a step as lowers the objective (Armijo). Say whether any did."""
-        w, shift = self._w[chosen], np.full(len(self._y), b_step)
+        """Take as much of a step as surely lowers the objective (Armijo). Say whether any did."""
+        w, (shift, shifted) = self._w[chosen], np.full((2, len(self._y)), b_step)
         kernels.add_rows(self._features, chosen, step, shift)
-        promised = residuals @ shift + penalty @ (np.abs(w + step) - np.abs(w))
-        losses = self._row_weights * log_losses(self._margins, self._y)
-        for size in 0.5 ** np.arange(30):
-            margins = self._margins + size * shift
-            change = (self._row_weights * log_losses(margins, self._y) - losses).sum()
-            change += penalty @ (np.abs(w + size * step) - np.abs(w))
-            if change <= 0.01 * size * min(promised, 0) + 1e-15 * losses.sum():
-                self._w[chosen], self._margins = w + size * step, margins
-                self._b += size * b_step
+        by_row = self._margins, self._probabilities, self._y, self._row_weights
+        for _ in range(_MAX_HALVINGS):
+            linear, rest = kernels.try_shift(*by_row, shift, shifted)
+            promised = linear + penalty @ (np.abs(w + step) - np.abs(w))
+            if rest <= -0.99 * promised + 1e-15 * len(shift):
+                self._w[chosen], self._b = w + step, self._b + b_step
+                self._margins, self._probabilities = self._margins + shift, shifted
+                self._slopes, self._is_pull_current = None, False
                 return True
+            shift, step, b_step = shift / 2, step / 2, b_step / 2
         return False
+
+
+def _largest(values: np.ndarray, least: float, n: int) -> np.ndarray:
+    """Find the places of at most `n` values above `least`, in the order of those places."""
+    above = (values > least).nonzero()[0]
+    return above if len(above) <= n else np.sort(above[np.argsort(-values[above])[:n]])
 
 
 def equal_class_weights(y: np.ndarray) -> np.ndarray:
@@ -206,45 +260,3 @@ def equal_class_weights(y: np.ndarray) -> np.ndarray:
 def log_losses(margins: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Give each example's loss, several times as fast as `np.logaddexp` would."""
     return np.log1p(np.exp(-np.abs(margins))) + np.maximum(np.where(y, -margins, margins), 0)
-
-
-def moments(X: np.ndarray, rows: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-    """Give each column's mean and standard deviation over some rows, in one pass."""
-    rows = np.arange(len(X)) if rows is None else rows
-    # Measured from the first row, a constant column has a spread of exactly zero.
-    origin, sums, squares = X[rows[0]].astype(np.float64), *np.zeros((2, X.shape[1]))
-    kernels.add_moments(X, rows, origin, sums, squares)
-    variances = squares / len(rows) - (sums / len(rows)) ** 2
-    return origin + sums / len(rows), np.sqrt(np.maximum(variances, 0))
-
-
-def _prepare(
-    X: np.ndarray, dtype: type, centres: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Return the useful columns as standardised rows, their numbers, means and scales.
-
-    A constant column is useless beside an intercept. So is a copy: it could share the weight of
-    its original at no cost, and would only inflate the count of neurons.
-    """
-    X = np.ascontiguousarray(X)
-    means, scales = moments(X)
-    if not centres:
-        means, scales = np.zeros_like(means), np.hypot(means, scales)
-    columns = _distinct(X, means, scales)
-    features: np.ndarray = np.empty((len(columns), len(X)), dtype=dtype)
-    kernels.standardise_columns(X, columns, means, 1 / scales[columns], features)
-    return features, columns, means[columns], scales[columns]
-
-
-def _distinct(X: np.ndarray, means: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """List the columns that vary and copy no other. Only those of equal moments are compared."""
-    is_kept = scales > 0
-    _, kind, counts = np.unique(means + 1j * scales, return_inverse=True, return_counts=True)
-    seen: dict[int, list[int]] = {}
-    for column in np.flatnonzero(is_kept & (counts[kind] > 1)).tolist():
-        alike = seen.setdefault(kind[column], [])
-        if any(np.array_equal(X[:, column], X[:, other]) for other in alike[:8]):
-            is_kept[column] = False
-        else:
-            alike.append(column)
-    return np.flatnonzero(is_kept)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -75,8 +76,18 @@ def from_encoder(encoder: Encoder, format: str) -> Checkpoint:
     for attribute in ("name", "fingerprint", "n_neurons"):
         if not getattr(encoder, attribute, None):
             raise ProbeError(f"{type(encoder).__name__} has no {attribute}. Set that attribute.")
-    fingerprint = _digest(f"{encoder.fingerprint} {encoder.n_neurons}")  # It becomes a file name.
+    fingerprint = _of_encoder(encoder.fingerprint, encoder)
     return Checkpoint(str(encoder.name), format, encoder, fingerprint, ReadOut(pool=encoder.pool))
+
+
+def earlier_fingerprints(checkpoint: Checkpoint) -> Iterator[str]:
+    """Yield what a checkpoint may be called in a run folder of version 1. That takes a while."""
+    if isinstance(network := checkpoint.network, HuggingFace):
+        yield from (_of_encoder(earlier, network) for earlier in network.earlier_fingerprints())
+
+
+def _of_encoder(fingerprint: str, encoder: Encoder) -> str:
+    return _digest(f"{fingerprint} {encoder.n_neurons}")  # It becomes a file name.
 
 
 def _load_recurrent(source: str | PathLike[str]) -> Checkpoint:

@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import copy
-import hashlib
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -16,12 +15,15 @@ import torch
 from probe.corpora.spans import Span
 from probe.errors import ProbeError
 from probe.float32 import full_float32
+from probe.models import fingerprints
+from probe.models.anatomy import are_alike, calls_of, down_projections
 from probe.models.checkpoint import MLP, Layer, choose_layer
 from probe.models.encoder import Encoder
 from probe.models.products import LinearByOneDNN, is_onednn_faster
 
 _TOKENS_PER_BATCH = 2048
 _LONGEST = 16384  # tokens, for a model that states no limit: attention takes their square
+_TRIAL = "A short text, and its end."
 
 
 class HuggingFace(Encoder):
@@ -33,17 +35,24 @@ class HuggingFace(Encoder):
         self._longest = min(_n_positions(self._body), tokeniser.model_max_length)
         self.downsampling_rate = getattr(whole.config, "downsampling_rate", 0)  # CANINE's
 
-        # Names of architectures do not tell whether a position sees what follows it. A trial does.
-        first, *rest = self._tokens("A short text, and its end.")
-        *_, trial = self._layers([[first, *rest], [first, *rest[::-1]]]).values()
-        self.is_autoregressive = torch.allclose(trial[0, 0], trial[1, 0], rtol=1e-4, atol=1e-5)
-        self.pool = "final" if self.is_autoregressive else "mean"
-        self.direction = "forward" if self.is_autoregressive else "both"
-
-        layers = self._layers([self._tokens("A short text.")], with_mlps=True)
+        self._mlps = down_projections(self._body, lambda: self._layers([self._tokens(_TRIAL)]))
+        layers = self._layers([self._tokens(_TRIAL)], with_mlps=True)
         self.widths = {key: states.shape[-1] for key, states in layers.items()}
         self.n_layers = sum(isinstance(key, int) for key in layers) - 1
+
+        # Names of architectures do not tell what a position sees. Changing all the others does.
+        first, *middle, last = self._tokens(_TRIAL)
+        other = self._layers([[first, *[first] * len(middle), last]])
+        self.is_autoregressive = are_alike(*(run[self.n_layers][0, 0] for run in (layers, other)))
+        self._has_embeddings = are_alike(*(run[0][0, -1] for run in (layers, other)))
+        self.pool = "final" if self.is_autoregressive else "mean"
+        # Reformer sorts a long text into buckets, so that what follows decides what is attended to.
+        is_hashed = "lsh" in (getattr(whole.config, "attn_layers", None) or ())
+        self.direction = "forward" if self.is_autoregressive and not is_hashed else "both"
+
         self.n_parameters = self._body.num_parameters()
+        self._identity = self._body, whole.config, self._tokens(fingerprints.SAMPLE_TEXT)
+        self._weights_digest = fingerprints.of_weights(*self._identity)
         self._choose(layer)
 
     def at(self, layer: Layer) -> HuggingFace:
@@ -55,7 +64,7 @@ class HuggingFace(Encoder):
     def describe(self, layer: Layer) -> str:
         """Say what a layer is."""
         if not self.downsampling_rate:
-            return f"MLP {layer[len(MLP) :]}" if isinstance(layer, str) else _block(layer)
+            return f"MLP {layer[len(MLP) :]}" if isinstance(layer, str) else self._block(layer)
         deep = [f"deep block {n + 1}" for n in range(self._whole.config.num_hidden_layers)]
         blocks = ["local character block", *deep, "final character block"]
         if isinstance(layer, str):
@@ -66,14 +75,19 @@ class HuggingFace(Encoder):
     def to(self, device: torch.device) -> None:
         self._whole.to(device)
 
+    def earlier_fingerprints(self) -> Iterator[str]:
+        return fingerprints.of_earlier_releases(*self._identity, self.layer)
+
     def read(self, texts: Sequence[str]) -> list[np.ndarray]:
-        states = dict(self.read_layers(texts, [self.layer]))
-        return [states[index][0] for index in range(len(texts))]
+        by_text: dict[int, np.ndarray] = {}
+        for numbers, (states,) in self.read_layers(texts, [self.layer]):
+            by_text.update(zip(numbers, states.cpu().numpy(), strict=True))
+        return [by_text[number] for number in range(len(texts))]
 
     def read_layers(
         self, texts: Sequence[str], layers: Sequence[Layer]
-    ) -> Iterator[tuple[int, list[np.ndarray]]]:
-        """Yield each text's number and its states in each layer, in no particular order."""
+    ) -> Iterator[tuple[list[int], list[torch.Tensor]]]:
+        """Yield batches: the numbers of some texts, and by layer (n_texts, n_states, width)."""
         rows = [self._tokens(text) for text in texts]
         with_mlps = any(isinstance(layer, str) for layer in layers)
         uses_onednn = self._whole.device.type == "cpu" and is_onednn_faster(self.widths[0])
@@ -82,8 +96,7 @@ class HuggingFace(Encoder):
             while batch := list(itertools.islice(group, max(1, _TOKENS_PER_BATCH // length))):
                 with LinearByOneDNN() if uses_onednn else nullcontext():
                     by_layer = self._layers([rows[index] for index in batch], with_mlps)
-                arrays = [by_layer[layer].cpu().numpy() for layer in layers]
-                yield from ((index, [a[n] for a in arrays]) for n, index in enumerate(batch))
+                yield batch, [by_layer[layer] for layer in layers]
 
     def untrained(self) -> HuggingFace:
         with torch.random.fork_rng(devices=[]), quiet():
@@ -96,10 +109,15 @@ class HuggingFace(Encoder):
         if getattr(self._tokeniser, "is_fast", False):
             return self._tokenise(text, return_offsets_mapping=True)["offset_mapping"] or [(0, 0)]
         # Bytes or characters, which are tokenised one character at a time.
-        widths = {c: len(self._tokenise(c, add_special_tokens=False)["input_ids"]) for c in {*text}}
-        inner = [(n, n + 1) for n, character in enumerate(text) for _ in range(widths[character])]
+        alone = {c: self._tokenise(c, add_special_tokens=False)["input_ids"] for c in {*text}}
+        inner = [(n, n + 1) for n, character in enumerate(text) for _ in alone[character]]
         tokens = self._tokens(text)
         n_before = int(tokens[0] == self._tokeniser.cls_token_id)
+        if tokens[n_before:][: len(inner)] != [token for c in text for token in alone[c]]:
+            raise ProbeError(
+                f"The tokeniser of {self.model_name} gives no offsets, so no part of a text can be "
+                "found among its tokens. Read whole texts, or choose another model."
+            )
         return [(0, 0)] * n_before + inner + [(0, 0)] * (len(tokens) - n_before - len(inner))
 
     def ends(self, text: str) -> Sequence[int]:
@@ -151,7 +169,7 @@ class HuggingFace(Encoder):
             )
         self.layer, self.n_neurons = layer, self.widths[layer]
         self.name = self.model_name + ("" if layer == self.n_layers else f" layer {layer}")
-        self.fingerprint = self._fingerprint()
+        self.fingerprint = f"{self._weights_digest} {layer}"
 
     def _tokenise(self, text: str, **options: Any) -> Any:
         whole = text.encode(errors="replace").decode()  # Tokenisers refuse a lone surrogate.
@@ -163,6 +181,11 @@ class HuggingFace(Encoder):
             raise ProbeError(
                 f"The text {text[:40]!r}... has {len(tokens):,} tokens, and the model reads "
                 f"at most {self._longest:,}. Nothing is truncated. Shorten it, or change the model."
+            )
+        if max(tokens) >= getattr(self._whole.config, "vocab_size", math.inf):
+            raise ProbeError(
+                f"The tokeniser of {self.model_name} has more tokens than the model, and "
+                f"{text[:40]!r} uses one. Call resize_token_embeddings, and save the model again."
             )
         return tokens
 
@@ -176,24 +199,26 @@ class HuggingFace(Encoder):
         mask, tokens = (
             torch.nn.functional.pad(t, (0, missing)) for t in (torch.ones_like(tokens), tokens)
         )
-        with _inputs_of(_down_projections(self._body) if with_mlps else []) as activations:
+        with calls_of(self._mlps if with_mlps else []) as calls, self._undisturbed():
             output = self._body(input_ids=tokens, attention_mask=mask, output_hidden_states=True)
         layers: dict[Layer, torch.Tensor] = dict(enumerate(output.hidden_states))
-        if all(mlp.ndim == 3 for mlp in activations):  # An expert sees only some of the tokens.
-            layers.update((f"{MLP}{n}", mlp) for n, mlp in enumerate(activations, 1))
+        for n, call in enumerate(calls, 1):  # OPT joins the batch's texts into one.
+            layers[f"{MLP}{n}"] = call.input.reshape(len(rows), -1, call.input.shape[-1])
         return {layer: states[:, :length] for layer, states in layers.items()}
 
-    def _fingerprint(self) -> str:
-        facts = self._whole.config.model_type, self.layer, self._tokens("A naïve, Short text.")
-        digest = hashlib.sha256(ascii(facts).encode())
-        for name, tensor in sorted(self._body.state_dict().items()):
-            if "pooler" not in name:  # It is often drawn at random, and is never read.
-                digest.update(tensor.cpu().contiguous().numpy().data)
-        # Settings such as the number of heads show in no weight.
-        settings = sorted(self._whole.config.to_diff_dict().items())
-        shaping = [s for s in settings if any(k in s[0] for k in ("head", "act", "eps", "rope"))]
-        digest.update(ascii(shaping).encode())
-        return digest.hexdigest()
+    @contextmanager
+    def _undisturbed(self) -> Iterator[None]:
+        """Reformer seeds torch, and BigBird drops its sparse attention for good at a short text."""
+        device = self._whole.device
+        with torch.random.fork_rng(devices=[device] if device.type == "cuda" else []), quiet():
+            yield
+            if hasattr(self._body, "set_attention_type"):
+                self._body.set_attention_type(self._whole.config.attention_type)
+
+    def _block(self, layer: int) -> str:
+        if self._has_embeddings:
+            return f"block {layer}" if layer else "embeddings"
+        return f"block {layer + 1}" if layer < self.n_layers else f"block {layer}, normalised"
 
 
 def has_head(config: Any) -> bool:
@@ -217,30 +242,6 @@ def quiet() -> Iterator[None]:
         yield
     finally:
         logging.set_verbosity(level)
-
-
-def _block(layer: int) -> str:
-    return f"block {layer}" if layer else "embeddings"
-
-
-def _down_projections(body: torch.nn.Module) -> list[torch.nn.Module]:
-    """Find the last matrix of each MLP, by the names that the library's architectures give it."""
-    endings = ("mlp.c_proj", "down_proj", "output.dense", ".wo", "fc2", "lin2", "dense_4h_to_h")
-    return [
-        module
-        for name, module in body.named_modules()
-        if name.endswith(endings) and "attention" not in name.casefold()
-    ]
-
-
-@contextmanager
-def _inputs_of(modules: Sequence[torch.nn.Module]) -> Iterator[list[torch.Tensor]]:
-    """Collect what the modules are called with, in the order of the calls."""
-    inputs: list[torch.Tensor] = []
-    with ExitStack() as hooks:
-        for module in modules:
-            hooks.enter_context(module.register_forward_pre_hook(lambda _, x: inputs.append(x[0])))
-        yield inputs
 
 
 def _n_positions(body: Any) -> int:

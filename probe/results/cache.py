@@ -91,6 +91,23 @@ class Cache:
         `prepare` gets the missing items, if there are any, and gives the function that computes
         one. With `bytes_per_job`, that runs in several threads.
         """
+
+        def prepare_singly(missing: list[Item]) -> Callable[[list[Item]], list[Value]]:
+            compute = prepare(missing)
+            return lambda alone: [compute(*alone)]
+
+        return self.complete_in_groups(kind, inputs, prepare_singly, name, bytes_per_job)
+
+    def complete_in_groups(
+        self,
+        kind: type[Value],
+        inputs: Mapping[Item, object],
+        prepare: Callable[[list[Item]], Callable[[list[Item]], list[Value]]],
+        name: str,
+        bytes_per_job: int | None = None,
+        group_of: Callable[[Item], Hashable] = lambda item: item,
+    ) -> dict[Item, Value]:
+        """Do likewise with a function that computes a group of items, which share some work."""
         paths = {item: self._path(inputs[item]) for item in inputs}
         missing = [item for item in inputs if self.find(kind, inputs[item]) is None]
         if (n_reused := len(self._from_disk.intersection(paths.values()))) and not self._has_told:
@@ -99,10 +116,16 @@ class Cache:
             self._has_told = True  # Once is enough to say that anything may be.
         if missing:
             compute, jobs = prepare(missing), self._jobs if bytes_per_job else 1
-            run_all(
-                lambda item: self._keep(kind, inputs[item], compute(item)),
-                *(missing, jobs, f"Computing {name}", bytes_per_job or 1),
-            )
+            groups: dict[Hashable, list[Item]] = {}
+            for item in missing:
+                groups.setdefault(group_of(item), []).append(item)
+
+            def compute_and_keep(group: list[Item]) -> None:
+                for item, value in zip(group, compute(group), strict=True):
+                    self._keep(kind, inputs[item], value)
+
+            description = f"Computing {name}"
+            run_all(compute_and_keep, list(groups.values()), jobs, description, bytes_per_job or 1)
         return {item: self._known[path] for item, path in paths.items()}
 
     def _keep(self, kind: type[Value], inputs: object, value: Value) -> None:

@@ -1,6 +1,6 @@
 """The studies in a run folder. Nothing here loads a corpus or a model.
 
-RUN/run.json                  which study is current
+RUN/run.json                  which study is current, and the version that the folder began in
 RUN/states/                   the state store, shared by all studies
 RUN/fits/                     whatever is reused: see `cache`
 RUN/corpora/                  copies of corpora that were given as DataFrames
@@ -29,7 +29,7 @@ from probe.tasks.senses import SPLITS
 
 log = logging.getLogger(__name__)
 
-RUN_VERSION, STUDY_VERSION = 1, 2
+RUN_VERSION = STUDY_VERSION = 2
 FRAMES, FRAME_FILE = "corpora", "DataFrame.jsonl"
 
 
@@ -128,7 +128,8 @@ class StudyFolder:
         write_json(self.path / "study.json", {"version": STUDY_VERSION} | study)
 
     def make_current(self) -> None:
-        write_json(self.run / "run.json", {"version": RUN_VERSION, "current": self.path.name})
+        versions = {"version": RUN_VERSION, "first_version": first_version(self.run)}
+        write_json(self.run / "run.json", versions | {"current": self.path.name})
 
     def mark_extracted(self, *splits: str) -> None:
         if self.is_writable:
@@ -137,6 +138,14 @@ class StudyFolder:
 
     def extracted(self) -> list[str]:
         return [split for split in SPLITS if (self.path / "extracted" / split).exists()]
+
+
+def first_version(run: Path) -> int:
+    """Give the version in which a run folder was begun, or the oldest if that is not known."""
+    try:
+        return read_json(run / "run.json", RUN_VERSION).get("first_version", 1)
+    except (FileNotFoundError, DamagedFileError):
+        return 1 if (run / "states").exists() else RUN_VERSION
 
 
 def relocated(source: str, run: Path) -> str:

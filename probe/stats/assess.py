@@ -7,12 +7,13 @@ import logging
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from threadpoolctl import threadpool_limits
 
 from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
 from probe.lasso.path import check_data
-from probe.stats.assessment import Assessment, assess_task, distinct_draws
+from probe.parallel import run_all
+from probe.stats.assessing import Question, assess_all, distinct_draws
+from probe.stats.assessment import Assessment
 from probe.tasks.protocol import Sampling
 from probe.tasks.protocols import evidence_protocol
 from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered
@@ -59,9 +60,12 @@ def assess(
         draws = distinct_draws(head.protocol, draw)
     except TooFewExamplesError as error:
         return Assessment.without_data(str(error))
-    with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
-        probes = head.fit_folds(draws[0])
-        return assess_task(head, draws, probes, np.random.default_rng(seed), seed)
+
+    def answer(task: Task) -> Assessment:
+        question = Question(draws, head.fit_folds(task), np.random.default_rng(seed))
+        return assess_all(head, [question], seed)[0]
+
+    return run_all(answer, draws[:1], None, "Assessing", states.nbytes)[0]
 
 
 def number_texts(X: np.ndarray) -> np.ndarray:

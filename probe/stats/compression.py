@@ -29,7 +29,7 @@ def online_code_bits(fold: StandardisedFold) -> float:
     rng = np.random.default_rng(0)
     document = np.unique(fold.train_groups, return_inverse=True)[1]
     order = np.lexsort((rng.random(len(document)), rng.permutation(document.max() + 1)[document]))
-    X, y = fold.train[0][order], fold.train[1][order]
+    y = fold.train[1][order]
     sent = min(_FIRST_BLOCK, len(y))
     bits = float(sent)  # With no probe yet, a label costs one bit.
     while sent < len(y):
@@ -37,15 +37,15 @@ def online_code_bits(fold: StandardisedFold) -> float:
         if y[:sent].all() or not y[:sent].any():
             bits += len(y[block])
         else:
-            fit = _best_coder((X[:sent], y[:sent]), fold.validation)
-            bits += _code_length(fit, (X[block], y[block]))
+            fit = _best_coder(fold.of_train(order[:sent]), fold.validation)
+            bits += _code_length(fit, fold.of_train(order[block]))
         sent *= 2
     return bits
 
 
 def _best_coder(train: Examples, validation: Examples) -> Fit:
     """Raise C until the validation labels cost more. The C of best accuracy is too timid here."""
-    solver = Solver(*train, tol=1e-2)
+    solver = Solver(*train, standardise=True, tol=1e-2)
     best = solver.fit(2.0 ** GRID[0])
     for power in GRID[1:]:
         fit = solver.fit(2.0**power)
@@ -56,5 +56,5 @@ def _best_coder(train: Examples, validation: Examples) -> Fit:
 
 
 def _code_length(fit: Fit, examples: Examples) -> float:
-    X, y = examples
-    return float(log_losses(fit.scores(X), y).sum()) / math.log(2)
+    states, y = examples
+    return float(log_losses(fit.on(states), y).sum()) / math.log(2)

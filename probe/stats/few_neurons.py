@@ -3,21 +3,24 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from probe.lasso.selection import select_by_loss
-from probe.lasso.solver import moments
-from probe.stats.standardised import StandardisedFold, rough_solver
+from probe.lasso.solver import Fit
+from probe.lasso.submatrix import Submatrix
+from probe.parallel import spread
+from probe.stats.forward_selection import forward_selection
+from probe.stats.standardised import rough_solver
 from probe.tasks.metrics import balanced_accuracy
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.task import Fold
 
 FEW = 8
 KEPT_BY_LEAST_K = 0.9
 _LIGHT_C = 1.0  # It only keeps the weights finite.
-
-Chooser = Callable[[np.ndarray, np.ndarray, int], np.ndarray]  # k columns, from rows and labels
 
 
 class Point(NamedTuple):
@@ -29,74 +32,76 @@ class Point(NamedTuple):
     C: float = _LIGHT_C
 
 
-def forward_selection(X: np.ndarray, y: np.ndarray, k: int) -> np.ndarray:
-    """Order `k` columns, each the one that most lowers the least-squares error.
-
-    Unlike the order of a lasso path, this passes over near-copies of what is already chosen.
-    """
-    means, scales = moments(X)
-    covariance = ((y - y.mean()).astype(X.dtype) @ X).astype(np.float64)
-    variance = len(X) * scales**2
-    least_variance = 1e-4 * variance  # What is left of a mere copy is rounding.
-    basis = np.zeros((k, X.shape[1]))
-    chosen: list[int] = []
-    for step in range(k):
-        is_new = variance > least_variance
-        gain = np.where(is_new, covariance**2 / np.maximum(variance, 1e-12), 0)
-        gain[chosen] = -1
-        chosen.append(best := int(gain.argmax()))
-        if not is_new[best] or step == k - 1:
-            continue
-        products, root = (X[:, best] - means[best]).astype(X.dtype) @ X, np.sqrt(variance[best])
-        basis[step] = (products - basis[:step, best] @ basis[:step]) / root
-        covariance -= basis[step] * covariance[best] / root
-        variance -= basis[step] ** 2
-    return np.array(chosen)
-
-
-def curve(
-    fold: StandardisedFold,
-    ks: Sequence[int],
-    choose: Chooser = forward_selection,
-    *,
-    refits: bool = False,
-    validates: bool = False,
-) -> list[Point]:
-    """Fit on the first k neurons that are chosen, for each k.
+def curves(
+    X: np.ndarray, folds: Sequence[Fold], ks: Sequence[int], *, refits: bool, validates: bool
+) -> list[list[Point]]:
+    """Fit on the first k neurons that are chosen, for each k. The folds differ only in labels.
 
     If it `refits`, they are chosen and fitted again with validation in train. A few neurons then
     need no first fit, unless it `validates` them.
     """
+    seen = [fold.keep(np.lexsort((fold.rows, fold.part))) for fold in folds]
+    n_train, n_seen = np.searchsorted(seen[0].part, [VALIDATION, TEST]).tolist()
     first_ks = [k for k in ks if k > FEW or validates or not refits]
-    order = choose(*fold.train, max(first_ks)) if first_ks else np.empty(0)
-    first = {k: _fit_on_train(fold, order[:k]) for k in first_ks}
-    if not refits:
-        return list(first.values())
-    order = choose(*fold.seen, max(ks))
-    return [_refit(fold, order[:k], first.get(k)) for k in ks]
+    sizes = [n_train] * bool(first_ks) + [n_seen] * refits
+    states = Submatrix(X, seen[0].rows[: sizes[-1]])
+    labels = np.array([fold.y[: sizes[-1]] for fold in seen])
+    orders = forward_selection(states, labels, sizes, max(ks))
+
+    def curve(fold: Fold, on_train: np.ndarray, on_seen: np.ndarray) -> list[Point]:
+        first = _Columns(X, fold, on_train).fit_on_train(first_ks) if first_ks else {}
+        return _Columns(X, fold, on_seen).refit(ks, first) if refits else list(first.values())
+
+    return spread(curve, folds, orders[0], orders[-1])
 
 
-def in_order(neurons: np.ndarray) -> Chooser:
-    return lambda X, y, k: neurons[:k]
+def curves_in_order(
+    X: np.ndarray, folds: Sequence[Fold], ks: Sequence[int], order: np.ndarray, *, refits: bool
+) -> list[list[Point]]:
+    """Do likewise for neurons in a given order, in any folds. Their numbers are not kept."""
+    few, lines = X.take(order[: max(ks)], axis=1), []
+    for fold in folds:
+        columns = _Columns(few, fold, np.arange(max(ks)))
+        first = columns.fit_on_train([k for k in ks if k > FEW or not refits])
+        lines.append(columns.refit(ks, first) if refits else list(first.values()))
+    return lines
 
 
-def _fit_on_train(fold: StandardisedFold, neurons: np.ndarray) -> Point:
-    """Many neurons would overfit, so validation chooses their C."""
-    few = fold.restricted(neurons)
-    if len(neurons) <= FEW:
-        fit = rough_solver(*few.train, standardise=True).fit(_LIGHT_C, at_once=True)
-    else:
-        is_validation = np.arange(few.n_seen) >= len(few.train_groups)
-        fit = select_by_loss(*few.seen, is_validation, refits=False).fit
-    on_validation = balanced_accuracy(fit.scores(few.validation[0]), few.validation[1])
-    return Point(neurons, fit.scores(few.test[0]), on_validation, fit.C)
+class _Columns:
+    """A fold's rows of some neurons, copied so that many fits find them in the cache."""
 
+    def __init__(self, X: np.ndarray, fold: Fold, neurons: np.ndarray) -> None:
+        self._X, self._neurons = X[np.ix_(fold.rows, neurons)], neurons
+        self._fold, states = fold, Submatrix(self._X)
+        self._train, self._seen = map(states.take, (fold.part == TRAIN, fold.part != TEST))
 
-def _refit(fold: StandardisedFold, neurons: np.ndarray, first: Point | None) -> Point:
-    few = fold.restricted(neurons)
-    C = first.C if first else _LIGHT_C
-    fit = rough_solver(*few.seen, standardise=True).fit(C, at_once=True)
-    return Point(neurons, fit.scores(few.test[0]), first.validation if first else math.nan)
+    def fit_on_train(self, ks: Sequence[int]) -> dict[int, Point]:
+        """Many neurons would overfit, so validation chooses their C."""
+        y, part, points = self._fold.y, self._fold.part, {}
+        for k in ks:
+            if k <= FEW:
+                solver = rough_solver(self._train.only(np.arange(k)), y[part == TRAIN])
+                fit = solver.fit(_LIGHT_C, at_once=True)
+            else:
+                seen = self._seen.only(np.arange(k)), y[part != TEST]
+                fit = select_by_loss(*seen, part[part != TEST] == VALIDATION, refits=False).fit
+            scores = self._scores(fit, k)
+            on_validation = balanced_accuracy(scores[part == VALIDATION], y[part == VALIDATION])
+            points[k] = Point(self._neurons[:k], scores[part == TEST], on_validation, fit.C)
+        return points
+
+    def refit(self, ks: Sequence[int], first: Mapping[int, Point]) -> list[Point]:
+        y, part, points = self._fold.y, self._fold.part, []
+        for k in ks:
+            C, validation = (
+                (first[k].C, first[k].validation) if k in first else (_LIGHT_C, math.nan)
+            )
+            fit = rough_solver(self._seen.only(np.arange(k)), y[part != TEST]).fit(C, at_once=True)
+            points.append(Point(self._neurons[:k], self._scores(fit, k)[part == TEST], validation))
+        return points
+
+    def _scores(self, fit: Fit, k: int) -> np.ndarray:
+        return self._X[:, :k] @ fit.coef[:k] + fit.intercept
 
 
 def sizes_of_few(n_neurons: int) -> list[int]:

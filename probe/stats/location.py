@@ -12,12 +12,16 @@ import numpy as np
 from scipy.special import rel_entr
 
 from probe.heads.lasso import MeanProbe
+from probe.lasso.solver import Fit
+from probe.lasso.submatrix import Submatrix
+from probe.parallel import spread
 from probe.stats.standardised import StandardisedFold, rough_solver
 
 N_TOP = 10
 STABLE_SHARE = 0.7
 DUPLICATE_CORRELATION = 0.9
 N_SUBSAMPLES = 40  # over all folds
+_VOTING_CS = 2 ** np.arange(-12, 0.5, 0.5)
 _N_BINS = 10
 _REPLICATION_Z = 2.33  # one-sided, 1%
 
@@ -51,40 +55,56 @@ class Votes(NamedTuple):
     replicates: np.ndarray  # (n_neurons,) Its classes differ the same way on validation.
 
 
-def rank_neurons(fold: StandardisedFold, by_lasso: Sequence[int]) -> Rankings:
-    X, y = fold.train
-    information = mutual_information(X, y)
+def strongest(fit: Fit, fold: StandardisedFold) -> list[int]:
+    """List the top active neurons, on the standardised scale."""
+    strength = np.abs(fit.coef) * fold.train[0].scaling.scales
+    return _top(strength)[: np.count_nonzero(strength)]
+
+
+def rank_neurons(fold: StandardisedFold, by_lasso: list[int]) -> Rankings:
+    information = mutual_information(*fold.train)
     tops = {
-        "lasso": list(by_lasso[:N_TOP]),
-        "mean difference": _top(np.abs(_mean_difference(X, y))),
+        "lasso": by_lasso,
+        "mean difference": _top(np.abs(_mean_difference(*fold.train))),
         "mutual information": _top(information),
     }
     runner_up, leader = np.sort(np.append(information, 0))[-2:]
-    duplicates = {neuron: near_duplicates(X, neuron) for neuron in tops["lasso"]}
-    return Rankings(tops, float(leader - runner_up), duplicates)
+    return Rankings(tops, float(leader - runner_up), near_duplicates(fold.train[0], by_lasso))
 
 
-def with_duplicates(X: np.ndarray, neurons: Sequence[int]) -> list[int]:
-    return sorted({*neurons, *(other for n in neurons for other in near_duplicates(X, n))})
+def with_duplicates(fold: StandardisedFold, neurons: list[int]) -> list[int]:
+    return sorted(set(neurons).union(*near_duplicates(fold.train[0], neurons).values()))
 
 
-def vote(fold: StandardisedFold, n_subsamples: int, rng: np.random.Generator) -> Votes:
-    """Run stability selection (Meinshausen and Bühlmann 2010) on halves of the documents.
+def halves(fold: StandardisedFold, n_halves: int, rng: np.random.Generator) -> list[np.ndarray]:
+    """Mark the train examples of random halves of the documents."""
+    documents = np.unique(fold.train_groups)
+    size = math.ceil(len(documents) / 2)
+    return [np.isin(fold.train_groups, rng.permutation(documents)[:size]) for _ in range(n_halves)]
 
-    Each half votes for the first `N_TOP` neurons to become active on its lasso path.
+
+def vote(fold: StandardisedFold, subsamples: Sequence[np.ndarray]) -> Votes:
+    """Run stability selection (Meinshausen and Bühlmann 2010).
+
+    Each subsample votes for the first `N_TOP` neurons to become active on its lasso path.
     """
-    (X, y), groups = fold.train, fold.train_groups
-    documents, votes = np.unique(groups), np.zeros(X.shape[1])
-    for _ in range(n_subsamples):
-        rows = np.isin(groups, rng.permutation(documents)[: math.ceil(len(documents) / 2)])
-        if y[rows].all() or not y[rows].any():
-            continue
-        solver = rough_solver(X[rows], y[rows])
-        for power in np.arange(-12, 0.5, 0.5):
-            if len(neurons := solver.fit(2.0**power).neurons) >= N_TOP:
+
+    def first_active(chosen: np.ndarray) -> list[int]:
+        states, y = fold.of_train(chosen)
+        if y.all() or not y.any():
+            return []
+        solver = rough_solver(states, y)
+        for C in _VOTING_CS[
+            min(np.searchsorted(_VOTING_CS, solver.least_C), len(_VOTING_CS) - 1) :
+        ]:
+            if np.count_nonzero((fit := solver.fit(C)).coef) >= N_TOP:
                 break
-        votes[neurons[:N_TOP]] += 1
-    return Votes(votes / n_subsamples, _replicates(fold))
+        return strongest(fit, fold)
+
+    votes = np.zeros(len(fold.train[0].neurons))
+    for neurons in spread(first_active, subsamples):
+        votes[neurons] += 1
+    return Votes(votes / len(subsamples), _replicates(fold))
 
 
 def frequencies(votes: Sequence[Votes]) -> np.ndarray:
@@ -103,14 +123,14 @@ def summarise_location(
     replicates = np.mean([fold.replicates for fold in votes], axis=0) > 0.5
     strength = np.zeros(len(frequency))
     strength[probe.neurons] = np.abs(probe.weights)
-    strongest = np.lexsort((-strength, -frequency))
+    in_order = np.lexsort((-strength, -frequency))
     is_stable = (frequency >= STABLE_SHARE) & replicates
     is_active, tops = probe.n_folds > len(votes) / 2, rankings.tops
     return Location(
         active=probe.neurons[is_active].tolist(),
         weights=probe.weights[is_active].tolist(),
-        stable=strongest[is_stable[strongest]].tolist(),
-        frequency={str(n): float(frequency[n]) for n in strongest if frequency[n] >= 0.2},
+        stable=in_order[is_stable[in_order]].tolist(),
+        frequency={str(n): float(frequency[n]) for n in in_order if frequency[n] >= 0.2},
         rankings=tops,
         ranking_overlap={
             f"{a} and {b}": len(set(tops[a]) & set(tops[b]))
@@ -123,30 +143,37 @@ def summarise_location(
     )
 
 
-def mutual_information(X: np.ndarray, y: np.ndarray) -> np.ndarray:
+def mutual_information(states: Submatrix, y: np.ndarray) -> np.ndarray:
     """Give each neuron's information about the label in bits, from its deciles."""
-    information, shares = np.empty(X.shape[1]), np.arange(1, _N_BINS) / _N_BINS
-    for start in range(0, X.shape[1], 64):  # Rows of a small transposed block sort quickly.
-        block = np.ascontiguousarray(X[:, start : start + 64].T)
-        edges = np.quantile(np.sort(block), shares, axis=1).T
-        for neuron, (values, cuts) in enumerate(zip(block, edges, strict=True), start):
-            bins = np.searchsorted(cuts, values)
-            joint = np.bincount(2 * bins + y, minlength=2 * _N_BINS).reshape(-1, 2) / len(y)
-            expected = np.outer(joint.sum(axis=1), joint.sum(axis=0))
-            information[neuron] = rel_entr(joint, expected).sum()
-    return information / math.log(2)
+    # A value lies at or below a decile if it does so for the sorted value just under that.
+    places, counts = np.arange(1, _N_BINS) * (len(y) - 1) // _N_BINS, []
+    for start in range(0, len(states.neurons), 64):
+        block = states.columns(states.neurons[start : start + 64])
+        edges = np.sort(block)[:, places]
+        for side in (y, ~y):
+            counts.append(list(map(_up_to, np.sort(block.compress(side, axis=1)), edges)))
+    cumulative = np.stack([np.concatenate(counts[0::2]), np.concatenate(counts[1::2])], axis=2)
+    totals = np.broadcast_to([y.sum(), (~y).sum()], (len(cumulative), 1, 2))
+    joint = np.diff(cumulative, axis=1, prepend=0, append=totals) / len(y)
+    expected = joint.sum(axis=2, keepdims=True) * joint.sum(axis=1, keepdims=True)
+    return rel_entr(joint, expected).sum(axis=(1, 2)) / math.log(2)
 
 
-def near_duplicates(X: np.ndarray, neuron: int) -> list[int]:
-    """Find the standardised columns that could stand in for one, which the lasso would hide."""
-    correlations = np.abs(X.T @ X[:, neuron].copy()) / len(X)
-    return [
-        n for n in np.flatnonzero(correlations >= DUPLICATE_CORRELATION).tolist() if n != neuron
-    ]
+def near_duplicates(states: Submatrix, neurons: list[int]) -> dict[int, list[int]]:
+    """Find the columns that could stand in for each of some, which the lasso would hide."""
+    correlations = np.abs(states.times(states.columns(np.array(neurons, dtype=int)))) / len(states)
+    return {
+        neuron: [n for n in np.flatnonzero(row >= DUPLICATE_CORRELATION).tolist() if n != neuron]
+        for neuron, row in zip(neurons, correlations, strict=True)
+    }
 
 
-def _mean_difference(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    return np.where(y, 1 / y.sum(), -1 / (~y).sum()).astype(X.dtype) @ X
+def _up_to(in_order: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return in_order.searchsorted(edges, "right")
+
+
+def _mean_difference(states: Submatrix, y: np.ndarray) -> np.ndarray:
+    return states.times(np.where([y], 1 / y.sum(), -1 / (~y).sum()).astype(np.float32))[0]
 
 
 def _top(scores: np.ndarray) -> list[int]:
@@ -158,6 +185,7 @@ def _replicates(fold: StandardisedFold) -> np.ndarray:
 
     Subsamples share the train part's accidents. They also like neurons that only cancel noise.
     """
-    X, y = fold.validation
-    error = np.sqrt(X[y].var(axis=0) / y.sum() + X[~y].var(axis=0) / (~y).sum())
-    return _mean_difference(X, y) * np.sign(_mean_difference(*fold.train)) > _REPLICATION_Z * error
+    states, y = fold.validation
+    (yes, yes_scales), (no, no_scales) = states.take(y).scaling, states.take(~y).scaling
+    error = np.sqrt(yes_scales**2 / y.sum() + no_scales**2 / (~y).sum())
+    return (yes - no) * np.sign(_mean_difference(*fold.train)) > _REPLICATION_Z * error

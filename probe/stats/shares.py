@@ -13,8 +13,9 @@ from functools import cache
 
 import numpy as np
 
+from probe.stats.curves import Curves, Draw, Pick
 from probe.stats.intervals import CROSS_FIT_VARIANCE, DocumentBootstrap, Estimate, spread
-from probe.stats.sparsity import Curves, Draw, Pick, pooled
+from probe.stats.sparsity import pooled
 from probe.tasks.metrics import auc
 
 

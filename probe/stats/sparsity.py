@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from statistics import fmean, mode
-from typing import NamedTuple
 
 import numpy as np
 
+from probe.heads.lasso import LassoHead
+from probe.stats.curves import Curves, Draw, Pick
 from probe.stats.few_neurons import Point, first_enough
 from probe.stats.intervals import DocumentBootstrap, Estimate, spread
-from probe.stats.standardised import StandardisedFold
 from probe.tasks.metrics import balanced_accuracy
-from probe.tasks.parts import TEST, TRAIN
-from probe.tasks.protocol import Protocol
-from probe.tasks.task import Task
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.task import Fold, Task
 
 EQUAL_TRAIN_SIZES = (250, 1000, 4000)
 _N_BINS = 30
@@ -53,50 +52,39 @@ class Sparsity:
     shortfall: Estimate | None = None  # of the few neurons against the whole probe, as `advantage`
 
 
-class Curves(NamedTuple):
-    """One fold's probes on k = 1, 2, 4, ... neurons, and on as many rotated directions."""
-
-    chosen: list[Point]
-    rotated: list[Point]
-    few: int  # the place of the k that validation asks for, among those that count as few
-    most: int  # the place of the largest of those
-    probe: Point  # the fold's whole probe
-
-    def few_chosen(self) -> Point:
-        return self.chosen[self.few]
-
-    def few_rotated(self) -> Point:
-        return self.rotated[self.few]
-
-    def most_chosen(self) -> Point:
-        return self.chosen[self.most]
-
-    def whole(self) -> Point:
-        return self.probe
-
-
-Pick = Callable[[Curves], Point]
-Draw = tuple[Task, Sequence[Curves]]  # with each fold's curves
+def shuffled_classes(fold: Fold, rng: np.random.Generator) -> list[np.ndarray]:
+    """Give the places in a fold of each class's train examples."""
+    train = np.flatnonzero(fold.part == TRAIN)
+    return [
+        train[rng.permutation(np.flatnonzero(side))] for side in (fold.y[train], ~fold.y[train])
+    ]
 
 
 def count_at_equal_sizes(
-    fold: StandardisedFold, protocol: Protocol, rng: np.random.Generator
+    head: LassoHead, fold: Fold, classes: Sequence[np.ndarray]
 ) -> dict[int, int]:
     """Count active neurons on balanced samples of the train part, since counts grow with data."""
-    (X, y), (held_out, labels) = fold.train, fold.validation
-    classes = [rng.permutation(np.flatnonzero(side)) for side in (y, ~y)]
     counts = {}
-    for size in EQUAL_TRAIN_SIZES:
-        if size // 2 > min(map(len, classes)):
-            break
-        rows = np.concatenate([members[: size // 2] for members in classes])
-        if protocol.cross_fits:  # Its last fit takes in validation, so that must be among the rows.
-            seen, is_validation = (X[rows], y[rows]), np.arange(size) % 4 == 0
+    for size in (size for size in EQUAL_TRAIN_SIZES if size // 2 <= min(map(len, classes))):
+        chosen = np.concatenate([members[: size // 2] for members in classes])
+        if (
+            head.protocol.cross_fits
+        ):  # Its last fit takes in validation, so that must be among them.
+            part = np.where(np.arange(size) % 4 == 0, VALIDATION, TRAIN)
+            sample = replace(fold.keep(chosen), part=part).keep(np.argsort(part, kind="stable"))
         else:
-            seen = np.concatenate([X[rows], held_out]), np.concatenate([y[rows], labels])
-            is_validation = np.arange(len(seen[1])) >= size
-        counts[size] = len(protocol.fit_probe(*seen, is_validation).fit.neurons)
+            sample = fold.keep(np.append(chosen, np.flatnonzero(fold.part == VALIDATION)))
+        counts[size] = len(head.fit_binary(sample).selection.fit.neurons)
     return counts
+
+
+def whole_accuracy(draw: Draw) -> float:
+    return _accuracy(draw, Curves.whole)
+
+
+def _accuracy(draw: Draw, pick: Pick) -> float:
+    task, by_fold = draw
+    return balanced_accuracy(pooled(map(pick, by_fold)), task.test[1])
 
 
 def best_neuron(X: np.ndarray, task: Task, curves: Sequence[Curves]) -> BestNeuron:
@@ -123,7 +111,6 @@ def summarise_sparsity(
     draws: Sequence[Draw],
     random: Sequence[Sequence[Sequence[Point]]],
     counts: Sequence[dict[int, int]],
-    n_active: Sequence[int],
     best: BestNeuron,
     bootstrap: DocumentBootstrap,
 ) -> Sparsity:
@@ -131,14 +118,13 @@ def summarise_sparsity(
 
     Args:
         draws: The first has the whole curves.
-        random: For the first draw: by fold, by random order of the neurons, and by k.
+        random: For the first draw: by random order of the neurons, by fold, and by k.
         counts: For each fold of each draw, from `count_at_equal_sizes`.
-        n_active: Likewise, the neurons of the whole probe.
         best: The best single neuron.
         bootstrap: Of the first draw.
     """
     folds = draws[0][1]
-    places, by_order = range(len(folds[0].chosen)), list(zip(*random, strict=True))
+    places = range(len(folds[0].chosen))
 
     def resampled(points: Iterable[Point]) -> np.ndarray:
         return bootstrap.accuracies(pooled(points))
@@ -147,7 +133,7 @@ def summarise_sparsity(
         "chosen": [resampled(fold.chosen[n] for fold in folds) for n in places],
         "rotated": [resampled(fold.rotated[n] for fold in folds) for n in places],
         "random": [
-            np.mean([resampled(line[n] for line in by_fold) for by_fold in by_order], axis=0)
+            np.mean([resampled(line[n] for line in by_fold) for by_fold in random], axis=0)
             for n in places
         ],
     }
@@ -157,9 +143,7 @@ def summarise_sparsity(
     least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
 
     def over_draws(pick: Pick) -> float:
-        return fmean(
-            balanced_accuracy(pooled(map(pick, by_fold)), task.test[1]) for task, by_fold in draws
-        )
+        return fmean(_accuracy(draw, pick) for draw in draws)
 
     def gap(first: Pick, second: Pick) -> Estimate:
         single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
@@ -187,5 +171,5 @@ def summarise_sparsity(
         count_means={size: fmean(by_fold) for size, by_fold in by_size.items()},
         count_sds={size: spread(by_fold) for size, by_fold in by_size.items()},
         bands=bands,
-        n_active=list(n_active),
+        n_active=[len(fold.probe.neurons) for _, by_fold in draws for fold in by_fold],
     )

@@ -3,16 +3,21 @@
 from __future__ import annotations
 
 import logging
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
+from probe.extraction.store import NAME_LENGTH
+from probe.files import DamagedFileError
 from probe.models import loading, radford
-from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, Layer
+from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, Checkpoint, Layer
 from probe.models.encoder import Encoder
 from probe.options.commands import Options
-from probe.results.folder import StudyFolder
+from probe.results.folder import StudyFolder, first_version
 from probe.study.named_corpus import check_remembered, pinned
 
 log = logging.getLogger(__name__)
@@ -29,6 +34,19 @@ def model_alone(options: Options) -> Extractor:
         model, layer = remembered_model(study, layer)
     checkpoint = loading.load_checkpoint(model or default_model(), layer)
     return Extractor(checkpoint, options.device, options.precision)
+
+
+def as_stored(checkpoint: Checkpoint, run: Path) -> Checkpoint:
+    """Keep the fingerprint under which an earlier release stored a model's states or results."""
+    if first_version(run) > 1:
+        return checkpoint
+    stored = {path.name for path in run.glob("states/*/*")}
+    for path in run.glob("*/study.json"):
+        with suppress(DamagedFileError):
+            stored.add(StudyFolder.read(path.parent).model.fingerprint[:NAME_LENGTH])
+    candidates = chain([checkpoint.fingerprint], loading.earlier_fingerprints(checkpoint))
+    match = next((c for c in candidates if c[:NAME_LENGTH] in stored), checkpoint.fingerprint)
+    return checkpoint if match == checkpoint.fingerprint else replace(checkpoint, fingerprint=match)
 
 
 def one_layer(options: Options) -> Layer | None:

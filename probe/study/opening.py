@@ -63,7 +63,9 @@ def open_study(
             features = Path(carried.model.source)
         elif carried:
             model, layer = named_model.remembered_model(carried, layer)
-        source, record = _load_features(features, corpus) if features else _load_model(model, layer)
+        source, record = (
+            _load_features(features, corpus) if features else _load_model(model, layer, run)
+        )
 
     folder = StudyFolder(run, record, about)
     if needs_results and not all_results(folder):
@@ -104,9 +106,11 @@ def _load_features(path: Path, corpus: Corpus) -> tuple[Features, ModelRecord]:
     return features, ModelRecord(*facts, features=True)
 
 
-def _load_model(model: ModelSource | None, layer: Layer | None) -> tuple[Checkpoint, ModelRecord]:
+def _load_model(
+    model: ModelSource | None, layer: Layer | None, run: Path
+) -> tuple[Checkpoint, ModelRecord]:
     model = named_model.default_model() if model is None else model
-    checkpoint = load_checkpoint(model, layer)
+    checkpoint = named_model.as_stored(load_checkpoint(model, layer), run)
     return checkpoint, model_record(checkpoint, named_model.model_source(model), layer)
 
 

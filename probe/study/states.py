@@ -17,6 +17,7 @@ from probe.models.checkpoint import Layer
 from probe.models.layers import choose_layers
 from probe.options.commands import Options
 from probe.spreadsheets import to_csv
+from probe.study.named_model import as_stored
 from probe.study.request import Request
 from probe.study.study import Study
 
@@ -62,7 +63,7 @@ def extract(request: Request, spans: Sequence[str], layers: Sequence[Layer]) -> 
         for excerpt in request.dataset.excerpts(request.within_spans([span]).rows, span).values()
     ]
     chosen = choose_layers(cache.extractor.checkpoint, layers) if layers else []
-    checkpoints = [layer.checkpoint for layer in chosen]
+    checkpoints = [as_stored(layer.checkpoint, request.study.folder.run) for layer in chosen]
     done = cache.extract(excerpts, request.setting.pool, layers=checkpoints)
     request.mark_extracted()
     return done

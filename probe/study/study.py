@@ -47,7 +47,8 @@ class Study:
             named_corpus.check_remembered(self.folder, "features", [model.source])
             source = Features.load(Path(model.source), self.corpus)
         elif source is None:
-            source = load_checkpoint(*named_model.remembered_model(self.folder))
+            checkpoint = load_checkpoint(*named_model.remembered_model(self.folder))
+            source = named_model.as_stored(checkpoint, self.folder.run)
         self._check_unchanged("model", source.fingerprint, model.fingerprint)
         if isinstance(source, Features):
             return source

@@ -16,6 +16,7 @@ from probe.heads.fold_scores import FoldScores
 from probe.heads.lasso import FittedProbe, LassoHead, MeanProbe, mean_probe
 from probe.lasso.selection import Selection
 from probe.lasso.solver import Fit
+from probe.parallel import spread
 from probe.study.request import Request
 from probe.tasks.task import Task
 
@@ -52,8 +53,8 @@ class System(ABC, Generic[Stored]):
 
     @property
     def bytes_per_fit(self) -> int | None:
-        """Allow for three copies of the features, in float32."""
-        return self.n_features and 12 * self.n_features * len(self.request.dataset.corpus)
+        """Allow for one copy of the features in float32, such as a rotated one."""
+        return self.n_features and 4 * self.n_features * len(self.request.dataset.corpus)
 
     def fit(self, task: Task) -> Stored:
         return self.fit_all([task])[task]
@@ -122,7 +123,7 @@ class Probe(System[ProbeFit]):
         head, precision = self.head, self._states[1]
 
         def fit(task: Task) -> ProbeFit:
-            fitted = [head.fit(fold) for fold in task.folds]
+            fitted = spread(head.fit, task.folds)
             probes = [probe for probe in fitted if isinstance(probe, FittedProbe)]
             return ProbeFit(
                 **vars(FoldScores.of(fitted, task)),

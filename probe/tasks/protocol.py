@@ -12,6 +12,7 @@ from probe.corpora.labels import PARTS
 from probe.corpora.relation import Corpus
 from probe.lasso.selection import Examples, Selection, select_on_grid
 from probe.lasso.solver import Solver
+from probe.lasso.submatrix import Submatrix
 from probe.models.checkpoint import ReadOut
 from probe.tasks.metrics import ACCURACY
 from probe.tasks.parts import TRAIN, VALIDATION, has_own_parts
@@ -31,11 +32,12 @@ class Sampling:
 
 
 def train_and_validation(
-    X: np.ndarray, y: np.ndarray, is_validation: np.ndarray
+    states: Submatrix, y: np.ndarray, is_validation: np.ndarray
 ) -> tuple[Examples, Examples]:
-    """Slice without copying. A hold-out lists train before validation."""
-    n_train = int((~is_validation).sum())
-    return (X[:n_train], y[:n_train]), (X[n_train:], y[n_train:])
+    return (states.take(~is_validation), y[~is_validation]), (
+        states.take(is_validation),
+        y[is_validation],
+    )
 
 
 class Protocol(ABC):
@@ -66,9 +68,9 @@ class Protocol(ABC):
         """Draw parts at random, unless a user's table gives them."""
         return "given" if corpus.format == "table" and has_own_parts(corpus) else "random"
 
-    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        """Fit a lasso and choose its C. The rows are those of train, and then of validation."""
-        train, validation = train_and_validation(X, y, is_validation)
+    def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        """Fit a lasso and choose its C. The rows are those of train and of validation."""
+        train, validation = train_and_validation(states, y, is_validation)
         return select_on_grid(Solver(*train), validation, self.metric.compute)
 
     def draw(self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling) -> Task:

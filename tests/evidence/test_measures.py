@@ -1,3 +1,4 @@
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -9,11 +10,14 @@ from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score
 
 import probe
 from probe.analyses.evidence.record import BASELINES, ControlResult, beats_baselines
+from probe.lasso.submatrix import Submatrix
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import with_random_weights
-from probe.stats import few_neurons, location, rotation, separation
+from probe.stats import few_neurons, location, separation
 from probe.stats.compression import online_code_bits
+from probe.stats.forward_selection import forward_selection
 from probe.stats.intervals import DocumentBootstrap, permutation_p
+from probe.stats.rotation import Rotation, rotated
 from probe.stats.standardised import StandardisedFold
 from probe.stats.testing import lead
 from probe.tasks import metrics
@@ -121,7 +125,7 @@ def test_forward_selection_is_scikit_learns_and_skips_copies(rng):
     y = X[:, :4].sum(1) + rng.normal(size=300) > 0
     everything = [(np.arange(300), np.arange(300))]
     oracle = SequentialFeatureSelector(LinearRegression(), n_features_to_select=5, cv=everything)
-    chosen = few_neurons.forward_selection(np.c_[X, X].astype(np.float32), y, 5) % 12
+    chosen = forward_selection(Submatrix(np.c_[X, X]), y[None], [300], 5)[0, 0] % 12
     assert sorted(chosen) == oracle.fit(X, y).get_support(indices=True).tolist()
 
 
@@ -130,14 +134,15 @@ def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes(rng, fast):
     y = np.arange(2000) % 2 == 0
     X = rng.normal(size=(2000, 64))
     X[:, 3] += 3 * y
-    own = trial(X, y)
-    one, every = few_neurons.curve(rotation.rotated(own, 0, fast=fast), [1, 64])
+    fold = draw_task(y).folds[0]
+    curves = partial(few_neurons.curves, folds=[fold], refits=False, validates=True)
+    ((one, every),) = curves(rotated(X, fold, Rotation(64, 0, fast)), ks=[1, 64])
     assert one.validation < 0.72 < 0.87 < every.validation
-    assert few_neurons.curve(own, [1])[0].validation > 0.87
+    assert curves(X, ks=[1])[0][0].validation > 0.87
 
 
 def test_the_fast_rotation_is_orthogonal_and_spreads_a_neuron_as_a_dense_one_does():
-    matrix = rotation.signs_and_cosines(np.eye(256), 0)
+    matrix = Rotation(256, 0, is_fast=True).turn(np.eye(256))
     np.testing.assert_allclose(matrix @ matrix.T, np.eye(256), atol=1e-12)
     assert stats.kstest(16 * matrix[::16].ravel(), "norm").pvalue > 0.01
 
@@ -146,7 +151,7 @@ def test_mutual_information_is_scikit_learns_on_deciles(rng):
     y = rng.random(1000) < 0.5
     X = np.c_[rng.normal(size=1000) * (1 + 2 * y), rng.normal(size=1000)]
     expected = [mutual_info_score(y, (stats.rankdata(x) - 1) // 100) / np.log(2) for x in X.T]
-    assert location.mutual_information(X, y) == pytest.approx(expected)
+    assert location.mutual_information(Submatrix(X), y) == pytest.approx(expected)
 
 
 def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):

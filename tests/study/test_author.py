@@ -13,6 +13,7 @@ from sklearn.linear_model import LogisticRegression
 import probe
 from probe.analyses.probes import published, seeds_view
 from probe.analyses.probes.record import author_counts
+from probe.lasso.submatrix import Submatrix
 from probe.results.bundle import all_results
 from probe.study.dataset import Dataset
 from probe.tasks.parts import TEST, TRAIN
@@ -53,7 +54,7 @@ def test_the_probe_is_liblinears_and_not_that_of_a_free_intercept(offset, bias):
     X = X if offset == 0.5 else X[:, :-1]
     is_validation = np.arange(700) >= 500
     expected = as_the_author((X[:500], y[:500]), (X[500:], y[500:]))
-    fit = AUTHOR.fit_probe(X, y, is_validation).fit
+    fit = AUTHOR.fit_probe(Submatrix(X), y, is_validation).fit
     assert fit.C == expected.C
     assert np.flatnonzero(fit.coef).tolist() == np.flatnonzero(expected.coef_).tolist() != []
     np.testing.assert_allclose(fit.coef, expected.coef_[0], atol=2e-3)
@@ -93,13 +94,16 @@ def test_it_converges_on_states_as_large_and_far_from_zero_as_cells_are():
     rng, y = np.random.default_rng(0), np.arange(7000) < 3000
     X = (rng.standard_normal((7000, 60)) + 0.1 * y[:, None] + 10) * rng.lognormal(0, 1.5, 60)
     y[6500:] = True
-    assert AUTHOR.fit_probe(X.astype(np.float32), y, np.arange(7000) >= 6000).fit.violation <= 1e-3
+    assert (
+        AUTHOR.fit_probe(Submatrix(X.astype(np.float32)), y, np.arange(7000) >= 6000).fit.violation
+        <= 1e-3
+    )
 
 
 def test_the_grid_stays_fixed_where_the_thesis_protocol_extends_it():
     X = np.random.default_rng(0).standard_normal((400, 5))
     fits = [
-        PROTOCOLS[name].fit_probe(X / 300, X[:, 0] > 0, np.arange(400) >= 300).fit
+        PROTOCOLS[name].fit_probe(Submatrix(X / 300), X[:, 0] > 0, np.arange(400) >= 300).fit
         for name in ("author", "thesis")
     ]
     assert fits[0].C <= 1 < fits[1].C

@@ -12,6 +12,7 @@ from probe.analyses.probes.record import ProbeResult, WeightSpread, correlations
 from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver
+from probe.lasso.submatrix import Submatrix
 from probe.options.setting import Setting
 from probe.parallel import run_all
 from probe.results.storage import ResultStore
@@ -74,7 +75,9 @@ def test_the_test_part_has_no_say_in_the_fit(protocol):
 @pytest.mark.parametrize("n_errors", [0, 1])
 def test_the_grid_gives_the_smallest_C_that_is_near_enough_to_the_best(n_errors):
     X, y = planted(strength=0.3)
-    chosen = select_on_grid(Solver(X[:700], y[:700]), (X[700:], y[700:]), accuracy, n_errors)
+    chosen = select_on_grid(
+        Solver(X[:700], y[:700]), (Submatrix(X[700:]), y[700:]), accuracy, n_errors
+    )
     oracle = LogisticRegression(solver="saga", tol=1e-6, max_iter=2000, random_state=0, **LASSO)
     figures = {
         power: accuracy_score(

@@ -281,7 +281,7 @@ def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> b
 
 
 def _fit_folds(head: Head, task: Task) -> FoldScores:
-    return FoldScores.of([head.fit(fold) for fold in task.folds], task)
+    return FoldScores.of(head.fit_folds(task), task)
 
 
 def _has_arguments(request: Request, task: Task) -> bool:

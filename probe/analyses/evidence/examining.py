@@ -21,7 +21,8 @@ from probe.options.table import CONTROLS
 from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
-from probe.stats.assessment import Assessment, assess_task, distinct_draws
+from probe.stats.assessing import Question, assess_all, distinct_draws
+from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown, break_down, column_digest
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import evaluate, lead
@@ -160,20 +161,23 @@ class Examination:
             except TooFewExamplesError as error:
                 too_few[task] = Assessment.without_data(str(error))
 
-        def assessor(_: object) -> Callable[[Task], Assessment]:
+        def assessor(missing: Sequence[Task]) -> Callable[[list[Task]], list[Assessment]]:
             head = self._probe.head
-            return lambda task: assess_task(
-                *(head, draws[task], self._probe.fit(task).on(head.X)),
-                *(task_rng(self._seed, *task.name, "evidence"), self._seed),
-                request.family_size(task),
-            )
+
+            def question(task: Task) -> Question:
+                rng, probes = task_rng(self._seed, *task.name, "evidence"), self._probe.fit(task)
+                return Question(draws[task], probes.on(head.X), rng, request.family_size(task))
+
+            return lambda tasks: assess_all(head, list(map(question, tasks)), self._seed)
 
         inputs = {task: self._inputs("assessment", task, draws[task]) for task in draws}
-        n_bytes = self._probe.bytes_per_fit
-        return request.cache.complete(Assessment, inputs, assessor, "evidence", n_bytes) | too_few
+        return too_few | request.cache.complete_in_groups(
+            *(Assessment, inputs, assessor, "evidence", self._probe.bytes_per_fit),
+            group_of=lambda task: task.name.split,
+        )
 
     def _inputs(self, step: str, task: Task, others: Sequence[Task]) -> object:
-        code = code_digest(assess_task), code_digest(Examination, follows_imports=False)
+        code = code_digest(assess_all), code_digest(Examination, follows_imports=False)
         choices = task.name, self._seed, self._request.family_size(task)
         return step, self._probe.key(task), [other.digest for other in others], choices, code
 

@@ -183,7 +183,7 @@ def _with_a_model(current: Study, options: Options) -> Options:
 def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptModel]:
     models: dict[str, SweptModel] = {}
     for source in options.models:
-        top = load_checkpoint(source)
+        top = named_model.as_stored(load_checkpoint(source), study.folder.run)
         if top.fingerprint in models:
             raise ProbeError(f"{top.name} is given twice. Name each model once.")
         is_taken = any(other.name == top.name for other in models.values())
@@ -203,6 +203,9 @@ def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptMod
             for layer in layers
             for read_out in product(states, pools, spans)
         ]
-        by_layer = {layer.layer: layer.checkpoint for layer in layers}
+        by_layer = {
+            layer.layer: named_model.as_stored(layer.checkpoint, study.folder.run)
+            for layer in layers
+        }
         models[top.fingerprint] = SweptModel(name, of_model, by_layer, places)
     return list(models.values())

@@ -11,12 +11,13 @@ from itertools import chain, pairwise
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.counting import count_ngrams, count_pieces, with_values
 from probe.heads.surface.pieces import fields, outline, tokens, words
 from probe.lasso.selection import select_by_loss
+from probe.lasso.submatrix import Submatrix
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.protocol import Protocol
 from probe.tasks.task import Fold
@@ -31,13 +32,13 @@ class Cues:
 
     def __init__(self, relations: Sequence[Relation]) -> None:
         by_field, whole = fields(relations), [relation.text for relation in relations]
-        contents = _count(_contents, by_field)
+        contents = _by_column(_count_contents, by_field)
         if any(relation.arg1 for relation in relations):
             contents.append(sum(contents))
-        shared = _count(_shared, [[(r.arg1, r.arg2) for r in relations]])
-        blocks = [*contents, *_count(_edges, [*by_field, whole]), *shared]
+        edges = _by_column(lambda texts: count_pieces(texts, _edges)[0], [*by_field, whole])
+        blocks = [*contents, *edges, count_pieces(relations, _shared)[0]]
         self.counts = sparse.hstack(blocks, format="csc")
-        self.present = self.counts.sign()
+        self.present = with_values(self.counts, np.sign(self.counts.data))
 
     def of_rows(self, rows: np.ndarray, cues: np.ndarray) -> np.ndarray:
         return self.counts[:, cues][rows].toarray()
@@ -62,44 +63,52 @@ class CueHead(Head):
         candidates = np.argsort(-pull, kind="stable")[:_N_CANDIDATES]
         X, is_seen = np.sign(self.cues.of_rows(fold.rows, candidates)), fold.part != TEST
         selection = select_by_loss(
-            *(X[is_seen], fold.y[is_seen], fold.part[is_seen] == VALIDATION),
+            *(Submatrix(X).take(is_seen), fold.y[is_seen], fold.part[is_seen] == VALIDATION),
             refits=self.protocol.cross_fits,
             standardise=False,  # That would favour rare cues, whose weights are mostly luck.
         )
         return Scored.of(fold, selection.fit.scores(X), selection.validation_scores)
 
 
-def _count(analyser: Callable, columns: Sequence[Sequence[object]]) -> list[sparse.csr_matrix]:
-    """Count cues in each column, numbered alike. The empty cue allows for empty columns."""
-    counter = CountVectorizer(analyzer=lambda item: chain([""], analyser(item)), dtype=np.float32)
-    counts, n_rows = counter.fit_transform(chain(*columns)), len(columns[0])
+def _by_column(
+    count: Callable[[list[str]], sparse.csr_matrix], columns: Sequence[Sequence[str]]
+) -> list[sparse.csr_matrix]:
+    """Count cues in several columns of texts, numbered alike."""
+    counts, n_rows = count(list(chain(*columns))), len(columns[0])
     return [counts[n * n_rows : (n + 1) * n_rows] for n in range(len(columns))]
 
 
-def _contents(text: str) -> Iterator[str]:
-    """Give short n-grams, and tokens with their outlines, endings and neighbours."""
-    for size in range(1, _LONGEST_NGRAM + 1):
-        yield from [text[start : start + size] for start in range(len(text) - size + 1)]
-    folded = tokens(text.casefold())
-    yield from map("token {}".format, folded)
-    yield from map("outline {}".format, map(outline, tokens(text)))
-    yield from (f"pair {first} {second}" for first, second in pairwise(folded))
-    for size in range(1, _EDGE + 1):
-        yield from [f"ending {token[-size:]}" for token in folded if len(token) > size]
+def _count_contents(texts: list[str]) -> sparse.csr_matrix:
+    """Count short n-grams, and tokens with their outlines, endings and neighbours."""
+    folded = [tokens(text.casefold()) for text in texts]
+    by_token, vocabulary = count_pieces(folded, iter)
+    blocks = (
+        count_ngrams(texts, range(1, _LONGEST_NGRAM + 1)),
+        by_token,
+        by_token @ count_pieces(vocabulary, _endings)[0],
+        count_pieces(folded, pairwise)[0],
+        count_pieces(texts, lambda text: map(outline, tokens(text)))[0],
+    )
+    return sparse.hstack(blocks, format="csr")
+
+
+def _endings(token: str) -> list[str]:
+    return [token[-size:] for size in range(1, _EDGE + 1) if len(token) > size]
 
 
 def _edges(text: str) -> Iterator[str]:
+    every = words(text)
     for side, step in (("first", 1), ("last", -1)):
         characters = text.strip()[::step]
         yield from (f"{side} characters {characters[:n]}" for n in range(1, _EDGE + 1))
         yield f"{side} category {outline(characters[:1])}"
-        for place, word in enumerate(words(text)[::step][:_EDGE]):
+        for place, word in enumerate(every[::step][:_EDGE]):
             folded = word.casefold()
             forms = f"is {folded}", f"begins {folded[0]}", f"ends {folded[-1]}", outline(word)
             yield from (f"{side} word {place} {form}" for form in forms)
             yield f"{side} words {folded}"
 
 
-def _shared(arguments: tuple[str, str]) -> set[str]:
-    first, second = (set(tokens(argument.casefold())) for argument in arguments)
-    return first & second
+def _shared(relation: Relation) -> list[str]:
+    first, second = (set(tokens(text.casefold())) for text in (relation.arg1, relation.arg2))
+    return sorted(first & second)

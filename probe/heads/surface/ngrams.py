@@ -1,25 +1,31 @@
-"""The dense surface: ridge regression on the tf-idf of each argument's character 2-5-grams."""
+"""The dense surface: ridge regression on the tf-idf of each argument's character 2-5-grams.
+
+The folds of a task differ only in the weights of rows and n-grams. So they are fitted together, a
+column each, and share every pass over the counts.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.linear_model import Ridge
-from sklearn.preprocessing import normalize
 
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.counting import count_ngrams, with_values
 from probe.heads.surface.pieces import fields
 from probe.lasso.solver import equal_class_weights
+from probe.parallel import spread
 from probe.tasks.metrics import auc
-from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.parts import TRAIN, VALIDATION
 from probe.tasks.protocol import Protocol
-from probe.tasks.task import Fold
+from probe.tasks.task import Fold, Task
 
 _PENALTIES = (32.0, 4.0)
+_TOLERANCE, _MAX_STEPS = 2e-3, 200
+
+Kernel = Callable[[np.ndarray], np.ndarray]  # multiplies (n_rows, n_fits) by the rows' similarities
 
 
 class NgramHead(Head):
@@ -30,18 +36,10 @@ class NgramHead(Head):
         self._counts = list(map(_log_counts, fields(relations)))
 
     def fit(self, fold: Fold) -> Fitted:
-        is_train, is_validation = fold.part == TRAIN, fold.part == VALIDATION
-        is_fitted = (fold.part != TEST) if self._refits else is_train
-        labels = fold.y[is_validation]
-        X = self._tf_idf(fold.rows, fold.rows[is_fitted])
-        tried = {p: _ridge(X[is_train], fold.y[is_train], p).predict(X) for p in _PENALTIES}
-        penalty = max(tried, key=lambda p: auc(tried[p][is_validation], labels))
-        scores, unseen = tried[penalty], tried[penalty][is_validation]
-        if self._refits:
-            scores = _ridge(X[is_fitted], fold.y[is_fitted], penalty).predict(X)
-        # A ridge fits its train part too well to show where the threshold lies on unseen rows.
-        middle, scale = (unseen[labels].mean() + unseen[~labels].mean()) / 2, unseen.std() + 1e-6
-        return Scored.of(fold, (scores - middle) / scale, (unseen - middle) / scale)
+        return self._fit_together([fold])[0]
+
+    def fit_folds(self, task: Task) -> Sequence[Fitted]:
+        return self._fit_together(task.folds)
 
     def commonest(self, fold: Fold, n: int) -> np.ndarray:
         """Mark, for each example, which of the train part's `n` commonest n-grams it has."""
@@ -49,34 +47,86 @@ class NgramHead(Head):
         frequency = present[fold.part == TRAIN].getnnz(axis=0)
         return present[:, np.argsort(-frequency, kind="stable")[:n]].toarray().astype(np.float32)
 
-    def _tf_idf(self, rows: np.ndarray, known: np.ndarray) -> sparse.csr_matrix:
-        """Weight n-grams by their rarity in the `known` rows. Each field gets unit length."""
-        blocks = []
-        for counts in self._counts:
-            frequency = counts[known].getnnz(axis=0)
-            idf = np.log((1 + len(known)) / (1 + frequency)).astype(np.float32) + 1
-            block = counts[rows]
-            block.data *= np.where(frequency > 1, idf, 0)[block.indices]
-            block.eliminate_zeros()
-            blocks.append(normalize(block, copy=False))
-        return sparse.hstack(blocks, format="csr")
+    def _fit_together(self, folds: Sequence[Fold]) -> list[Fitted]:
+        rows = np.unique(np.concatenate([fold.rows for fold in folds]))
+        last_part = VALIDATION if self._refits else TRAIN
+        stages = [(part, p) for part in dict.fromkeys([TRAIN, last_part]) for p in _PENALTIES]
+
+        def by_row(fold: Fold, values: np.ndarray) -> np.ndarray:
+            return np.bincount(np.searchsorted(rows, fold.rows), values, len(rows))
+
+        known = np.column_stack([by_row(fold, fold.part <= last_part) for fold in folds])
+        kernels = [_tf_idf_kernel(counts[rows], known, len(stages)) for counts in self._counts]
+        fitted = [fold.keep(fold.part <= part) for fold in folds for part, _ in stages]
+        scores = ridge_scores(
+            lambda columns: np.sum(spread(lambda kernel: kernel(columns), kernels), axis=0),
+            np.column_stack([np.sign(by_row(fold, fold.y - 0.5)) for fold in fitted]),
+            np.column_stack([by_row(fold, equal_class_weights(fold.y)) for fold in fitted]),
+            np.tile([penalty for _, penalty in stages], len(folds)),
+        )
+        by_fold = zip(folds, np.split(scores, len(folds), axis=1), strict=True)
+        return [_choose(fold, tried[np.searchsorted(rows, fold.rows)]) for fold, tried in by_fold]
+
+
+def ridge_scores(
+    kernel: Kernel, targets: np.ndarray, row_weights: np.ndarray, penalties: np.ndarray
+) -> np.ndarray:
+    """Fit a weighted ridge with a free intercept for each column, and score every row.
+
+    This is the method of conjugate gradients on the dual problem.
+    """
+    roots, shares = np.sqrt(row_weights), row_weights / row_weights.sum(axis=0)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        return roots * (values - _dots(shares, values))
+
+    direction = residual = centred(targets)
+    scores, size = np.zeros(targets.shape), _dots(residual, residual)
+    small_enough = _TOLERANCE**2 * size
+    for _ in range(_MAX_STEPS):
+        if not (is_open := size > small_enough).any():
+            break
+        change = kernel((roots * direction).astype(np.float32))
+        bent = centred(change) + penalties * direction
+        step = is_open * size / np.where(is_open, _dots(direction, bent), 1)
+        scores, residual = scores + step * change, residual - step * bent
+        previous, size = size, _dots(residual, residual)
+        direction = residual + is_open * size / np.where(is_open, previous, 1) * direction
+    return scores + _dots(shares, targets - scores)
+
+
+def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->j", first, second)
+
+
+def _choose(fold: Fold, tried: np.ndarray) -> Fitted:
+    """The first columns were fitted on train, and the last on all that the fold may learn from."""
+    labels, on_validation = fold.take(VALIDATION)[1], tried[fold.part == VALIDATION]
+    best = int(np.argmax([auc(scores, labels) for scores in on_validation.T[: len(_PENALTIES)]]))
+    scores, unseen = tried[:, best - len(_PENALTIES)], on_validation[:, best]
+    # A ridge fits its train part too well to show where the threshold lies on unseen rows.
+    middle, scale = (unseen[labels].mean() + unseen[~labels].mean()) / 2, unseen.std() + 1e-6
+    return Scored.of(fold, (scores - middle) / scale, (unseen - middle) / scale)
+
+
+def _tf_idf_kernel(counts: sparse.csr_matrix, known: np.ndarray, n_per_fold: int) -> Kernel:
+    """Weight n-grams by their rarity in each fold's `known` rows. Each row gets unit length."""
+    frequency = with_values(counts, np.sign(counts.data)).T @ known.astype(np.float32)
+    idf = np.log((1 + known.sum(axis=0, dtype=np.float32)) / (1 + frequency)) + 1
+    squares = np.where(frequency > 1, idf**2, 0)
+    lengths = np.sqrt(with_values(counts, counts.data**2) @ squares)
+    lengths = np.where(lengths > 0, lengths, np.inf).repeat(n_per_fold, axis=1)
+
+    def kernel(columns: np.ndarray) -> np.ndarray:
+        by_ngram = (counts.T @ (columns / lengths)).reshape(*squares.shape, n_per_fold)
+        by_ngram *= squares[..., None]
+        return counts @ by_ngram.reshape(len(squares), columns.shape[1]) / lengths
+
+    return kernel
 
 
 def _log_counts(texts: Sequence[str]) -> sparse.csr_matrix:
-    hasher = HashingVectorizer(
-        analyzer="char",
-        ngram_range=(2, 5),
-        lowercase=False,
-        alternate_sign=False,
-        norm=None,
-        n_features=1 << 21,
-        dtype=np.float32,
-    )
-    counts = hasher.transform(f"\x02{text}\x03" for text in texts)  # These mark its two ends.
+    counts = count_ngrams([f"\x02{text}\x03" for text in texts], range(2, 6))  # with its two ends
+    counts = counts[:, counts.getnnz(axis=0) > 1]
     counts.data = 1 + np.log(counts.data)
-    return counts[:, np.flatnonzero(counts.getnnz(axis=0))]
-
-
-def _ridge(X: sparse.csr_matrix, y: np.ndarray, penalty: float) -> Ridge:
-    model = Ridge(alpha=penalty, solver="lsqr", tol=1e-3, copy_X=False)
-    return model.fit(X, np.where(y, 1.0, -1.0), sample_weight=equal_class_weights(y))
+    return counts

@@ -24,8 +24,9 @@ def tokens(text: str) -> list[str]:
     return _TOKEN.findall(text)
 
 
-def words(text: str) -> list[str]:
-    return [token for token in tokens(text) if token[0].isalnum()]
+@lru_cache(maxsize=64)  # Several measures of one relation ask in turn.
+def words(text: str) -> tuple[str, ...]:
+    return tuple(token for token in tokens(text) if token[0].isalnum())
 
 
 @lru_cache(maxsize=1 << 16)

@@ -15,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
+from probe.heads.surface.counting import with_values
 from probe.heads.surface.cues import Cues, over_rows
 from probe.heads.surface.pieces import words
 from probe.lasso.solver import equal_class_weights
@@ -37,7 +38,7 @@ class ShapeHead(Head):
 
     def __init__(self, measures: np.ndarray, cues: Cues, protocol: Protocol) -> None:
         self._measures = measures
-        self._cues, self._squares = cues, cues.counts.power(2)
+        self._cues, self._squares = cues, with_values(cues.counts, cues.counts.data**2)
         self._refits, self._threads = protocol.cross_fits, ThreadpoolController()
 
     def fit(self, fold: Fold) -> Fitted:
@@ -103,10 +104,13 @@ def _measures(relation: Relation) -> list[float]:
 def _edges(text: str) -> list[float]:
     """Give, from each end, the sizes of two words and the distance to a mark within the text."""
     sizes = [len(word) for word in words(text)]
-    is_mark = [unicodedata.category(character)[0] == "P" for character in text[1:-1]]
     measures: list[float] = []
     for step in (1, -1):
-        measures += [*[*sizes[::step], 0, 0][:2], [*is_mark[::step], True].index(True)]
+        inner = text[1:-1][::step]
+        marks = (
+            n for n, character in enumerate(inner) if unicodedata.category(character)[0] == "P"
+        )
+        measures += [*[*sizes[::step], 0, 0][:2], next(marks, len(inner))]
     return measures
 
 

@@ -5,13 +5,12 @@ A model's mean state is close to linear in these. Trees would need many splits f
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
-from itertools import chain
 
 import numpy as np
 
 from probe.corpora.relation import Relation
+from probe.heads.surface.counting import count_ngrams, count_pieces
 from probe.heads.surface.pieces import tokens
 
 _N_COMMONEST = 48
@@ -22,14 +21,13 @@ def share_features(relations: Sequence[Relation], n_known: int) -> np.ndarray:
 
     The first `n_known` relations decide which pieces are the commonest.
     """
+    texts = [getattr(r, field).casefold() for field in ("text", "arg1", "arg2") for r in relations]
     blocks = []
-    for cut in (list, tokens):
-        known = Counter(chain.from_iterable(cut(r.text.casefold()) for r in relations[:n_known]))
-        commonest = [piece for piece, _ in known.most_common(_N_COMMONEST)]
-        for field in ("text", "arg1", "arg2"):
-            counts = np.empty((len(relations), len(commonest) + 1), np.float32)
-            for row, relation in zip(counts, relations, strict=True):
-                pieces = Counter(cut(getattr(relation, field).casefold()))
-                row[:] = [pieces.total() or 1, *(pieces.get(piece, 0) for piece in commonest)]
-            blocks += [counts[:, 1:] / counts[:, :1], *([counts] if field == "text" else [])]
+    for counts in (count_ngrams(texts, range(1, 2)), count_pieces(texts, tokens)[0]):
+        known = counts[:n_known].sum(axis=0).A1
+        commonest = np.argsort(-known, kind="stable")[: min(_N_COMMONEST, np.count_nonzero(known))]
+        totals = np.maximum(counts.sum(axis=1).A, 1)
+        table = np.hstack([totals, counts[:, commonest].toarray()])
+        text, arg1, arg2 = np.split(table[:, 1:] / totals, 3)
+        blocks += [text, table[: len(relations)], arg1, arg2]
     return np.hstack(blocks)

@@ -11,6 +11,7 @@ import numpy as np
 from probe.corpora.relation import Corpus, Relation
 from probe.corpora.variants import as_two_arguments
 from probe.lasso.selection import Selection, select_as_liblinear
+from probe.lasso.submatrix import Submatrix
 from probe.models.checkpoint import ReadOut
 from probe.tasks.protocol import MIN_PER_CLASS, Sampling, train_and_validation
 from probe.tasks.protocols.thesis import Thesis
@@ -39,8 +40,8 @@ class Author(Thesis):
             negatives = np.resize(sampling.rng.permutation(negatives), len(positives))
         return super().divide([positives, negatives], grouping, sampling)
 
-    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        train, validation = train_and_validation(X, y, is_validation)
+    def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        train, validation = train_and_validation(states, y, is_validation)
         return select_as_liblinear(train, validation, self.metric.compute)
 
 

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 
 from probe.corpora.relation import Corpus
 from probe.lasso.selection import Selection, select_by_loss
+from probe.lasso.submatrix import Submatrix
 from probe.tasks.metrics import AUC
 from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION, partition_groups
 from probe.tasks.protocol import Protocol, Sampling, class_sizes
@@ -57,8 +58,8 @@ class Crossfit(Protocol):
             folds.append(Fold(rows, y, part).keep(order))
         return folds
 
-    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        return select_by_loss(X, y, is_validation, refits=True)
+    def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        return select_by_loss(states, y, is_validation, refits=True)
 
 
 def _joined(grouping: Grouping) -> np.ndarray:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from probe.lasso.selection import Selection, select_by_loss
+from probe.lasso.submatrix import Submatrix
 from probe.tasks.metrics import Metric
 from probe.tasks.parts import UNUSED
 from probe.tasks.protocol import Sampling
@@ -35,8 +36,8 @@ class MultiClass(Paper):
         fold = fold.keep(np.lexsort((fold.rows, fold.part)))
         return [fold.keep(fold.part != UNUSED)]
 
-    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        return select_by_loss(X, y, is_validation, refits=False)
+    def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        return select_by_loss(states, y, is_validation, refits=False)
 
     def _least_sizes(self) -> dict[int, int]:
         return {}  # A rare class may be missing from a part.

@@ -8,6 +8,7 @@ import numpy as np
 
 from probe.lasso.selection import Selection, select_on_grid
 from probe.lasso.solver import Solver, equal_class_weights
+from probe.lasso.submatrix import Submatrix
 from probe.tasks.metrics import BALANCED_ACCURACY
 from probe.tasks.parts import partition_groups
 from probe.tasks.protocol import Protocol, Sampling, train_and_validation
@@ -30,7 +31,7 @@ class Strict(Protocol):
             parts = grouping.without_strays(parts)
         return [hold_out(classes, sampling.rng, parts, sampling.balance)]
 
-    def fit_probe(self, X: np.ndarray, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        train, validation = train_and_validation(X, y, is_validation)
+    def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
+        train, validation = train_and_validation(states, y, is_validation)
         solver = Solver(*train, standardise=True, row_weights=equal_class_weights(train[1]))
         return select_on_grid(solver, validation, self.metric.compute, n_errors=1)

@@ -1,0 +1,100 @@
+"""Some rows and columns of a matrix of states, seen as standardised. The matrix is never copied."""
+
+from __future__ import annotations
+
+import copy
+from typing import NamedTuple
+
+import numpy as np
+
+from probe.lasso import kernels
+
+_LEAST_SCALE = 1e-30  # The inverse of a smaller one is close to overflow in float32.
+
+
+class Scaling(NamedTuple):
+    means: np.ndarray  # (n_neurons,)
+    scales: np.ndarray  # (n_neurons,) standard deviations
+
+    @property
+    def factors(self) -> np.ndarray:
+        """Give what a centred column is multiplied by. A constant one becomes 0."""
+        return 1 / np.where(self.scales > _LEAST_SCALE, self.scales, np.inf)
+
+
+class Submatrix:
+    """A fold or a subsample is a list of `rows`, and a choice of neurons a list of `neurons`."""
+
+    def __init__(self, X: np.ndarray, rows: np.ndarray | None = None) -> None:
+        self.X = np.ascontiguousarray(X)
+        self.rows = np.arange(len(X)) if rows is None else np.array(rows, dtype=np.intp)
+        self.neurons = np.arange(X.shape[1])
+        self._scaling: Scaling | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def scaling(self) -> Scaling:
+        """By default that of its own rows, which is measured on first use."""
+        if self._scaling is None:
+            # Measured from the first row, a constant column has a spread of exactly zero.
+            origin, n = self.X[self.rows[0]].astype(np.float64), len(self)
+            sums, squares = np.zeros((2, len(origin)))
+            kernels.add_moments(self.X, self.rows, origin, sums, squares)
+            variances = np.maximum(squares / n - (sums / n) ** 2, 0)
+            self._scaling = Scaling(origin + sums / n, np.sqrt(variances))
+        return self._scaling
+
+    def take(self, chosen: np.ndarray | slice, scaling: Scaling | None = None) -> Submatrix:
+        """Give some of its rows, standardised by themselves unless a `scaling` is given."""
+        part = copy.copy(self)
+        part.rows, part._scaling = np.array(self.rows[chosen]), scaling
+        return part
+
+    def only(self, neurons: np.ndarray) -> Submatrix:
+        part = self.take(slice(None), self.scaling)
+        part.neurons = neurons
+        return part
+
+    def columns(self, neurons: np.ndarray, out: np.ndarray | None = None) -> np.ndarray:
+        """Give some columns as the rows of (len(neurons), len(self))."""
+        out = np.empty((len(neurons), len(self)), np.float32) if out is None else out
+        means, factors = self.scaling.means[neurons], self.scaling.factors[neurons]
+        kernels.gather_columns(self.X, self.rows, neurons, means, factors, out)
+        return out
+
+    def times(self, vectors: np.ndarray) -> np.ndarray:
+        """Multiply (n_vectors, len(self)) by every column, in one pass over the matrix.
+
+        A vector's products do not depend on which others share the pass.
+        """
+        is_used, dtype = vectors.any(axis=0), np.result_type(self.X, vectors)
+        means, factors = self.scaling.means.astype(dtype), self.scaling.factors.astype(dtype)
+        padding = -np.count_nonzero(is_used) % kernels.N_ROWS
+        rows = np.pad(self.rows[is_used], (0, padding), mode="edge")
+        weights = np.pad(vectors.compress(is_used, axis=1), ((0, 0), (0, padding)))
+        products = np.zeros((len(vectors), self.X.shape[1]))
+        tile = np.empty((kernels.N_ROWS, kernels.TILE_WIDTH + 16), vectors.dtype)
+        recent = np.zeros(products.shape, vectors.dtype)
+        kernels.add_products(self.X, rows, means, factors, weights, tile, recent, products)
+        return products
+
+    def distinct_neurons(self) -> np.ndarray:
+        """List the neurons that vary and copy no other. Only those of equal moments are compared.
+
+        A copy could share its original's weight at no cost, and would inflate the count of neurons.
+        """
+        neurons = self.neurons[self.scaling.factors[self.neurons] > 0]
+        means, scales = (moment[neurons] for moment in self.scaling)
+        if np.diff(np.sort(scales)).all():
+            return neurons
+        originals: dict[tuple[float, float], list[int]] = {}
+        for neuron, moments in zip(neurons.tolist(), zip(means, scales, strict=True), strict=True):
+            alike = originals.setdefault(moments, [])
+            if not any(self._are_equal(neuron, other) for other in alike[:8]):
+                alike.append(neuron)
+        return np.sort([neuron for alike in originals.values() for neuron in alike])
+
+    def _are_equal(self, first: int, second: int) -> bool:
+        return np.array_equal(self.X[self.rows, first], self.X[self.rows, second])
