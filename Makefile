@@ -20,10 +20,10 @@ test-slow: .venv/installed-dev
 test-gpu: .venv/installed-dev
 	$(PYTEST) -m gpu --maxprocesses 6 $(ARGS)
 
-# Every GPU test, and then the benchmark with the device to itself.
+# Every GPU test, and then, whatever they say, the benchmark with the device to itself.
 check-gpu:
-	$(MAKE) test-gpu ARGS=
-	$(BIN)/python -m benchmarks.extraction --device cuda --relations 0 $(ARGS)
+	$(MAKE) test-gpu ARGS=; tests=$$?; \
+	$(BIN)/python -m benchmarks.extraction --device cuda --relations 0 $(ARGS) && exit $$tests
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
@@ -31,7 +31,7 @@ lint: .venv/installed-dev
 	$(BIN)/mypy
 
 figures: .venv/installed-dev
-	$(BIN)/python figures/build.py $(ARGS)
+	$(BIN)/python -m figures $(ARGS)
 
 notebooks: .venv/installed-dev
 	$(BIN)/python notebooks/store_outputs.py

@@ -31,14 +31,14 @@ from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
 
 
-def matrix_rates(weight):
-    """Give each back end's best float32 GFLOP/s on the model's large product, by batch size."""
-    on_cpu = weight.device.type == "cpu"
+def matrix_rates(weight, dtype):
+    """Give each back end's best GFLOP/s on the model's large product, by batch size."""
+    weight, on_cpu = weight.to(dtype), weight.device.type == "cpu" and dtype == torch.float32
     rates = {}
     for backend in (products.plain, *[products.onednn, products.numpy, panels] * on_cpu):
         name, product = backend.__name__, backend(weight)
         for n_rows in (24, 128, 512, 1024):
-            rows = torch.randn(n_rows, len(weight), device=weight.device)
+            rows = torch.randn(n_rows, len(weight), device=weight.device, dtype=dtype)
             seconds = min(timed(lambda: float(product(rows)[0, 0]))[1] for _ in range(3))  # noqa: B023
             rates[name, n_rows] = 2 * n_rows * weight.numel() / seconds / 1e9
     return rates
@@ -89,7 +89,8 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
     folder = full_size_model(small_files)
     checkpoint = load_checkpoint(folder)
     network = checkpoint.network.to(torch.device(device))
-    before = matrix_rates(network.wh)
+    dtype = Extractor(checkpoint, device, precision).runner.engine.stepper.dtype
+    before = matrix_rates(network.wh, dtype)
     with tempfile.TemporaryDirectory() as scratch:
         table, run = Path(scratch, "texts.jsonl"), Path(scratch, "run")
         table.write_text("\n".join(json.dumps({"text": text, "label": 0}) for text in texts))
@@ -98,14 +99,14 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
         output, wall, peak = in_new_process("-m", "probe", "extract", *flags)
         cache = StateCache(run / "states", Extractor(checkpoint, device, precision))
         states, used = cache.states(dict(enumerate(texts)), len(texts), ReadOut())
-    rates = {key: max(rate, before[key]) for key, rate in matrix_rates(network.wh).items()}
+    rates = {key: max(rate, before[key]) for key, rate in matrix_rates(network.wh, dtype).items()}
     best, name, n_rows = max((rate, *key) for key, rate in rates.items())
     done = json.loads(output)
     rate = done["n_bytes"] / done["seconds"]
     print("GFLOP/s:", {f"{name} {n_rows}": round(value) for (name, n_rows), value in rates.items()})
     print(f"{len(texts)} texts, {done['n_bytes']:,} bytes, longest {max(map(len, texts))}, {used}")
     print(f"probe: {rate:,.0f} bytes/s; whole command {wall:.0f} s, peak {peak:.2f} GB")
-    print(f"of the best float32 matrix rate: {rate * 10 * network.n_neurons**2 / 1e9 / best:.2f}")
+    print(f"of the best {dtype} matrix rate: {rate * 10 * network.n_neurons**2 / 1e9 / best:.2f}")
 
     data = [BYTES.pack(text) for text in texts]
     if in_turns:

@@ -21,8 +21,8 @@ from probe.analyses.evidence.tables import verdicts
 from probe.analyses.neurons import explanation_view, steering, tracing
 from probe.analyses.neurons.explaining import run_explanation
 from probe.analyses.neurons.record import Explanation
+from probe.analyses.probes import applying, seeds_view
 from probe.analyses.probes import plots as probe_plots
-from probe.analyses.probes import seeds_view
 from probe.analyses.probes.fitting import N_SEEDS, run_probes, run_replication
 from probe.analyses.probes.record import ProbeResult
 from probe.analyses.probes.tables import row as probe_row
@@ -73,13 +73,14 @@ def open_run(
     precision: str = "auto",
     batch_size: int | None = None,
     jobs: int | None = None,
+    bins: int | None = None,
 ) -> Run:
     """Open a run folder's current study. Naming a corpus or a model starts, or resumes, another.
 
     Args:
         folder: The same as the commands' `--run`.
-        corpus: As for `load_corpus`, with `columns`, `format`, `detokenise` and `encoding`. A
-            DataFrame is copied into the folder. By default, the folder's corpus.
+        corpus: As for `load_corpus`, with `columns`, `format`, `detokenise`, `encoding` and
+            `bins`. A DataFrame is copied into the folder. By default, the folder's corpus.
         model: As for `load_model`, with `layer`, `device` and `precision`. By default, the
             folder's model.
         features: In place of a model, a `.npy` file with one row for each relation.
@@ -87,7 +88,7 @@ def open_run(
         jobs: How many tasks are fitted at one time. By default, one for each core.
     """
     named = {"corpus": corpus, "model": model, "layer": layer, "features": features}
-    named |= dict(zip(READING, (format, columns, detokenise, encoding), strict=True))
+    named |= dict(zip(READING, (format, columns, detokenise, encoding, bins), strict=True))
     computing = {"device": device, "precision": precision, "batch_size": batch_size, "jobs": jobs}
     options = _opening(folder, named | computing)
     if any(value is not None for value in named.values()):
@@ -112,6 +113,7 @@ def sweep(
     inter_sentential: bool = False,
     evidence: bool = False,
     refit: bool = False,
+    level: int | str | None = None,
     **opening: Any,
 ) -> pd.DataFrame:
     """Cross models and read-outs under the crossfit protocol, and return one row for each cell.
@@ -126,14 +128,15 @@ def sweep(
         layers: Numbers, `"mlp3"` and the like, `"all"` or `"all-mlp"`. By default, the last.
         states: By default, each model's own.
         pools: Likewise.
-        spans: `"text"`, `"arg1"`, `"connective"` or `"arg2"`.
+        spans: `"text"`, `"arg1"`, `"connective"`, `"arg2"` or `"pair"`.
         seeds: Each divides the documents into folds anew.
         senses: By default, every top-level one.
         split: By default, every one.
         inter_sentential: Drop implicit relations inside a sentence.
         evidence: Also run every control at each model's chosen place.
         refit: Fit stored cells again.
-        **opening: `columns`, `format`, `detokenise`, `encoding`, `device`, `precision`,
+        level: As for `Run.classify`: choose among classes, and score that by macro-F1.
+        **opening: `columns`, `format`, `detokenise`, `encoding`, `bins`, `device`, `precision`,
             `batch_size` and `jobs`, as for `open_run`.
     """
     for name in opening:
@@ -142,7 +145,7 @@ def sweep(
     axes = {"models": models, "layers": layers, "states": states, "pools": pools, "spans": spans}
     switches = {"inter_sentential": inter_sentential, "evidence": evidence, "refit": refit}
     options = study.options.for_call(
-        "sweep", axes | switches, seeds=seeds, senses=senses, split=split
+        "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split
     )
     results = run_sweep(make_plan(study, options))
     return pd.DataFrame(cell_rows(_with_notices(results).of(SweepResult)) if results else [])
@@ -200,18 +203,36 @@ class Run:
         controls: _Names = (),
         *,
         by: _Names = (),
+        erase: _Path | Sequence[_Path] = (),
         positive_control: bool = False,
         **setting: Any,
     ) -> pd.DataFrame:
         """Test each sense, and return the verdicts. `table("answer")` has them in plain words.
 
         `by` names columns of the corpus, such as `genre`, to break the scores down by.
+        `erase` names columns, `"length"` or files of scores, each to take out of the states.
         `positive_control` adds two tasks with a known answer, in the split `reference`.
         """
-        extras = {"controls": controls, "by": by, "positive_control": positive_control}
+        extras = {
+            "controls": controls,
+            "by": by,
+            "erase": erase,
+            "positive_control": positive_control,
+        }
         options = self._options("evidence", setting, senses=senses, split=split, **extras)
         results = run_evidence(evidence_request(self._study, options))
         return pd.DataFrame(verdicts(results.of(EvidenceResult)).rows)
+
+    def apply(
+        self, texts: Any, sense: str | None = None, split: str | None = None, **setting: Any
+    ) -> pd.DataFrame:
+        """Give a probe's `score` for each of a list of texts, or each row of a corpus.
+
+        A corpus is given as to `load_corpus`, and needs no labels. The protocol is by default
+        `crossfit`. `save` names a file to write the probe to, for `probe apply --load`.
+        """
+        request = self._request("apply", setting, sense=sense, split=split)
+        return applying.apply_stored(request, applying.probe_of(request), texts)
 
     def semder(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Train SeMDER, SCNN and an SVM, and return one row for each sense and system.

@@ -8,7 +8,7 @@ import re
 
 import torch
 
-from probe.errors import ProbeError
+from probe.errors import ProbeError, first_line
 
 log = logging.getLogger(__name__)
 
@@ -37,10 +37,18 @@ def choose_device(asked: str | torch.device) -> torch.device:
     return torch.device("cpu")
 
 
+def device_failure(device: torch.device, failure: Exception) -> ProbeError:
+    elsewhere = "" if device.type == "cpu" else ", if need be with --device cpu"
+    return ProbeError(
+        f"Reading failed on {device}: {first_line(failure)} "
+        f"Finished states are kept. Repeat the command to go on{elsewhere}."
+    )
+
+
 def _fault(device: torch.device) -> str:
     """Run one kernel. A GPU is counted even if its driver, or the card, is too old for torch."""
     try:
         torch.ones(1, device=device).add(1).item()
     except (RuntimeError, AssertionError) as error:
-        return str(error).partition("\n")[0]
+        return first_line(error)
     return ""

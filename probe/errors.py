@@ -18,6 +18,10 @@ def error_at(path: str | PathLike[str], line: int | None, message: str) -> Probe
     return ProbeError(f"{path}: {message}" if line is None else f"{path}, line {line}: {message}")
 
 
+def first_line(error: BaseException) -> str:
+    return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """Name the known values nearest to a mistyped one, or list them if none is near."""
     spelling = {value.casefold(): value for value in known}

@@ -6,7 +6,7 @@ import json
 import os
 import uuid
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -21,6 +21,11 @@ class DamagedFileError(ProbeError):
 def expanded(path: str | os.PathLike[str]) -> Path:
     """Expand a leading ~. Unlike `Path.expanduser`, leave one that names no user."""
     return Path(os.path.expanduser(path))  # noqa: PTH111
+
+
+def pinned(source: str, names: Sequence[str] = ()) -> str:
+    """Make a path absolute, so that it holds from any working folder. A name stays a name."""
+    return source if source in names else str(expanded(source).resolve())
 
 
 @contextmanager

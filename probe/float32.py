@@ -13,7 +13,8 @@ import torch
 def full_float32() -> Iterator[None]:
     """Forbid TF32 and bf16 inside float32 operations, for a while. Also works as a decorator.
 
-    cuDNN uses TF32 unless told not to, and many GPU containers turn it on for cuBLAS too.
+    cuDNN uses TF32 unless told not to, and many GPU containers turn it on for cuBLAS too. Products
+    of half precision are also kept from summing in it.
     """
     backends: Any = torch.backends  # Its attributes differ between versions.
     cublas, cudnn, onednn = backends.cuda.matmul, backends.cudnn, backends.mkldnn
@@ -23,8 +24,12 @@ def full_float32() -> Iterator[None]:
             restore.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, value)
 
+        change(cublas, "allow_fp16_reduced_precision_reduction", False)
+        change(cublas, "allow_bf16_reduced_precision_reduction", False)
         if hasattr(cudnn, "conv"):
-            for kind in (cublas, cudnn.conv, cudnn.rnn, onednn.matmul, onednn.conv, onednn.rnn):
+            # In torch 2.9 and 2.10, importing the module `cudnn.rnn` hides the attribute.
+            cudnn_rnn = type(cudnn.conv)("cuda", "rnn")
+            for kind in (cublas, cudnn.conv, cudnn_rnn, onednn.matmul, onednn.conv, onednn.rnn):
                 change(kind, "fp32_precision", "ieee")
         else:  # before torch 2.9
             restore.callback(

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import corpus, fetch, model, neurons, study, supervised
+from probe.cli import apply, corpus, fetch, model, neurons, study, supervised
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -86,7 +86,7 @@ def main() -> None:
 
 
 for command in (
-    *(study.run, study.extract, study.lasso, study.evidence, study.sweep),
+    *(study.run, study.extract, study.lasso, study.evidence, apply.apply, study.sweep),
     *(study.status, study.plot, study.report),
     *(supervised.semder, supervised.compare, supervised.classify),
     *(neurons.explain, neurons.trace, neurons.generate),

@@ -59,13 +59,17 @@ def extract(options: Options) -> None:
     from probe.report.views import names
     from probe.study import states
     from probe.study.opening import open_study
+    from probe.study.request import spans_of
 
-    spans, layers = list(dict.fromkeys(options.spans)) or ["text"], set(options.layers)
+    layers = set(options.layers)
     has_one_layer = len(layers) <= 1 and layers.isdisjoint([ALL_LAYERS, ALL_MLPS])
     if options.output:
-        states.check_output(options.output, is_one_matrix=has_one_layer and len(spans) == 1)
+        states.check_output(
+            options.output, is_one_matrix=has_one_layer and len(set(options.spans)) <= 1
+        )
     study = open_study(replace(options, layer=next(iter(layers), None) if has_one_layer else -1))
     request, written = states.split_request(study, options), {}
+    spans = spans_of(study, options.spans)
     done = states.extract(request, spans, () if has_one_layer else options.layers)
     if options.output:
         table = states.read_states(request.with_setting(span=spans[0])).write(options.output)
@@ -114,6 +118,7 @@ def sweep(options: Options) -> None:
     """Compare models, layers and read-outs on the same examples, under the crossfit protocol.
 
     Repeat --model, --layer, --state, --pool, --span and --seed: every combination is fitted.
+    --level chooses among classes, by macro-F1.
     --evidence runs every control at each model's chosen layer. Under torchrun, the processes
     divide the work.
     """

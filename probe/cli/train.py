@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from probe.cli.flags import command, print_json
-from probe.models.checkpoint import POOLS
+from probe.models.checkpoint import RECURRENT_POOLS
 from probe.options.commands import Options
 
 _COUNT = click.IntRange(min=1)
@@ -48,10 +48,11 @@ _COUNT = click.IntRange(min=1)
 )
 @click.option(
     "--pool",
-    type=click.Choice(POOLS),
+    type=click.Choice(RECURRENT_POOLS),
     default="mean",
     help="The model's default read-out.",
 )
+@click.option("--keep-every", type=_COUNT, help="Also keep the model every so many steps.")
 @click.option("--half", is_flag=True, help="Store the weights in float16.")
 def train(options: Options, texts: tuple[Path, ...], output: Path, **recipe: Any) -> None:
     """Train a byte-level mLSTM on plain text files or folders.

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from probe.corpora.labels import TYPES, parse_type
-from probe.corpora.spans import Piece
+from probe.corpora.spans import Piece, Span
 from probe.errors import ProbeError, error_at, suggest
 
 REJECTED = "rejected"
@@ -21,6 +21,8 @@ _OPENERS = "\"'“‘«([¿¡-–— "
 class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # role -> the user's column name
     detokenise: bool | None = None  # None: only files that look tokenised
+    bins: int | None = None
+    needs_labels: bool = True
 
 
 @dataclass(slots=True)
@@ -38,6 +40,7 @@ class Annotation:
     skip: str = ""  # the reason, if the file itself disowns the row
     other_columns: tuple[tuple[str, str], ...] = ()
     n_first_senses: int | None = None  # The others are those of a second implicit connective.
+    target: Span | None = None  # in `text`
 
 
 def known_type(name: str) -> str:

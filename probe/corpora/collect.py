@@ -12,7 +12,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from probe.corpora.annotation import REJECTED, Annotation, spans_two_sentences
+from probe.corpora.annotation import REJECTED, Annotation, ReadOptions, spans_two_sentences
 from probe.corpora.detokenise import detokenise, looks_tokenised
 from probe.corpora.labels import CLASSES, SENSELESS, TYPES_WITH_CONNECTIVE, pdtb_sense
 from probe.corpora.relation import MAX_TEXT_LENGTH, Ledger, Relation, Skip
@@ -26,19 +26,20 @@ _SAMPLE_ROWS = 500
 
 
 def collect(
-    files: Mapping[Path, Sequence[Annotation]], *, own_labels: bool, detokenise: bool | None
+    files: Mapping[Path, Sequence[Annotation]], options: ReadOptions, *, own_labels: bool
 ) -> tuple[tuple[Relation, ...], Ledger]:
     """Build the relations.
 
     In a corpus of PDTB senses, a near miss of one is skipped as a typo, unless `own_labels` is set.
     Any other label becomes a class.
     """
+    _drop_hidden_labels([row for rows in files.values() for row in rows])
     labels = dict.fromkeys(s for rows in files.values() for row in rows for s in row.senses)
     spelling = _spell(list(labels), own_labels)
     ledger = Ledger()
     relations: dict[Hashable, Relation] = {}
     for path, rows in files.items():
-        tokenised = _looks_tokenised(rows) if detokenise is None else detokenise
+        tokenised = _is_to_be_detokenised(path, rows, options.detokenise)
         for row in tqdm(rows, f"Checking {path.name}", **PROGRESS):
             ledger.n_rows += 1
             ledger.rows_by_type[row.type] += row.skip != REJECTED
@@ -50,7 +51,7 @@ def collect(
                 raise error_at(
                     path, row.line, f"the text has over {MAX_TEXT_LENGTH:,} characters. Shorten it."
                 )
-            if reason := row.skip or _fault(row, relation):
+            if reason := row.skip or _fault(row, relation, options.needs_labels):
                 ledger.skipped.append(Skip(reason, f"{path}, line {row.line}"))
                 continue
             # Plain labelled texts are taken as given, repeats included.
@@ -61,8 +62,16 @@ def collect(
                 ledger.n_merged += 1
             else:
                 relations[key] = relation
+                ledger.kept_rows.append(ledger.n_rows - 1)
                 ledger.n_detokenised += tokenised
     return tuple(relations.values()), ledger
+
+
+def _drop_hidden_labels(rows: Sequence[Annotation]) -> None:
+    """GLUE and others give -1 to every test row, and to no other, where the labels are secret."""
+    if all((list(row.senses) == ["-1"]) == (row.part == "test") for row in rows):
+        for row in (row for row in rows if row.part == "test"):
+            row.senses = []
 
 
 def _merged(earlier: Relation, later: Relation) -> Relation:
@@ -94,7 +103,13 @@ def _same_label(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
 
 
-def _looks_tokenised(rows: Sequence[Annotation]) -> bool:
+def _is_to_be_detokenised(path: Path, rows: Sequence[Annotation], asked: bool | None) -> bool:
+    if any(row.target for row in rows):
+        if asked:
+            raise error_at(path, None, "detokenising would move its offsets. Drop --detokenise.")
+        return False
+    if asked is not None:
+        return asked
     sample = itertools.islice(rows, 0, None, len(rows) // _SAMPLE_ROWS + 1)
     return looks_tokenised(row.text or join(row.arg1 + row.arg2) for row in sample)
 
@@ -128,6 +143,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         connective=tidy(join(connective)),
         text_without_connective=tidy(bare),
         part=row.part,
+        target=row.target,
         other_columns=row.other_columns,
         pieces=(row.arg1, row.arg2, connective),
         spans=tuple(tuple(p[:2] for p in pieces) for pieces in (row.arg1, row.arg2, connective)),
@@ -137,13 +153,13 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
     )
 
 
-def _fault(row: Annotation, relation: Relation) -> str:
+def _fault(row: Annotation, relation: Relation, needs_labels: bool) -> str:
     if row.text is None and not (relation.arg1 and relation.arg2):
         return "empty argument"
     if not relation.text:
         return "empty text"
     if not relation.text.strip("_ "):
         return MASKED
-    if not relation.senses:
+    if not relation.senses and needs_labels:
         return "unknown label" if any(map(str.strip, row.senses)) else "no label"
     return ""

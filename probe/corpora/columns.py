@@ -48,12 +48,20 @@ def as_groups(key: str, cells: Sequence[str]) -> list[str]:
     if (numbers := as_numbers(key, cells)) is None:
         spellings = {cell.casefold(): cell for cell, _ in Counter(cells).most_common()[::-1]}
         return [cell if _is_identifier(key) else spellings[cell.casefold()] for cell in cells]
-    cuts = np.unique(np.nanquantile(numbers, np.arange(1, _N_BINS) / _N_BINS))
-    bins, names = np.searchsorted(cuts, numbers), np.full(len(cells), "", dtype=object)
+    return bin_names(numbers, _N_BINS)
+
+
+def bin_names(numbers: np.ndarray, n_bins: int) -> list[str]:
+    """Name each number's bin, of `n_bins` equally full ones. The names sort as the numbers do."""
+    cuts, width = (
+        np.unique(np.nanquantile(numbers, np.arange(1, n_bins) / n_bins)),
+        len(str(n_bins)),
+    )
+    bins, names = np.searchsorted(cuts, numbers), np.full(len(numbers), "", dtype=object)
     for n in np.unique(bins[~np.isnan(numbers)]):
         is_member = (bins == n) & ~np.isnan(numbers)
         names[is_member] = (
-            f"{n + 1}: {numbers[is_member].min():.4g} to {numbers[is_member].max():.4g}"
+            f"{n + 1:0{width}}: {numbers[is_member].min():.4g} to {numbers[is_member].max():.4g}"
         )
     return names.tolist()
 

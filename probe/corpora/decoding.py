@@ -87,7 +87,7 @@ def decode(path: Path, data: bytes) -> str:
         line = data.count(b"\n", 0, error.start) + 1
         remedy = "Save the file again as UTF-8, or name its --encoding."
         raise error_at(path, line, f"this line is not {encoding}. {remedy}") from None
-    if codecs.lookup(encoding).name not in _UNICODE:
+    if codecs.lookup(encoding).name not in _UNICODE and not text.isascii():
         if reading is None:
             _say_what_was_guessed({path: encoding}, "save it as UTF-8")
         elif not reading.encoding:

@@ -22,6 +22,7 @@ _SPARE_SPACE = re.compile(
       (?=(?:[,;:%)\]}”»]|[.?!]+)["']*(?:[ ]|$))     # before closing punctuation
     | (?<=[(\[{“‘«¿¡$£€\#][ ])                      # after opening punctuation
     | (?=(?:n['’]t|['’](?:s|re|ve|ll|d|m))\b)       # before a clitic
+    | (?=['’]t\b)(?<=n[ ])                          # as Moses cuts it: don 't
     | (?=’(?:[ ]|$)) | (?='(?:[ ]|$))(?<=s[ ])      # before a closing or plural apostrophe
     | (?=na\b)(?<=\b(?:gon|wan)[ ]) | (?=ta\b)(?<=\bgot[ ]) | (?=not\b)(?<=\bcan[ ])
     )""",
@@ -30,7 +31,7 @@ _SPARE_SPACE = re.compile(
 _JOINER = re.compile(r" (?:([-/—]) (?<=\w...)(?=\w)|(–) (?<=\d...)(?=\d))")
 _QUOTED = re.compile(r"""(?<!\S)(["']) (.+?) \1(?![^\s,;:.?!)\]])""")
 _LONE_QUOTE = re.compile(r' (?:(?="(?: |$))(?<=[,.?!] )|(?<=^" )|(?="$)|(?<=\w " ))')
-_LOOSE_MARK = re.compile(r"\w (?:[,.?!](?: |$)|n['’]t\b|['’]s\b)")
+_LOOSE_MARK = re.compile(r"\w (?:[,.?!](?: |$)|n['’]t\b|['’][st]\b)")
 _TIGHT_MARK = re.compile(r"\w[,.?!](?: |$)")
 
 

@@ -10,16 +10,35 @@ from typing import NamedTuple
 
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions
-from probe.corpora.decoding import UNICODE_OR_WESTERN, plain_name, read_head
-from probe.corpora.formats import conll, discogem, disrpt, ldc, pdtb2, pdtb3, table
+from probe.corpora.decoding import UNICODE_OR_WESTERN, plain_name, read_bytes, read_head
+from probe.corpora.formats import conll, conllu, discogem, disrpt, ldc, pdtb2, pdtb3, table
 from probe.errors import ProbeError, check_choice, error_at
 
 log = logging.getLogger(__name__)
 
 MAX_FILES = 100_000
-_DATA_SUFFIXES = (".csv", ".tsv", ".jsonl", ".xlsx", ".rels", ".pipe", ".pdtb")
+_DATA_SUFFIXES = (
+    ".csv",
+    ".tsv",
+    ".jsonl",
+    ".xlsx",
+    ".rels",
+    ".conllu",
+    ".parquet",
+    ".pipe",
+    ".pdtb",
+)
 _OTHER_SUFFIXES = (".md", ".xml", ".npy", ".npz", ".pt", ".safetensors", ".pdf", ".png", ".zip")
 _OTHER_NAMES = ("readme", "licen", "~$", ".", "relations-no-senses", "parses.json")
+_ARCHIVES = {
+    b"\x28\xb5\x2f\xfd": "Zstandard",
+    b"BZh": "bzip2",
+    b"\xfd7zXZ": "xz",
+    b"7z\xbc\xaf": "7-Zip",
+    b"ARROW1": "Arrow",
+    b"\xff\xff\xff\xff": "Arrow",
+    b"SQLite f": "SQLite",
+}
 
 
 class Format(NamedTuple):
@@ -40,6 +59,7 @@ FORMATS = {
     "disrpt": Format(disrpt.recognises, disrpt.read),
     "discogem": Format(discogem.recognises, discogem.read, has_columns=True),
     "table": Format(table.recognises, table.read, has_columns=True),
+    "conllu": Format(conllu.recognises, conllu.read, has_columns=True),
 }
 
 
@@ -57,6 +77,10 @@ def discover(path: Path, forced: str | None, options: ReadOptions) -> tuple[str,
         raise error_at(path, None, "the file is empty. Name a file that holds relations.")
     if path.suffix.lower() in (".json", ".jsonl") and not grids.is_json(read_head(path)):
         raise error_at(path, 1, "not a JSON object. Remove whatever stands before the first one.")
+    if kind := next(
+        (k for magic, k in _ARCHIVES.items() if read_bytes(path, 8).startswith(magic)), ""
+    ):
+        raise error_at(path, None, f"this is {kind} data. Unpack it, or save it as CSV or Parquet.")
     missing = table.describe_missing(grids.candidate_rows(path), options)
     raise error_at(path, 1, f"not a known corpus format. Reading it as a table {missing}.")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from probe.corpora.detokenise import detokenise
 from probe.corpora.relation import Relation
-from probe.corpora.spans import Piece, Span, join, without
+from probe.corpora.spans import Piece, Span, join, sides_of, without
 
 _ROLES = ("arg1", "arg2", "connective")  # in the order of `Relation.pieces`
 _WORD = re.compile(r"\w+|\S")
@@ -21,12 +21,23 @@ class Excerpt(NamedTuple):
 
     text: str
     ranges: tuple[Span, ...] = ()  # of characters, in order; none means everything
+    beside: tuple[Span, ...] = ()  # of a pair: a second read-out, which follows that of `ranges`
+
+    def sides(self) -> list[Excerpt]:
+        return [
+            Excerpt(self.text, ranges) for ranges in (self.ranges, *filter(None, [self.beside]))
+        ]
 
 
 def excerpt(relation: Relation, span: str) -> Excerpt | None:
     """Give None if the relation lacks the span, or if its file gives a text without it."""
     if span == "text":
         return Excerpt(relation.text)
+    if span == "target":
+        return Excerpt(relation.text, (relation.target,)) if relation.target else None
+    if span == "pair":
+        first, second = (excerpt(relation, side) for side in sides_of(span))
+        return first._replace(beside=second.ranges) if first and second else None
     every = [piece for pieces in relation.pieces for piece in pieces]
     wanted = [piece for piece in relation.pieces[_ROLES.index(span)] if piece.text.strip()]
     by_piece = [

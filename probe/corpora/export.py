@@ -16,15 +16,17 @@ _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 
 
 def to_json_lines(relations: Iterable[Relation]) -> str:
-    records = (dict(zip(EXPORTED, _cells(relation), strict=True)) for relation in relations)
-    return "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in records)
+    return "".join(json.dumps(_record(r), ensure_ascii=False) + "\n" for r in relations)
 
 
 def write_relations(relations: Iterable[Relation], path: Path) -> None:
     suffix = path.suffix.casefold()
     if suffix in _DELIMITERS:
+        records = list(map(_record, relations))
+        keys = dict.fromkeys(key for record in records for key in record)
+        rows = [keys, *(map(record.get, keys) for record in records)]
         # Without a byte order mark, Excel takes UTF-8 for the local code page.
-        text = "\ufeff" + to_csv([EXPORTED, *map(_cells, relations)], _DELIMITERS[suffix])
+        text = "\ufeff" + to_csv(rows, _DELIMITERS[suffix])
     elif suffix == ".jsonl":
         text = to_json_lines(relations)
     else:
@@ -32,5 +34,9 @@ def write_relations(relations: Iterable[Relation], path: Path) -> None:
     write_bytes(path, text.encode(errors="replace"))
 
 
-def _cells(r: Relation) -> tuple[str, ...]:
-    return r.doc, r.type, ";".join(r.senses), r.arg1, r.connective, r.arg2, r.text, r.part
+def _record(r: Relation) -> dict[str, object]:
+    cells = r.doc, r.type, ";".join(r.senses), r.arg1, r.connective, r.arg2, r.text, r.part
+    record: dict[str, object] = {**dict(zip(EXPORTED, cells, strict=True)), **r.offsets}
+    for name, value in r.other_columns:  # One of these may have the name of a role.
+        record[f"other {name}" if name in record else name or "unnamed"] = value
+    return record

@@ -1,4 +1,4 @@
-"""CSV, TSV, JSON and xlsx files and DataFrames, all as records of text under a header."""
+"""CSV, TSV, JSON, Parquet and xlsx files and DataFrames, all as records of text under a header."""
 
 from __future__ import annotations
 
@@ -49,7 +49,9 @@ def candidate_headers(path: Path) -> Iterator[set[str]]:
 
 def candidate_rows(path: Path) -> Iterator[Sequence[Any]]:
     head = read_head(path)
-    if _is_xlsx(head):
+    if _is_parquet(head):
+        yield from (cells for _, cells in itertools.islice(_parquet_rows(path), 1))
+    elif _is_xlsx(head):
         for sheet in _sheets(path):
             yield from (cells for _, cells in itertools.islice(sheet, _TITLE_ROWS))
     elif is_json(head):
@@ -65,6 +67,8 @@ def read_records(path: Path, is_header: IsHeader) -> Iterator[KeyedRow]:
         for line, record in read_json_objects(path):
             keys = _distinct_keys(path, line, record)
             yield line, dict(zip(keys, record.values(), strict=True))
+    elif _is_parquet(head):
+        yield from records_below(path, _parquet_rows(path), is_header)
     elif _is_xlsx(head):
         by_sheet = [list(records_below(path, sheet, is_header)) for sheet in _sheets(path)]
         if sum(map(bool, by_sheet)) > 1:
@@ -127,6 +131,29 @@ def _is_xlsx(head: str) -> bool:
     return head.startswith("PK\x03\x04")
 
 
+def _is_parquet(head: str) -> bool:
+    return head.startswith("PAR1\x15")
+
+
+def _parquet_rows(path: Path) -> Iterator[_Row]:
+    """In messages, its rows count as lines from 1."""
+    try:
+        from pyarrow import ArrowException, parquet
+    except ImportError:
+        raise error_at(
+            path, None, "Parquet needs another library. Run `pip install pyarrow`."
+        ) from None
+    try:
+        file = parquet.ParquetFile(io.BytesIO(read_bytes(path)))
+        check_rows(path, file.metadata.num_rows)
+        yield 0, file.schema_arrow.names
+        yield from enumerate((list(row.values()) for row in file.read().to_pylist()), 1)
+    except (ArrowException, OSError) as error:
+        raise error_at(
+            path, None, f"not a readable Parquet file ({error}). Copy it again."
+        ) from None
+
+
 def is_json(head: str) -> bool:
     return bool(re.match(r'\s*(\[\s*)?\{\s*"', head))
 
@@ -177,9 +204,10 @@ def _first_swallowing(rows: Sequence[_Row], delimiter: str) -> int | None:
     """Find a cell that runs over several lines, with about a row's separators in each."""
     n_between = len(rows[0][1]) - 1 if rows else 0
     for line, cells in rows:
-        for cell in (cell for cell in cells if "\n" in cell):
+        for column, cell in (pair for pair in enumerate(cells) if "\n" in pair[1]):
             counts = [part.count(delimiter) for part in cell.split("\n")]
             is_like_rows = all(n == n_between for n in [*counts[1:-1], counts[0] + counts[-1]])
+            is_like_rows &= counts[0] >= n_between - column  # It holds the rest of its own row.
             if is_like_rows or (delimiter == "\t" and sum(counts) >= n_between):
                 return line
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from os import PathLike
@@ -13,6 +14,7 @@ from tqdm import tqdm
 
 from probe.corpora import gdtb
 from probe.corpora.annotation import Annotation, ReadOptions
+from probe.corpora.bins import in_bins, is_measure
 from probe.corpora.collect import MASKED, PROGRESS, collect
 from probe.corpora.decoding import check_rows, plain_name, reading_as
 from probe.corpora.discovery import FORMATS, discover
@@ -30,6 +32,7 @@ log = logging.getLogger(__name__)
 NAMES = ("demo", "gdtb")
 MINED_CAVEAT = "labels from connectives, not from annotators"
 _ENOUGH_FOR_REPEATS = 20  # relations, from which on a label that occurs once is suspect
+_SPECIAL_TOKEN = re.compile(r"\[(?:MASK|SEP|CLS)\]|<mask>|</s>|<\|endoftext\|>")
 _DEMO = Path(__file__).parents[1] / "bundled" / "demo.jsonl.gz"
 
 Source = str | PathLike[str]
@@ -42,6 +45,7 @@ def load_corpus(
     columns: Mapping[str, str] | None = None,
     detokenise: bool | None = None,
     encoding: str | None = None,
+    bins: int | None = None,
 ) -> Corpus:
     """Read a corpus, recognising its format from its content.
 
@@ -53,8 +57,9 @@ def load_corpus(
         detokenise: Whether to turn `wo n't .` into `won't.`. By default, files that look
             tokenised are.
         encoding: Of the files, such as `"cp1251"`. By default it is found from their content.
+        bins: For labels that are numbers: how many classes of equal size to make of them.
     """
-    corpus = read_sources(source, format, ReadOptions(columns or {}, detokenise), encoding)
+    corpus = read_sources(source, format, ReadOptions(columns or {}, detokenise, bins), encoding)
     check_columns_apply(corpus, columns)
     return corpus
 
@@ -99,14 +104,26 @@ def read_sources(
         check_rows(Path(name), len(sources))
         files[Path(name)] = list(table.read_frame(sources, options))
 
-    relations, ledger = collect(files, own_labels="table" in kinds, detokenise=options.detokenise)
+    relations, ledger = collect(
+        files, options, own_labels=not {"table", "conllu"}.isdisjoint(kinds)
+    )
     if not relations:
         raise ProbeError(f"{', '.join(map(str, list(files)[:3]))}: {_why_empty(ledger.skipped)}")
+    if len({relation.target is None for relation in relations}) > 1:
+        raise ProbeError(f"Only some rows of {name} mark a stretch of their text. Read them apart.")
+    if options.bins is not None:
+        relations = in_bins(relations, options.bins, name)
+    ledger.files = list(map(str, files))
     if any(relation.part for relation in relations):
         ledger.sources_without_parts = without_parts
     if ledger.skipped:
         log.warning("%s: skipped %s.", name, _summarise(ledger.skipped))
-    _say_which_labels_are_odd(name, relations, ledger, is_table="table" in kinds)
+    if options.needs_labels:
+        _say_which_labels_are_odd(name, relations, ledger, is_table="table" in kinds)
+    if token := next(filter(None, (_SPECIAL_TOKEN.search(r.text) for r in relations)), None):
+        log.warning(
+            "%s has %s, which is read as letters and not as a special token.", name, token[0]
+        )
     return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")
 
 
@@ -136,11 +153,16 @@ def _say_which_labels_are_odd(
 ) -> None:
     if unknown := list(ledger.unknown_labels):
         log.warning("%s: these labels are unknown, and not used: %s.", name, _some(unknown))
-    if is_table and len(relations) >= _ENOUGH_FOR_REPEATS:
+    if is_table and len(relations) >= _ENOUGH_FOR_REPEATS and not is_measure(relations):
         counts = Counter(top_level(sense) for relation in relations for sense in relation.senses)
         if single := [label for label, n in counts.items() if n == 1]:
             message = "%s: these labels have one example each: %s. Is it a typo, or a total?"
             log.warning(message, name, _some(single))
+        if lists := [
+            s for s in counts if "," in s and counts.keys() >= {*map(str.strip, s.split(","))}
+        ]:
+            message = "%s: each of these is one label: %s. Put semicolons between several."
+            log.warning(message, name, _some(lists))
 
 
 def _some(labels: Sequence[str]) -> str:

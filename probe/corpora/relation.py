@@ -36,6 +36,16 @@ class Relation:
     pieces: tuple[tuple[Piece, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
     # Those of `senses` that only an annotator's second connective has.
     second_senses: tuple[str, ...] = field(default=(), compare=False, repr=False)
+    target: Span | None = None  # the characters of `text` that the label is about, if not all
+
+    @property
+    def example(self) -> tuple[str, Span | None]:
+        """Give what a copy of it would have too."""
+        return self.text, self.target
+
+    @property
+    def offsets(self) -> dict[str, int]:
+        return dict(zip(("start", "end"), self.target or (), strict=False))
 
 
 class Skip(NamedTuple):
@@ -55,6 +65,8 @@ class Ledger:
     n_detokenised: int = 0
     unknown_labels: Counter[str] = field(default_factory=Counter)  # also beside known ones
     skipped: list[Skip] = field(default_factory=list)
+    kept_rows: list[int] = field(default_factory=list)  # the row that each relation began as
+    files: list[str] = field(default_factory=list)  # in the order of reading
     sources_without_parts: list[str] = field(default_factory=list)  # if other sources have them
 
 
@@ -85,12 +97,24 @@ class Corpus:
         return with_caveat(self.name, self.caveat)
 
     @cached_property
+    def has_targets(self) -> bool:
+        return any(relation.target for relation in self.relations)
+
+    @cached_property
     def fingerprint(self) -> str:
         """Identify the content that a study depends on, whatever file it came from."""
         digest = hashlib.sha256()
         for r in self.relations:
             texts = (r.text, r.arg1, r.arg2, r.connective, r.text_without_connective)
-            fields = (r.doc, r.type, *r.senses, *texts, r.part, str(r.inter_sentential))
+            fields = (
+                r.doc,
+                r.type,
+                *r.senses,
+                *texts,
+                r.part,
+                str(r.inter_sentential),
+                *map(str, r.target or ()),
+            )
             digest.update(("\0".join(fields) + "\n").encode(errors="replace"))
         return digest.hexdigest()
 

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-SPANS = ("text", "arg1", "connective", "arg2")  # that a read-out can pool over
+SPANS = ("text", "arg1", "connective", "arg2", "pair", "target")  # that a read-out pools over
 
 Span = tuple[int, int]  # the end is exclusive
 _SPAN = re.compile(r"\s*(\d{1,12})\s*\.\.\s*(\d{1,12})\s*")
@@ -16,6 +16,11 @@ class Piece(NamedTuple):
     start: int
     end: int
     text: str
+
+
+def sides_of(span: str) -> tuple[str, ...]:
+    """List the spans whose read-outs stand side by side."""
+    return ("arg1", "arg2") if span == "pair" else (span,)
 
 
 def parse_spans(field: str) -> list[Span]:

@@ -44,7 +44,7 @@ def statistics(corpus: Corpus) -> dict[str, Any]:
         "n_rows": ledger.n_rows,
         "n_merged": ledger.n_merged,
         "n_detokenised": ledger.n_detokenised,
-        "n_repeated_texts": len(corpus) - len({r.text for r in corpus}),
+        "n_repeated_texts": len(corpus) - len({r.example for r in corpus}),
         "n_explicit_without_span": sum(r.type == "Explicit" and not r.connective for r in corpus),
         "n_implicit_within_sentence": sum(
             r.type == "Implicit" and not r.inter_sentential for r in corpus

@@ -12,6 +12,8 @@ from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Relation
 from probe.corpora.spans import Piece, in_sequence, join, without
 
+_CONTEXT = 500  # characters on each side, so that a long text does not cost its square
+
 
 def without_connective(relation: Relation) -> Relation:
     if not relation.text_without_connective:
@@ -48,11 +50,14 @@ def _without_explicit_connective(relation: Relation, n: int) -> str:
 
 def as_seen(relation: Relation, span: str, direction: str) -> Relation:
     """Keep what a model that reads in one `direction` has seen when it leaves the span."""
+    if relation.target:
+        return around_target(relation, direction)
     pooled = excerpt(relation, span)
     if not pooled or not pooled.ranges or direction not in ("forward", "backward"):
         return relation
-    start = pooled.ranges[0][0] if direction == "backward" else 0
-    end = pooled.ranges[-1][1] if direction == "forward" else len(relation.text)
+    stretches = pooled.ranges + pooled.beside
+    start = min(stretches)[0] if direction == "backward" else 0
+    end = max(stretches)[1] if direction == "forward" else len(relation.text)
     if end - start == len(relation.text):
         return relation
 
@@ -65,6 +70,17 @@ def as_seen(relation: Relation, span: str, direction: str) -> Relation:
 
     text = relation.text[start:end]
     return replace(relation, text=text, arg1=visible("arg1"), arg2=visible("arg2"))
+
+
+def around_target(relation: Relation, direction: str) -> Relation:
+    """Make Arg2 of a marked stretch, and Arg1 of what precedes it. `target` keeps its position."""
+    assert relation.target
+    (start, end), text = relation.target, relation.text
+    before = "" if direction == "backward" else text[max(start - _CONTEXT, 0) : start]
+    after = "" if direction == "forward" else text[end : end + _CONTEXT]
+    return replace(
+        relation, arg1=before, arg2=text[start:end], text=before + text[start:end] + after
+    )
 
 
 def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator) -> list[Relation]:

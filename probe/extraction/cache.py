@@ -90,9 +90,10 @@ class StateCache:
         """
         passages, model = self.extractor.prepare(texts.values()), self.extractor.checkpoint
         unread: dict[bytes, list[int]] = {}
-        for row, passage in zip(texts, passages, strict=True):
-            unread.setdefault(passage.key, []).append(row)
-        result = np.zeros((n_rows, model.network.n_neurons), dtype=np.float32)
+        n_sides = len(passages) // len(texts) if texts else 1
+        for (row, side), passage in zip(product(texts, range(n_sides)), passages, strict=True):
+            unread.setdefault(passage.key, []).append(row * n_sides + side)
+        result = np.zeros((n_rows * n_sides, model.network.n_neurons), dtype=np.float32)
         used = set()
 
         def fill(cache: StateCache) -> None:
@@ -113,7 +114,7 @@ class StateCache:
                 fill(cache)
         if unread:
             raise ProbeError(f"{self._root} lost states while in use. Check the disk, and repeat.")
-        return result, "+".join(sorted(used))
+        return result.reshape(n_rows, -1), "+".join(sorted(used))
 
     def _passes(
         self, layers: Sequence[Checkpoint], pools: Sequence[str]

@@ -15,7 +15,7 @@ from probe.corpora.spans import Span
 from probe.errors import ProbeError
 from probe.extraction.engine import Finished
 from probe.extraction.passages import Passage
-from probe.models.checkpoint import Checkpoint
+from probe.models.checkpoint import POOLS, Checkpoint
 from probe.models.encoder import Encoder
 from probe.models.transformer import HuggingFace
 
@@ -31,7 +31,7 @@ class _Chosen(NamedTuple):
 
 
 class EncoderRunner:
-    states = ("hidden",)
+    states, pools = ("hidden",), POOLS
 
     def __init__(self, encoder: Encoder, device: torch.device, precision: str) -> None:
         if precision not in ("auto", "fp32"):

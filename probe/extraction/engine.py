@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections import deque
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from probe.errors import ProbeError
-from probe.extraction import cuda
+from probe.devices import device_failure
+from probe.errors import ProbeError, first_line
 from probe.extraction.schedule import Schedule, plan
 from probe.extraction.stepper import Slots, Stepper
 
 log = logging.getLogger(__name__)
-
-_ROUNDS_IN_FLIGHT = 8
 
 
 class Limits(NamedTuple):
@@ -34,7 +29,7 @@ class Limits(NamedTuple):
 
 LIMITS = {
     "cpu": Limits(rows=512, slot_bytes=256 << 20, text_bytes=2 << 20, round_flop=1e11),
-    "cuda": Limits(rows=4096, slot_bytes=4 << 30, text_bytes=16 << 20, round_flop=1e13),
+    "cuda": Limits(rows=4096, slot_bytes=4 << 30, text_bytes=16 << 20, round_flop=5e13),
 }
 
 
@@ -51,8 +46,8 @@ class Finished(NamedTuple):
 class Engine:
     stepper: Stepper
     limits: Limits
-    use_graphs: bool = False
     is_loose: bool = False  # It failed its check, and runs only because its precision was demanded.
+    plainer: Callable[[], Stepper] | None = None  # of the same precision, should this one fail
 
     def run(self, texts: Sequence[bytes], pool: str) -> Iterator[Finished]:
         """Yield every text's final and pooled states once, in no particular order."""
@@ -60,70 +55,71 @@ class Engine:
         remaining = np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=int)
         lengths = np.array([len(text) for text in texts], dtype=int)
         is_done = np.zeros(len(texts), dtype=bool)
-        device = self.stepper.device
+        device, per_text = self.stepper.device, 2 * Slots.bytes_per_slot(self.stepper.start, pool)
         while len(remaining):
-            chunk = remaining[: self._chunk_size(lengths[remaining], pool)]
+            chunk = remaining[: self._chunk_size(lengths[remaining], per_text)]
+            schedule = plan([texts[n] for n in chunk], self.limits.rows, self.stepper.symbol_dtype)
             try:
                 with torch.cuda.device(device) if device.type == "cuda" else nullcontext():
-                    for finished in self._run_chunk([texts[index] for index in chunk], pool):
+                    for finished in self._run_chunk(schedule, lengths[chunk], pool):
                         is_done[chunk[finished.indices]] = True
                         yield finished._replace(indices=chunk[finished.indices])
             except torch.OutOfMemoryError:
-                self._shrink()
+                self._shrink(schedule.width, len(chunk), per_text)
+            except (ProbeError, MemoryError):
+                raise
+            except (
+                Exception
+            ) as failure:  # Compilers and drivers fail in ways that cannot be listed.
+                self._fall_back(failure)
             remaining = remaining[~is_done[remaining]]
 
-    def _chunk_size(self, lengths: np.ndarray, pool: str) -> int:
+    def _chunk_size(self, lengths: np.ndarray, per_text: int) -> int:
         """Take an equal share of what is left, so that the last schedule is no sliver."""
-        per_text = 2 * Slots.bytes_per_slot(self.stepper.start, pool)  # its end, and a fork
-        by_slots = max(1, self.limits.slot_bytes // per_text)
+        by_slots = max(1, self.limits.slot_bytes // per_text)  # A text needs its end, and a fork.
         by_bytes = max(1, int(np.searchsorted(np.cumsum(lengths), self.limits.text_bytes)))
         n_chunks = -(-len(lengths) // min(by_slots, by_bytes))
         return -(-len(lengths) // n_chunks)
 
-    def _shrink(self) -> None:
-        rows, slot_bytes = self.limits.rows // 2, self.limits.slot_bytes // 2
-        if slot_bytes < 1 << 16:
+    def _shrink(self, n_rows: int, n_texts: int, per_text: int) -> None:
+        """Halve what was used, which may be far less than the limits allowed."""
+        if n_texts == 1:
             raise ProbeError("The device is out of memory. Free some, or use --device cpu.")
-        self.limits = self.limits._replace(rows=max(rows, 1), slot_bytes=slot_bytes)
-        log.warning("Out of memory. Going on with at most %d rows a step.", self.limits.rows)
+        rows, slot_bytes = max(n_rows // 2, 1), n_texts // 2 * per_text
+        self.limits = self.limits._replace(rows=rows, slot_bytes=slot_bytes)
+        log.warning("Out of memory. Going on with at most %d rows a step.", rows)
 
-    def _run_chunk(self, texts: Sequence[bytes], pool: str) -> Iterator[Finished]:
-        schedule = plan(texts, self.limits.rows, self.stepper.symbol_dtype)
-        lengths = np.array([len(text) for text in texts])
-        bytes_per_row = lengths.sum() / schedule.bounds[-1]
-        lengths //= self.stepper.symbol_dtype.itemsize
+    def _fall_back(self, failure: Exception) -> None:
+        plainer, self.plainer = self.plainer, None
+        if plainer:
+            with suppress(Exception):  # After some faults, a GPU takes no more work.
+                self.stepper = plainer()
+                log.warning("Going on without the fused gates: %s", first_line(failure))
+                return
+        raise device_failure(self.stepper.device, failure) from failure
 
-        def collect(indices: np.ndarray, wait: cuda.Download, n_rows: int) -> Finished:
-            states = {name: tensor.numpy() for name, tensor in wait().items()}
+    def _run_chunk(self, schedule: Schedule, n_bytes: np.ndarray, pool: str) -> Iterator[Finished]:
+        bytes_per_row = n_bytes.sum() / schedule.bounds[-1]
+        lengths = n_bytes // self.stepper.symbol_dtype.itemsize
+        for indices, on_device, n_rows in self.launch(schedule, lengths, pool):
+            states = {name: tensor.cpu().numpy() for name, tensor in on_device.items()}
             if not all(np.isfinite(array).all() for array in states.values()):
                 raise ProbeError(
                     f"The states overflowed in {self.stepper.precision}. "
                     "Use --precision fp32; if that fails too, the weights are at fault."
                 )
-            return Finished(indices, states, n_rows * bytes_per_row)
-
-        # Other threads take the states over, so that this one keeps the device's queue full.
-        with ThreadPoolExecutor(_ROUNDS_IN_FLIGHT) as threads:
-            pending: deque[Future[Finished]] = deque()
-            for indices, states, n_rows in self.launch(schedule, lengths, pool):
-                pending.append(threads.submit(collect, indices, cuda.download(states), n_rows))
-                while pending and (pending[0].done() or len(pending) >= _ROUNDS_IN_FLIGHT):
-                    yield pending.popleft().result()
-            while pending:
-                yield pending.popleft().result()
+            yield Finished(indices, states, n_rows * bytes_per_row)
 
     def launch(
         self, schedule: Schedule, lengths: np.ndarray, pool: str
     ) -> Iterator[tuple[np.ndarray, dict[str, Tensor], int]]:
         """Queue the steps a round at a time; yield the finished texts, states and row count.
 
-        Everything goes to the device first, and no value is read back, so the host never waits.
+        Everything goes to the device first, and no value is read back, so the host waits only
+        for a round's finished states.
         """
         device, n_neurons = self.stepper.device, self.stepper.n_neurons
         slots = Slots.allocate(schedule.n_slots + 1, self.stepper.start, pool)
-        step: cuda.Step = partial(self.stepper, slots)
-        if self.use_graphs:
-            step = cuda.graphed(step, schedule.width, schedule.n_slots, device)
         work, bounds = schedule.work(device), schedule.bounds.tolist()
         rows_per_round = max(1, int(self.limits.round_flop / self.stepper.flop_per_row))
         rounds = list(schedule.rounds(rows_per_round))
@@ -131,6 +127,6 @@ class Engine:
         on_device = [torch.from_numpy(ends[:, indices]).to(device) for _, indices in rounds]
         for (steps, indices), finishing in zip(rounds, on_device, strict=True):
             for t in steps:
-                step(work[:, bounds[t] : bounds[t + 1]])
+                self.stepper(slots, work[:, bounds[t] : bounds[t + 1]])
             states = slots.read(finishing[0], finishing[1], n_neurons)
             yield indices, states, bounds[steps.stop] - bounds[steps.start]

@@ -21,7 +21,7 @@ from probe.extraction.passages import Passage
 from probe.extraction.selection import choose_engine
 from probe.extraction.stepper import DTYPES
 from probe.float32 import full_float32
-from probe.models.checkpoint import STATES, Checkpoint, ReadOut
+from probe.models.checkpoint import RECURRENT_POOLS, STATES, Checkpoint, ReadOut
 from probe.models.recurrent import Recurrent
 
 # Nominal rates, for estimates only. A measured one would make a default depend on the load.
@@ -31,7 +31,7 @@ _FLOP_PER_SECOND = {"cpu": 1e11, "cuda": 2e13}
 class EngineRunner:
     """Runs a recurrent network. `EncoderRunner` has the same methods."""
 
-    states = STATES
+    states, pools = STATES, RECURRENT_POOLS
 
     def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
         self._network, self._device, self._precision = network, device, precision
@@ -94,11 +94,14 @@ class Extractor:
         chosen = self.checkpoint.read_out.override(state, pool)
         if chosen.state not in self.runner.states:
             raise ProbeError(f"{self.checkpoint.name} has no cell state. Use --state hidden.")
+        if chosen.pool not in self.runner.pools:
+            name = self.checkpoint.name
+            raise ProbeError(f"{name} has read nothing at its first state. Use another --pool.")
         return chosen
 
     def prepare(self, texts: Iterable[str | Excerpt]) -> list[Passage]:
-        """Check the texts, and turn them into what the model reads."""
-        return list(map(self.runner.passage, checked_texts(texts)))
+        """Check the texts, and turn them into what the model reads. A pair gives two passages."""
+        return [self.runner.passage(side) for item in checked_texts(texts) for side in item.sides()]
 
     def seconds(self, texts: Iterable[str]) -> float | None:
         """Estimate how long reading takes, if the model's arithmetic is known."""
@@ -112,11 +115,12 @@ class Extractor:
     def encode(
         self, texts: Iterable[str | Excerpt], read_out: ReadOut, batch_size: int | None = None
     ) -> np.ndarray:
-        passages, state = self.prepare(texts), STATES.index(read_out.state)
+        excerpts = list(checked_texts(texts))
+        passages, state = self.prepare(excerpts), STATES.index(read_out.state)
         result = np.empty((len(passages), self.checkpoint.network.n_neurons), dtype=np.float32)
         for finished in self.stream(passages, [read_out.pool], batch_size, [self.checkpoint]):
             result[finished.indices] = finished.states[read_out.pool][:, state]
-        return result
+        return result.reshape(len(excerpts), -1) if excerpts else result
 
     def stream(
         self,
@@ -150,9 +154,9 @@ def checked_texts(texts: Iterable[str | Excerpt]) -> Iterator[Excerpt]:
     if isinstance(texts, str | bytes) or getattr(texts, "ndim", 1) != 1:
         raise ProbeError("Give a list or a column of texts, as in encode([text]).")
     for row, item in enumerate(texts):
-        text, ranges = item if isinstance(item, Excerpt) else (item, ())
+        text = item.text if isinstance(item, Excerpt) else item
         if not isinstance(text, str):
             raise ProbeError(f"Row {row} is {text!r:.40}, not text. Remove it, or give a string.")
         if len(text) > MAX_TEXT_LENGTH:
             raise ProbeError(f"Row {row} has over {MAX_TEXT_LENGTH:,} characters. Shorten it.")
-        yield Excerpt(text, ranges)
+        yield item if isinstance(item, Excerpt) else Excerpt(text)

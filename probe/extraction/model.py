@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
-from probe.extraction.tracing import Direction, trace
+from probe.extraction.tracing import Direction, every_state, trace
 from probe.heat_maps import Trace
-from probe.models.loading import ModelSource, load_checkpoint
+from probe.models.checkpoint import Layer
+from probe.models.loading import ModelSource, load_checkpoint, model_source
 
 
 def load_model(
@@ -30,11 +32,27 @@ def load_model(
         layer: Of a model with several. By default, the last. `"mlp3"` gives the activations
             inside a transformer's third MLP.
     """
-    return Model(Extractor(load_checkpoint(source, layer), device, precision))
+    model = Model(Extractor(load_checkpoint(source, layer), device, precision))
+    model._recipe = model_source(source) or source, device, precision, layer
+    return model
+
+
+def _reload(
+    fingerprint: str, source: ModelSource, device: str, precision: str, layer: Layer | None
+) -> Model:
+    model = load_model(source, device=device, precision=precision, layer=layer)
+    if model.fingerprint != fingerprint:
+        raise ProbeError(f"{source} has changed since this model was pickled. Restore it.")
+    return model
 
 
 class Model:
-    """A pretrained model, ready to turn texts into states. Get one from `load_model`."""
+    """A pretrained model, ready to turn texts into states. Get one from `load_model`.
+
+    A pickle of it holds its name or path and its fingerprint, and not its weights.
+    """
+
+    _recipe: tuple[ModelSource, str, str, Layer | None]
 
     def __init__(self, extractor: Extractor) -> None:
         self._extractor = extractor
@@ -45,6 +63,12 @@ class Model:
     def __repr__(self) -> str:
         read_out = self._extractor.checkpoint.read_out
         return f"<Model {self.name}: {self.n_neurons} neurons, {read_out} by default>"
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[object, ...]]:
+        return _reload, (self.fingerprint, *self._recipe)
+
+    def __deepcopy__(self, _: object) -> Model:
+        return self  # Nothing changes it, and scikit-learn copies a pipeline for every fold.
 
     def encode(
         self,
@@ -59,11 +83,19 @@ class Model:
         Args:
             texts: Strings of up to a million characters.
             state: `"hidden"` or `"cell"`. By default, the model's own choice.
-            pool: `"final"`, or the `"mean"` or `"max"` over the text. By default, the model's.
+            pool: `"final"`, or the `"mean"` or `"max"` over the text, or for a transformer
+                `"first"`. By default, the model's.
             batch_size: The most texts to advance at once. It changes only speed and rounding.
         """
         read_out = self._extractor.read_out(state, pool)
         return self._extractor.encode(texts, read_out, batch_size)
+
+    def states(self, text: str, state: str | None = None) -> np.ndarray:
+        """Give every neuron after each character, as (len(text), n_neurons).
+
+        For a model of subwords, each character has the state of its token.
+        """
+        return every_state(self._extractor, text, self._extractor.read_out(state, None).state)
 
     def trace(
         self, text: str, neuron: int, state: str | None = None, pool: str | None = None

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import logging
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from probe.errors import ProbeError
+from probe.errors import ProbeError, first_line
 from probe.extraction.compiled import CompiledStepper
 from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.panels import panels
@@ -16,7 +17,7 @@ from probe.extraction.stepper import DTYPES, Stepper
 from probe.float32 import full_float32
 from probe.models import products
 from probe.models.alphabets import SAMPLE_TEXTS, Alphabet
-from probe.models.checkpoint import POOLS
+from probe.models.checkpoint import RECURRENT_POOLS
 from probe.models.recurrent import Recurrent
 
 log = logging.getLogger(__name__)
@@ -32,11 +33,9 @@ _FEW_THREADS = 8  # The compiled gates use one thread. With more than these, tor
 class Setup(NamedTuple):
     precision: str
     fused: bool = False
-    graphs: bool = False
 
     def __str__(self) -> str:
-        gates = " with fused gates" if self.fused else ""
-        return self.precision + gates + (" in CUDA graphs" if self.graphs else "")
+        return self.precision + (" with fused gates" if self.fused else "")
 
 
 def setups(device: torch.device, precision: str) -> list[Setup]:
@@ -44,8 +43,7 @@ def setups(device: torch.device, precision: str) -> list[Setup]:
     if device.type != "cuda":
         return [Setup("fp32" if precision == "auto" else precision)]
     precisions = ("fp16", "fp32") if precision == "auto" else (precision,)
-    tricks = ((True, True), (False, True), (True, False), (False, False))
-    return [Setup(name, *trick) for name in precisions for trick in tricks]
+    return [Setup(name, fused) for name in precisions for fused in (True, False)]
 
 
 def build(model: Recurrent, device: torch.device, setup: Setup) -> Engine:
@@ -64,7 +62,7 @@ def build(model: Recurrent, device: torch.device, setup: Setup) -> Engine:
         else:
             backend = products.fastest(_square(model).to(DTYPES[setup.precision]), _MANY_ROWS)
     stepper = kind(model, device, setup.precision, backend)
-    return Engine(stepper, LIMITS[device.type], setup.graphs)
+    return Engine(stepper, LIMITS[device.type])
 
 
 def _square(model: Recurrent) -> torch.Tensor:
@@ -105,7 +103,7 @@ def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Eng
         try:
             engine, error = measure(setup)
         except Exception as failure:  # Compilers and drivers fail in ways that cannot be listed.
-            cause = str(failure).partition("\n")[0]
+            cause = first_line(failure.__cause__ or failure)
             if setup == last:
                 raise ProbeError(
                     f"{setup} fails on {device}: {cause} Try --device cpu --precision fp32."
@@ -116,6 +114,8 @@ def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Eng
             break
         log.info("Not using %s: its relative error is %.1e.", setup, error)
     assert engine is not None
+    if setup.fused:
+        engine.plainer = partial(Stepper, model, device, setup.precision, products.plain)
     bound = TOLERANCES[setup.precision]
     engine.is_loose = setup.precision != "fp32" and error > bound
     excess = f" That is over the bound of {bound:.1e}. Drop --precision to stay within it."
@@ -128,15 +128,15 @@ def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Eng
 
 def _sample_states(engine: Engine, alphabet: Alphabet) -> np.ndarray:
     """Give (n_pools, n_texts, 2, n_neurons). Each pool has kernels of its own, so all are tried."""
-    # On a GPU, enough texts to pass through graphs and kernels of several sizes.
+    # On a GPU, enough texts to pass through kernels of several sizes.
     starts = range(100 if engine.stepper.device.type == "cuda" else 1)
     data = [
         alphabet.pack(f"{n or ''} {text[: len(text) - n // 3]}")
         for text in SAMPLE_TEXTS
         for n in starts
     ]
-    states = np.empty((len(POOLS), len(data), 2, engine.stepper.n_neurons), np.float32)
-    for by_text, pool in zip(states, POOLS, strict=True):
+    states = np.empty((len(RECURRENT_POOLS), len(data), 2, engine.stepper.n_neurons), np.float32)
+    for by_text, pool in zip(states, RECURRENT_POOLS, strict=True):
         for finished in engine.run(data, pool):
             by_text[finished.indices] = finished.states[pool]
     return states

@@ -24,6 +24,7 @@ from probe.models.reading import walk
 from probe.models.recurrent import Recurrent
 
 _READ_TOGETHER, _ENCODED_TOGETHER = 256, 32  # texts; an Encoder gives all their states at once
+_MOST_CHARACTERS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +88,21 @@ def follow_neurons(
             by_text.update(zip(batch, read, strict=True))
             bar.update(sum(map(len, batch)))
     return [by_text[text] for text in texts]
+
+
+def every_state(extractor: Extractor, text: str, state: str) -> np.ndarray:
+    """Give (len(text), n_neurons). A character that the model's cleaning drops has the last's."""
+    network = extractor.runner.network
+    if len(next(checked_texts([text])).text) > _MOST_CHARACTERS:
+        raise ProbeError(f"The text has over {_MOST_CHARACTERS:,} characters. Give it in parts.")
+    if not text.strip():
+        raise ProbeError("The text is empty, or only spaces. Give one with characters to read.")
+    ((read, values),) = follow_neurons(extractor, [text], range(network.n_neurons), state)
+    if not isinstance(network, Recurrent) or len(read) == len(text):
+        return values
+    clean = network.alphabet.clean  # The mark keeps a space at the end from being trimmed.
+    lengths = np.array([len(clean(f"{text[: n + 1]}\0")) - 1 for n in range(len(text))])
+    return values[np.clip(lengths, 1, len(read)) - 1]
 
 
 def _neurons_of_recurrent(
@@ -172,6 +188,8 @@ def _follow(
             states = pooled[rows] + (states - pooled[rows]) / (t + 1)
         elif pool == "max":
             states = np.maximum(pooled[rows], states)
+        elif pool == "first" and t:
+            states = pooled[rows]
         pooled[rows] = states
         values[t, rows] = direction(states)
     return values

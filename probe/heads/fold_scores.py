@@ -8,8 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from probe.heads.head import Fitted
-from probe.tasks.metrics import auc
-from probe.tasks.parts import TEST, VALIDATION
+from probe.tasks.parts import TEST
 from probe.tasks.task import Task
 
 
@@ -35,13 +34,14 @@ class FoldScores:
         validation = [heads[pick].validation[fold] for fold, pick in enumerate(picks)]
         return cls(validation, [heads[pick].test[fold] for fold, pick in enumerate(picks)])
 
+    @classmethod
+    def side_by_side(cls, by_class: Sequence[FoldScores]) -> FoldScores:
+        """Join the scores of each class against the rest."""
+        parts = zip(*((scores.validation, scores.test) for scores in by_class), strict=True)
+        validation, test = (list(map(np.column_stack, zip(*part, strict=True))) for part in parts)
+        return cls(validation, test)
+
     @property
     def on_test(self) -> np.ndarray:
         """Give them in the order of `task.test`."""
         return np.concatenate(self.test)
-
-
-def validation_aucs(heads: Sequence[FoldScores], task: Task) -> np.ndarray:
-    """Give (n_heads, n_folds). A fold's column owes nothing to that fold's test part."""
-    labels = [fold.take(VALIDATION)[1] for fold in task.folds]
-    return np.array([list(map(auc, head.validation, labels)) for head in heads])

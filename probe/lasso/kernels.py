@@ -12,9 +12,6 @@ from numba import njit
 
 _compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
-N_ROWS, TILE_WIDTH = 8, 512  # A tile of the matrix stays in the nearest cache for all vectors.
-_ROWS_PER_SUM = 256  # Longer sums are kept in float64.
-
 
 @_compile
 def add_moments(
@@ -48,47 +45,6 @@ def gather_columns(
             j, mean, factor, feature = columns[k], means[k], factors[k], features[k, start:]
             for i in range(len(strip)):
                 feature[i] = (X[np.uintp(strip[i]), np.uintp(j)] - mean) * factor
-
-
-@_compile
-def add_products(
-    X: np.ndarray,
-    rows: np.ndarray,
-    means: np.ndarray,
-    factors: np.ndarray,
-    vectors: np.ndarray,
-    tile: np.ndarray,
-    recent: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """Add `vectors` times the standardised `rows` to `products`.
-
-    BLAS would need a copy of the rows, and takes five passes' time for two vectors.
-    """
-    for first in range(0, len(rows), N_ROWS):
-        for start in range(0, X.shape[1], TILE_WIDTH):
-            stop = min(start + TILE_WIDTH, X.shape[1])
-            mean, factor = means[start:stop], factors[start:stop]
-            for i in range(N_ROWS):
-                row, line = X[rows[first + i], start:stop], tile[i]
-                for j in range(len(row)):
-                    line[j] = (row[j] - mean[j]) * factor[j]
-            for k in range(len(vectors)):
-                _add_tile(vectors[k, first : first + N_ROWS], tile, recent[k, start:stop])
-        if (first + N_ROWS) % _ROWS_PER_SUM == 0 or first + N_ROWS == len(rows):
-            for k in range(len(vectors)):
-                for j in range(X.shape[1]):
-                    products[k, j] += recent[k, j]
-                    recent[k, j] = 0
-
-
-@njit(inline="always")
-def _add_tile(weights: np.ndarray, tile: np.ndarray, total: np.ndarray) -> None:
-    a, b, c, d = weights[0], weights[1], weights[2], weights[3]
-    e, f, g, h = weights[4], weights[5], weights[6], weights[7]
-    for j in range(len(total)):
-        upper = a * tile[0, j] + b * tile[1, j] + c * tile[2, j] + d * tile[3, j]
-        total[j] += upper + (e * tile[4, j] + f * tile[5, j] + g * tile[6, j] + h * tile[7, j])
 
 
 @_compile

@@ -26,7 +26,14 @@ class LassoPath:
     violation: np.ndarray  # (n_Cs,) of the optimality condition, as a share of the penalty
 
 
-def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERANCE) -> LassoPath:
+def lasso_path(
+    X: ArrayLike,
+    y: ArrayLike,
+    Cs: ArrayLike,
+    *,
+    tol: float = TOLERANCE,
+    sample_weight: ArrayLike | None = None,
+) -> LassoPath:
     """Minimise the mean logistic loss + |w|_1 / (C n) for each C, with a free intercept.
 
     Args:
@@ -35,11 +42,16 @@ def lasso_path(X: ArrayLike, y: ArrayLike, Cs: ArrayLike, *, tol: float = TOLERA
         Cs: Positive numbers, as in scikit-learn: the larger, the more active neurons.
         tol: The violation of the optimality condition to accept, as a share of the penalty.
             A fit that does not get there gives a `ConvergenceWarning`.
+        sample_weight: (n,) multiplies each row's loss.
     """
     values = np.atleast_1d(np.asarray(Cs, dtype=np.float64))
     if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
         raise ProbeError(f"C takes the values {Cs!r:.60}. Give positive, finite numbers.")
-    solver = Solver(*check_data(X, y), tol=tol)
+    states, labels = check_data(X, y)
+    weights = check_weights(sample_weight, len(labels))
+    if not (weights[labels].any() and weights[~labels].any()):
+        raise ProbeError("Only one class has any weight, and two are needed.")
+    solver = Solver(states, labels, row_weights=weights, tol=tol)
     with _scipys_own_blas().limit(limits=1):
         by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}
     fits = [by_C[C] for C in values.tolist()]
@@ -82,6 +94,15 @@ def check_matrix(X: ArrayLike) -> np.ndarray:
             f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
         )
     return np.ascontiguousarray(matrix)
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ProbeError(f"Give a sample_weight of zero or more for each of {n_rows} rows.")
+    if not weights.any():
+        raise ProbeError("Every sample_weight is zero. Give some rows a weight.")
+    return weights
 
 
 def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

@@ -101,17 +101,24 @@ def select_by_loss(
     solver = Solver(states, y, standardise=standardise, row_weights=row_weights, tol=1e-2)
     held_out, labels = np.flatnonzero(is_validation), y[is_validation]
     class_weights = equal_class_weights(labels)
+
+    def loss(margins: np.ndarray) -> float:
+        return float(log_losses(margins[held_out], labels) @ class_weights)
+
     tried: list[tuple[float, Selection]] = []
     C, best = min(solver.least_C, _LARGEST_C), 0
     while not tried or (C < _LARGEST_C and len(tried) - best <= _PATIENCE):
         C *= _STEP
-        fit, scores = solver.fit(C), solver.margins[held_out]
-        mean_loss = float(log_losses(scores, labels) @ class_weights)
-        tried.append((mean_loss, Selection(fit, scores)))
-        best = int(np.argmin([loss for loss, _ in tried]))
+        # The last fit has the most neurons, and mostly only shows that the loss goes on rising.
+        if len(tried) - best == _PATIENCE and loss(solver.glance(C)) > tried[-1][0]:
+            break
+        fit = solver.fit(C)
+        tried.append((loss(solver.margins), Selection(fit, solver.margins[held_out])))
+        best = int(np.argmin([mean_loss for mean_loss, _ in tried]))
     chosen = tried[best][1]
     if not refits:
         return chosen
+    solver.return_to(chosen.fit)
     solver.set_row_weights(equal_class_weights(y))
     # Noise in the gradient grows with the root of the number of rows, and so must the penalty.
     fit = solver.fit(chosen.fit.C * math.sqrt(1 - is_validation.mean()))

@@ -25,8 +25,9 @@ MAX_STEPS = 100
 _GROWTH = 0.5  # the most that a working set adds, as a share of the active columns
 _FORCING = 0.1  # how far below the present violation a step aims
 _LARGEST_JUMP = 4.0  # in C. A fit far from the last one gets there through cheaper fits.
+_ROUGH_TOLERANCE = 0.3
 _FEW_COLUMNS = 64  # So many are held without asking.
-_NEAR_PENALTY = 0.8  # A column whose gradient is this share of its penalty may soon be active.
+_NEAR_PENALTY = 0.9  # A column whose gradient is this share of its penalty may soon be active.
 _MAX_HALVINGS = 30
 _EPSILON = float(np.finfo(np.float32).eps)
 
@@ -87,8 +88,8 @@ class Solver:
     ) -> None:
         states = states if isinstance(states, Submatrix) else Submatrix(states)
         if not intercept:
-            means, scales = states.scaling
-            states = states.take(slice(None), Scaling(0 * means, np.hypot(means, scales)))
+            means, scales, _ = states.scaling
+            states = states.take(slice(None), Scaling.of(0 * means, np.hypot(means, scales)))
         self._states, self._y, self._tol, self._max_steps = states, np.array(y), tol, max_steps
         self._has_intercept, self._factors = intercept, states.scaling.factors
         self._unit_penalty = np.ones_like(self._factors) if standardise else self._factors
@@ -115,11 +116,29 @@ class Solver:
         self._slopes: _Slopes | None = None
         self._is_pull_current = False
 
+    def return_to(self, fit: Fit) -> None:
+        """Start the next fit from an earlier answer, and let go of the columns that it lacks."""
+        is_kept = (fit.coef[self._held] != 0) | (len(self._held) <= _FEW_COLUMNS)
+        self._features[: is_kept.sum()] = self._features[: len(is_kept)][is_kept]
+        self._held, self._outside = (
+            self._held[is_kept],
+            np.union1d(self._outside, self._held[~is_kept]),
+        )
+        means, scales, _ = self._states.scaling
+        self._w, self._last_C = (fit.coef * scales)[self._held], fit.C
+        self._b = fit.intercept + float(fit.coef @ means)
+        self._start_afresh()
+
+    def glance(self, C: float) -> np.ndarray:
+        """Give the margins of a rough fit, which `fit` can go on from."""
+        self._minimise(C, _ROUGH_TOLERANCE)
+        return self._margins
+
     def fit(self, C: float, *, at_once: bool = False) -> Fit:
         """Fit `at_once` if the columns are so few that the way there would cost more."""
         while not at_once and self._last_C * _LARGEST_JUMP < C:
             self._last_C *= _LARGEST_JUMP / 2
-            self._minimise(self._last_C, tol=0.3)
+            self._minimise(self._last_C, _ROUGH_TOLERANCE)
         violation = self._minimise(C, self._tol)
         if violation > self._tol and self._features.dtype == np.float32:
             self._widen()  # Between correlated columns, rounding can point every step uphill.
@@ -146,10 +165,10 @@ class Solver:
     def _minimise(self, C: float, tol: float) -> float:
         self._widen_if_needed(tol * self._least_unit_penalty / C)
         while True:
-            if len(self._outside):  # The last pass still tells which are likely to join.
-                pull = self._pull[self._outside] * C
+            if len(self._outside):
+                pull = self._pull_outside() * C
                 if pull.max() > 1 + tol:
-                    room = max(_FEW_COLUMNS, 2 * np.count_nonzero(self._w))
+                    room = max(_FEW_COLUMNS, int(np.count_nonzero(self._w)))
                     self._hold(self._outside[_largest(pull, _NEAR_PENALTY, room)])
             within = self._minimise_held(C, tol)
             outside = float(self._pull_outside().max(initial=0)) * C - 1
@@ -215,8 +234,13 @@ class Solver:
 
     def _widen(self) -> None:
         self._features = np.empty(self._features.shape)
-        held = self._states.columns(self._held, self._features[: len(self._held)])
-        self._margins = self._w @ held + self._b
+        self._states.columns(self._held, self._features[: len(self._held)])
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        """Derive from the weights all else that a step needs."""
+        self._margins = np.full(len(self._y), self._b)
+        kernels.add_rows(self._features, np.arange(len(self._w)), self._w, self._margins)
         self._probabilities = expit(self._margins)
         self.set_row_weights(self._row_weights)
 

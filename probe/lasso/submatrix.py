@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from probe.lasso import kernels
+from probe.lasso.products import N_COLUMNS, N_ROWS, add_products
 
 _LEAST_SCALE = 1e-30  # The inverse of a smaller one is close to overflow in float32.
 
@@ -15,11 +16,11 @@ _LEAST_SCALE = 1e-30  # The inverse of a smaller one is close to overflow in flo
 class Scaling(NamedTuple):
     means: np.ndarray  # (n_neurons,)
     scales: np.ndarray  # (n_neurons,) standard deviations
+    factors: np.ndarray  # (n_neurons,) their inverses, or 0 for a constant column
 
-    @property
-    def factors(self) -> np.ndarray:
-        """Give what a centred column is multiplied by. A constant one becomes 0."""
-        return 1 / np.where(self.scales > _LEAST_SCALE, self.scales, np.inf)
+    @classmethod
+    def of(cls, means: np.ndarray, scales: np.ndarray) -> Scaling:
+        return cls(means, scales, 1 / np.where(scales > _LEAST_SCALE, scales, np.inf))
 
 
 class Submatrix:
@@ -43,7 +44,7 @@ class Submatrix:
             sums, squares = np.zeros((2, len(origin)))
             kernels.add_moments(self.X, self.rows, origin, sums, squares)
             variances = np.maximum(squares / n - (sums / n) ** 2, 0)
-            self._scaling = Scaling(origin + sums / n, np.sqrt(variances))
+            self._scaling = Scaling.of(origin + sums / n, np.sqrt(variances))
         return self._scaling
 
     def take(self, chosen: np.ndarray | slice, scaling: Scaling | None = None) -> Submatrix:
@@ -70,15 +71,15 @@ class Submatrix:
         A vector's products do not depend on which others share the pass.
         """
         is_used, dtype = vectors.any(axis=0), np.result_type(self.X, vectors)
-        means, factors = self.scaling.means.astype(dtype), self.scaling.factors.astype(dtype)
-        padding = -np.count_nonzero(is_used) % kernels.N_ROWS
-        rows = np.pad(self.rows[is_used], (0, padding), mode="edge")
-        weights = np.pad(vectors.compress(is_used, axis=1), ((0, 0), (0, padding)))
+        padding = -int(is_used.sum()) % N_ROWS
+        rows = np.append(self.rows[is_used], [self.rows[0]] * padding).astype(np.intp)
+        weights = np.zeros((len(rows), len(vectors)), dtype)
+        weights[: len(rows) - padding] = vectors.T[is_used]
         products = np.zeros((len(vectors), self.X.shape[1]))
-        tile = np.empty((kernels.N_ROWS, kernels.TILE_WIDTH + 16), vectors.dtype)
-        recent = np.zeros(products.shape, vectors.dtype)
-        kernels.add_products(self.X, rows, means, factors, weights, tile, recent, products)
-        return products
+        # The spare columns keep its rows from falling on the same lines of the cache.
+        recent = np.zeros((len(vectors), self.X.shape[1] + N_COLUMNS), dtype)
+        add_products(self.X, rows, self.scaling.means.astype(dtype), weights, recent, products)
+        return products * self.scaling.factors
 
     def distinct_neurons(self) -> np.ndarray:
         """List the neurons that vary and copy no other. Only those of equal moments are compared.
@@ -86,7 +87,7 @@ class Submatrix:
         A copy could share its original's weight at no cost, and would inflate the count of neurons.
         """
         neurons = self.neurons[self.scaling.factors[self.neurons] > 0]
-        means, scales = (moment[neurons] for moment in self.scaling)
+        means, scales = self.scaling.means[neurons], self.scaling.scales[neurons]
         if np.diff(np.sort(scales)).all():
             return neurons
         originals: dict[tuple[float, float], list[int]] = {}

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
     from probe.models.recurrent import Recurrent
 
 STATES = ("hidden", "cell")
-POOLS = ("final", "mean", "max")
+RECURRENT_POOLS = ("final", "mean", "max")  # Such a model has read nothing at its first state.
+POOLS = (*RECURRENT_POOLS, "first")
 MLP, ALL_LAYERS, ALL_MLPS = "mlp", "all", "all-mlp"
 
 Layer = int | str  # a number, or such as "mlp3" for the activations inside the third MLP

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 
 from probe.errors import ProbeError, error_at
-from probe.files import expanded
+from probe.files import expanded, pinned
 from probe.models import radford
 from probe.models.checkpoint import Checkpoint, Layer, ReadOut, choose_layer
 from probe.models.encoder import Encoder
@@ -51,6 +51,18 @@ def load_checkpoint(source: ModelSource, layer: Layer | None = None) -> Checkpoi
     if source not in NAMES and (expanded(source) / "config.json").is_file():
         return load_checkpoint(f"{HUB_PREFIX}{expanded(source).resolve()}", layer)
     return at_layer(_load_recurrent(source), layer)
+
+
+def model_source(model: ModelSource) -> str:
+    """Say how to load a model again, from any working folder. An `Encoder` has no such name."""
+    if isinstance(model, Encoder):
+        return ""
+    if not isinstance(model, str):
+        return pinned(str(Path(model)))
+    name = model.removeprefix(HUB_PREFIX)
+    if name == model:
+        return pinned(model, NAMES)
+    return HUB_PREFIX + (pinned(name) if Path(name).is_dir() else name)
 
 
 def count_layers(checkpoint: Checkpoint) -> int:

@@ -7,6 +7,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import asdict, fields
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -14,10 +15,10 @@ from tqdm import tqdm
 
 from probe.corpora.raw import read_documents
 from probe.devices import choose_device
-from probe.errors import check_choice, error_at
+from probe.errors import ProbeError, check_choice, error_at
 from probe.files import expanded
 from probe.models.alphabets import BYTES
-from probe.models.checkpoint import POOLS
+from probe.models.checkpoint import RECURRENT_POOLS
 from probe.models.formats import native
 from probe.models.training import Recipe, Trainer, bits_per_byte
 
@@ -35,6 +36,7 @@ def train_model(
     pool: str = "mean",
     half: bool = False,
     device: str = "auto",
+    keep_every: int | None = None,
     **recipe: Any,
 ) -> dict[str, float]:
     """Train a byte-level mLSTM, save it, and return its recipe and held-out bits per byte.
@@ -48,9 +50,12 @@ def train_model(
         pool: The model's default read-out.
         half: Store the weights in float16.
         device: As for `load_model`.
+        keep_every: Also keep the model at the start and every so many steps, as `NAME-stepN`.
         **recipe: `n_neurons`, `n_steps`, `batch_size`, `window`, `learning_rate` and `seed`.
     """
-    check_choice("pool", pool, POOLS)
+    check_choice("pool", pool, RECURRENT_POOLS)
+    if keep_every is not None and (not isinstance(keep_every, int) or keep_every < 1):
+        raise ProbeError(f"keep_every is {keep_every!r}. Give a whole number from 1.")
     for name in recipe:
         check_choice("option", name, [field.name for field in fields(Recipe)])
     if (path := expanded(output)).exists():
@@ -68,6 +73,22 @@ def train_model(
     if checkpoint.exists():
         trainer.resume(checkpoint)
         log.info("Resuming at step %d from %s.", trainer.step, checkpoint)
+
+    def save(target: Path) -> dict[str, float]:
+        dtype = torch.float16 if half else torch.float32
+        model = trainer.model.to(dtype).to(torch.float32)  # Measure what is stored.
+        summary = asdict(chosen) | {
+            "held_out_bits_per_byte": round(bits_per_byte(model, unseen), 4)
+        }
+        summary |= {"step": trainer.step} if target != path else {}
+        native.save(model, target, {"pool": pool, "training": json.dumps(summary)}, dtype)
+        return summary
+
+    def keep_if_due() -> None:
+        if keep_every and trainer.step % keep_every == 0 and trainer.step < chosen.n_steps:
+            save(path.with_stem(f"{path.stem}-step{trainer.step:0{len(str(chosen.n_steps))}}"))
+
+    keep_if_due()
     torch.set_flush_denormal(True)  # Decaying gradients otherwise take the processor's slow path.
     try:
         with tqdm(
@@ -76,13 +97,11 @@ def train_model(
             for bits in trainer.run(checkpoint):
                 bar.set_postfix_str(f"{bits:.3f} bits/byte", refresh=False)
                 bar.update()
+                keep_if_due()
     finally:
         torch.set_flush_denormal(False)
 
-    dtype = torch.float16 if half else torch.float32
-    model = trainer.model.to(dtype).to(torch.float32)  # Measure what is stored.
-    summary = asdict(chosen) | {"held_out_bits_per_byte": round(bits_per_byte(model, unseen), 4)}
-    native.save(model, path, {"pool": pool, "training": json.dumps(summary)}, dtype)
+    summary = save(path)
     checkpoint.unlink(missing_ok=True)
     return summary
 

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 
 from probe.corpora.spans import Span
+from probe.devices import device_failure
 from probe.errors import ProbeError
 from probe.float32 import full_float32
 from probe.models import fingerprints
@@ -94,8 +95,11 @@ class HuggingFace(Encoder):
         by_length = sorted(range(len(rows)), key=lambda index: len(rows[index]))
         for length, group in itertools.groupby(by_length, lambda index: len(rows[index])):
             while batch := list(itertools.islice(group, max(1, _TOKENS_PER_BATCH // length))):
-                with LinearByOneDNN() if uses_onednn else nullcontext():
-                    by_layer = self._layers([rows[index] for index in batch], with_mlps)
+                try:
+                    with LinearByOneDNN() if uses_onednn else nullcontext():
+                        by_layer = self._layers([rows[index] for index in batch], with_mlps)
+                except RuntimeError as failure:
+                    raise device_failure(self._whole.device, failure) from failure
                 yield batch, [by_layer[layer] for layer in layers]
 
     def untrained(self) -> HuggingFace:
@@ -153,7 +157,8 @@ class HuggingFace(Encoder):
         nats = 0.0
         for text in texts:
             row = torch.tensor([self._tokens(f"\n{text}")], device=self._whole.device)
-            logits = self._whole(row).logits[0, :-1]
+            with self._undisturbed():
+                logits = self._whole(row).logits[0, :-1]
             nats += float(torch.nn.functional.cross_entropy(logits, row[0, 1:], reduction="sum"))
         return nats / math.log(2) / sum(len(text.encode()) for text in texts)
 

@@ -22,7 +22,7 @@ def _without(names: tuple[str, ...], *unwanted: str) -> tuple[str, ...]:
 
 
 ROWS = rows_of(Table)
-READING = "format", "columns", "detokenise", "encoding"
+READING = "format", "columns", "detokenise", "encoding", "bins"
 READ_OUT = "state", "pool", "span", "precision"
 SAMPLING = "seed", "parts", "balance"
 DRAWING = "split", "inter_sentential", "parts", "balance", "test_corpus"
@@ -30,7 +30,7 @@ STEERING = "strength", "connectives", "contexts", "directions"
 _SETTING = *rows_of(Setting), "test_corpus"
 _TASKS = "senses", "split", *_SETTING, "jobs", "refit"
 _ONE_PROBE = "sense", "split", *_SETTING, "refit"
-_ONE_SPLIT = _without(_TASKS, "senses", "protocol", "balance", "jobs")
+_ONE_SPLIT = _without(_TASKS, "senses", "balance", "jobs")
 _AXES = "models", "layers", "states", "pools", "spans", "seeds"
 _RESOURCES = tuple(rows_of(Resources))
 _CORPUS = "corpus", *READING, "run", "as_json"
@@ -57,10 +57,23 @@ COMMANDS = {
     "lasso": Command(_TASKS, ("features", *_STUDY)),
     "replicate": Command(("n_seeds", *_TASKS), protocol="author"),
     "evidence": Command(
-        ("controls", "by", "positive_control", *_TASKS), ("features", *_STUDY), "strict"
+        ("controls", "erase", "by", "positive_control", *_TASKS), ("features", *_STUDY), "strict"
+    ),
+    "apply": Command(
+        ("save", *_without(_ONE_PROBE, "test_corpus")), ("output", "load", *_STUDY), "crossfit"
     ),
     "sweep": Command(
-        (*_AXES, "senses", "split", "inter_sentential", "evidence", "refit", "jobs", "precision"),
+        (
+            *_AXES,
+            "senses",
+            "level",
+            "split",
+            "inter_sentential",
+            "evidence",
+            "refit",
+            "jobs",
+            "precision",
+        ),
         ("dry_run", *_COMPUTING, *_CORPUS),
         "crossfit",
     ),

@@ -14,9 +14,9 @@ SEEDS = 0, 2**63 - 1
 
 
 def _protocols() -> Collection[str]:
-    from probe.tasks.protocols import PROTOCOLS
+    from probe.tasks.protocols import EVERY_PROTOCOL
 
-    return PROTOCOLS
+    return EVERY_PROTOCOL
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Setting:
         "How examples are divided, fitted and scored. crossfit (recommended): every relation is "
         "tested, in five folds of documents. strict: 15% of the documents are tested. thesis: as "
         "Cianflone wrote it. author: as his code ran it. paper: as Zhang et al. did. `evidence` "
-        "and `explain` take only crossfit and strict.",
+        "and `explain` take only crossfit and strict, and `classify` crossfit and multi-class.",
         choices=_protocols,
         metavar="NAME",
     )
@@ -38,7 +38,8 @@ class Setting:
     )
     pool: str = option(
         "",
-        "How the states along a text become one vector: the last, their mean or their maximum.",
+        "How the states along a text become one vector: the last, their mean, their "
+        "maximum or the first.",
         choices=POOLS,
         default_in_words="the model's own",
     )
@@ -67,9 +68,10 @@ class Setting:
     variant: str = ""  # what the supervised systems were given, or which sweep it is
     span: str = option(  # A sweep's are joined by "+".
         "text",
-        "The part of the text that is pooled. The model reads all of it.",
+        "The part of the text that is pooled. The model reads all of it. pair: Arg1's read-out "
+        "beside Arg2's. target: the marked stretch.",
         choices=SPANS,
-        default_in_words="text",
+        default_in_words="target if the corpus marks one, else text",
         in_folder_name="{} span",
     )
     test_name: str = ""  # of a test corpus, with the start of its fingerprint

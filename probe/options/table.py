@@ -78,8 +78,9 @@ class Table(Resources, ExplainOptions, Setting):
     )
     columns: Mapping[str, str] = option(
         {},
-        "Say which column of a table holds arg1, arg2, text, sense, type, doc, connective or "
-        "part, as in sense=Label.",
+        "Say which column of a table holds arg1, arg2, text, sense, type, doc, connective, "
+        "part, start or end, as in sense=Label. For CoNLL-U, sense= names a field or a key, and "
+        "next:NAME the following word's.",
         flag="--column",
         metavar="ROLE=NAME",
     )
@@ -89,9 +90,15 @@ class Table(Resources, ExplainOptions, Setting):
     encoding: str | None = option(
         None, "The corpus's encoding, such as cp1251.", metavar="NAME", default_in_words="detected"
     )
+    bins: int | None = option(
+        None,
+        "Make so many classes of equal size, of labels that are numbers.",
+        int,
+        within=(2, 100),
+    )
     model: Any = option(
         None,
-        "The language model: a checkpoint's path, `radford`, `bundled` or hf:NAME.",
+        "The language model: a checkpoint's path, `radford`, `bundled` or hf:NAME[@REVISION].",
         metavar="PATH|NAME",
         default_in_words="radford if present, else bundled",
     )
@@ -104,9 +111,9 @@ class Table(Resources, ExplainOptions, Setting):
     )
     features: Any = option(
         None,
-        "States from another tool, one row per line of `probe corpus export`.",
+        "States from another tool, one row per line of `probe corpus export`: .npy, .npz, .pt or "
+        ".safetensors. Of three axes, --layer chooses one matrix.",
         Path,
-        metavar="FILE.npy",
     )
 
     # Which tasks
@@ -167,6 +174,13 @@ class Table(Resources, ExplainOptions, Setting):
         choices=lambda: [*CONTROLS, "all", "none"],
         default_in_words="each that should take under five minutes",
     )
+    erase: tuple[Any, ...] = option(
+        (),
+        "Erase a concept from the states, and fit again: a column of the corpus, `length`, or a "
+        "file of scores from `probe apply`.",
+        metavar="NAME",
+    )
+    save: Path | None = option(None, "Write the probe to this file, for --load.", Path)
     positive_control: bool = option(
         False, "Also examine two tasks with a known answer: an open quotation, and an open bracket."
     )
@@ -220,11 +234,11 @@ class Table(Resources, ExplainOptions, Setting):
     level: str = option(
         "1",
         "1: the four classes, or a table's own labels. 2: the second level of senses. "
-        "conll: the shared task's fifteen.",
+        "conll: the shared task's fifteen. A sweep chooses among classes only if this is given.",
         choices=("1", "2", "conll"),
     )
     load: Path | None = option(
-        None, "A saved model, to label --pairs with instead of training.", Path
+        None, "A saved model or probe, to use instead of training one.", Path
     )
     pairs: Path | None = option(None, "A table with the columns arg1 and arg2.", Path)
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from probe.corpora.spans import sides_of
 from probe.errors import error_at
 from probe.files import write_json
 from probe.results.folder import NO_MODEL, StudyFolder
@@ -35,6 +36,10 @@ class Results:
     def rank(self) -> tuple[int, int]:
         """Sort by protocol, and plain before varied."""
         return list(EVERY_PROTOCOL).index(self.setting.protocol), len(self.setting.departures)
+
+    @property
+    def n_neurons(self) -> int:
+        return self.study.model.n_neurons * len(sides_of(self.setting.span))
 
     @property
     def caption(self) -> str:

@@ -55,6 +55,7 @@ class CorpusRequest:
     columns: dict[str, str] = field(default_factory=dict)
     detokenise: bool | None = None
     encoding: str | None = None
+    bins: int | None = None
 
 
 @dataclass(frozen=True)

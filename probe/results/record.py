@@ -77,3 +77,15 @@ class Skipped:
 
     def __str__(self) -> str:
         return f"{self.sense}, {self.split}: {self.reason}."
+
+
+@dataclass(frozen=True, kw_only=True)
+class NamesNeurons(Result):
+    arg_width: int = 0  # Of a pair, so many neurons are Arg1's, and as many more Arg2's.
+
+    def name_of(self, neuron: int) -> int | str:
+        return neuron_name(neuron, self.arg_width)
+
+
+def neuron_name(neuron: int, arg_width: int) -> int | str:
+    return f"arg{neuron // arg_width + 1}:{neuron % arg_width}" if arg_width else neuron

@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from probe.errors import ProbeError
+from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.lasso.path import check_data
 from probe.parallel import run_all
 from probe.stats.assessing import Question, assess_all, distinct_draws
 from probe.stats.assessment import Assessment
+from probe.stats.erasure import as_concept, erased_scores, judge
 from probe.tasks.protocol import Sampling
 from probe.tasks.protocols import evidence_protocol
 from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered
@@ -30,6 +33,7 @@ def assess(
     seed: int = 0,
     *,
     protocol: str = "strict",
+    erase: ArrayLike | None = None,
 ) -> Assessment:
     """Say whether a label is `absent` from some states, `distributed` or `localized`.
 
@@ -44,8 +48,11 @@ def assess(
         seed: For every random choice.
         protocol: `"crossfit"` tests every row once, and is recommended. `"strict"` samples the
             commoner label down, and tests on 15% of the documents.
+        erase: A concept to take out of the states: (n,) floats or labels, or (n, k) numbers.
+            Integers count as labels if there are at most 100. `erased` then has what is left.
     """
     states, labels = check_data(X, y)
+    concept = None if erase is None else as_concept(erase, len(labels))
     head = LassoHead(states, evidence_protocol(protocol))
     rng = np.random.default_rng(seed)
     texts = number_texts(states)
@@ -63,7 +70,14 @@ def assess(
 
     def answer(task: Task) -> Assessment:
         question = Question(draws, head.fit_folds(task), np.random.default_rng(seed))
-        return assess_all(head, [question], seed)[0]
+        (assessment,) = assess_all(head, [question], seed)
+        if concept is None:
+            return assessment
+        (scores,), intact = (
+            erased_scores(head, [task], concept, seed),
+            scores_on_test(question.probes, task),
+        )
+        return replace(assessment, erased=judge(task, intact, scores, seed, n_tasks=1))
 
     return run_all(answer, draws[:1], None, "Assessing", states.nbytes)[0]
 

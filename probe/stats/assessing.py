@@ -37,6 +37,7 @@ class Question:
     probes: Sequence[FittedProbe]  # of the first draw's folds
     rng: np.random.Generator
     n_tasks: int = 1  # that a p-value is corrected for
+    name_of: Callable[[int], object] = int  # a neuron, in a sentence
 
 
 def distinct_draws(protocol: Protocol, draw: Callable[[int], Task]) -> list[Task]:
@@ -110,7 +111,9 @@ class _Assessor:
         self._confirmation = confirm(head.X, task, named, frequency, question.n_tasks)
         self._confirmed = [test.neuron for test in self._confirmation.tests if test.is_confirmed]
         witnesses = [*self._confirmed, *map(int, self._confirmation.outliers)]
-        self.absence = decide_absent(self._presence, task.tests_every_row, witnesses)
+        self.absence = decide_absent(
+            self._presence, task.tests_every_row, list(map(question.name_of, witnesses))
+        )
 
     def conclude(self, curves: Mapping[Task, Draw]) -> Assessment:
         """Unless the label is absent, `curves` must now have those of every draw."""

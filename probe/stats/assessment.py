@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from probe.stats.confirmation import Confirmation
+from probe.stats.erasure import Erasure
 from probe.stats.intervals import Estimate
 from probe.stats.location import Location
 from probe.stats.presence import Presence
@@ -30,6 +31,7 @@ class Assessment:
     confirmed: list[int] = field(default_factory=list)  # the named neurons that pass their test
     confirmation: Confirmation | None = field(default=None, repr=False)
     shares: Shares | None = field(default=None, repr=False)  # only where the label is there
+    erased: Erasure | None = field(default=None, repr=False)  # if `assess` was given `erase`
 
     @classmethod
     def without_data(cls, cause: str) -> Assessment:

@@ -54,16 +54,23 @@ class Scorer:
     """A choice is right if it is any of the example's classes. A miss is charged to the first."""
 
     def __init__(
-        self, gold: Sequence[Sequence[int]], n_classes: int, documents: np.ndarray, seed: int
+        self,
+        gold: Sequence[Sequence[int]],
+        n_classes: int,
+        documents: np.ndarray,
+        seed: int,
+        inflation: float = 1,
     ) -> None:
         self._gold, self._n_classes = gold, n_classes
-        self._documents, self._seed = documents, seed
+        self._documents, self._seed, self._inflation = documents, seed, inflation
         self._first = np.array([labels[0] for labels in gold])
         is_commonest = self._first == np.bincount(self._first).argmax()
-        self._bootstrap = DocumentBootstrap(is_commonest, documents, np.random.default_rng(seed))
+        self.bootstrap = DocumentBootstrap(
+            is_commonest, documents, np.random.default_rng(seed), inflation
+        )
 
     def scores(self, chosen: np.ndarray) -> Scores:
-        bootstrap, charged = self._bootstrap, self._charged(chosen)
+        bootstrap, charged = self.bootstrap, self._charged(chosen)
         confusion = np.zeros((self._n_classes,) * 2, dtype=int)
         np.add.at(confusion, (charged, chosen), 1)
         class_f1s = self._f1s(chosen)
@@ -89,12 +96,14 @@ class Scorer:
 
     def lead(self, first: np.ndarray, second: np.ndarray) -> Estimate:
         """Give the paired difference in macro-F1."""
-        ahead, behind = self._macro(self._f1s(first)), self._macro(self._f1s(second))
-        return self._bootstrap.difference(ahead, behind)
+        return self.bootstrap.difference(self.macro_f1s(first), self.macro_f1s(second))
+
+    def macro_f1s(self, chosen: np.ndarray) -> np.ndarray:
+        return self._macro(self._f1s(chosen))
 
     def chance(self, chosen: np.ndarray) -> Chance:
         """Test against guessing. In macro-F1, any guess that spreads out beats the majority."""
-        total = self._bootstrap.total
+        total = self.bootstrap.total
         shares = np.bincount(chosen, minlength=self._n_classes) / len(chosen)
         is_gold = np.zeros((len(chosen), self._n_classes), dtype=bool)
         for row, labels in zip(is_gold, self._gold, strict=True):
@@ -106,9 +115,9 @@ class Scorer:
             n_chosen = total(chosen == n)
             hits = total(is_gold[:, n]) * n_chosen / n_examples
             f1s.append(_f1(hits, n_chosen + total(charged[:, n])))
-        actual, expected = self._macro(self._f1s(chosen)).round(12), np.mean(f1s, axis=0).round(12)
-        lead = self._bootstrap.difference(actual, expected)
-        return Chance(float(expected[0]), lead, self._bootstrap.p_of_lead(actual, expected))
+        actual, expected = self.macro_f1s(chosen).round(12), np.mean(f1s, axis=0).round(12)
+        lead = self.bootstrap.difference(actual, expected)
+        return Chance(float(expected[0]), lead, self.bootstrap.p_of_lead(actual, expected))
 
     def errors(self, chosen: np.ndarray, majority: np.ndarray, values: np.ndarray) -> list[Errors]:
         """Count the errors for each of the examples' `values`, beside those of the `majority`."""
@@ -118,7 +127,9 @@ class Scorer:
         errors = []
         for value in sorted(set(values)):
             in_group = values == value
-            bootstrap = DocumentBootstrap.unlabelled(self._documents[in_group], self._seed)
+            bootstrap = DocumentBootstrap.unlabelled(
+                self._documents[in_group], self._seed, self._inflation
+            )
             rates = bootstrap.total(is_wrong[in_group]) / bootstrap.total(np.ones(in_group.sum()))
             pairs = np.column_stack([self._first, chosen])[in_group & is_wrong]
             kinds, counts = np.unique(pairs, axis=0, return_counts=True)
@@ -142,7 +153,7 @@ class Scorer:
 
     def _f1s(self, chosen: np.ndarray) -> np.ndarray:
         """Give (n_classes, n_resamples)."""
-        total, charged, rows = self._bootstrap.total, self._charged(chosen), []
+        total, charged, rows = self.bootstrap.total, self._charged(chosen), []
         for n in range(self._n_classes):
             hits = total((chosen == n) & (charged == n))
             rows.append(_f1(hits, total(chosen == n) + total(charged == n)))

@@ -71,7 +71,11 @@ class _Columns:
     """A fold's rows of some neurons, copied so that many fits find them in the cache."""
 
     def __init__(self, X: np.ndarray, fold: Fold, neurons: np.ndarray) -> None:
-        self._X, self._neurons = X[np.ix_(fold.rows, neurons)], neurons
+        is_narrow = np.array_equal(neurons, np.arange(X.shape[1]))
+        self._X, self._neurons = (
+            X[fold.rows] if is_narrow else X[np.ix_(fold.rows, neurons)],
+            neurons,
+        )
         self._fold, states = fold, Submatrix(self._X)
         self._train, self._seen = map(states.take, (fold.part == TRAIN, fold.part != TEST))
 
@@ -101,7 +105,7 @@ class _Columns:
         return points
 
     def _scores(self, fit: Fit, k: int) -> np.ndarray:
-        return self._X[:, :k] @ fit.coef[:k] + fit.intercept
+        return self._X[:, :k] @ fit.coef[:k].astype(self._X.dtype) + np.float64(fit.intercept)
 
 
 def sizes_of_few(n_neurons: int) -> list[int]:

@@ -72,9 +72,9 @@ class DocumentBootstrap:
         return cls(y, task.grouping.clusters[rows], np.random.default_rng(seed), inflation)
 
     @classmethod
-    def unlabelled(cls, groups: np.ndarray, seed: int) -> DocumentBootstrap:
+    def unlabelled(cls, groups: np.ndarray, seed: int, inflation: float = 1) -> DocumentBootstrap:
         """Resample for a measure that needs no classes, such as a mean."""
-        return cls(np.ones(len(groups), dtype=bool), groups, np.random.default_rng(seed))
+        return cls(np.ones(len(groups), dtype=bool), groups, np.random.default_rng(seed), inflation)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum per-example values over the test part, and then over each resample."""

@@ -186,6 +186,6 @@ def _replicates(fold: StandardisedFold) -> np.ndarray:
     Subsamples share the train part's accidents. They also like neurons that only cancel noise.
     """
     states, y = fold.validation
-    (yes, yes_scales), (no, no_scales) = states.take(y).scaling, states.take(~y).scaling
-    error = np.sqrt(yes_scales**2 / y.sum() + no_scales**2 / (~y).sum())
-    return (yes - no) * np.sign(_mean_difference(*fold.train)) > _REPLICATION_Z * error
+    yes, no = states.take(y).scaling, states.take(~y).scaling
+    error = np.sqrt(yes.scales**2 / y.sum() + no.scales**2 / (~y).sum())
+    return (yes.means - no.means) * np.sign(_mean_difference(*fold.train)) > _REPLICATION_Z * error

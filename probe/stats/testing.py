@@ -40,6 +40,18 @@ def lead(
 ) -> PairedTest:
     """Test whether the `first` scores are ahead. If they are behind p is 1, unless `either_way`."""
     ahead, behind = bootstrap.measure(measure, first), bootstrap.measure(measure, second)
+    return paired(bootstrap, ahead, behind, n_tasks, either_way=either_way)
+
+
+def paired(
+    bootstrap: DocumentBootstrap,
+    ahead: np.ndarray,
+    behind: np.ndarray,
+    n_tasks: int,
+    *,
+    either_way: bool,
+) -> PairedTest:
+    """Do the same for any measure that the bootstrap has resampled."""
     p = bootstrap.p_of_lead(ahead, behind)
     if either_way:
         p = min(p, bootstrap.p_of_lead(behind, ahead))

@@ -34,7 +34,7 @@ class Decision(NamedTuple):
 
 
 def decide_absent(
-    presence: Presence, tests_every_row: bool, witnesses: Sequence[int]
+    presence: Presence, tests_every_row: bool, witnesses: Sequence[object]
 ) -> Decision | None:
     """Give the verdict unless the label is there. `witnesses` are neurons that pass their test."""
     figures = _figures(presence, tests_every_row)

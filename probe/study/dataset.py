@@ -66,7 +66,8 @@ class Dataset:
 
     def as_seen(self, span: str, direction: str) -> Corpus:
         """Cut each relation to what a model has read of it when it gives the span's states."""
-        return self.corpus if span == "text" else self._once(self._cut, span, direction)
+        is_whole = span == "text" and not self.corpus.has_targets
+        return self.corpus if is_whole else self._once(self._cut, span, direction)
 
     def columns(self, names: Iterable[str]) -> dict[str, list[str]]:
         """Give every relation's value in the columns that `--by` names."""
@@ -150,9 +151,12 @@ class Dataset:
         return replace(self.corpus, relations=relations)
 
     def _group(self, scheme: str) -> Grouping:
+        texts = numbered(without_variation([relation.text for relation in self.corpus]))
+        targets = zip(texts.tolist(), (relation.target for relation in self.corpus), strict=True)
         return Grouping(
             documents=numbered(relation.doc or relation.text for relation in self.corpus),
-            texts=numbered(without_variation([relation.text for relation in self.corpus])),
+            texts=texts,
+            examples=numbered(targets),
             parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
         )
 

@@ -18,7 +18,7 @@ from probe.corpora.formats.table import with_index
 from probe.corpora.loading import NAMES, check_columns_apply, read_sources
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
-from probe.files import expanded, write_if_changed
+from probe.files import pinned, write_if_changed
 from probe.options.commands import Options
 from probe.results.folder import FRAME_FILE, FRAMES, CorpusRequest, StudyFolder
 from probe.slugs import digest
@@ -29,7 +29,7 @@ DEFAULT_CORPUS = "demo"
 
 
 def read_corpus(request: CorpusRequest, frame: pd.DataFrame | None = None) -> Corpus:
-    options = ReadOptions(request.columns, request.detokenise)
+    options = ReadOptions(request.columns, request.detokenise, request.bins)
     sources = request.sources if frame is None else frame
     return read_sources(sources, request.format, options, request.encoding)
 
@@ -49,6 +49,7 @@ def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusR
         request.columns or remembered.columns,
         remembered.detokenise if request.detokenise is None else request.detokenise,
         request.encoding or remembered.encoding,
+        request.bins or remembered.bins,
     )
 
 
@@ -60,6 +61,8 @@ class OtherCorpus(NamedTuple):
 
 def read_test_corpus(study: StudyFolder, given: object) -> OtherCorpus:
     """Read a corpus with the options of the study's own, its format and encoding apart."""
+    if study.corpus.request.bins:
+        raise ProbeError("--bins would cut a test corpus elsewhere. Give both corpora classes.")
     if isinstance(given, pd.DataFrame):
         source = keep_frame(study.run, given)
     elif isinstance(given, str | PathLike):
@@ -78,7 +81,7 @@ def requested(options: Options) -> tuple[CorpusRequest, pd.DataFrame | None]:
     if frame is None and not all(isinstance(source, str | PathLike) for source in sources):
         raise ProbeError("Give the corpus by name or path, or as one DataFrame.")
     paths = list(map(fspath, sources)) if frame is None else []
-    how = options.format, dict(options.columns), options.detokenise, options.encoding
+    how = options.format, dict(options.columns), options.detokenise, options.encoding, options.bins
     return CorpusRequest(paths, *how), frame
 
 
@@ -102,11 +105,6 @@ def keep_frame(run: Path, frame: pd.DataFrame) -> str:
 
 def _plain(cell: object) -> object:
     return cell.tolist() if isinstance(cell, np.ndarray) else str(cell)
-
-
-def pinned(source: str, names: Sequence[str] = ()) -> str:
-    """Make a path absolute, so that it holds from any working folder. A name stays a name."""
-    return source if source in names else str(expanded(source).resolve())
 
 
 def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) -> None:

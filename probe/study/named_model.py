@@ -15,10 +15,9 @@ from probe.extraction.store import NAME_LENGTH
 from probe.files import DamagedFileError
 from probe.models import loading, radford
 from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, Checkpoint, Layer
-from probe.models.encoder import Encoder
 from probe.options.commands import Options
 from probe.results.folder import StudyFolder, first_version
-from probe.study.named_corpus import check_remembered, pinned
+from probe.study.named_corpus import check_remembered
 
 log = logging.getLogger(__name__)
 
@@ -60,18 +59,6 @@ def default_model() -> str:
         return "radford"
     log.info("No --model: using the small `bundled` one. `probe fetch radford` gets the thesis's.")
     return "bundled"
-
-
-def model_source(model: loading.ModelSource) -> str:
-    """Say how to load a model again."""
-    if isinstance(model, Encoder):
-        return ""
-    if not isinstance(model, str):
-        return pinned(str(Path(model)))
-    name = model.removeprefix(loading.HUB_PREFIX)
-    if name == model:
-        return pinned(model, loading.NAMES)
-    return loading.HUB_PREFIX + (pinned(name) if Path(name).is_dir() else name)
 
 
 def remembered_model(study: StudyFolder, layer: Layer | None = None) -> tuple[str, Layer | None]:

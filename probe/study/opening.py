@@ -14,7 +14,7 @@ from probe.corpora.stats import edition
 from probe.errors import ProbeError
 from probe.files import expanded
 from probe.models.checkpoint import Checkpoint, Layer
-from probe.models.loading import NAMES, ModelSource, load_checkpoint
+from probe.models.loading import NAMES, ModelSource, load_checkpoint, model_source
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.bundle import ORDER_FILE, all_results
@@ -41,7 +41,7 @@ def open_study(
         if not isinstance(options.features, str | PathLike):
             raise ProbeError("Give the features by path. numpy.save writes such a file.")
         features = expanded(options.features)
-        options.refuse("model", "layer", "precision", reason=_WITH_FEATURES)
+        options.refuse("model", "precision", reason=_WITH_FEATURES)
     request, frame = named_corpus.requested(options)
     previous = StudyFolder.current(run, is_needed=not options.corpus)
     if frame is None:
@@ -57,14 +57,14 @@ def open_study(
     record = carried.model if carried else NO_MODEL
     if needs_model:
         if carried and carried.model.features:
-            options.refuse("layer", reason=_WITH_FEATURES)
             options.pass_over("precision", reason=_WITH_FEATURES)
             named_corpus.check_remembered(carried, "features", [carried.model.source])
             features = Path(carried.model.source)
+            layer = carried.model.layer if layer is None else layer
         elif carried:
             model, layer = named_model.remembered_model(carried, layer)
         source, record = (
-            _load_features(features, corpus) if features else _load_model(model, layer, run)
+            _load_features(features, corpus, layer) if features else _load_model(model, layer, run)
         )
 
     folder = StudyFolder(run, record, about)
@@ -100,10 +100,10 @@ def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
     return True
 
 
-def _load_features(path: Path, corpus: Corpus) -> tuple[Features, ModelRecord]:
-    features = Features.load(path, corpus)
+def _load_features(path: Path, corpus: Corpus, layer: Layer | None) -> tuple[Features, ModelRecord]:
+    features = Features.load(path, corpus, layer)
     facts = features.name, features.fingerprint, features.matrix.shape[1], str(path.resolve())
-    return features, ModelRecord(*facts, features=True)
+    return features, ModelRecord(*facts, layer, features=True)
 
 
 def _load_model(
@@ -111,7 +111,7 @@ def _load_model(
 ) -> tuple[Checkpoint, ModelRecord]:
     model = named_model.default_model() if model is None else model
     checkpoint = named_model.as_stored(load_checkpoint(model, layer), run)
-    return checkpoint, model_record(checkpoint, named_model.model_source(model), layer)
+    return checkpoint, model_record(checkpoint, model_source(model), layer)
 
 
 def model_record(checkpoint: Checkpoint, source: str, layer: Layer | None) -> ModelRecord:

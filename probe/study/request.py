@@ -9,9 +9,12 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
+from probe.corpora.bins import is_measure
 from probe.corpora.labels import sense_order
 from probe.corpora.reference import REFERENCE_SPLIT
-from probe.errors import ProbeError
+from probe.corpora.relation import Corpus
+from probe.corpora.spans import sides_of
+from probe.errors import ProbeError, check_choice
 from probe.options.commands import READ_OUT, Options
 from probe.options.setting import Setting
 from probe.results.cache import Cache
@@ -23,7 +26,9 @@ from probe.study.features import Features
 from probe.study.study import Study
 from probe.tasks import senses as known
 from probe.tasks.protocol import Protocol
-from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.protocols import EVERY_PROTOCOL, PROTOCOLS
+from probe.tasks.protocols.crossfit import Crossfit
+from probe.tasks.protocols.multi_class import MultiClass
 from probe.tasks.task import Task, TaskName
 
 log = logging.getLogger(__name__)
@@ -44,8 +49,16 @@ class Request:
 
     @classmethod
     def of(
-        cls, study: Study, options: Options, *, reads_states: bool = True, draws: bool = True
+        cls,
+        study: Study,
+        options: Options,
+        *,
+        reads_states: bool = True,
+        draws: bool = True,
+        has_classes: bool = False,
     ) -> Request:
+        """`has_classes` if one choice is made among them all, and not for each against the rest."""
+        options = _with_protocol(study, options, has_classes)
         protocol = EVERY_PROTOCOL[options.protocol]
         dataset = study.dataset(protocol)
         setting = replace(options.section(Setting), span="text", precision="auto")
@@ -59,7 +72,8 @@ class Request:
         request = cls(study, options, cache, protocol, dataset, setting, senses, splits)
         if options.test_corpus is not None:
             request = request._tested_on(options.test_corpus)
-        return request.within_spans([options.span])
+        has_model = reads_states and not study.folder.model.features
+        return request.within_spans(spans_of(study, [options.span]) if has_model else ["text"])
 
     def with_setting(self, **changes: object) -> Request:
         return replace(self, setting=replace(self.setting, **changes))  # type: ignore[arg-type]
@@ -97,6 +111,21 @@ class Request:
         by_split = (self.dataset.rows(split, self.setting).tolist() for split in self.splits)
         return sorted({row for rows in by_split for row in rows})
 
+    @property
+    def seen(self) -> Corpus:
+        """Give as much of each text as the model has read when it gives the span's states."""
+        is_whole = self.setting.span == "text" or not self.setting.state
+        direction = "" if is_whole else self.study.extractor.checkpoint.network.direction
+        return self.dataset.as_seen(self.setting.span, direction)
+
+    @property
+    def n_neurons(self) -> int:
+        return self.study.folder.model.n_neurons * len(sides_of(self.setting.span))
+
+    @property
+    def arg_width(self) -> int:
+        return self.study.folder.model.n_neurons if len(sides_of(self.setting.span)) > 1 else 0
+
     def draw(self, *, must_find: bool = False) -> tuple[list[Task], list[Skipped]]:
         """Draw every task that has enough examples, and say why the others have not."""
         (tasks,), skipped = self.dataset.draw_all(self.task_names, self.setting)
@@ -114,6 +143,10 @@ class Request:
         excerpts = self.dataset.excerpts(self.rows if rows is None else rows, self.setting.span)
         cache = source.at_precision(self.setting.precision)
         return cache.states(excerpts, len(self.dataset.corpus), self.setting.read_out)
+
+    def require_one_side(self, what: str) -> None:
+        if self.arg_width:
+            raise ProbeError(f"{what} cannot apply to a pair. Use --span arg1 or --span arg2.")
 
     def mark_extracted(self) -> None:
         """Record the splits, which a plain `lasso` or `evidence` then takes."""
@@ -142,6 +175,23 @@ class Request:
 def require_tasks(tasks: Sequence[Task], skipped: Sequence[Skipped]) -> None:
     if not tasks:
         raise ProbeError("\n".join([*map(str, skipped), "No task is left. Give more examples."]))
+
+
+def spans_of(study: Study, asked: Sequence[str]) -> list[str]:
+    """Where a corpus marks stretches, those stand for its texts."""
+    whole = "target" if study.corpus.has_targets else "text"
+    return list(dict.fromkeys(whole if span == "text" else span for span in asked or ["text"]))
+
+
+def _with_protocol(study: Study, options: Options, has_classes: bool) -> Options:
+    """Release 0.2.0 fixed each command's default. What it lacked is cross-fitted."""
+    is_new = options.erase or options.span == "pair" or study.corpus.has_targets
+    if is_new and "protocol" not in options.given and options.parts == "random":
+        return replace(options, protocol=Crossfit.name)
+    check_choice(
+        "protocol", options.protocol, (MultiClass.name, Crossfit.name) if has_classes else PROTOCOLS
+    )
+    return options
 
 
 def _with_parts(study: Study, options: Options, setting: Setting, protocol: Protocol) -> Setting:
@@ -184,6 +234,7 @@ def _with_read_out(study: Study, options: Options, setting: Setting, protocol: P
             )
         return setting
     extractor, state, pool = study.extractor, options.state, options.pool
+    pool = pool or ("final" if study.corpus.has_targets else "")
     if usual := protocol.read_out:
         pool = pool or usual.pool
         if usual.state in extractor.runner.states:
@@ -199,6 +250,10 @@ def _with_read_out(study: Study, options: Options, setting: Setting, protocol: P
 
 def _senses(dataset: Dataset, options: Options) -> list[str]:
     corpus, names = dataset.corpus, [options.sense] if options.sense else options.senses
+    if is_measure(corpus.relations):
+        raise ProbeError(
+            f"The labels of {corpus.name} are numbers. Make classes of them, as with --bins 2."
+        )
     chosen = {known.find_sense(corpus, name) for name in names}
     if not chosen and known.has_two_labels(corpus):
         negative, positive = known.top_level_senses(corpus)

@@ -31,6 +31,7 @@ class States:
     def about(self) -> list[dict[str, object]]:
         return [
             {"row": row, "doc": r.doc, "type": r.type, "senses": r.senses, "text": r.text}
+            | r.offsets
             for row, r in zip(self.rows, self.relations, strict=True)
         ]
 

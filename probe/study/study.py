@@ -45,7 +45,7 @@ class Study:
         source, model, options = self._source, self.folder.model, self.options
         if source is None and model.features:
             named_corpus.check_remembered(self.folder, "features", [model.source])
-            source = Features.load(Path(model.source), self.corpus)
+            source = Features.load(Path(model.source), self.corpus, model.layer)
         elif source is None:
             checkpoint = load_checkpoint(*named_model.remembered_model(self.folder))
             source = named_model.as_stored(checkpoint, self.folder.run)

@@ -49,7 +49,7 @@ class System(ABC, Generic[Stored]):
     @property
     def n_features(self) -> int | None:
         """Give its rough cost in time and memory, or None if only one fit may run at a time."""
-        return self.request.study.folder.model.n_neurons
+        return self.request.n_neurons
 
     @property
     def bytes_per_fit(self) -> int | None:

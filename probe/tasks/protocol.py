@@ -78,7 +78,8 @@ class Protocol(ABC):
         folds = self.divide(classes, grouping, sampling)
         if self.separates_texts:
             folds = [fold.without_shared_texts(grouping.texts) for fold in folds]
-        texts = grouping.texts[np.concatenate(classes)]
+        ids = grouping.texts if grouping.examples is None else grouping.examples
+        texts = ids[np.concatenate(classes)]
         n_repeated = len(texts) - len(np.unique(texts))
         for fold in folds:
             for part, least in self._least_sizes().items():

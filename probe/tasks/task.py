@@ -34,6 +34,7 @@ class Grouping:
     documents: np.ndarray
     texts: np.ndarray  # the same for copies of a text
     parts: np.ndarray | None = None  # where the user or the corpus assigns them
+    examples: np.ndarray | None = None  # as `texts`, where one text may hold several examples
 
     @cached_property
     def originals(self) -> np.ndarray:

@@ -43,8 +43,8 @@ def test_every_setup_matches_float64_on_trained_weights(setup, pool):
 
 
 def test_the_fastest_setup_passes_its_own_check():
-    engine = selection.choose_engine(load_checkpoint("bundled").network, GPU, "auto")
-    assert (engine.stepper.precision, engine.use_graphs) == ("fp16", True)
+    stepper = selection.choose_engine(load_checkpoint("bundled").network, GPU, "auto").stepper
+    assert (stepper.precision, type(stepper).__name__) == ("fp16", "FusedStepper")
 
 
 def check_float32():
@@ -60,7 +60,7 @@ def check_float32():
         with full_float32():
             found = operation(x.cuda(), weight.cuda()).cpu()
         assert (found - exact).norm() / exact.norm() < 1e-5
-        if "NVIDIA_TF32_OVERRIDE" not in os.environ:
+        if torch.cuda.get_device_capability() >= (8, 0):  # Older cards have no TF32.
             found = operation(x.cuda(), weight.cuda()).cpu()
             assert (found - exact).norm() / exact.norm() > 1e-4
 
@@ -69,18 +69,17 @@ def check_float32():
     ("variables", "code"),
     [
         ({"TORCH_ALLOW_TF32_CUBLAS_OVERRIDE": "1"}, "pass"),
-        ({"NVIDIA_TF32_OVERRIDE": "1"}, "pass"),
         ({}, "torch.set_float32_matmul_precision('high')"),
     ],
 )
-def test_fp32_is_not_tf32_however_that_was_turned_on(variables, code):
+def test_fp32_is_not_tf32_however_torch_was_told_to(variables, code):
     code = f"import torch; {code}; from {__name__} import check_float32; check_float32()"
     subprocess.run([sys.executable, "-c", code], env=os.environ | variables, cwd=ROOT, check=True)
 
 
 def test_repeated_runs_take_no_more_of_the_gpus_memory():
     network, texts, _ = sample("final")
-    engine = selection.build(network, GPU, selection.Setup("fp16", fused=True, graphs=True))
+    engine = selection.build(network, GPU, selection.Setup("fp16", fused=True))
     taken = []
     for _ in range(40):
         run(engine, "final", list(map(BYTES.pack, texts)))

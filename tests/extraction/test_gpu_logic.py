@@ -1,24 +1,35 @@
 """All of the GPU path that a CPU can test."""
 
+import json
 import os
 import subprocess
 import sys
 from dataclasses import replace
+from types import ModuleType, SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
-from probe.extraction import cuda, selection
+from probe.extraction import selection
 from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.schedule import plan
 from probe.extraction.selection import Setup
 from probe.extraction.stepper import Stepper
+from probe.float32 import full_float32
 from probe.models import products
 from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
-from tests.helpers import GOLDEN, ROOT, random_network, random_texts, reference_states
+from tests.helpers import (
+    GOLDEN,
+    ROOT,
+    TINY,
+    random_network,
+    random_texts,
+    reference_states,
+    write_toy_corpus,
+)
 
 CPU = torch.device("cpu")
 TEXTS = random_texts(30)
@@ -30,6 +41,23 @@ def run(engine, pool, data=DATA):
     for finished in engine.run(data, pool):
         states[finished.indices] = finished.states[pool]
     return states
+
+
+def failing_after(n_steps):
+    class Failing(Stepper):
+        n_left = n_steps
+
+        def __call__(self, slots, work):
+            self.n_left -= 1
+            if self.n_left < 0:
+                raise RuntimeError("launch failed\nsecond line")
+            super().__call__(slots, work)
+
+    return Failing
+
+
+def use_as_fused(monkeypatch, kind):
+    monkeypatch.setitem(sys.modules, "probe.extraction.fused", SimpleNamespace(FusedStepper=kind))
 
 
 def assert_matches_equations(engine, network, pool, texts=TEXTS, atol=1e-5):
@@ -57,19 +85,6 @@ def test_the_step_loop_stays_on_the_device_and_never_waits_for_it(pool):
             bool(states[pool].sum())
     assert len(indices) == len(DATA)
     assert (states[pool].device, states[pool].dtype) == (device, torch.float32)
-
-
-@pytest.mark.parametrize("pool", ["final", "mean", "max"])
-def test_padding_to_a_graphs_size_changes_no_state(monkeypatch, pool):
-    def capture(calls):
-        for call in calls:
-            call()
-        return calls
-
-    monkeypatch.setattr(cuda, "capture", capture)
-    monkeypatch.setattr(cuda, "_SMALLEST_GRAPH", 4)
-    engine = selection.build(random_network(), CPU, Setup("fp32", graphs=True))
-    assert_matches_equations(engine, random_network(), pool)
 
 
 def check_fused_kernel():
@@ -119,7 +134,7 @@ def test_the_kernels_compile_for_an_h100(pool, pooled, tmp_path, monkeypatch):
 
 def test_on_a_gpu_the_order_is_fp16_first_and_plain_fp32_last():
     order = selection.setups(torch.device("cuda"), "auto")
-    assert (order[0], order[-1]) == (Setup("fp16", fused=True, graphs=True), Setup("fp32"))
+    assert (order[0], order[-1]) == (Setup("fp16", fused=True), Setup("fp32"))
     assert {setup.precision for setup in selection.setups(torch.device("cuda"), "fp32")} == {"fp32"}
 
 
@@ -128,36 +143,73 @@ def test_the_start_up_check_falls_back_only_when_it_must(monkeypatch, scale, cho
     """The scaled model is the same function, but its products overflow fp16."""
     network = random_network()
     network = replace(network, wmh=network.wmh * scale, wh=network.wh / scale)
-
-    def no_graphs(calls):
-        raise RuntimeError("capture failed")
-
-    monkeypatch.setattr(cuda, "capture", no_graphs)
-    order = [Setup("fp16", graphs=True), Setup("fp16"), Setup("fp32")]
+    use_as_fused(monkeypatch, failing_after(0))
+    order = [Setup("fp16", fused=True), Setup("fp16"), Setup("fp32")]
     monkeypatch.setattr(selection, "setups", lambda *_: order)
-    engine = selection.choose_engine(network, CPU, "auto")
-    assert (engine.stepper.precision, engine.use_graphs) == (chosen, False)
+    stepper = selection.choose_engine(network, CPU, "auto").stepper
+    assert stepper.precision == chosen
+    assert type(stepper).__name__ != "Failing"
 
 
-def test_the_start_up_check_drops_a_shortcut_that_runs_but_is_wrong(monkeypatch):
-    monkeypatch.setattr(cuda, "capture", lambda calls: [lambda: None for _ in calls])
-    monkeypatch.setattr(selection, "setups", lambda *_: [Setup("fp32", graphs=True), Setup("fp32")])
-    assert not selection.choose_engine(random_network(), CPU, "fp32").use_graphs
+@pytest.mark.parametrize("pool", [None, "final", "mean", "max"])
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
+def test_the_start_up_check_sees_a_wrong_answer_in_any_one_pool(monkeypatch, precision, pool):
+    class Idle(Stepper):
+        def __call__(self, slots, work):
+            if slots.pool != pool:
+                super().__call__(slots, work)
+
+    use_as_fused(monkeypatch, Idle)
+    monkeypatch.setattr(selection, "setups", lambda *_: [Setup(precision, True), Setup(precision)])
+    stepper = selection.choose_engine(random_network(), CPU, precision).stepper
+    assert isinstance(stepper, Idle) == (pool is None)
 
 
-@pytest.mark.parametrize("pool", ["final", "mean", "max"])
-@pytest.mark.parametrize("precision", ["fp16", "bf16"])
-def test_the_start_up_check_sees_a_fault_in_any_one_pool(monkeypatch, precision, pool):
-    def faulty(step, *_):
-        (slots,) = step.args
-        return (lambda work: None) if slots.pool == pool else step
+def test_a_shortcut_that_fails_after_its_check_ends_in_the_plain_step(monkeypatch, caplog):
+    use_as_fused(monkeypatch, failing_after(10**9))
+    monkeypatch.setattr(selection, "setups", lambda *_: [Setup("fp32", True), Setup("fp32")])
+    engine = selection.choose_engine(random_network(), CPU, "fp32")
+    engine.stepper.n_left, engine.limits = 25, engine.limits._replace(round_flop=1)
+    assert_matches_equations(engine, random_network(), "mean")
+    assert type(engine.stepper) is Stepper
+    assert "without the fused gates: launch failed" in caplog.text
 
-    order = [Setup(precision, graphs=True), Setup(precision)]
-    monkeypatch.setattr(selection, "setups", lambda *_: order)
-    monkeypatch.setattr(cuda, "graphed", lambda step, *_: step)
-    assert selection.choose_engine(random_network(), CPU, precision).use_graphs
-    monkeypatch.setattr(cuda, "graphed", faulty)
-    assert not selection.choose_engine(random_network(), CPU, precision).use_graphs
+
+def test_a_fault_with_no_way_out_is_one_message_and_keeps_the_finished_states(cli, monkeypatch):
+    def faulty(network, device, _):
+        stepper = failing_after(1500)(network, device, "fp32", products.plain)
+        return Engine(stepper, LIMITS["cpu"]._replace(round_flop=1))
+
+    words = "extract", "--corpus", write_toy_corpus(), "--model", TINY, "--json"
+    with monkeypatch.context() as patch:
+        patch.setattr("probe.extraction.extractor.choose_engine", faulty)
+        message = cli(*words, "--batch-size", 4, fails=True).stderr
+    assert "launch failed Finished states are kept" in message
+    assert "second line" not in message
+    done = json.loads(cli(*words).stdout)
+    assert 0 < done["n_computed"] < done["n_texts"]
+
+
+def test_running_out_of_memory_halves_what_was_used_and_not_the_limit():
+    widths = []
+
+    class Cramped(Stepper):
+        def __call__(self, slots, work):
+            if work.shape[1] > 6:
+                widths.append(work.shape[1])
+                raise torch.OutOfMemoryError
+            super().__call__(slots, work)
+
+    engine = Engine(Cramped(random_network(), CPU, "fp32", products.plain), LIMITS["cuda"])
+    assert_matches_equations(engine, random_network(), "final")
+    assert 1 <= len(widths) <= 2
+
+
+def test_importing_cudnns_rnn_module_breaks_nothing(monkeypatch):
+    monkeypatch.setitem(vars(torch.backends.cudnn), "rnn", ModuleType("rnn"))
+    with full_float32():
+        assert not torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
+    assert torch.backends.cuda.matmul.allow_fp16_reduced_precision_reduction
 
 
 @pytest.mark.parametrize(("gain", "is_loose"), [(1, False), (8, True)])

@@ -5,10 +5,12 @@ from hypothesis import strategies as st
 from scipy.optimize import minimize
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import probe
 from probe.lasso.solver import Solver
+from tests.helpers import LASSO
 
 
 def problem(n=200, p=30, seed=0):
@@ -143,7 +145,7 @@ def test_the_estimator_finds_planted_neurons_and_nothing_in_shuffled_labels():
     assert probe.LassoProbe().fit(X[:600], shuffled[:600]).score(X[600:], shuffled[600:]) < 0.57
 
 
-@parametrize_with_checks([probe.LassoProbe()])
+@parametrize_with_checks([probe.LassoProbe(), probe.LassoProbe(class_weight="balanced")])
 def test_scikit_learns_estimator_checks(estimator, check):
     check(estimator)
 
@@ -154,3 +156,16 @@ def test_it_converges_on_columns_that_only_one_or_two_rows_use():
     X += 0.01 * rng.normal(size=X.shape)
     X = ((X - X.mean(axis=0)) / X.std(axis=0))[:, rng.permutation(200)[:16]]
     assert Solver(X.astype(np.float32), y, tol=1e-2).fit(1.0).violation <= 1e-2
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {True: 3.0, False: 0.5}])
+def test_class_and_sample_weights_are_scikit_learns(class_weight):
+    X, y = problem(p=8)
+    weights = np.random.default_rng(0).integers(4, size=len(y))
+    ours = probe.LassoProbe(0.1, tol=1e-6, class_weight=class_weight).fit(X, y, weights)
+    peer = LogisticRegression(
+        C=0.1, solver="saga", tol=1e-9, max_iter=10**5, random_state=0, **LASSO
+    )
+    peer.set_params(class_weight=class_weight).fit(X.repeat(weights, axis=0), y.repeat(weights))
+    np.testing.assert_allclose(ours.coef_, peer.coef_, atol=1e-4)
+    assert not np.allclose(ours.coef_, probe.LassoProbe(0.1).fit(X, y).coef_, atol=0.01)

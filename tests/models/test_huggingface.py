@@ -260,7 +260,12 @@ def test_a_reformer_without_a_tokeniser_reads_bytes():
     np.testing.assert_allclose(ours.encode(TEXTS)[2], states[-1], atol=1e-5)
     top = probe.load_model("hf:reformer")
     np.testing.assert_allclose(top.encode(TEXTS)[2], top.encode(TEXTS[2:3])[0], atol=1e-5)
-    assert 7 < load_checkpoint("hf:reformer").network.bits_per_byte(TEXTS) < 9
+    torch.manual_seed(5)
+    before, network = torch.get_rng_state(), load_checkpoint("hf:reformer").network
+    network.read(TEXTS)
+    assert 7 < network.bits_per_byte(TEXTS) < 9
+    assert torch.equal(torch.get_rng_state(), before)
+    assert network.direction == "both"  # Its buckets depend on what follows.
 
 
 def test_characters_that_a_tokeniser_lacks_are_counted():

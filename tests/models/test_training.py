@@ -76,3 +76,14 @@ def test_the_bundled_model_knows_english_and_a_random_one_does_not(cli):
     assert facts["n_neurons"] >= 512
     assert facts["sample_bits_per_byte"] < 3 < 7 < bits_per_byte(random_network(), TEXT)
     assert "sentiment_neuron" not in facts
+
+
+def test_the_stages_of_training_are_kept_as_models(cli):
+    Path("text.txt").write_text("\n\n".join(random_texts(500)), "utf-8")
+    command = ["model", "train", "text.txt", "-o", "m.safetensors", "--neurons", 16, "--steps", 30]
+    cli(*command, "--window", 16, "--batch-size", 8, "--keep-every", 15)
+    names = "m-step00.safetensors", "m-step15.safetensors", "m.safetensors"
+    assert {path.name for path in Path().glob("m*")} == set(names)
+    facts = [json.loads(cli("model", "info", "--model", name, "--json").stdout) for name in names]
+    assert facts[0]["sample_bits_per_byte"] > facts[1]["sample_bits_per_byte"]
+    assert len({stage["fingerprint"] for stage in facts}) == 3

@@ -14,7 +14,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.heads.fold_scores import FoldScores, validation_aucs
+from probe.analyses.sweep.judges import OfOneSense
+from probe.heads.fold_scores import FoldScores
 from probe.results.cache import Cache
 from tests.helpers import GOLDEN, ROOT, TINY, draw_task, write_toy_corpus
 
@@ -39,6 +40,10 @@ def toy(isolated):
 @pytest.fixture
 def sweep(cli):
     return lambda *words: json.loads(cli("sweep", *words, "--json").stdout)
+
+
+def best_by_fold(layers, task):
+    return np.argmax(list(map(OfOneSense(task, 0).validation, layers)), axis=0)
 
 
 def test_a_cell_is_the_probe_that_lasso_fits(sweep):
@@ -89,11 +94,11 @@ def test_choosing_within_the_folds_gains_nothing_from_noise_and_finds_a_real_lay
     chosen, luckiest = [], []
     for _ in range(10):
         layers = [layer() for _ in range(30)]
-        picked = FoldScores.picked(layers, validation_aucs(layers, task).argmax(axis=0))
+        picked = FoldScores.picked(layers, best_by_fold(layers, task))
         chosen.append(roc_auc_score(task.test[1], picked.on_test))
         luckiest.append(max(roc_auc_score(task.test[1], own.on_test) for own in layers))
     assert np.mean(chosen) < 0.52 < 0.545 < np.mean(luckiest)
-    assert set(validation_aucs([*layers, layer(2)], task).argmax(axis=0)) == {30}
+    assert set(best_by_fold([*layers, layer(2)], task)) == {30}
 
 
 def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, sweep, monkeypatch):

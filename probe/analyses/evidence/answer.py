@@ -113,7 +113,12 @@ def figures(results: Results) -> Iterator[Drawing]:
 def _hint(results: Results) -> list[str]:
     """Give the command that explains the first neurons found, where there is one."""
     localized = next((r for r in shown(results) if r.verdict == "localized"), None)
-    if not localized or results.study.model.features or results.setting.test_name:
+    if (
+        not localized
+        or results.study.model.features
+        or results.setting.test_name
+        or localized.arg_width
+    ):
         return []
     split = None if localized.is_reference else localized.split
     words = spell("explain", results.setting, sense=localized.sense, split=split)
@@ -129,8 +134,12 @@ def _row(r: EvidenceResult) -> Row:
         | {"is_there": short["is_there"], "beyond_surface": short["beyond_surface"]}
         | flat("auc_added", _added(r))
         | {"p_added": added and added.p_corrected, "how_few": short["how_few"]}
-        | {"best_neuron": r.sparsity and r.sparsity.best.neuron}
-        | ({"confirmed": " ".join(map(str, r.confirmed))} if r.confirmation else {})
+        | {"best_neuron": r.sparsity and r.name_of(r.sparsity.best.neuron)}
+        | (
+            {"confirmed": " ".join(str(r.name_of(n)) for n in r.confirmed)}
+            if r.confirmation
+            else {}
+        )
     )
 
 

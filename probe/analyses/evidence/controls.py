@@ -5,21 +5,22 @@ from __future__ import annotations
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from probe.code_digest import code_digest
 from probe.corpora import variants
 from probe.corpora.excerpts import Excerpt, excerpt
-from probe.corpora.relation import Corpus, Relation
+from probe.corpora.relation import Relation
 from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
 from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Head
 from probe.heads.lasso import LassoHead
 from probe.heads.surface.cues import CueHead, Cues
+from probe.heads.surface.identity import IdentityHead
 from probe.heads.surface.length import length_features
 from probe.heads.surface.ngrams import NgramHead
 from probe.heads.surface.shape import ShapeHead, shape_features
@@ -27,6 +28,7 @@ from probe.heads.surface.shares import share_features
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
+from probe.parallel import spread
 from probe.slugs import digest
 from probe.stats.compression import compression, online_code_bits
 from probe.stats.joining import joined
@@ -90,29 +92,25 @@ class Surface(Control):
 
     n_features = 1024  # The n-grams cost about as much as so many neurons.
 
-    @property
-    def seen(self) -> Corpus:
-        span, study = self.request.setting.span, self.request.study
-        direction = "" if span == "text" else study.extractor.checkpoint.network.direction
-        return self.request.dataset.as_seen(span, direction)
-
     def inputs(self) -> object:
         code = code_digest(NgramHead, length_features, compression)
-        return self.seen.fingerprint, lasso_inputs(self.request), code
+        return self.request.seen.fingerprint, lasso_inputs(self.request), code
 
 
 class Length(Surface):
     name, heading = "length", ""
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
-        return self._lasso_on(length_features(self.seen, len(self.request.dataset.fitted_on)))
+        return self._lasso_on(
+            length_features(self.request.seen, len(self.request.dataset.fitted_on))
+        )
 
 
 class Ngrams(Surface):
     name, heading = "ngrams", "Lead over n-grams"
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
-        head = NgramHead(self.seen.relations, self.request.protocol)
+        head = NgramHead(self.request.seen.relations, self.request.protocol)
         return self._fitter(head, lambda fold: head.commonest(fold, _N_CODED_NGRAMS))
 
 
@@ -122,15 +120,18 @@ class Conditional(Surface):
     name, heading = "conditional", "Added to the surface"
 
     def inputs(self) -> object:
-        return super().inputs(), code_digest(CueHead, ShapeHead, share_features, joined)
+        return super().inputs(), code_digest(
+            CueHead, ShapeHead, IdentityHead, share_features, joined
+        )
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
         stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
-        relations, protocol = self.seen.relations, self.request.protocol
+        relations, protocol = self.request.seen.relations, self.request.protocol
         cues, shape = Cues(relations), shape_features(relations)
         shares = share_features(relations, len(self.request.dataset.fitted_on))
         linear = LassoHead(np.hstack([shape, shares]), protocol)
-        heads = CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear
+        heads = [CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear]
+        heads += [IdentityHead(relations, protocol)] if self.request.seen.has_targets else []
 
         def fit(task: Task) -> ControlFit:
             parts = [*(fits[task] for fits in stored), *(_fit_folds(head, task) for head in heads)]
@@ -281,7 +282,12 @@ def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> b
 
 
 def _fit_folds(head: Head, task: Task) -> FoldScores:
-    return FoldScores.of(head.fit_folds(task), task)
+    if task.folds[0].y.dtype == bool:
+        return FoldScores.of(head.fit_folds(task), task)
+    classes = np.unique(task.folds[0].y)
+    against_rest = ([replace(fold, y=fold.y == n) for fold in task.folds] for n in classes)
+    tasks = (replace(task, folds=tuple(folds)) for folds in against_rest)
+    return FoldScores.side_by_side(spread(partial(_fit_folds, head), tasks))
 
 
 def _has_arguments(request: Request, task: Task) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from probe.analyses.evidence import reference
+from probe.analyses.evidence import erasing, reference
 from probe.analyses.evidence.controls import CLASSES, Control, choose_controls
 from probe.analyses.evidence.record import ControlResult, EvidenceResult, Transfer, beats_baselines
 from probe.code_digest import code_digest
@@ -21,11 +21,13 @@ from probe.options.table import CONTROLS
 from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
+from probe.results.record import neuron_name
 from probe.stats.assessing import Question, assess_all, distinct_draws
 from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown, break_down, column_digest
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import evaluate, lead
+from probe.study.concepts import Concept
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe, ProbeFit
@@ -52,9 +54,10 @@ def run_evidence(request: Request) -> Results:
     with_known_answers = REFERENCE_TASKS if request.options.positive_control else ()
     references = [reference.reference_request(request, name) for name in with_known_answers]
     examination = Examination(request)
+    concepts = erasing.find_concepts(request, examination.tasks)
     controls = choose_controls(request, examination.tasks)
     names = [control.name for control in controls]
-    results, transfers = examination.run(controls, columns), examination.transfer()
+    results, transfers = examination.run(controls, columns, concepts), examination.transfer()
     for other in references:
         results += Examination(other).run([CLASSES[name](other) for name in names], {})
     publish(request.store)
@@ -63,6 +66,9 @@ def run_evidence(request: Request) -> Results:
             result,
             controls={name: result.controls[name] for name in result.controls if name in names},
             breakdowns={by: result.breakdowns[by] for by in result.breakdowns if by in columns},
+            erasures={
+                c.name: result.erasures[c.name] for c in concepts if c.name in result.erasures
+            },
         )
         for result in results
     ]
@@ -91,9 +97,12 @@ class Examination:
         self.tasks, self._skipped = request.draw()
 
     def run(
-        self, controls: Sequence[Control], columns: Mapping[str, Sequence[str]]
+        self,
+        controls: Sequence[Control],
+        columns: Mapping[str, Sequence[str]],
+        concepts: Sequence[Concept] = (),
     ) -> list[EvidenceResult]:
-        """Store each task's result, with these controls and columns and those that it had."""
+        """Store each task's result, with what is asked for here and what it had."""
         request, results = self._request, []
         fits, assessments = self._probe.fit_all(self.tasks), self._assess()
         earlier = {task: request.store.find(EvidenceResult, task.name) for task in self.tasks}
@@ -105,6 +114,7 @@ class Examination:
             tasks = [t for t in assessed if name in (*asked, *getattr(earlier[t], "controls", ()))]
             for task, figures in self._measure(control, tasks).items():
                 measured[task][name] = figures
+        erased = {c.name: erasing.erase(request, self._probe, assessed, c) for c in concepts}
         corpus = request.dataset.base.corpus
         lacks_documents = not any(relation.doc for relation in corpus)
         likely = likely_documents(corpus) if lacks_documents else ""
@@ -113,8 +123,12 @@ class Examination:
                 **task.name._asdict(),
                 **vars(assessments[task]),
                 precision=fit.precision,
+                arg_width=request.arg_width,
                 lacks_documents=lacks_documents,
                 likely_documents=likely,
+                erasures={
+                    name: by_task[task] for name, by_task in erased.items() if task in by_task
+                },
             )
             if result.sparsity and task.name.split == REFERENCE_SPLIT:
                 heat_maps = reference.illustrate(request, result.sense, result.sparsity.best.neuron)
@@ -162,11 +176,13 @@ class Examination:
                 too_few[task] = Assessment.without_data(str(error))
 
         def assessor(missing: Sequence[Task]) -> Callable[[list[Task]], list[Assessment]]:
-            head = self._probe.head
+            head, name_of = self._probe.head, partial(neuron_name, arg_width=request.arg_width)
 
             def question(task: Task) -> Question:
                 rng, probes = task_rng(self._seed, *task.name, "evidence"), self._probe.fit(task)
-                return Question(draws[task], probes.on(head.X), rng, request.family_size(task))
+                return Question(
+                    draws[task], probes.on(head.X), rng, request.family_size(task), name_of
+                )
 
             return lambda tasks: assess_all(head, list(map(question, tasks)), self._seed)
 
@@ -217,6 +233,8 @@ class Examination:
                     controls=controls,
                     beats_controls=beats if controls else None,
                     breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
+                    erasures=erasing.still_standing(self._request, task, stored.erasures)
+                    | result.erasures,
                 )
             store.save(result, Predictions.of(corpus, task, {LassoHead.name: fit}))
         return result

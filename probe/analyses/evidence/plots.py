@@ -64,7 +64,7 @@ def plot_best_neuron(result: EvidenceResult, ax: Axes) -> Axes:
     ):
         shares = np.array(counts) / max(sum(counts), 1)  # In counts, a rare sense is hidden.
         ax.stairs(shares, best.edges, fill=True, alpha=0.55, color=colour, label=label)
-    title = f"{result.task}: neuron {best.neuron}, {best.accuracy:.1%}"
+    title = f"{result.task}: neuron {result.name_of(best.neuron)}, {best.accuracy:.1%}"
     style.label(ax, title, "Value, in standard deviations", "Share of the class")
     style.in_percent(ax.yaxis)
     style.legend(ax)

@@ -9,10 +9,11 @@ from statistics import fmean
 
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.heat_maps import Snippet
-from probe.results.record import Plain, Result
+from probe.results.record import NamesNeurons, Plain, Result
 from probe.stats import separation
 from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown
+from probe.stats.erasure import Erasure
 from probe.stats.intervals import Estimate, spread
 from probe.stats.testing import ALPHA, LEAST_GAIN
 from probe.tasks.senses import SPLITS
@@ -37,6 +38,12 @@ class ControlResult:
         return self.p_corrected is not None and self.p_corrected < ALPHA
 
 
+@dataclass(frozen=True)
+class ErasedConcept(Erasure):
+    source: str  # what `--erase` was given
+    digest: str  # of its values, which can change while the corpus keeps its fingerprint
+
+
 def beats_baselines(controls: Mapping[str, ControlResult]) -> bool | None:
     """Say whether every baseline is clearly beaten; None if that hangs on one that was not run.
 
@@ -48,13 +55,14 @@ def beats_baselines(controls: Mapping[str, ControlResult]) -> bool | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvidenceResult(Assessment, Result):
+class EvidenceResult(Assessment, NamesNeurons):
     KIND = "evidence"
 
     precision: str  # of the states
     controls: dict[str, ControlResult] = field(default_factory=dict)
     beats_controls: bool | None = None  # None if that hangs on one that was not run
     breakdowns: dict[str, Breakdown] = field(default_factory=dict)  # by column of the corpus
+    erasures: dict[str, ErasedConcept] = field(default_factory=dict)
     heat_maps: dict[str, Snippet] = field(default_factory=dict)  # of a reference task's best neuron
     lacks_documents: bool = False  # Each row was then taken as its own.
     likely_documents: str = ""  # a column that may name them

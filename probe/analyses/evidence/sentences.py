@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import median_low
 
+from probe.analyses.evidence import erasing
 from probe.analyses.evidence.record import EvidenceResult
 from probe.report.view import listed, name_tasks
 from probe.results.bundle import Results
@@ -73,7 +74,8 @@ def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
         return f"{name} is not found ({accuracy}, where chance is 50%)."
     beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
     surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
-    return f"{name} is there ({accuracy}){surface}{_without_training(stored)}. {_how_few(r)[1]}"
+    there = f"{name} is there ({accuracy}){surface}{_without_training(stored)}."
+    return f"{there} {_how_few(r)[1]}{erasing.sentences(r)}"
 
 
 def _without_training(r: EvidenceResult) -> str:
@@ -92,10 +94,10 @@ def _how_few(r: EvidenceResult) -> tuple[str, str]:
     few, best, k = r.sparsity, r.sparsity.best, median_low(r.sparsity.few_k)
     if r.verdict == "localized" and k == 1:
         is_named = best.neuron in r.confirmed or not r.confirmation
-        name = f"Neuron {best.neuron}" if is_named else "One neuron"
+        name = f"Neuron {r.name_of(best.neuron)}" if is_named else "One neuron"
         alone = f"{name} alone reaches {best.accuracy:.0%}"
         direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
-        short = f"1: neuron {best.neuron}" if is_named else "1"
+        short = f"1: neuron {r.name_of(best.neuron)}" if is_named else "1"
         return short, f"{alone}, and {direction}.{_tests_of_neurons(r)}"
     if r.verdict == "localized":
         reach = f"{k} neurons reach {few.few_accuracy:.0%}, and as many arbitrary directions"
@@ -117,9 +119,9 @@ def _tests_of_neurons(r: EvidenceResult) -> str:
     tests, where = r.confirmation.tests, r.units_of_confirmation
     if not r.confirmation.is_possible and not r.confirmed:
         return f" There is too little data to confirm any neuron {where}."
-    passed = [f"{t.neuron} (p = {t.p_corrected:.2g})" for t in tests if t.is_confirmed]
+    passed = [f"{r.name_of(t.neuron)} (p = {t.p_corrected:.2g})" for t in tests if t.is_confirmed]
     said = f" Confirmed {where}: {_neurons(passed) if passed else 'no neuron'}."
-    if following := [str(test.neuron) for test in tests if test.follows_document]:
+    if following := [str(r.name_of(test.neuron)) for test in tests if test.follows_document]:
         said += f" Only shown to follow the document: {_neurons(following)}."
     return said
 
@@ -185,8 +187,8 @@ def _warnings(records: _Records) -> Iterator[str]:
         for neuron, rows in r.confirmation.outliers.items() if r.confirmation else ():
             more = f" and {len(rows) - _MOST_ROWS} more" if len(rows) > _MOST_ROWS else ""
             yield (
-                f"Neuron {neuron} goes with {name_tasks([r])}, but extreme values can hide that "
-                f"from a probe. Check these rows, counted from 0: "
+                f"Neuron {r.name_of(int(neuron))} goes with {name_tasks([r])}, but extreme "
+                f"values can hide that from a probe. Check these rows, counted from 0: "
                 f"{', '.join(map(str, rows[:_MOST_ROWS]))}{more}."
             )
     if older := [r for r in records if not r.confirmation]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict
 
+from probe.analyses.evidence import erasing
 from probe.analyses.evidence.record import (
     Disentanglement,
     EvidenceResult,
@@ -35,10 +36,11 @@ _Assessed = Sequence[EvidenceResult]
 
 
 def tables(results: Results) -> list[Table]:
-    assessed, n_neurons = results.of(EvidenceResult), results.study.model.n_neurons
+    assessed, n_neurons = results.of(EvidenceResult), results.n_neurons
     return [
         presence(assessed),
         controls(assessed),
+        erasing.table(assessed),
         columns_alone(assessed),
         breakdown(assessed),
         sparsity(assessed),
@@ -186,7 +188,10 @@ def sparsity(results: _Assessed) -> Table:
         if how_few := result.sparsity:
             row = pick(result, "sense", "split")
             row |= pick(how_few, "least_k", "few_accuracy", "few_rotated_accuracy")
-            row |= {"best_neuron": how_few.best.neuron, "best_accuracy": how_few.best.accuracy}
+            row |= {
+                "best_neuron": result.name_of(how_few.best.neuron),
+                "best_accuracy": how_few.best.accuracy,
+            }
             for size, mean in how_few.count_means.items():
                 row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": how_few.count_sds[size]}
             if how_few.n_active:
@@ -226,12 +231,15 @@ def location(results: _Assessed) -> Table:
     rows = [
         pick(result, "sense", "split")
         | {
-            "stable": _spaced(where.stable),
+            "stable": _spaced(result, where.stable),
             "ranking_overlap": ", ".join(map(str, where.ranking_overlap.values())),
             "n_duplicates": len(where.removed) - len(where.rankings["lasso"]),
             "accuracy_without": where.accuracy_without,
         }
-        | {f"top_by_{how.replace(' ', '_')}": _spaced(top) for how, top in where.rankings.items()}
+        | {
+            f"top_by_{how.replace(' ', '_')}": _spaced(result, top)
+            for how, top in where.rankings.items()
+        }
         for result in results
         if (where := result.location)
     ]
@@ -255,6 +263,7 @@ def named_neurons(results: _Assessed) -> Table:
     rows = [
         pick(result, "sense", "split")
         | asdict(test)
+        | {"neuron": result.name_of(test.neuron)}
         | {"confirmed": test.is_confirmed, "within_documents": confirmation.is_within_documents}
         for result in results
         if (confirmation := result.confirmation)
@@ -359,5 +368,5 @@ def _verdict(result: EvidenceResult) -> Row:
     )
 
 
-def _spaced(neurons: Sequence[int]) -> str:
-    return " ".join(map(str, neurons)) or "none"
+def _spaced(result: EvidenceResult, neurons: Sequence[int]) -> str:
+    return " ".join(str(result.name_of(neuron)) for neuron in neurons) or "none"

@@ -44,13 +44,14 @@ def commands(results: Results) -> Iterator[list[str]]:
         yield spell_tasks(
             *("evidence", results, records),
             controls=controls or "none",
+            erase=list(dict.fromkeys(e.source for r in records for e in r.erasures.values())),
             by=list(dict.fromkeys(name for result in records for name in result.breakdowns)),
             positive_control=len(of_senses) < len(every),
         )
 
 
 def as_json(results: Results) -> dict[str, Any]:
-    assessed, n_neurons = results.of(EvidenceResult), results.study.model.n_neurons
+    assessed, n_neurons = results.of(EvidenceResult), results.n_neurons
     lists: dict[str, Sequence[Any]] = {
         "results": assessed,
         "transfers": results.of(Transfer),

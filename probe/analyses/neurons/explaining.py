@@ -55,6 +55,7 @@ def run_explanation(study: Study, options: Options) -> Results:
     if not options.ablation:
         options.pass_over("random_neurons", reason="with --no-ablation")
     request = _request(study, options)
+    request.require_one_side("An explanation")
     name = TaskName(request.senses[0] if options.sense else "", request.splits[0])
     shared = name, options.section(ExplainOptions), _inputs(request)
     inputs = {neuron: (neuron, shared) for neuron in options.neurons or _stable_neurons(request)}
@@ -81,7 +82,7 @@ def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[To
             study, study.options, cache, results.protocol, dataset, setting, [], splits
         )
         reading = dataset.corpus, setting.state, setting.pool, setting.span
-        if plainest.setdefault(reading, request) is request:
+        if not request.arg_width and plainest.setdefault(reading, request) is request:
             by_setting[setting] = _strongest(request, probes)
     return by_setting
 
@@ -102,7 +103,8 @@ def describe(request: Request, neurons: Sequence[int], most: int | None) -> list
         s: np.array([s in senses for senses in row_senses]) for s in top_level_senses(corpus)
     }
 
-    sample = sorted(task_rng(setting.seed, "traced").permutation(rows)[:most].tolist())
+    one_for_each_text = sorted({corpus[row].text: row for row in reversed(rows)}.values())
+    sample = sorted(task_rng(setting.seed, "traced").permutation(one_for_each_text)[:most].tolist())
     read = follow_neurons(extractor, [corpus[row].text for row in sample], neurons, setting.state)
     traced = [row for row, (text, _) in zip(sample, read, strict=True) if text]
     cleaned, values = [text for text, _ in read if text], [trace for text, trace in read if text]
@@ -179,7 +181,9 @@ def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, 
     tasks = _tasks_to_ablate(request) if asked.ablation else []
     n_ablated = min(asked.relations or _MOST_ABLATED, _MOST_ABLATED)
     tested = _balanced_sample(tasks, n_ablated, request.setting.seed)
-    n_read = min(len(rows), asked.relations or len(rows))
+    n_read = min(
+        len({request.dataset.corpus[row].text for row in rows}), asked.relations or len(rows)
+    )
     n_read += len(tested) * (1 + len(neurons) + asked.random_neurons)
     if seconds := _seconds_per_relation(request):
         duration = about_duration(n_read * seconds)
@@ -256,7 +260,7 @@ def _behind(excerpt: Excerpt, pool: str) -> str:
 
 def _distinct_rows(request: Request) -> list[int]:
     corpus = request.dataset.corpus
-    return sorted({corpus[row].text: row for row in reversed(request.rows)}.values())
+    return sorted({corpus[row].example: row for row in reversed(request.rows)}.values())
 
 
 def _seconds_per_relation(request: Request) -> float | None:

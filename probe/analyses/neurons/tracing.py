@@ -28,6 +28,7 @@ class Example:
     text: str
     value: float  # under the study's read-out
     trace: Trace  # of the state itself, since a running pool would smear the cause over the text
+    marked: str = ""  # the stretch that the value is of, if the corpus marks one
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,15 @@ class Extremes:
 
     def captioned(self) -> list[tuple[str, Trace]]:
         def caption(end: str, example: Example) -> str:
-            facts = filter(None, [example.type, *example.senses, example.doc])
+            facts = filter(
+                None,
+                [
+                    example.marked and repr(example.marked),
+                    example.type,
+                    *example.senses,
+                    example.doc,
+                ],
+            )
             return f"{end}, {example.value:+.3g}: {', '.join(facts)}"
 
         ends = {"High": self.highest, "Low": self.lowest}
@@ -76,13 +85,21 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
     corpus, setting = request.dataset.corpus, request.setting
     values = direction(request.states()[0])
     request.mark_extracted()
-    rows = np.array(list({corpus[row].text: row for row in request.rows}.values()))
+    rows = np.array(list({corpus[row].example: row for row in request.rows}.values()))
     ranked = rows[np.argsort(-values[rows], kind="stable")]
     ends = {row: corpus[row] for row in [*ranked[:n], *ranked[::-1][:n]]}
     texts = [relation.text for relation in ends.values()]
     traces = trace(extractor, texts, direction, ReadOut(setting.state, "final"))
     examples = {
-        row: Example(r.doc, r.type, list(r.senses), r.text, float(values[row]), traced)
+        row: Example(
+            r.doc,
+            r.type,
+            list(r.senses),
+            r.text,
+            float(values[row]),
+            traced,
+            r.text[slice(*r.target or [0])],
+        )
         for (row, r), traced in zip(ends.items(), traces, strict=True)
     }
     highest, lowest = ([examples[row] for row in order[:n]] for order in (ranked, ranked[::-1]))
@@ -90,6 +107,7 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
 
 
 def _direction(request: Request, neuron: int | None) -> Direction:
+    request.require_one_side("A trace")
     checkpoint = request.study.extractor.checkpoint
     if neuron is None:
         return probe_direction(fitted_probe(request), checkpoint.network.n_neurons)

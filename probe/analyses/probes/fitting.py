@@ -38,7 +38,9 @@ def run_probes(request: Request, *, must_find: bool = True) -> Results:
     """Fit and store a probe for every task, and write the tables."""
     (tasks, skipped), results = request.draw(must_find=must_find), []
     for task, fit in Probe(request).fit_all(tasks).items():
-        results.append(describe_probe(task, fit, request.setting))
+        results.append(
+            replace(describe_probe(task, fit, request.setting), arg_width=request.arg_width)
+        )
         predictions = Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit})
         request.store.save(results[-1], predictions)
     if results:

@@ -63,7 +63,7 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
     for neuron, place, weight in list(zip(result.neurons, places, weights, strict=True))[:_N_NAMED]:
         offset = (0, 2 if weight > 0 else -8)
         ax.annotate(
-            str(neuron),
+            str(result.name_of(neuron)),
             (place, weight),
             offset,
             textcoords="offset points",

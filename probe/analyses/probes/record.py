@@ -11,7 +11,7 @@ from scipy import stats
 
 from probe.corpora.labels import CLASSES, pdtb_sense
 from probe.options.setting import Setting
-from probe.results.record import Plain, Result
+from probe.results.record import NamesNeurons, Plain, Result
 from probe.stats.intervals import Estimate
 from probe.tasks.protocols import EVERY_PROTOCOL
 from probe.tasks.senses import SPLITS
@@ -51,7 +51,7 @@ def author_counts(weights: Sequence[float]) -> list[int]:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProbeResult(Result):
+class ProbeResult(NamesNeurons):
     """Under cross-fitting, the weights are the mean of the folds', and C is their median."""
 
     KIND = "lasso"
@@ -85,6 +85,12 @@ class ProbeResult(Result):
     @property
     def has_predictions(self) -> bool:
         return True
+
+    @property
+    def usual_neurons(self) -> list[int]:
+        """List those that most folds use."""
+        pairs = zip(self.neurons, self.n_folds_chosen or [1] * len(self.neurons), strict=True)
+        return [neuron for neuron, n_folds in pairs if n_folds > len(self.n_active_by_fold) / 2]
 
     @classmethod
     def from_version_1(cls, plain: Plain) -> Plain:

@@ -172,7 +172,7 @@ def correlation(results: Results) -> Table:
 def strongest(results: Sequence[ProbeResult]) -> Table:
     def described(r: ProbeResult, n: int) -> str:
         folds = f", {r.n_folds_chosen[n]}/{len(r.n_active_by_fold)}" if r.n_folds_chosen else ""
-        return f"{r.neurons[n]} ({r.weights[n]:+.2f}{folds})"
+        return f"{r.name_of(r.neurons[n])} ({r.weights[n]:+.2f}{folds})"
 
     rows = [
         pick(r, "sense", "split")
@@ -190,7 +190,7 @@ def strongest(results: Sequence[ProbeResult]) -> Table:
 def weights(results: Sequence[ProbeResult]) -> Table:
     rows = [
         pick(r, "sense", "split")
-        | {"neuron": neuron, "weight": r.weights[n], "scale": r.scales[n]}
+        | {"neuron": r.name_of(neuron), "weight": r.weights[n], "scale": r.scales[n]}
         | ({"n_folds": r.n_folds_chosen[n]} if r.n_folds_chosen else {})
         for r in results
         for n, neuron in enumerate(r.neurons)

@@ -18,7 +18,7 @@ def findings(results: Results) -> Iterator[str]:
     def described(r: ProbeResult) -> str:
         return f"{r.sense} ({r.split}), at {r.accuracy:.1%} with {r.n_active:,}"
 
-    probes, study = results.of(ProbeResult), results.study
+    probes = results.of(ProbeResult)
     yield (
         f"Accuracy is clearly above chance in {sum(r.above_chance for r in probes)} of "
         f"{len(probes)} {'task' if len(probes) == 1 else 'tasks'}, by its 95% interval."
@@ -26,7 +26,7 @@ def findings(results: Results) -> Iterator[str]:
     yield from tables.leak_notes(probes)
     ranked = sorted(probes, key=_merit)
     worst = f"; the worst is {described(ranked[0])}" if len(probes) > 1 else ""
-    best = f"{described(ranked[-1])} of the {study.model.n_neurons:,} neurons"
+    best = f"{described(ranked[-1])} of the {results.n_neurons:,} neurons"
     yield f"The best probe is {best}{worst}."
     if rows := [row for row in correlations(probes) if row.r is not None]:
         is_clear = any(row.p is not None and row.p < ALPHA / len(rows) for row in rows)

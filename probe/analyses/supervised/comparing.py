@@ -28,6 +28,7 @@ from probe.results.predictions import Predictions
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
 from probe.stats.testing import evaluate, lead
+from probe.study.multi_class import with_one_split
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe, rows_of
@@ -38,13 +39,13 @@ from probe.tasks.task import Task
 
 def run_semder(study: Study, options: Options) -> Results:
     options.pass_over("jobs", reason="on the supervised systems, which are trained one at a time")
-    request = Request.of(study, systems.with_one_split(study, options), reads_states=False)
+    request = Request.of(study, with_one_split(study, options), reads_states=False)
     return _run(SemderResult, request, OF_THE_SEMDER_PAPER)
 
 
 def run_comparison(study: Study, options: Options) -> Results:
     """Set the probe beside other systems, by default those of the SeMDER paper."""
-    request = Request.of(study, systems.with_one_split(study, options))
+    request = Request.of(study, with_one_split(study, options))
     return _run(Comparison, request, [LASSO, *(options.systems or OF_THE_SEMDER_PAPER)])
 
 

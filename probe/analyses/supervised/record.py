@@ -9,6 +9,7 @@ from probe.options.table import Resources
 from probe.results.record import Result, file_stem
 from probe.stats.classes import Chance, Errors, Scores
 from probe.stats.intervals import Estimate
+from probe.study.multi_class import LeftOut
 from probe.tasks.task import Leak
 
 
@@ -80,16 +81,6 @@ class Answer:
     doc: str
     gold: list[int]  # places in `labels`
     chosen: int
-
-
-@dataclass(frozen=True)
-class LeftOut:
-    """Counts of the split's relations that were not used."""
-
-    no_part: int
-    no_class: int
-    no_class_in_test: int  # of those
-    repeated: int  # Their text stands in a later part too.
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from pathlib import Path
 from probe.code_digest import code_digest
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
-from probe.files import expanded, write_if_changed
+from probe.files import expanded, pinned, write_if_changed
 from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Details, Fitted, Head
 from probe.heads.materials import Materials
@@ -24,13 +24,10 @@ from probe.options.table import Resources
 from probe.results.cache import file_digest
 from probe.results.record import file_stem
 from probe.slugs import digest
-from probe.study.named_corpus import pinned
 from probe.study.request import Request
-from probe.study.study import Study
 from probe.study.systems import System, rows_of
 from probe.tasks.choosing import Chooser
 from probe.tasks.parts import TEST, VALIDATION
-from probe.tasks.senses import split_rows
 from probe.tasks.task import Task
 
 log = logging.getLogger(__name__)
@@ -166,11 +163,6 @@ def choose_systems(asked: Sequence[str], options: Options) -> list[str]:
     if "semder" in names and not options.memory:
         log.info("No --memory: training one on the train part. The paper's is like word2vec.")
     return [name for name in known if name in names]
-
-
-def with_one_split(study: Study, options: Options) -> Options:
-    default = "implicit" if len(split_rows(study.corpus, "implicit")) else "all"
-    return replace(options, split=options.split or default)
 
 
 def resources_of(options: Options) -> Resources:

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import product
 
 from probe.analyses.evidence.controls import Conditional, Control, Length, Ngrams
+from probe.analyses.sweep.judges import Judge, OfClasses, OfOneSense
 from probe.analyses.sweep.record import Grid, LayerReadOut
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import SPANS
@@ -16,15 +17,16 @@ from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
 from probe.models.checkpoint import POOLS, STATES, Checkpoint, Layer
 from probe.models.layers import choose_layers
-from probe.models.loading import load_checkpoint
+from probe.models.loading import load_checkpoint, model_source
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL
 from probe.results.record import Skipped
 from probe.slugs import digest
 from probe.study import named_model
+from probe.study.multi_class import MultiClassProblem, with_one_split
 from probe.study.opening import model_record
-from probe.study.request import Request, require_tasks
+from probe.study.request import Request, require_tasks, spans_of
 from probe.study.study import Study
 from probe.study.systems import Probe, System, rows_of
 from probe.tasks.task import Task
@@ -57,6 +59,7 @@ class Plan:
     models: list[SweptModel]
     tasks: dict[int, list[Task]]  # by seed
     skipped: list[Skipped]
+    judges: dict[Task, Judge]
 
     @cached_property
     def all_tasks(self) -> list[Task]:
@@ -83,7 +86,7 @@ class Plan:
     def seen(self, place: LayerReadOut) -> str:
         """Say how much of the text the model has read there, unless that is all of it."""
         request = self.at(place)
-        if Ngrams(request).seen.fingerprint == request.dataset.corpus.fingerprint:
+        if request.seen.fingerprint == request.with_setting(span="text").seen.fingerprint:
             return ""
         is_forward = request.study.extractor.checkpoint.network.direction == "forward"
         return f" {'up to the end' if is_forward else 'from the start'} of {place.span}"
@@ -94,7 +97,8 @@ class Plan:
         requests = {"": self.request.with_setting(span="text")}
         for place in {(p.model, p.span): p for m in self.models for p in m.places}.values():
             requests.setdefault(self.seen(place), self.at(place))
-        pairs = product(requests.items(), _BASELINES.items())
+        kinds = {n: k for n, k in _BASELINES.items() if k is not Conditional or not self.grid.level}
+        pairs = product(requests.items(), kinds.items())
         return {name + seen: kind(request) for (seen, request), (name, kind) in pairs}
 
     def systems(self) -> Iterator[System]:
@@ -123,7 +127,8 @@ class Plan:
         lines = [f"{len(cells):,} cells, baselines included; {len(missing):,} are not yet stored."]
         for model, layers, pools, excerpts in self.unread():
             extractor, stored_pools = model.top.extractor, list({"final", *pools})
-            passages = dict(zip(extractor.prepare(excerpts), excerpts, strict=True))
+            sides = [side for excerpt in excerpts for side in excerpt.sides()]
+            passages = dict(zip(extractor.prepare(sides), sides, strict=True))
             if unread := model.cache.missing(list(passages), stored_pools, layers):
                 seconds = extractor.seconds(passages[passage].text for passage in unread)
                 width = sum(layer.network.n_neurons for layer in layers) * len(stored_pools)
@@ -142,24 +147,42 @@ class Plan:
 
 
 def make_plan(current: Study, options: Options) -> Plan:
-    spans = [span for span in SPANS if span in options.spans] or ["text"]
+    spans = sorted(spans_of(current, options.spans), key=SPANS.index)
     seeds = list(dict.fromkeys(options.seeds or [0]))
     study = Study(replace(current.folder, model=NO_MODEL), options, current.corpus)
+    if level := options.level if "level" in options.given else None:
+        options.refuse("senses", "evidence", reason="with --level, which chooses among all classes")
+        options = with_one_split(study, options)
     request = Request.of(study, replace(options, seed=seeds[0]), reads_states=False)
     request = request.within_spans(spans)
-    settings = [replace(request.setting, seed=seed) for seed in seeds]
-    by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
-    require_tasks(by_seed[0], skipped)
+    judges: dict[Task, Judge]
+    if level:
+        problems = [MultiClassProblem(request.with_setting(seed=seed)) for seed in seeds]
+        request, by_seed, skipped = (
+            problems[0].request,
+            [[p.task] for p in problems],
+            list[Skipped](),
+        )
+        judges = {problem.task: OfClasses(problem) for problem in problems}
+    else:
+        settings = [replace(request.setting, seed=seed) for seed in seeds]
+        by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
+        require_tasks(by_seed[0], skipped)
+        judges = {
+            t: OfOneSense(t, seed)
+            for seed, tasks in zip(seeds, by_seed, strict=True)
+            for t in tasks
+        }
 
     options = _with_a_model(current, options)
     models = _load(study, options, spans)
     layers = [layer if isinstance(layer, str) else int(layer) for layer in options.layers]
     sources = [model.top.folder.model.source for model in models]
-    grid = Grid(sources, layers, list(options.states), list(options.pools), spans, seeds)
+    grid = Grid(sources, layers, list(options.states), list(options.pools), spans, seeds, level)
     variant = f"sweep {_identify(models, by_seed[0], seeds)}"
     variant += "".join(f" and seed {seed}" for seed in seeds[1:])
     request = request.with_setting(precision=options.precision, variant=variant)
-    return Plan(request, grid, models, dict(zip(seeds, by_seed, strict=True)), skipped)
+    return Plan(request, grid, models, dict(zip(seeds, by_seed, strict=True)), skipped, judges)
 
 
 def _identify(models: Sequence[SweptModel], tasks: Sequence[Task], seeds: Sequence[int]) -> str:
@@ -189,7 +212,7 @@ def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptMod
         is_taken = any(other.name == top.name for other in models.values())
         name = f"{top.name} {top.fingerprint[:6]}" if is_taken else top.name
         check_on_sample(top)  # A bad load would pass for a null result.
-        record = model_record(top, named_model.model_source(source), None)
+        record = model_record(top, model_source(source), None)
         of_model = Study(replace(study.folder, model=record), options, study.corpus, top)
         layers = choose_layers(top, options.layers)
         named_model.warn_of_unknown_characters(of_model.extractor, study.corpus)
@@ -197,7 +220,10 @@ def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptMod
         states = [state for state in offered if state in options.states] or [top.read_out.state]
         if lacking := set(options.states) - set(offered):
             log.warning("%s has no %s state. Its %s state is read.", name, *lacking, states[0])
-        pools = [pool for pool in POOLS if pool in options.pools] or [top.read_out.pool]
+        usual = "final" if study.corpus.has_targets else top.read_out.pool
+        pools = [
+            of_model.extractor.read_out(None, p).pool for p in POOLS if p in options.pools
+        ] or [usual]
         places = [
             LayerReadOut(name, layer.layer, layer.description, layer.depth, *read_out)
             for layer in layers

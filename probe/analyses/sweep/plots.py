@@ -16,12 +16,12 @@ from probe.report.view import Drawing, by_split
 from probe.results.bundle import Results
 
 _LAYERS = (
-    "AUC of a probe at each layer, with 95% bands over documents. A solid line is a model's best "
+    "{} of a probe at each layer, with 95% bands over documents. A solid line is a model's best "
     "read-out, and the dotted lines are its others."
 )
-_SPANS = "AUC of a probe on each span of the text, at the layer and read-out that each fold chose."
+_SPANS = "{} of a probe on each span of the text, at the layer and read-out that each fold chose."
 _MODELS = (
-    "AUC of each model at the layer and read-out that each fold chose, with 95% intervals over "
+    "{} of each model at the layer and read-out that each fold chose, with 95% intervals over "
     "documents. The baselines are in brackets."
 )
 
@@ -40,7 +40,7 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
             if (cell.place.model, cell.seed) == (choice.place.model, seed):
                 curves.setdefault(_curve(cell.place), []).append(cell)
         for key, cells in curves.items():
-            depths, aucs = [cell.place.depth for cell in cells], [cell.auc for cell in cells]
+            depths, aucs = [cell.place.depth for cell in cells], [cell.merit for cell in cells]
             values, lows, highs = zip(
                 *((auc.value, auc.low, auc.high) for auc in aucs), strict=True
             )
@@ -54,7 +54,12 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
     if len({_curve(cell.place) for cell in record.cells}) > 1:
         ax.plot([], [], ".:", color=style.GREY, ms=2, lw=0.7, label="a model's other read-outs")
     ax.set_xlim(-0.03, 1.03)
-    style.label(ax, str(record.task), "Depth, from input (0) to last layer (1)", "AUC (95% band)")
+    style.label(
+        ax,
+        str(record.task),
+        "Depth, from input (0) to last layer (1)",
+        f"{record.measure} (95% band)",
+    )
     style.legend(ax)
     return ax
 
@@ -64,13 +69,14 @@ def plot_best(record: SweepResult, ax: Axes) -> Axes:
     seed, estimates = record.grid.seeds[0], {}
     for best in (best for best in record.best if best.seed == seed):
         model, span = best.places[0].model, best.places[0].span
-        estimates[style.literal(model if span == "text" else f"{model}, {span}")] = best.auc
-    baselines = {f"({score.name})": score.auc for score in record.baselines if score.seed == seed}
+        estimates[style.literal(model if span == "text" else f"{model}, {span}")] = best.merit
+    baselines = {f"({score.name})": score.merit for score in record.baselines if score.seed == seed}
     colours = [style.BLUE] * len(estimates) + [style.VERMILION] * len(baselines)
     style.intervals(ax, estimates | baselines, colours)
     ax.xaxis.set_major_formatter("{x:.2f}")
-    ax.axvline(0.5, color="black", linewidth=0.6)
-    style.label(ax, str(record.task), "AUC, with its 95% interval", "Features")
+    if not record.grid.level:
+        ax.axvline(0.5, color="black", linewidth=0.6)
+    style.label(ax, str(record.task), f"{record.measure}, with its 95% interval", "Features")
     return ax
 
 
@@ -78,7 +84,7 @@ def span_map(records: Sequence[SweepResult]) -> Figure:
     """Draw, for each model, the AUC of every sense at every span."""
     grid, models = records[0].grid, [choice.place.model for choice in records[0].choices]
     aucs = {
-        (best.places[0].model, record.sense, best.places[0].span): best.auc.value
+        (best.places[0].model, record.sense, best.places[0].span): best.merit.value
         for record in records
         for best in record.best
         if best.seed == grid.seeds[0]
@@ -86,27 +92,30 @@ def span_map(records: Sequence[SweepResult]) -> Figure:
     figure, axes = style.panels(len(models), 2, width=5)
     for model, ax in zip(models, axes, strict=True):
         values = np.array([[aucs[model, r.sense, span] for span in grid.spans] for r in records])
-        image = ax.imshow(values, cmap="Blues", vmin=0.5, vmax=1, aspect="auto")
+        image = ax.imshow(
+            values, cmap="Blues", vmin=0 if grid.level else 0.5, vmax=1, aspect="auto"
+        )
         for (row, column), value in np.ndenumerate(values):
             ink = "white" if value > 0.8 else "black"
             ax.text(column, row, f"{value:.2f}", ha="center", va="center", color=ink, fontsize=8)
         ax.set_xticks(range(len(grid.spans)), grid.spans)
         ax.set_yticks(range(len(records)), [style.literal(record.sense) for record in records])
         style.label(ax, model, "Span", "Sense")
-    figure.colorbar(image, ax=axes, label="AUC")
+    figure.colorbar(image, ax=axes, label=records[0].measure)
     return figure
 
 
 def figures(results: Results) -> Iterator[Drawing]:
     for split, records in by_split(results.of(SweepResult)).items():
         first, n_columns = records[0], 2 if len(records) == 4 else 3
+        measure = first.measure[0].upper() + first.measure[1:]
         if len({(cell.place.model, cell.place.layer) for cell in first.cells}) > len(first.choices):
             draw = partial(style.grid, plot_layers, n_columns)
-            yield Drawing(f"sweep-layers-{split}", _LAYERS, records, draw)
+            yield Drawing(f"sweep-layers-{split}", _LAYERS.format(measure), records, draw)
         if len(first.grid.spans) > 1:
-            yield Drawing(f"sweep-spans-{split}", _SPANS, records, span_map)
+            yield Drawing(f"sweep-spans-{split}", _SPANS.format(measure), records, span_map)
         draw = partial(style.grid, plot_best, n_columns)
-        yield Drawing(f"sweep-models-{split}", _MODELS, records, draw)
+        yield Drawing(f"sweep-models-{split}", _MODELS.format(measure), records, draw)
 
 
 def _curve(place: LayerReadOut) -> object:

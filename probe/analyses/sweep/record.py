@@ -20,6 +20,7 @@ class Grid:
     pools: list[str]
     spans: list[str]
     seeds: list[int]
+    level: str | None = None  # of the classes, if one is chosen among them
 
 
 @dataclass(frozen=True)
@@ -35,11 +36,23 @@ class LayerReadOut:
     span: str
 
 
+class _Measured:
+    auc: Estimate | None
+    macro_f1: Estimate | None
+
+    @property
+    def merit(self) -> Estimate:
+        merit = self.auc or self.macro_f1
+        assert merit
+        return merit
+
+
 @dataclass(frozen=True, kw_only=True)
-class Score:
+class Score(_Measured):
     seed: int
-    accuracy: Estimate  # balanced
-    auc: Estimate
+    accuracy: Estimate  # balanced, for one sense
+    auc: Estimate | None
+    macro_f1: Estimate | None = None  # in its place, for a choice among classes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,17 +76,18 @@ class Best(Score):
 
 
 @dataclass(frozen=True)
-class Lead:
-    """Of a model's `Best` over something else, in AUC."""
+class Lead(_Measured):
+    """Of a model's `Best` over something else."""
 
     question: str  # ngrams, conditional, model or span
     model: str
     span: str
     against: str  # a baseline, a model or a span
     seed: int
-    auc: Estimate
+    auc: Estimate | None
     p: float
     p_corrected: float
+    macro_f1: Estimate | None = None
 
 
 @dataclass(frozen=True)
@@ -82,8 +96,8 @@ class Choice:
 
     place: LayerReadOut
     n_folds: int  # that chose it, each by its own validation part
-    auc: float  # there, on this task
-    auc_by_fold: float  # where each fold keeps its own choice, which flatters nothing
+    auc: float | None  # there, on this task
+    auc_by_fold: float | None  # where each fold keeps its own choice, which flatters nothing
     evidence: EvidenceResult | None = None
 
 
@@ -93,7 +107,7 @@ class SweepResult(Result):
 
     grid: Grid
     n_examples: int
-    n_positive: int
+    n_positive: int | None
     cells: list[Cell]
     baselines: list[Baseline]
     best: list[Best]
@@ -101,13 +115,19 @@ class SweepResult(Result):
     choices: list[Choice] = field(default_factory=list)
 
     def baselines_of(self, cell: Cell) -> dict[str, Estimate]:
-        """Give the AUCs of the baselines that have seen what the cell's model has."""
+        """Give the merits of the baselines that have seen what the cell's model has."""
         aucs = {
-            baseline.name: baseline.auc for baseline in self.baselines if baseline.seed == cell.seed
+            baseline.name: baseline.merit
+            for baseline in self.baselines
+            if baseline.seed == cell.seed
         }
         names = "ngrams", "length", "surface"  # Release 0.2.0 lacks the last.
         return {name: aucs[name + cell.seen] for name in names if name + cell.seen in aucs}
 
     @property
     def has_predictions(self) -> bool:
-        return True
+        return not self.grid.level
+
+    @property
+    def measure(self) -> str:
+        return "macro-F1" if self.grid.level else "AUC"

@@ -22,9 +22,8 @@ from probe.stats.testing import LEAST_GAIN
 
 _Records = Sequence[SweepResult]
 _MOST_SHOWN = 40  # cells; more are left to the figure and the files
-_MODEL, _AUC = Column("Model", "{model}", left=True), with_interval("AUC", "auc", ".3f")
+_MODEL = Column("Model", "{model}", left=True)
 _LAYER, _EXAMPLES = Column("Layer", "{layer}"), Column("Examples", "{n_examples}")
-_ACCURACY = with_interval("Balanced accuracy", "accuracy", ".1%")
 _NEURONS = Column(
     "Active neurons (range over folds)", "{n_neurons} ({n_neurons_min} to {n_neurons_max})"
 )
@@ -46,7 +45,10 @@ def cell_rows(records: _Records) -> list[Row]:
         asdict(cell.place)
         | _scored(record, cell)
         | _counts(cell.n_active)
-        | {f"{name}_auc": auc.value for name, auc in record.baselines_of(cell).items()}
+        | {
+            f"{name}_{'auc' if cell.auc else 'macro_f1'}": merit.value
+            for name, merit in record.baselines_of(cell).items()
+        }
         for record in records
         for cell in record.cells
     ]
@@ -55,7 +57,8 @@ def cell_rows(records: _Records) -> list[Row]:
 def cells(records: _Records) -> Table:
     rows = cell_rows(records)
     columns = [*SENSE_AND_SPLIT, _MODEL, _LAYER, *_varying(rows, "state", "pool", "span", "seed")]
-    columns += [_ACCURACY, _AUC, _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
+    columns += [*_merits(records), _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
+    columns.append(Column("N-grams' macro-F1", "{ngrams_macro_f1:.3f}"))
     columns.append(Column("The surface's AUC", "{surface_auc:.3f}"))
     notes = ["The highest of several scores is partly luck. Quote the next table instead."]
     title = "Every layer and read-out (95% intervals over documents)"
@@ -74,7 +77,7 @@ def best(records: _Records) -> Table:
             rows.append(about | _scored(record, score) | _counts(score.n_active) | picks)
         rows += [{"model": score.name} | _scored(record, score) for score in record.baselines]
     columns = [*SENSE_AND_SPLIT, _MODEL, *_varying(rows, "span", "seed"), _EXAMPLES]
-    columns += [_ACCURACY, _AUC, _NEURONS]
+    columns += [*_merits(records), _NEURONS]
     for key in ("layer", "state", "pool"):
         places = {(c.place.model, getattr(c.place, key)) for c in records[0].cells}
         is_chosen = len(places) > len(records[0].grid.models)
@@ -87,7 +90,7 @@ def comparisons(records: _Records) -> Table:
     rows = [
         pick(record, "sense", "split")
         | pick(lead, "seed", "question", "model", "span", "against")
-        | flat("lead", lead.auc)
+        | flat("lead", lead.merit)
         | pick(lead, "p", "p_corrected")
         for record in records
         for lead in record.leads
@@ -97,7 +100,7 @@ def comparisons(records: _Records) -> Table:
         _MODEL,
         *_varying(rows, "span", "seed"),
         Column("Compared", "{how}{against}", left=True),
-        with_interval("Lead in AUC", "lead", "+.3f"),
+        with_interval(f"Lead in {records[0].measure}", "lead", "+.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
     notes = [
@@ -106,6 +109,7 @@ def comparisons(records: _Records) -> Table:
         "Each p is corrected for the corpus's tasks. Against a baseline, it is 1 if the model is "
         "behind.",
     ]
+    notes = notes[-1:] if records[0].grid.level else notes
     words = [{"how": _HOW[row["question"]]} for row in rows]
     title = "Paired tests of those scores"
     return Table("sweep-comparisons", title, rows, columns, notes, words=words)
@@ -132,7 +136,14 @@ def choices(records: _Records) -> Table:
     notes = ["All folds vote on the layer, so the AUC there is optimistic. The last column is not."]
     title = "One layer and read-out for each model, over all tasks of a split"
     had_no_choice = len(records[0].cells) == len(records[0].choices) * len(records[0].grid.seeds)
-    return Table("sweep-choices", title, rows, columns, notes, is_for_files_only=had_no_choice)
+    return Table(
+        "sweep-choices",
+        title,
+        rows,
+        columns,
+        notes,
+        is_for_files_only=had_no_choice or bool(records[0].grid.level),
+    )
 
 
 def evidence(records: _Records) -> Table:
@@ -184,13 +195,26 @@ def evidence(records: _Records) -> Table:
 
 
 def _scored(record: SweepResult, score: Score) -> Row:
-    figures = flat("accuracy", score.accuracy) | flat("auc", score.auc)
+    figures = (
+        flat("accuracy", score.accuracy) | flat("auc", score.auc) | flat("macro_f1", score.macro_f1)
+    )
     return (
         pick(record, "sense", "split", "n_examples", "n_positive") | {"seed": score.seed} | figures
     )
 
 
+def _merits(records: _Records) -> list[Column]:
+    accuracy = "Accuracy" if records[0].grid.level else "Balanced accuracy"
+    return [
+        with_interval(accuracy, "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".3f"),
+        with_interval("Macro-F1", "macro_f1", ".3f"),
+    ]
+
+
 def _counts(counts: Sequence[int]) -> Row:
+    if not counts:  # They are not kept for a choice among classes.
+        return {}
     least, most = min(counts), max(counts)
     return {"n_neurons": median_low(counts), "n_neurons_min": least, "n_neurons_max": most}
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from probe.analyses.sweep import plots, tables
 from probe.analyses.sweep.record import Lead, SweepResult
+from probe.options.commands import spell
 from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA, LEAST_GAIN
@@ -14,8 +15,10 @@ from probe.stats.testing import ALPHA, LEAST_GAIN
 
 def findings(results: Results) -> Iterator[str]:
     records = results.of(SweepResult)
-    surface = next(lead.against for lead in records[0].leads if lead.question == "conditional")
-    claims = {"ngrams": "beat character n-grams", "conditional": f"add to {surface}"}
+    claims = {"ngrams": "beat character n-grams"}
+    claims |= {
+        x.question: f"add to {x.against}" for x in records[0].leads if x.question == "conditional"
+    }
     for model, span in dict.fromkeys((lead.model, lead.span) for lead in records[0].leads):
         who = model if span == "text" else f"{model}, on the {span},"
         for question, claim in claims.items():
@@ -37,7 +40,10 @@ def commands(results: Results) -> Iterator[list[str]]:
     records = results.of(SweepResult)
     if all((grid := records[0].grid).models):  # An Encoder cannot be named.
         has_evidence = any(choice.evidence for choice in records[0].choices)
-        yield spell_tasks("sweep", results, records, **vars(grid), evidence=has_evidence)
+        if grid.level:
+            yield spell("sweep", results.setting, **vars(grid), split=records[0].split)
+        else:
+            yield spell_tasks("sweep", results, records, **vars(grid), evidence=has_evidence)
 
 
 def as_json(results: Results) -> dict[str, Any]:
@@ -54,7 +60,7 @@ def as_json(results: Results) -> dict[str, Any]:
 def _is_clear(leads: Sequence[Lead], question: str, model: str, span: str) -> bool:
     key, least = (question, model, span), LEAST_GAIN if question == "conditional" else 0
     by_seed = [lead for lead in leads if (lead.question, lead.model, lead.span) == key]
-    return all(lead.auc.value > least and lead.p_corrected < ALPHA for lead in by_seed)
+    return all(lead.merit.value > least and lead.p_corrected < ALPHA for lead in by_seed)
 
 
 VIEW = View(

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +15,8 @@ import numpy as np
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
 from probe.corpora.export import EXPORTED
-from probe.corpora.labels import parse_part, part_in_name, pdtb_sense
-from probe.corpora.spans import Piece, in_sequence
+from probe.corpora.labels import TYPES, parse_part, parse_type, part_in_name, pdtb_sense
+from probe.corpora.spans import Piece, Span, in_sequence
 from probe.errors import ProbeError, check_choice, error_at
 from probe.terminal import printable
 
@@ -33,10 +35,16 @@ ROLES = {
     "doc": ("doc", "document", "docid"),
     "connective": ("connective", "conn"),
     "part": ("part", "split"),
+    "start": ("start",),
+    "end": ("end",),
 }
 NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
 REMEDY = (
     "Rename yours, or name them, as in --column sense=NAME or, in Python, columns={'sense': NAME}"
+)
+_FOR_WORDS = (
+    "For a label on each token, give CoNLL-U, or a row for each with the columns text, start, end "
+    "and label"
 )
 _FROM_PANDAS = 'Write one object for each row, as by DataFrame.to_json(orient="records").'
 _PRINTED_ITEM = r"""'([^']*)'|"([^"]*)"|(-?\d+(?:\.\d+)?)"""
@@ -96,6 +104,8 @@ def describe_missing(rows: Iterable[Sequence[Any]], options: ReadOptions) -> str
     if not n_roles(nearest) and len(nearest) > 1 and any(len(n.split()) > 3 for n in nearest):
         return f"found {len(nearest)} columns, but no header. Add a first line of names. {NEEDS}"
     keys = set(map(grids.column_key, nearest))
+    if keys & {"tokens", "words"} and not keys & {"text", "sentence"}:
+        return f"found tokens. {_FOR_WORDS}"
     absent = [name for name in options.columns.values() if grids.column_key(name) not in keys]
     listed = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
     needs = f"There is no column {absent[0]!r}" if absent else NEEDS
@@ -120,7 +130,8 @@ def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
 def _is_header(keys: set[str], options: ReadOptions) -> bool:
     roles = _columns(keys, options).keys()
     has_named = all(grids.column_key(name) in keys for name in options.columns.values())
-    return has_named and (roles >= {"arg1", "arg2", "sense"} or roles >= {"text", "sense"})
+    is_labelled = not options.needs_labels or (has_named and "sense" in roles)
+    return is_labelled and (roles >= {"arg1", "arg2"} or "text" in roles)
 
 
 def _annotations(
@@ -129,10 +140,14 @@ def _annotations(
     columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
     file_part, n_untyped_connectives = part_in_name(path.name), 0
     odd_parts: set[str] = set()
+    records = list(records)
+    unused = _roles_of_other_meaning(path, [record for _, record in records], options)
     for line, record in records:
         keys = tuple(record)
         if keys not in columns_by_keys:
-            columns_by_keys[keys] = _columns(keys, options)
+            columns_by_keys[keys] = {
+                role: key for role, key in _columns(keys, options).items() if role not in unused
+            }
         with at_line(path, line):
             annotation = _annotation(path, line, record, columns_by_keys[keys])
         if "part" in columns_by_keys[keys] and not annotation.part:
@@ -152,6 +167,50 @@ def _annotations(
         )
 
 
+def _roles_of_other_meaning(
+    path: Path, records: Sequence[Mapping[str, Any]], options: ReadOptions
+) -> set[str]:
+    """Find columns that have a role's name but not its values. They count as further columns."""
+    columns, unused = _columns({key for record in records for key in record}, options), set()
+
+    def cells(role: str) -> list[Any]:
+        return [record.get(columns[role]) if role in columns else None for record in records]
+
+    vectors = [_senses(labels) for labels in cells("sense")]
+    if (
+        len(set(map(len, vectors))) == 1
+        and len(vectors[0]) > 1
+        and set(chain(*vectors)) == {"0", "1"}
+    ):
+        raise error_at(
+            path,
+            None,
+            "the labels are one-hot or multi-hot vectors. Give the names of each row's labels "
+            "instead, as a list or with semicolons between them.",
+        )
+    types = set(map(grids.cell_text, cells("type"))) - {""}
+    if not any(
+        get_close_matches(name.title(), TYPES, cutoff=0.75) or parse_type(name) for name in types
+    ):
+        unused |= {"type"} if types else set()
+    n_marked = sum(map(bool, map(_target, cells("text"), cells("start"), cells("end"))))
+    if n_marked <= len(records) / 2:
+        unused |= {"start", "end"}
+        if columns.keys() >= {"text", "start", "end"} and not options.columns.keys() & unused:
+            log.warning("%s: start and end are not offsets in the texts, and mark nothing.", path)
+    return unused - options.columns.keys()
+
+
+def _target(text: object, start: object, end: object) -> Span | None:
+    """Give the offsets in the text once its ends are trimmed, if they lie in it."""
+    offsets = grids.cell_text(start), grids.cell_text(end)
+    if not all(re.fullmatch(r"\d{1,9}", offset) for offset in offsets):
+        return None
+    n_trimmed = len(text) - len(text.lstrip()) if isinstance(text, str) else 0
+    first, last = (int(offset) - n_trimmed for offset in offsets)
+    return (first, last) if 0 <= first < last <= len(grids.cell_text(text)) else None
+
+
 def _annotation(
     path: Path, line: int, record: Mapping[str, Any], columns: Mapping[str, str]
 ) -> Annotation:
@@ -164,11 +223,20 @@ def _annotation(
         return grids.cell_text(value)
 
     labels = record.get(columns.get("sense", "sense"))
-    senses = (
-        list(map(grids.cell_text, labels or ()))
-        if isinstance(labels, list)
-        else _split(cell("sense"))
-    )
+    if not isinstance(labels, list) and not cell("sense"):
+        for key, value in record.items():
+            if isinstance(value, dict) and set(map(grids.column_key, value)) & set(ROLES["sense"]):
+                raise error_at(
+                    path, line, f"the label is nested in {key}. Move it beside the text."
+                )
+    target = None
+    if "start" in columns or "end" in columns:
+        target = _target(record.get(columns.get("text", "")), cell("start"), cell("end"))
+        if not target:
+            raise ValueError(
+                f"start and end are {cell('start')[:20]!r} and {cell('end')[:20]!r}, and the text "
+                f"has {len(cell('text'))} characters. They count from 0, and the end is excluded"
+            )
     part = parse_part(cell("part")) if cell("part") else ""
     if part is None and columns["part"] != "split":  # `split` also means explicit or implicit.
         raise ValueError(f"the part is {cell('part')!r}, not train, validation (or dev) or test")
@@ -179,10 +247,11 @@ def _annotation(
         line=line,
         doc=cell("doc"),
         type=known_type(cell("type")) if cell("type") else "",
-        senses=senses,
+        senses=_senses(labels),
         arg1=arg1,
         arg2=arg2,
         connective=connective,
+        target=target,
         text=cell("text") if "arg1" not in columns else cell("text") or None,
         part=part or "",
         other_columns=tuple(
@@ -193,8 +262,11 @@ def _annotation(
     )
 
 
-def _split(cell: str) -> list[str]:
+def _senses(labels: object) -> list[str]:
     """Semicolons always separate senses. Commas and bars do only between the PDTB's."""
+    if isinstance(labels, list):
+        return list(map(grids.cell_text, labels))
+    cell = grids.cell_text(labels)
     if _PRINTED_LIST.fullmatch(cell):  # as pandas writes a list, an array or a tuple
         return ["".join(groups) for groups in re.findall(_PRINTED_ITEM, cell)]
     pieces = re.split(r"[;,|]", cell)

@@ -102,6 +102,8 @@ def _dots(first: np.ndarray, second: np.ndarray) -> np.ndarray:
 def _choose(fold: Fold, tried: np.ndarray) -> Fitted:
     """The first columns were fitted on train, and the last on all that the fold may learn from."""
     labels, on_validation = fold.take(VALIDATION)[1], tried[fold.part == VALIDATION]
+    if labels.all() or not labels.any():  # A rare one of several classes may be missing.
+        return Scored.of(fold, tried[:, -len(_PENALTIES)], on_validation[:, 0])
     best = int(np.argmax([auc(scores, labels) for scores in on_validation.T[: len(_PENALTIES)]]))
     scores, unseen = tried[:, best - len(_PENALTIES)], on_validation[:, best]
     # A ridge fits its train part too well to show where the threshold lies on unseen rows.

@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from probe.errors import ProbeError
+from probe.errors import ProbeError, first_line
 from probe.models.checkpoint import Layer
 from probe.models.transformer import HuggingFace, has_decoder, has_head, quiet
+
+_HUB_KERNELS = "USE_HUB_KERNELS"
 
 
 class _Bytes:
@@ -32,15 +37,21 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
         raise ProbeError(
             f"hf:{name} needs the Transformers library. Run `pip install transformers`."
         ) from None
-    safely: dict[str, Any] = {"trust_remote_code": False}
+    source, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
+    if revision and Path(source).is_dir():
+        raise ProbeError(f"hf:{source} is a folder, which has no revisions. Drop @{revision}.")
+    safely: dict[str, Any] = {"trust_remote_code": False} | (
+        {"revision": revision} if revision else {}
+    )
+    title = Path(source).name + f"@{revision}" * bool(revision)
     try:
-        with quiet():
-            config = transformers.AutoConfig.from_pretrained(name, **safely)
+        with quiet(), _without_hub_kernels():
+            config = transformers.AutoConfig.from_pretrained(source, **safely)
             _make_repeatable(config)
             kind = transformers.AutoModelForCausalLM if has_head(config) else transformers.AutoModel
             read = partial(
                 kind.from_pretrained,
-                name,
+                source,
                 config=config,
                 dtype=torch.float32,
                 weights_only=True,
@@ -55,19 +66,29 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
             if missing := [k for k in report["missing_keys"] if not any(u in k for u in unread)]:
                 raise ProbeError(f"hf:{name} lacks weights, such as {min(missing)}. Save it again.")
             if config.model_type == "reformer" and config.vocab_size == _Bytes.n_symbols:
-                return HuggingFace(Path(name).name, whole, _Bytes(), layer)
-            tokeniser = transformers.AutoTokenizer.from_pretrained(name, **safely)
-            if len(tokeniser) <= len(tokeniser.all_special_ids):  # made up, for want of files
+                return HuggingFace(title, whole, _Bytes(), layer)
+            tokeniser = transformers.AutoTokenizer.from_pretrained(source, **safely)
+            if len(tokeniser) <= len(tokeniser.all_special_ids) + 2:  # made up, for want of files
                 raise ProbeError(f"hf:{name} has no tokeniser. Save one beside the model.")
-            return HuggingFace(Path(name).name, whole, tokeniser, layer)
+            return HuggingFace(title, whole, tokeniser, layer)
     except ProbeError:
         raise
     except Exception as error:  # The hub, the files and each architecture have their own errors.
-        cause = str(error).strip().partition("\n")[0]
         raise ProbeError(
-            f"hf:{name} could not be loaded: {cause} Check the name, or the folder, and the "
-            "network. It must be a text model that needs no code of its own."
+            f"hf:{name} could not be loaded: {first_line(error)} Check the name, or the folder, "
+            "and the network. It must be a text model that needs no code of its own."
         ) from None
+
+
+@contextmanager
+def _without_hub_kernels() -> Iterator[None]:
+    """The library would fetch and import kernels for some architectures, even from a folder."""
+    before, os.environ[_HUB_KERNELS] = os.environ.get(_HUB_KERNELS), "NO"
+    try:
+        yield
+    finally:
+        del os.environ[_HUB_KERNELS]
+        os.environ.update({} if before is None else {_HUB_KERNELS: before})
 
 
 def _make_repeatable(config: Any) -> None:

@@ -14,7 +14,7 @@ from probe.tasks.protocols.thesis import Thesis
 PROTOCOLS: dict[str, Protocol] = {
     protocol.name: protocol for protocol in (Thesis(), Author(), Strict(), Crossfit(), Paper())
 }
-# `classify` has a protocol of its own, which --protocol does not offer.
+# Only `classify` takes this one.
 EVERY_PROTOCOL = ChainMap[str, Protocol]({MultiClass.name: MultiClass()}, PROTOCOLS)
 
 

@@ -38,9 +38,7 @@ class Crossfit(Protocol):
             raise TooFewExamplesError(
                 f"too few examples: {class_sizes(classes)}, and each needs {_LEAST_PER_CLASS}"
             )
-        cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
-        every = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)
-        every = grouping.without_strays(every)
+        every = fold_of_each_row(grouping, sampling)
         used = [members[every[members] != UNUSED] for members in classes]
         rows, y = np.concatenate(used), labels(used)
         fold_of = every[rows]
@@ -60,6 +58,12 @@ class Crossfit(Protocol):
 
     def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
         return select_by_loss(states, y, is_validation, refits=True)
+
+
+def fold_of_each_row(grouping: Grouping, sampling: Sampling) -> np.ndarray:
+    cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
+    folds = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)
+    return grouping.without_strays(folds)
 
 
 def _joined(grouping: Grouping) -> np.ndarray:

@@ -1,14 +1,9 @@
-"""Answer the README's question on GDTB: make figures [ARGS="--corpus PATH --test-corpus PATH"]
-
-Reading the four models takes most of the time. An interrupted run goes on.
-"""
+"""Do four models hold GDTB's implicit senses, at which layer, and on another corpus?"""
 
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
-import click
 import pandas as pd
 
 import probe
@@ -39,13 +34,13 @@ def with_full_stops(path):
     )
 
 
-def at_chosen_layers(folder, corpus):
-    """Yield each model's study at the layer that the sweep chose, with its setting."""
+def at_chosen_layers(folder, corpus, names=MODELS):
+    """Yield each model's study at the layer that the sweep chose, that choice and a setting."""
     choices = probe.open_run(folder).table("sweep-choices").drop_duplicates("model", keep="last")
-    for choice in choices.itertuples():
+    for choice in choices[choices.model.isin(list(names))].itertuples():
         run = probe.open_run(folder, corpus=corpus, model=MODELS[choice.model], layer=choice.layer)
         print(f"\n{run.title}, {choice.pool} state")
-        yield run, {"protocol": "crossfit", "pool": choice.pool, "inter_sentential": True}
+        yield run, choice, {"protocol": "crossfit", "pool": choice.pool, "inter_sentential": True}
 
 
 def show_answer(run, setting):
@@ -60,22 +55,13 @@ def show_test_elsewhere(run, setting, test_corpus):
         print(title, found[["sense", "n_test", "auc", "auc_low", "auc_high"]].round(3), sep="\n")
 
 
-@click.command()
-@click.option("--corpus", default="gdtb", help="The name, or the path of a copy.")
-@click.option("--test-corpus", help="The path of English TED-MDB, to test the probes on.")
-@click.option("--run", "folder", default="build/figures", type=Path, help="The run folder.")
-@click.option("--output", default=Path(__file__).parent, type=Path)
 def main(corpus, test_corpus, folder, output):
     models = [word for model in MODELS.values() for word in ("--model", model)]
     flags = ["--corpus", corpus, "--run", folder, *models, *SWEEP.split()]
     subprocess.run([sys.executable, "-m", "probe", "sweep", *flags], check=True)
     drawn = max(folder.rglob("sweep-layers-implicit.png"), key=lambda path: path.stat().st_mtime)
     shutil.copy(drawn, output / "layers.png")
-    for run, setting in at_chosen_layers(folder, corpus):
+    for run, _, setting in at_chosen_layers(folder, corpus):
         show_answer(run, setting)
         if test_corpus:
             show_test_elsewhere(run, setting, test_corpus)
-
-
-if __name__ == "__main__":
-    main()

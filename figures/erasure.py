@@ -1,0 +1,29 @@
+"""Does CONTINGENCY survive erasing sentiment, and TEMPORAL erasing the genre?"""
+
+import probe
+from figures.layers import MODELS, at_chosen_layers
+
+COLUMNS = ["sense", "concept", "outcome", "auc", "loss", "loss_low", "loss_high", "p_corrected"]
+COLUMNS += ["shuffled_loss", "read_before", "read_after"]
+
+
+def write_sentiment(run, choice, sst, folder):
+    """Fit sentiment on SST at the study's layer and pool, and score the study's relations."""
+    texts = run.states("implicit", pool=choice.pool, inter_sentential=True)[1].text
+    on_sst = probe.open_run(folder, corpus=sst, model=MODELS[choice.model], layer=choice.layer)
+    fitted = on_sst.lasso(protocol="crossfit", pool=choice.pool)
+    print(fitted[["accuracy", "auc", "auc_low", "auc_high", "n_neurons", "n_test"]].round(3))
+    path = folder / choice.model / "sentiment.csv"
+    path.parent.mkdir(exist_ok=True)
+    on_sst.apply(texts, pool=choice.pool).to_csv(path, index=False)
+    return path
+
+
+def main(corpus, sst, folder):
+    if not sst:
+        print("Sentiment is left out, since it needs --sst.")
+    for run, choice, setting in at_chosen_layers(folder, corpus, ["canine-c", "distilgpt2"]):
+        concepts = ["genre", *([write_sentiment(run, choice, sst, folder)] if sst else [])]
+        run.evidence(split="implicit", controls="none", erase=concepts, **setting)
+        erased = run.table("evidence-erasure", test_name="", **setting)
+        print(erased[COLUMNS].round(3).to_string(), flush=True)

@@ -1,0 +1,117 @@
+"""`--erase`: what is left of each sense without a concept, as a figure and in words."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+
+from probe.analyses.evidence.record import ErasedConcept, EvidenceResult
+from probe.code_digest import code_digest
+from probe.errors import ProbeError
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, pick, with_interval
+from probe.stats.erasure import erased_scores, judge
+from probe.study.concepts import Concept, find_concept
+from probe.study.request import Request
+from probe.study.systems import Probe, rows_of
+from probe.tasks.task import Task
+
+_OUTCOMES = {
+    "survives": "survives erasing {}",
+    "reduced": "is reduced by erasing {}",
+    "gone": "is gone once {} is erased",
+    "cannot tell": "is no longer clearly there without {}, but no loss is shown either",
+}
+_ESTIMATES = "auc", "loss", "shuffled_loss", "read_before", "read_after"
+
+
+def find_concepts(request: Request, tasks: Sequence[Task]) -> list[Concept]:
+    sources = dict.fromkeys(map(str, request.options.erase))
+    concepts = [find_concept(request, source, rows_of(tasks)) for source in sources if tasks]
+    if len({concept.name for concept in concepts}) < len(concepts):
+        raise ProbeError("Two concepts to erase have one name. Rename a file, or drop one.")
+    return concepts
+
+
+def erase(
+    request: Request, probe: Probe, tasks: Sequence[Task], concept: Concept
+) -> dict[Task, ErasedConcept]:
+    seed, code = request.setting.seed, code_digest(judge)
+    digests = {task: concept.digest(rows_of([task])) for task in tasks}
+
+    def eraser(_: object) -> Callable[[list[Task]], list[ErasedConcept]]:
+        head = probe.head
+
+        def compute(group: list[Task]) -> list[ErasedConcept]:
+            by_task = zip(group, erased_scores(head, group, concept.values, seed), strict=True)
+            return [
+                ErasedConcept(
+                    **vars(judge(t, probe.fit(t).on_test, scores, seed, request.family_size(t))),
+                    source=concept.source,
+                    digest=digests[t],
+                )
+                for t, scores in by_task
+            ]
+
+        return compute
+
+    choices = {t: (concept.source, digests[t], seed, request.family_size(t)) for t in tasks}
+    inputs = {task: ("erasure", probe.key(task), choices[task], code) for task in tasks}
+    n_neurons = probe.n_features or 0
+    return request.cache.complete_in_groups(
+        *(ErasedConcept, inputs, eraser, f"erasure of {concept.name}"),
+        bytes_per_job=(probe.bytes_per_fit or 0) + 24 * n_neurons**2,  # with the covariance
+        group_of=lambda task: task.name.split,
+    )
+
+
+def still_standing(
+    request: Request, task: Task, stored: Mapping[str, ErasedConcept]
+) -> dict[str, ErasedConcept]:
+    """Drop what was found for a concept that has been edited. One that is gone may stand."""
+    kept, rows = dict(stored), rows_of([task])
+    for name, erasure in stored.items():
+        with suppress(ProbeError, OSError):
+            if find_concept(request, erasure.source, rows).digest(rows) != erasure.digest:
+                del kept[name]
+    return kept
+
+
+def sentences(result: EvidenceResult) -> str:
+    said = []
+    for name, erasure in result.erasures.items() if result.is_there else ():
+        loss, auc = erasure.loss, erasure.auc.value
+        figures = f"AUC {auc:.3f}; a loss of {loss.value:.3f} [{loss.low:.3f}, {loss.high:.3f}]"
+        caveat = ""
+        if not erasure.was_held:
+            caveat = f", but {name} is not shown to be in the states, so that says nothing"
+        elif erasure.is_incomplete and erasure.outcome != "gone":
+            caveat = f", but much of {name} can still be read on new rows"
+        said.append(f" It {_OUTCOMES[erasure.outcome].format(name)} ({figures}){caveat}.")
+    return "".join(said)
+
+
+def table(results: Sequence[EvidenceResult]) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"concept": name}
+        | pick(erasure, "outcome", "p_corrected")
+        | {k: v for key in _ESTIMATES for k, v in flat(key, getattr(erasure, key)).items()}
+        for result in results
+        for name, erasure in result.erasures.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Erased", "{concept}", left=True),
+        Column("AUC without it", "{auc:.3f}"),
+        with_interval("Loss in AUC", "loss", "+.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Loss for a shuffled copy", "{shuffled_loss:+.3f}"),
+        Column("Concept read before", "{read_before:.2f}"),
+        Column("Concept read after", "{read_after:.2f}"),
+        Column("Outcome", "{outcome}", left=True),
+    ]
+    notes = [
+        "A concept is erased by LEACE in each fold's training rows, and the probe fitted again.",
+        "How well it is read is its correlation with a ridge's prediction, within the test rows.",
+    ]
+    return Table("evidence-erasure", "Is it held apart from a concept?", rows, columns, notes)

@@ -1,0 +1,205 @@
+"""`probe apply`: a probe's score for each row of another corpus, and the file that carries it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from cattrs import BaseValidationError
+
+from probe.analyses.evidence.record import EvidenceResult
+from probe.analyses.probes.fitting import fitted_probe
+from probe.analyses.probes.record import ProbeResult
+from probe.corpora.annotation import ReadOptions
+from probe.corpora.excerpts import Excerpt, excerpt
+from probe.corpora.loading import read_sources
+from probe.corpora.relation import Corpus, Relation
+from probe.errors import ProbeError, error_at
+from probe.extraction.extractor import Extractor, checked_texts
+from probe.files import DamagedFileError, read_json, write_json
+from probe.models.checkpoint import Layer, ReadOut
+from probe.models.loading import earlier_fingerprints, load_checkpoint
+from probe.options.commands import Options
+from probe.results.bundle import all_results
+from probe.results.record import converter
+from probe.stats.separation import overlap
+from probe.study import named_model
+from probe.study.request import Request
+from probe.tasks.protocols import PROTOCOLS
+
+log = logging.getLogger(__name__)
+
+FORMAT, VERSION = "probe-lasso", 1
+_REMEDY = "Name a file that `probe apply --save` wrote."
+
+
+@dataclass(frozen=True)
+class SavedProbe:
+    """Its score is `weights @ state[neurons] + intercept`, in log odds."""
+
+    sense: str
+    split: str
+    corpus: str
+    protocol: str
+    model_name: str
+    model: str  # how to load it
+    layer: Layer | None
+    fingerprint: str
+    state: str
+    pool: str
+    span: str
+    neurons: list[int]
+    weights: list[float]
+    intercept: float
+
+    @classmethod
+    def of(cls, request: Request, result: ProbeResult) -> SavedProbe:
+        folder, setting = request.study.folder, request.setting
+        model = folder.model
+        return cls(
+            *(*result.task, folder.corpus.name, setting.protocol),
+            *(model.name, model.source, model.layer, model.fingerprint),
+            *(setting.state, setting.pool, setting.span),
+            *(result.neurons, np.divide(result.weights, result.scales).tolist(), result.intercept),
+        )
+
+    @classmethod
+    def load(cls, path: Path) -> SavedProbe:
+        try:
+            stored = read_json(path, VERSION)
+            if stored.get("format") != FORMAT:
+                raise error_at(path, None, f"not a saved probe. {_REMEDY}")
+            return converter.structure(stored["probe"], cls)
+        except (DamagedFileError, BaseValidationError):
+            raise error_at(path, None, f"not a saved probe, or an edited one. {_REMEDY}") from None
+
+    def save(self, path: Path) -> None:
+        write_json(path, {"format": FORMAT, "version": VERSION, "probe": asdict(self)}, indent=None)
+
+    def excerpts(self, corpus: Corpus) -> dict[int, Excerpt]:
+        relations = PROTOCOLS[self.protocol].reading(corpus)
+        every = enumerate(excerpt(relation, self.span) for relation in relations)
+        excerpts = {row: pooled for row, pooled in every if pooled}
+        if not excerpts:
+            raise ProbeError(f"The probe reads the {self.span}, which no row of {corpus.name} has.")
+        if n_lacking := len(corpus) - len(excerpts):
+            log.warning("%d rows lack the %s, and get no score.", n_lacking, self.span)
+        return excerpts
+
+    def table(self, corpus: Corpus, rows: Sequence[int], states: np.ndarray) -> pd.DataFrame:
+        """`states` are those of the `rows` that get a score."""
+        scores = np.full(len(corpus), np.nan)
+        scores[rows] = states[:, self.neurons] @ np.array(self.weights) + self.intercept
+        about = (
+            {"doc": r.doc, "type": r.type, "sense": ";".join(r.senses), "text": r.text} | r.offsets
+            for r in corpus
+        )
+        table = pd.DataFrame(
+            {"row": n, "score": scores[n]} | cells for n, cells in enumerate(about)
+        )
+        return table.loc[:, (table != "").any()]
+
+
+def probe_of(request: Request) -> ProbeResult:
+    """Fit the probe unless it is stored, save it if that is asked for, and say how good it is."""
+    request.study.require_model()
+    if len(request.senses) > 1:
+        raise ProbeError(f"Name the probe's --sense: {', '.join(request.senses[:12])}.")
+    result = fitted_probe(request)
+    quality = f"{result.accuracy:.1%} accuracy under the {request.setting.protocol} protocol"
+    log.info("The probe of %s on %s has %s.", result.task, request.study.corpus.name, quality)
+    if not result.above_chance:
+        log.warning("It is not shown to be above chance, so its scores may mean nothing.")
+    if path := request.options.save:
+        SavedProbe.of(request, result).save(Path(path))
+        log.info("Wrote %s.", path)
+    return result
+
+
+def apply_stored(request: Request, result: ProbeResult, source: Any) -> pd.DataFrame:
+    """The states go into the run folder, where a study of that corpus finds them."""
+    saved, study = SavedProbe.of(request, result), request.study
+    how = study.folder.corpus.request
+    corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
+    known = {relation.text for relation in study.corpus}
+    if n_known := sum(relation.text in known for relation in corpus):
+        log.warning(
+            "%d of these texts are in %s, which the probe learned from.", n_known, saved.corpus
+        )
+    excerpts, cache = saved.excerpts(corpus), study.require_model()
+    in_order = dict(enumerate(excerpts.values()))
+    states, _ = cache.at_precision(request.setting.precision).states(
+        in_order, len(in_order), request.setting.read_out
+    )
+    for sentence in shared_neurons(request, result, corpus):
+        log.info("%s", sentence)
+    return saved.table(corpus, list(excerpts), states)
+
+
+def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
+    """No run folder is read or written."""
+    saved = SavedProbe.load(path)
+    if not options.model and not saved.model:
+        raise error_at(
+            path, None, f"it needs the Encoder {saved.model_name}, which only Python has."
+        )
+    layer = saved.layer if options.layer is None else named_model.one_layer(options)
+    checkpoint = load_checkpoint(options.model or saved.model, layer)
+    if saved.fingerprint not in chain([checkpoint.fingerprint], earlier_fingerprints(checkpoint)):
+        raise error_at(
+            path,
+            None,
+            f"this probe is for {saved.model_name} ({saved.fingerprint[:8]}), and not for "
+            f"{checkpoint.name} ({checkpoint.fingerprint[:8]}). Name that --model.",
+        )
+    how = ReadOptions(options.columns, options.detokenise)
+    corpus = read_unlabelled(source, how, options.format, options.encoding)
+    extractor, excerpts = (
+        Extractor(checkpoint, options.device, options.precision),
+        saved.excerpts(corpus),
+    )
+    named_model.warn_of_unknown_characters(extractor, corpus)
+    read_out = ReadOut(saved.state, saved.pool)
+    states = extractor.encode(excerpts.values(), read_out, options.batch_size)
+    return saved.table(corpus, list(excerpts), states)
+
+
+def read_unlabelled(
+    source: Any, options: ReadOptions, format: str | None = None, encoding: str | None = None
+) -> Corpus:
+    """Read a name, a path or a DataFrame as a corpus, and anything else as a list of texts."""
+    if isinstance(source, Corpus):
+        return source
+    if isinstance(source, str | PathLike | pd.DataFrame):
+        return read_sources(source, format, replace(options, needs_labels=False), encoding)
+    relations = (Relation("", "", (), "", "", item.text) for item in checked_texts(source))
+    return Corpus("the texts", "table", tuple(relations))
+
+
+def shared_neurons(request: Request, result: ProbeResult, corpus: Corpus) -> Iterator[str]:
+    """Compare with the probes that the folder has for that corpus, at the same read-out."""
+    folder, setting = request.study.folder, request.setting
+    labelled = replace(corpus, relations=tuple(r for r in corpus if r.senses))
+    other = replace(folder, corpus=replace(folder.corpus, fingerprint=labelled.fingerprint))
+    theirs: dict[object, list[int]] = {}
+    for results in all_results(other) if other.path != folder.path else ():
+        if all(
+            getattr(results.setting, k) == getattr(setting, k) for k in ("state", "pool", "span")
+        ):
+            by_task = {r.task: r.location.active for r in results.of(EvidenceResult) if r.location}
+            by_task |= {r.task: r.usual_neurons for r in results.of(ProbeResult)}
+            theirs |= {f"{task} ({results.setting.protocol})": by_task[task] for task in by_task}
+    ours = result.usual_neurons
+    for name, active in theirs.items():
+        shared, expected, p = overlap(ours, active, request.n_neurons)
+        yield (
+            f"Of its {len(ours)} neurons, {shared} are among the {len(active)} of {name} in "
+            f"{corpus.name}. Chance gives {expected:.1f} (p = {p:.2g})."
+        )

@@ -1,0 +1,53 @@
+"""`probe apply`."""
+
+from __future__ import annotations
+
+import logging
+
+import click
+
+from probe.cli.flags import command, print_json
+from probe.options.commands import Options
+
+log = logging.getLogger(__name__)
+
+_WITH_LOAD = {"load", "output", "as_json", "model", "layer", "device", "precision", "batch_size"}
+_WITH_LOAD |= {"format", "columns", "detokenise", "encoding"}
+
+
+@command
+@click.argument("texts", metavar="[CORPUS]", required=False)
+def apply(options: Options, texts: str | None) -> None:
+    """Give a probe's score for each row of CORPUS, which needs no labels.
+
+    The probe is that of --sense in the run folder's study, and is fitted unless it is stored.
+    The scores go to --output as CSV, or else to standard output. --save writes the probe to a
+    file, and --load uses that file in place of a run folder.
+    """
+    if not texts and (options.load or options.output or options.as_json or not options.save):
+        raise click.UsageError("Name a CORPUS to score, or give only --save.")
+    from probe.analyses.probes import applying
+    from probe.files import write_bytes
+    from probe.spreadsheets import to_csv
+    from probe.study.opening import open_study
+    from probe.study.request import Request
+
+    if options.output and options.output.suffix.casefold() != ".csv":
+        raise click.UsageError("The scores are written as CSV. End the name of --output in .csv.")
+    if options.load:
+        options.refuse(*sorted(options.given - _WITH_LOAD), reason="with --load")
+        scores = applying.apply_saved(options.load, texts, options)
+    else:
+        result = applying.probe_of(request := Request.of(open_study(options), options))
+        if not texts:
+            return
+        scores = applying.apply_stored(request, result, texts)
+    rows = scores.astype(object).where(scores.notna(), None)
+    content = to_csv([list(rows), *rows.to_numpy().tolist()]).encode(errors="replace")
+    if options.output:
+        write_bytes(options.output, content)
+        log.info("Wrote %s scores to %s.", f"{len(rows):,}", options.output)
+    if options.as_json:
+        print_json({"results": rows.to_dict("records")})
+    elif not options.output:
+        click.echo(content, nl=False)

@@ -1,0 +1,108 @@
+import io
+import json
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import clone
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer, StandardScaler
+
+import probe
+from tests.helpers import TINY, random_texts, save_network, write_csv, write_toy_corpus
+
+PROBE = "--sense", "temporal", "--split", "explicit"
+TEXTS = ["=the river rose jjj", "the river, it rose qqq"]
+
+
+@pytest.fixture
+def run():
+    write_csv("new.csv", [["text"], *([text] for text in TEXTS)])
+    return probe.open_run(corpus=write_toy_corpus(), model=TINY)
+
+
+def test_scores_are_those_of_the_stored_weights_with_or_without_labels(run, cli):
+    scores = run.apply(TEXTS, "temporal", "explicit").score
+    weights = run.table("weights", protocol="crossfit")
+    states = probe.load_model(TINY).encode(TEXTS)[:, weights.neuron]
+    by_hand = states @ (weights.weight / weights.scale) + run.table().intercept[0]
+    np.testing.assert_allclose(scores, by_hand, atol=1e-4)
+    assert scores[0] > 0 > scores[1]
+    printed = pd.read_csv(io.StringIO(cli("apply", "new.csv", *PROBE).stdout))
+    np.testing.assert_allclose(printed.score, scores, atol=1e-4)
+    assert list(printed.text) == [f"'{TEXTS[0]}", TEXTS[1]]
+    other = run.apply(write_toy_corpus("other.csv", n=64, seed=1), "temporal", "explicit")
+    explicit = other[other.type == "Explicit"]
+    assert list(explicit.score > 0) == list(explicit.sense == "Temporal")
+
+
+def test_a_saved_probe_needs_no_folder_and_refuses_another_model(run, cli):
+    scores = run.apply(TEXTS, "temporal", "explicit", save="probe.json", pool="max").score
+    shutil.rmtree("probe-run")
+    printed = json.loads(cli("apply", "new.csv", "--load", "probe.json", "--json").stdout)
+    np.testing.assert_allclose([row["score"] for row in printed["results"]], scores, atol=1e-4)
+    assert not Path("probe-run").exists()
+    assert Path("probe.json").stat().st_size < 2000
+    load = "apply", "new.csv", "--load"
+    other = save_network("other", n_neurons=24)
+    assert "and not for other" in cli(*load, "probe.json", "--model", other, fails=True).stderr
+    assert "no effect with --load" in cli(*load, "probe.json", "--pool", "mean", fails=True).stderr
+    assert "not a saved probe" in cli(*load, "new.csv", fails=True).stderr
+    Path("later.json").write_text(json.dumps({"version": 2}))
+    assert "Upgrade probe" in cli(*load, "later.json", fails=True).stderr
+
+
+def test_it_counts_the_neurons_shared_with_the_other_corpus_and_feeds_erase(run, cli):
+    other = write_toy_corpus("other.csv", seed=1)
+    assert "are among" not in cli("apply", other, *PROBE).stderr
+    theirs = json.loads(cli("lasso", "--corpus", other, *PROBE, "--json").stdout)["results"][0]
+    ours = json.loads(cli("lasso", "--corpus", "toy.csv", *PROBE, "--json").stdout)["results"][0]
+    notices = cli("apply", other, *PROBE, "--protocol", "thesis", "-o", "scores.csv").stderr
+    shared = len({*ours["neurons"]} & {*theirs["neurons"]})
+    assert f"{shared} are among the {len(theirs['neurons'])} of TEMPORAL, explicit" in notices
+    printed = cli(
+        "evidence", "--corpus", other, *PROBE, "--erase", "scores.csv", "--control", "none"
+    )
+    assert "It survives" not in printed.stdout
+    assert "scores" in printed.stdout
+    assert "which the probe learned from" in cli("apply", other, *PROBE).stderr
+
+
+def test_a_row_without_the_span_gets_no_score_and_a_sense_must_be_named(run, caplog):
+    rows = pd.DataFrame({"arg1": ["a b", "c"], "arg2": ["d jjj", "e qqq"]})
+    assert run.apply(rows, "temporal", "explicit", span="pair").score.notna().all()
+    with pytest.raises(probe.ProbeError, match="which no row"):
+        run.apply(TEXTS, "temporal", "explicit", span="arg2")
+    with pytest.raises(probe.ProbeError, match="Name the probe's --sense"):
+        run.apply(TEXTS)
+
+
+def test_the_estimator_repeats_a_strict_probe():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(600, 30)) * rng.uniform(0.1, 9, 30), rng.random(600) < 0.25
+    X[:, 3] += y * X[:, 3].std()
+    pd.DataFrame({"text": range(600), "label": y * 1}).to_csv("table.csv")
+    np.save("X.npy", X)
+    run = probe.open_run(corpus="table.csv", features="X.npy")
+    (C,) = run.lasso(protocol="strict", balance=False).C
+    rows = run.predictions("1", "all")
+    train = rows.row[rows.part == "train"]
+    for class_weight, is_same in (("balanced", True), (None, False)):
+        ours = make_pipeline(StandardScaler(), probe.LassoProbe(C, class_weight=class_weight))
+        scores = ours.fit(X[train], y[train]).decision_function(X[rows.row])
+        assert np.allclose(scores, rows.score, atol=0.01) == is_same
+
+
+def test_a_pipeline_with_a_model_in_it_is_pickled_small_and_notices_another_model():
+    texts, model = random_texts(60), probe.load_model(save_network("tiny"))
+    y = [text.endswith("e") for text in texts]
+    pipeline = clone(make_pipeline(FunctionTransformer(model.encode), probe.LassoProbe(100.0)))
+    stored = pickle.dumps(pipeline.fit(texts, y))
+    assert len(stored) < 3000
+    assert list(pickle.loads(stored).predict(texts)) == list(pipeline.predict(texts))
+    save_network("tiny", seed=1)
+    with pytest.raises(probe.ProbeError, match="has changed"):
+        pickle.loads(stored)

@@ -1,0 +1,40 @@
+import threading
+
+import pytest
+
+from probe.parallel import run_all, spread
+
+
+@pytest.mark.parametrize("n_jobs", [1, 2, 5])
+def test_nested_work_comes_back_in_order(n_jobs):
+    def table(row):
+        return spread(lambda column: sum(spread(lambda n: n * row, range(column))), range(6))
+
+    assert run_all(table, range(7), n_jobs, None) == list(map(table, range(7)))
+
+
+def test_idle_threads_help_a_single_item_and_no_more_than_were_asked_for():
+    together = threading.Barrier(3, timeout=60)
+
+    def meet(_):
+        together.wait()
+        return threading.get_ident()
+
+    (threads,) = run_all(lambda _: spread(meet, range(9)), [0], 3, None)
+    assert len(set(threads)) == 3
+
+
+def test_an_error_stops_the_others_at_their_next_step():
+    has_begun, steps = threading.Event(), []
+
+    def work(item):
+        if item == "fails":
+            has_begun.wait(60)
+            raise KeyError(item)
+        for _ in range(100_000):
+            has_begun.set()
+            spread(steps.append, [0])
+
+    with pytest.raises(KeyError):
+        run_all(work, ["fails", "goes on"], 2, None)
+    assert len(steps) < 100_000
