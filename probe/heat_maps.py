@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from probe.terminal import printable
+from probe.terminal import WIDTH, printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's sky blue and orange: colour-blind safe, and light enough for black text.
 _POSITIVE, _NEGATIVE = (86, 180, 233), (230, 159, 0)
 _BARS, _ASCII_BARS = "▁▂▃▄▅▆▇█", "12345678"
-_SCALE = np.linspace(-1, 1, 9)
+SCALE = np.linspace(-1, 1, 9)
 _ZERO_WIDTH_JOINER = "\u200d"
 
 
@@ -69,7 +69,7 @@ def shared_limit(traces: Sequence[Trace]) -> float:
 
 def html_text(trace: Trace, limit: float) -> str:
     spans = "".join(
-        f'<span style="background:{_colour(value / limit)}" title="{value:.3g}">'
+        f'<span style="background:{colour(value / limit)}" title="{value:.3g}">'
         f"{html.escape(piece)}</span>"
         for piece, value in _shown(trace)
     )
@@ -78,7 +78,7 @@ def html_text(trace: Trace, limit: float) -> str:
 
 
 def html_scale(limit: float) -> str:
-    ramp = f"linear-gradient(to right,{_colour(-1)},#fff,{_colour(1)})"
+    ramp = f"linear-gradient(to right,{colour(-1)},#fff,{colour(1)})"
     style = f"display:inline-block;width:8em;height:.8em;border:1px solid #999;background:{ramp}"
     bar = f'<span style="{style}"></span>'
     return f'<span style="white-space:nowrap">{-limit:.3g} {bar} {limit:+.3g}</span>'
@@ -87,7 +87,7 @@ def html_scale(limit: float) -> str:
 def print_scale(console: Console, limit: float) -> None:
     from rich.text import Text
 
-    steps = [(" ", _style(s)) for s in _SCALE] if _has_colour(console) else [_bars(console)]
+    steps = [(" ", _style(s)) for s in SCALE] if _has_colour(console) else [_bars(console)]
     console.print(Text.assemble(f"{-limit:.3g} ", *steps, f" {limit:+.3g}"))
 
 
@@ -96,23 +96,28 @@ def print_text(console: Console, trace: Trace, limit: float) -> None:
     from rich.cells import cell_len
     from rich.text import Text
 
-    def print_line(line: list[tuple[str, float]]) -> None:
+    for line in lines(trace, limit, min(console.width, WIDTH)):
         if _has_colour(console):
             console.print(Text.assemble(*((p, _style(share)) for p, share in line)), soft_wrap=True)
-            return
+            continue
         ramp = _bars(console)
         bars = (ramp[min(int((s + 1) * 4), 7)] * cell_len(piece) for piece, s in line)
         console.file.write(f"{''.join(piece for piece, _ in line)}\n{''.join(bars)}\n")
 
+
+def lines(trace: Trace, limit: float, width: int) -> Iterator[list[tuple[str, float]]]:
+    """Break a text into lines of pieces, each with its value as a share of the `limit`."""
+    from rich.cells import cell_len
+
     line: list[tuple[str, float]] = []
-    room = console.width
+    room = width
     for piece, value in _shown(trace):
         if line and cell_len(piece) > room:
-            print_line(line)
-            line, room = [], console.width
+            yield line
+            line, room = [], width
         line.append((piece, value / limit))
         room -= cell_len(piece)
-    print_line(line)
+    yield line
 
 
 def _shown(trace: Trace) -> Iterator[tuple[str, float]]:
@@ -137,9 +142,9 @@ def _bars(console: Console) -> str:
 
 
 def _style(share: float) -> str:
-    return f"#000000 on {_colour(share)}"
+    return f"#000000 on {colour(share)}"
 
 
-def _colour(share: float) -> str:
+def colour(share: float) -> str:
     full = _POSITIVE if share > 0 else _NEGATIVE
     return "#" + "".join(f"{round(255 + abs(share) * (part - 255)):02x}" for part in full)

@@ -1,6 +1,9 @@
 """Text for a terminal: users' text that cannot steer it, and rough durations."""
 
+import textwrap
 import unicodedata
+
+WIDTH = 100
 
 
 def printable(text: str) -> str:
@@ -8,6 +11,19 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return "".join("↵" if c == "\n" else "\ufffd" if _is_control(c) else c for c in text)
+
+
+def wrapped(text: str, mark: str = "") -> str:
+    """Fill lines, under a `mark` such as a dash. A flag or a path is never cut."""
+    lines = textwrap.wrap(
+        printable(text),
+        WIDTH,
+        initial_indent=mark,
+        subsequent_indent=" " * len(mark),
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return "\n".join(lines)
 
 
 def _is_control(character: str) -> bool:

@@ -47,7 +47,8 @@ def test_the_installed_wheel_runs_the_study_in_an_empty_folder(tmp_path):
 def test_every_library_that_is_imported_is_declared():
     config = configparser.ConfigParser()
     config.read(ROOT / "setup.cfg")
-    lines = config["options"]["install_requires"] + config["options.extras_require"]["hf"]
+    extras = config["options.extras_require"]
+    lines = config["options"]["install_requires"] + extras["hf"] + extras["parquet"]
     declared = set(re.findall(r"(?m)^[\w-]+", lines))
     nodes = [n for p in ROOT.glob("probe/**/*.py") for n in ast.walk(ast.parse(p.read_bytes()))]
     modules = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}

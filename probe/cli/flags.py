@@ -13,7 +13,7 @@ import click
 from click.core import ParameterSource
 
 from probe.errors import ProbeError
-from probe.options.commands import COMMANDS, ROWS, Options
+from probe.options.commands import COMMANDS, GROUPS, ROWS, Options, main_options
 from probe.options.rows import Option
 
 if TYPE_CHECKING:
@@ -21,11 +21,32 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+_FEW_OPTIONS = 13
 _METAVARS: dict[object, str] = {int: "N", float: "NUMBER", Path: "FILE"}
 
 
 class Command(click.Command):
     """Refuses two values for an option that takes one. click would keep the last."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Put the few main options first, and group the rest."""
+        left = {
+            str(p.name): record for p in self.get_params(ctx) if (record := p.get_help_record(ctx))
+        }
+        if len(left) <= _FEW_OPTIONS:
+            return super().format_options(ctx, formatter)
+        main, grouped = (
+            main_options(str(self.name)),
+            {name for names in GROUPS.values() for name in names},
+        )
+        others = [name for name in left if name not in {*grouped, "help"}]
+        for title, names in (
+            {"Main options": main, "More options": others} | GROUPS | {"Help": ["help"]}
+        ).items():
+            if records := [left.pop(name) for name in names if name in left]:
+                with formatter.section(title):
+                    formatter.write_dl(records)
+        return None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         single = [p for p in self.params if isinstance(p, click.Option) and not p.multiple]
@@ -67,9 +88,10 @@ def show(results: Results, options: Options) -> None:
     if results.study.is_writable:
         log.info("The tables are in %s.", results.store.path)
     if options.as_json:
+        options.pass_over("full", reason="with --json, which has everything")
         print_json(views.names(results.study) | views.as_json(results))
     else:
-        terminal.print_results(results)
+        terminal.print_results(results, is_full=options.full)
 
 
 def print_json(content: object) -> None:

@@ -38,10 +38,13 @@ def explain(options: Options) -> None:
 def trace(options: Options, texts: tuple[str, ...]) -> None:
     """Show a neuron's value, or a sense's probe's, at every character of TEXTS.
 
-    Without a text, show the relations of the corpus that drive it highest and lowest.
+    Without a text, show the relations of the corpus that drive it highest and lowest. --output
+    also draws the heat maps, as PDF and PNG.
     """
     if (options.neuron is None) == (options.sense is None):
         raise click.UsageError("Give either --neuron or --sense.")
+    if options.output and options.output.suffix.casefold() not in (".pdf", ".png"):
+        raise click.UsageError("--output is a figure. End its name in .pdf or .png.")
     from probe.corpora.decoding import read_text
     from probe.report.traces import print_traces, write_traces
 
@@ -51,6 +54,11 @@ def trace(options: Options, texts: tuple[str, ...]) -> None:
         print_json(content)
     else:
         print_traces(title, sections)
+    if options.output:
+        from probe.report import heat_figure, style
+
+        style.save(heat_figure.draw_heat_maps(sections), options.output.with_suffix(".png"))
+        log.info("Wrote %s, as PNG and PDF.", options.output.with_suffix(""))
     if options.html:
         write_traces(options.html, title, sections)
         log.info("Wrote %s.", options.html)
@@ -63,7 +71,7 @@ def generate(options: Options, prompt: str) -> None:
     from probe.analyses.neurons import steering, steering_view
     from probe.models.reading import Steering
     from probe.report import terminal, views
-    from probe.terminal import printable
+    from probe.terminal import printable, wrapped
 
     steering.check_generation(options)
     if request := _request(options) if options.sense else None:
@@ -82,8 +90,8 @@ def generate(options: Options, prompt: str) -> None:
         print_json(names | {"prompt": prompt, "samples": samples, "effect": effect})
     elif results:
         click.echo()
-        terminal.print_results(results)
-        click.echo("\n".join(["", *views.findings(results)]))
+        terminal.print_results(results, is_full=True)
+        click.echo("\n".join(map(wrapped, views.findings(results))))
 
 
 def _request(options: Options) -> Request:

@@ -34,16 +34,18 @@ def run(options: Options) -> None:
     narrow = run_probes(narrower, must_find=False) if narrower else None
     answer = first_evidence(request) if options.evidence else None
     if options.as_json:
+        options.pass_over("full", reason="with --json, which has everything")
         more = {"inter_sentential": narrow, "evidence": answer}
         added = {key: views.as_json(part) for key, part in more.items() if part and part.records}
         print_json(views.names(results.study) | views.as_json(results) | added)
     else:
         if answer:
-            terminal.print_opening(answer)
-            click.echo("The probes again, as in the thesis of Cianflone (2017):")
-        terminal.print_results(results)
-        if narrow and narrow.records:
-            click.echo(f"\n{inter_sentential(narrow).to_text()}")
+            terminal.print_results(answer, is_full=options.full)
+        if not answer or options.full:
+            terminal.print_results(results, is_full=options.full)
+            if narrow and narrow.records:
+                table = inter_sentential(narrow)
+                click.echo(f"\n{(table if options.full else table.brief()).to_text()}")
     path = write_report(request.study, None, options.with_text)
     log.info("Wrote the tables, the figures and the report: %s", path)
 

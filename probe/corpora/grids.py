@@ -160,7 +160,7 @@ def is_json(head: str) -> bool:
 
 def _delimited_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
     for n_above, line in enumerate(text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS]):
-        for delimiter in _DELIMITERS:
+        for delimiter in sorted(_DELIMITERS, key=lambda mark: mark not in line):
             yield n_above, delimiter, line.split(delimiter)
 
 

@@ -68,9 +68,7 @@ class Engine:
                 self._shrink(schedule.width, len(chunk), per_text)
             except (ProbeError, MemoryError):
                 raise
-            except (
-                Exception
-            ) as failure:  # Compilers and drivers fail in ways that cannot be listed.
+            except Exception as failure:  # Compilers and drivers fail in countless ways.
                 self._fall_back(failure)
             remaining = remaining[~is_done[remaining]]
 

@@ -36,6 +36,47 @@ _RESOURCES = tuple(rows_of(Resources))
 _CORPUS = "corpus", *READING, "run", "as_json"
 _COMPUTING = "device", "batch_size"
 _STUDY = "model", "layer", *_COMPUTING, *_CORPUS
+_PROBED = "features", "full", *_STUDY
+
+# For --help, after a command's main options. The others are those of its own analysis.
+GROUPS = {
+    "The corpus": (
+        "corpus",
+        *READING,
+        "split",
+        "senses",
+        "sense",
+        "inter_sentential",
+        "test_corpus",
+    ),
+    "The model and its read-out": (
+        "model",
+        "models",
+        "layer",
+        "layers",
+        "features",
+        *READ_OUT,
+        *_AXES[2:5],
+    ),
+    "Dividing the examples": ("protocol", *SAMPLING, "seeds", "n_seeds"),
+    "Running and printing": ("run", *_COMPUTING, "jobs", "refit", "dry_run", "full", "as_json"),
+}
+_MAIN = {
+    "run": ("evidence",),
+    "extract": ("split", "output"),
+    "lasso": ("senses", "split", "protocol"),
+    "evidence": ("senses", "split", "protocol", "erase"),
+    "apply": ("sense", "output", "save", "load"),
+    "sweep": ("layers", "senses", "split", "level"),
+    "semder": ("senses", "memory"),
+    "compare": ("systems", "senses", "protocol"),
+    "classify": ("level", "systems", "protocol"),
+    "explain": ("neurons", "sense", "split"),
+    "trace": ("neuron", "sense", "output"),
+    "generate": ("clamps", "sense"),
+    "report": ("output", "with_text"),
+    "export": ("output",),
+}
 
 
 class Command(NamedTuple):
@@ -46,7 +87,7 @@ class Command(NamedTuple):
 
 
 COMMANDS = {
-    "run": Command(("evidence", "n_seeds", *_TASKS), ("with_text", "features", *_STUDY)),
+    "run": Command(("evidence", "n_seeds", *_TASKS), ("with_text", *_PROBED)),
     "extract": Command(
         ("split", "protocol", "state", "pool", "spans", "precision"),
         ("output", "model", "layers", *_COMPUTING, *_CORPUS),
@@ -54,10 +95,10 @@ COMMANDS = {
     "states": Command(
         ("split", "protocol", *READ_OUT, "inter_sentential"), idle=(*SAMPLING, "jobs", "refit")
     ),
-    "lasso": Command(_TASKS, ("features", *_STUDY)),
+    "lasso": Command(_TASKS, _PROBED),
     "replicate": Command(("n_seeds", *_TASKS), protocol="author"),
     "evidence": Command(
-        ("controls", "erase", "by", "positive_control", *_TASKS), ("features", *_STUDY), "strict"
+        ("controls", "erase", "by", "positive_control", *_TASKS), _PROBED, "strict"
     ),
     "apply": Command(
         ("save", *_without(_ONE_PROBE, "test_corpus")), ("output", "load", *_STUDY), "crossfit"
@@ -74,25 +115,29 @@ COMMANDS = {
             "jobs",
             "precision",
         ),
-        ("dry_run", *_COMPUTING, *_CORPUS),
+        ("dry_run", "full", *_COMPUTING, *_CORPUS),
         "crossfit",
     ),
     "semder": Command(
-        (*_without(_TASKS, *READ_OUT), *_RESOURCES), ("load", "pairs", "device", *_CORPUS), "paper"
+        (*_without(_TASKS, *READ_OUT), *_RESOURCES),
+        ("load", "pairs", "full", "device", *_CORPUS),
+        "paper",
     ),
-    "compare": Command(("systems", *_TASKS, *_RESOURCES), ("features", *_STUDY)),
+    "compare": Command(("systems", *_TASKS, *_RESOURCES), _PROBED),
     "classify": Command(
         ("level", "systems", "by", *_ONE_SPLIT, *_RESOURCES),
-        ("load", "pairs", "output", "features", *_STUDY),
+        ("load", "pairs", "output", *_PROBED),
         "multi-class",
     ),
     "explain": Command(
         ("neurons", *rows_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
-        _STUDY,
+        ("full", *_STUDY),
         "strict",
         idle=("jobs",),
     ),
-    "trace": Command(_ONE_PROBE, ("neuron", "file", "top", "html", *_STUDY), idle=("jobs",)),
+    "trace": Command(
+        _ONE_PROBE, ("neuron", "file", "top", "html", "output", *_STUDY), idle=("jobs",)
+    ),
     "generate": Command(
         ("clamps", "samples", "length", "temperature", "measure", *STEERING, *_ONE_PROBE),
         _STUDY,
@@ -160,6 +205,10 @@ class Options(Table):
             for row, value in rows
             if not isinstance(value, type(row.default)) or value != row.default
         ]
+
+
+def main_options(command: str) -> tuple[str, ...]:
+    return "corpus", "model", "models", *_MAIN.get(command, ())
 
 
 def spell(command: str, setting: Setting | None = None, **values: Any) -> list[str]:

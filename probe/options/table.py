@@ -149,6 +149,7 @@ class Table(Resources, ExplainOptions, Setting):
 
     # What is shown and written
     as_json: bool = option(False, "Print JSON.", flag="--json")
+    full: bool = option(False, "Print every table, with all its columns.")
     output: Path | None = option(None, "The file to write, as described above.", Path, alias="-o")
     with_text: bool = option(
         True,

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from probe.options.setting import Setting
 from probe.report import exports, provenance, views
+from probe.report.style import width_in_inches
 from probe.report.table import Table
 from probe.report.templating import write_page
 from probe.report.view import HeatMaps
@@ -30,11 +31,8 @@ class Image(NamedTuple):
 
     @classmethod
     def read(cls, drawn: exports.Drawn) -> Image:
-        content = drawn.path.read_bytes()
-        n_pixels = int.from_bytes(content[16:20])  # The header starts with the width.
-        return cls(
-            drawn.path.stem, drawn.caption, base64.b64encode(content).decode(), n_pixels * 2 // 3
-        )
+        data = base64.b64encode(drawn.path.read_bytes()).decode()
+        return cls(drawn.path.stem, drawn.caption, data, round(140 * width_in_inches(drawn.path)))
 
 
 class Block(NamedTuple):
@@ -74,10 +72,13 @@ def write_report(
             tables = [
                 table
                 for table in view.filled_tables(results)
-                if not table.is_for_files_only and (with_text or not table.quotes_corpus)
+                if table.rows
+                and not table.is_for_files_only
+                and (with_text or not table.quotes_corpus)
             ]
             images = list(map(Image.read, exports.draw_view(view, results, place(results))))
             maps = [m for m in view.heat_maps(results) if with_text or not m.quotes_corpus]
+            exports.draw_maps(maps, results, place(results))
             block = Block(results.setting, tables, images, maps, list(view.findings(results)))
             sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
     answers = sections.pop("answer", Section("", [])).blocks

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import logging
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from matplotlib import rc_context
@@ -24,6 +25,9 @@ log = logging.getLogger(__name__)
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, GREY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#666666"
 COLOURS = BLUE, VERMILION, GREEN, ORANGE, "#CC79A7", "#56B4E9"
+COLUMN, PAGE = 3.03, 6.3  # inches, as ACL's style has them. Most others have more room.
+DPI, SMALLEST = 200, 7  # the latter in points
+_LETTERS_PER_INCH = 13
 _LACKS_LETTERS = (
     "The figures' font lacks some letters of your labels, and draws boxes for them. "
     "Name a font that has them as font.family, in a file matplotlibrc."
@@ -37,10 +41,11 @@ def literal(text: str) -> str:
     return text.replace("$", r"\$")
 
 
-def panels(n_panels: int, n_columns: int, width: float = 4.2) -> tuple[Figure, list[Axes]]:
+def panels(n_panels: int, n_columns: int, height: float = 2.1) -> tuple[Figure, list[Axes]]:
+    """One panel is as wide as a column, and several as a page."""
     n_columns = min(n_columns, n_panels)
-    n_rows = -(-n_panels // n_columns)
-    figure = Figure(figsize=(max(width * n_columns, 5), 0.3 + 2.9 * n_rows), layout="constrained")
+    n_rows, width = -(-n_panels // n_columns), COLUMN if n_panels == 1 else PAGE
+    figure = Figure(figsize=(width, 0.3 + height * n_rows), layout="constrained")
     axes = list(np.ravel(figure.subplots(n_rows, n_columns, squeeze=False)))
     for ax in axes[n_panels:]:
         ax.remove()
@@ -67,10 +72,14 @@ def or_new(ax: Axes | None) -> Axes:
 
 def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
-    ax.tick_params(labelsize=8)
-    ax.set_title(literal(title), fontsize=9)
-    ax.set_xlabel(x, fontsize=9)
-    ax.set_ylabel(y, fontsize=9)
+    ax.tick_params(labelsize=SMALLEST)
+    grid = ax.get_gridspec()
+    room = int(
+        ax.figure.bbox.width / ax.figure.dpi / (grid.ncols if grid else 1) * _LETTERS_PER_INCH
+    )
+    ax.set_title(literal(textwrap.fill(title, room)), fontsize=8)
+    ax.set_xlabel(textwrap.fill(x, room), fontsize=8)
+    ax.set_ylabel(y, fontsize=8)
 
 
 def intervals(ax: Axes, estimates: Mapping[str, Estimate], colours: Sequence[str]) -> None:
@@ -87,21 +96,22 @@ def point(ax: Axes, place: int, estimate: Estimate, colour: str, is_filled: bool
     ax.plot(estimate.value, place, "o", color=colour, mfc=colour if is_filled else "white")
 
 
-def legend(ax: Axes) -> None:
+def legend(ax: Axes, *entries: Sequence[Any]) -> None:
     """Put the legend under the axis's label, where no line can run through it."""
     below = ax.transAxes + ScaledTranslation(0, -0.4, ax.figure.dpi_scale_trans)  # in inches
     ax.legend(
+        *entries,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=below,
         ncols=2,
-        fontsize=7,
+        fontsize=SMALLEST,
         frameon=False,
     )
 
 
 def in_percent(axis: Axis) -> None:
-    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))  # so that no tick needs rounding
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))  # so that no tick needs rounding
     axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
@@ -113,8 +123,17 @@ def _legend_below(figure: Figure, ax: Axes) -> None:
             legend.remove()
         n_columns = 4 if len(figure.axes) > 1 else 2
         figure.legend(
-            handles, labels, loc="outside lower center", ncols=n_columns, frameon=False, fontsize=8
+            handles,
+            labels,
+            loc="outside lower center",
+            ncols=n_columns,
+            frameon=False,
+            fontsize=SMALLEST,
         )
+
+
+def width_in_inches(path: Path) -> float:
+    return int.from_bytes(path.read_bytes()[16:20]) / DPI  # A PNG's header starts with the width.
 
 
 def is_saved(path: Path, stamp: str) -> bool:
@@ -126,10 +145,13 @@ def is_saved(path: Path, stamp: str) -> bool:
 def save(figure: Figure, path: Path, stamp: str = "") -> None:
     """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
     # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
-    with warnings.catch_warnings(record=True) as caught, rc_context({"pdf.fonttype": 42}):
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        rc_context({"pdf.fonttype": 42, "text.hinting": "no_hinting"}),
+    ):
         warnings.filterwarnings("always", "Glyph")
         with replacing(path) as scratch:
-            figure.savefig(scratch, format="png", dpi=150, metadata={"Comment": stamp})
+            figure.savefig(scratch, format="png", dpi=DPI, metadata={"Comment": stamp})
         figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
         with replacing(path.with_suffix(".pdf")) as scratch:
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})

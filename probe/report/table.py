@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 from probe.spreadsheets import to_csv
 from probe.stats.intervals import Estimate
-from probe.terminal import printable
+from probe.terminal import WIDTH, printable, wrapped
 
 Row = dict[str, Any]
 MOST_VALUES = 30  # of a corpus's column; a table with a row for more is left to the files
 _MISSING = "-"
 _HEADING_WIDTH = 14  # In a terminal, a longer heading is wrapped unless its cells are as wide.
+_LONG_CELL, _GAP = 56, 2  # characters
+_MOST_NAMES = 3  # columns that are repeated where a table goes on
 
 
 class Column(NamedTuple):
@@ -23,6 +25,7 @@ class Column(NamedTuple):
     template: str  # a format string over the keys of a row
     left: bool = False
     shown: bool = True  # A column that no row can fill is never shown.
+    is_detail: bool = False  # It is left to --full, the page and the other files.
 
 
 def pick(record: object, *names: str) -> Row:
@@ -44,8 +47,10 @@ def flat(name: str, estimate: Estimate | None) -> Row:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
-def with_interval(heading: str, key: str, form: str) -> Column:
-    return Column(heading, f"{{{key}:{form}}} [{{{key}_low:{form}}}, {{{key}_high:{form}}}]")
+def with_interval(heading: str, key: str, form: str, **more: bool) -> Column:
+    return Column(
+        heading, f"{{{key}:{form}}} [{{{key}_low:{form}}}, {{{key}_high:{form}}}]", **more
+    )
 
 
 SENSE_AND_SPLIT = (Column("Sense", "{sense}", left=True), Column("Split", "{split}", left=True))
@@ -63,7 +68,8 @@ class Table:
     quotes_corpus: bool = False
     is_for_files_only: bool = False  # too long for a terminal or a page
     words: Sequence[Row] = ()  # by row: further keys, for the columns but not for CSV
-    is_shown_empty: bool = False
+    is_shown_empty: bool = False  # in the files
+    is_detail: bool = False  # A terminal shows it only with --full.
 
     def __post_init__(self) -> None:
         def is_filled(column: Column) -> bool:
@@ -79,27 +85,83 @@ class Table:
         words = self.words or [{}] * len(self.rows)
         return [{**row, **more} for row, more in zip(self.rows, words, strict=True)]
 
+    def brief(self) -> Table:
+        """Give what a paper or a first look needs. A single split goes into the notes."""
+        columns, notes = [column for column in self.columns if not column.is_detail], self.notes
+        splits = {row.get("split") for row in self.rows}
+        if SENSE_AND_SPLIT[1] in columns[1:] and len(splits) == 1:
+            columns.remove(SENSE_AND_SPLIT[1])
+            notes = [*(f"The split is {split}." for split in splits - {"all"}), *notes]
+        return replace(self, columns=columns, notes=notes)
+
+    def blocks(self, widths: Sequence[float], room: float) -> list[list[int]]:
+        """Divide the columns so that each block fits. All begin with those that name a row."""
+        cells = self.cells()
+        n_names = next(
+            (
+                n
+                for n in range(1, _MOST_NAMES)
+                if len({tuple(row[:n]) for row in cells}) == len(cells)
+            ),
+            _MOST_NAMES,
+        )
+        names = list(range(min(n_names, len(widths))))
+        blocks = [names.copy()]
+        for column in range(len(names), len(widths)):
+            if (
+                len(blocks[-1]) > len(names)
+                and sum(widths[n] for n in [*blocks[-1], column]) > room
+            ):
+                blocks.append(names.copy())
+            blocks[-1].append(column)
+        return blocks
+
     def to_text(self) -> str:
-        body = self.cells()
-        widths = [max((len(row[n]) for row in body), default=0) for n in range(len(self.columns))]
-        headings = [
-            textwrap.wrap(column.heading, max(width, _HEADING_WIDTH), break_long_words=False)
-            for column, width in zip(self.columns, widths, strict=True)
+        """Fit a terminal: by wrapping headings and long cells, and then by going on below."""
+        body, headings = self.cells(), [column.heading for column in self.columns]
+        by_column = zip(headings, *body, strict=True)
+        needed = [
+            min(max(map(len, ["", *heading.split(), *cells])), _LONG_CELL)
+            for heading, *cells in by_column
         ]
-        widths = [
-            max([width, *map(len, lines)]) for width, lines in zip(widths, headings, strict=True)
+        grids = []
+        for block in self.blocks([width + _GAP for width in needed], WIDTH + _GAP):
+            spare, widths = WIDTH + _GAP - sum(needed[n] + _GAP for n in block), {}
+            for n in block:
+                wanted = max(
+                    [min(len(headings[n]), _HEADING_WIDTH), *(len(row[n]) for row in body)]
+                )
+                widths[n] = max(needed[n], min(wanted, needed[n] + spare))
+                spare -= widths[n] - needed[n]
+            rule = ["-" * widths.get(n, 0) for n in range(len(headings))]
+            lines = self._lines(headings, widths, from_below=True)
+            lines += [line for row in [rule, *body] for line in self._lines(row, widths)]
+            grids.append("\n".join(lines))
+        parts = [
+            wrapped(self.title),
+            "\n\n".join(grids if self.rows else []),
+            *map(wrapped, self.notes),
         ]
-        # Headings of fewer lines stand on the rule, like the last line of the others.
-        from_below = list(zip_longest(*map(reversed, headings), fillvalue=""))
-        grid: list[Sequence[str]] = [*from_below[::-1], ["-" * width for width in widths], *body]
-        lines = [
-            "  ".join(
-                cell.ljust(width) if column.left else cell.rjust(width)
-                for cell, width, column in zip(cells, widths, self.columns, strict=True)
-            ).rstrip()
-            for cells in grid
+        return "\n".join(part for n, part in enumerate(parts) if part or n > 1)
+
+    def _lines(
+        self, cells: Sequence[str], widths: Mapping[int, int], from_below: bool = False
+    ) -> list[str]:
+        """Headings stand `from_below`, so that one of few lines is on the rule too."""
+        step = -1 if from_below else 1
+        pieces = (
+            [cells[n]] if len(cells[n]) <= width else textwrap.wrap(cells[n], width)[::step]
+            for n, width in widths.items()
+        )
+        return [
+            (" " * _GAP)
+            .join(
+                piece.ljust(width) if self.columns[n].left else piece.rjust(width)
+                for piece, (n, width) in zip(line, widths.items(), strict=True)
+            )
+            .rstrip()
+            for line in list(zip_longest(*pieces, fillvalue=""))[::step]
         ]
-        return "\n".join([self.title, *(lines if self.rows else []), *self.notes])
 
     def to_csv(self, provenance: Mapping[str, str]) -> str:
         """Give every value at full precision, with the provenance repeated in each row."""

@@ -7,22 +7,30 @@ import click
 from probe.report import views
 from probe.report.traces import print_traces
 from probe.results.bundle import Results
+from probe.terminal import wrapped
+
+_THE_REST = "--full prints every table and column."
 
 
-def print_results(results: Results) -> None:
-    print_opening(results)
-    blocks = [table.to_text() for table in views.tables(results) if not table.is_for_files_only]
+def print_results(results: Results, *, is_full: bool) -> None:
+    present = views.present(results)
+    headlines = [text for view in present for text in view.headline(results)]
+    _print([*map(wrapped, headlines), wrapped(results.caption)])
+    _print([text for view in present for text in view.opening(results)])
+    for maps in (maps for view in present for maps in view.heat_maps(results)):
+        print_traces(maps.title, maps.sections)
+        click.echo()
+    tables = [
+        table for table in views.tables(results) if table.rows and not table.is_for_files_only
+    ]
+    shown = tables if is_full else [table.brief() for table in tables if not table.is_detail]
+    _print([table.to_text() for table in shown])
     if results.skipped:
-        blocks.append("\n".join(["Not probed", *map(str, results.skipped)]))
-    click.echo("\n\n".join(blocks))
+        _print(["\n".join(["Not probed", *(wrapped(str(skip)) for skip in results.skipped)])])
+    if not is_full:
+        click.echo(_THE_REST)
 
 
-def print_opening(results: Results) -> None:
-    """Print what the results are of, and what needs no table."""
-    click.echo(f"{results.caption}\n")
-    for paragraph in (text for view in views.present(results) for text in view.opening(results)):
-        click.echo(f"{paragraph}\n")
-    for view in views.present(results):
-        for maps in view.heat_maps(results):
-            print_traces(maps.title, maps.sections)
-            click.echo()
+def _print(blocks: list[str]) -> None:
+    for block in blocks:
+        click.echo(f"{block}\n")

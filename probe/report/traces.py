@@ -8,7 +8,7 @@ from pathlib import Path
 from probe import heat_maps
 from probe.heat_maps import Trace
 from probe.report.templating import write_page
-from probe.terminal import printable
+from probe.terminal import wrapped
 
 Captioned = Sequence[tuple[str, Trace]]
 
@@ -18,10 +18,10 @@ def print_traces(title: str, sections: Captioned) -> None:
 
     console = Console(markup=False, emoji=False, highlight=False)
     limit = heat_maps.shared_limit([trace for _, trace in sections])
-    console.print(printable(title), soft_wrap=True)
+    console.print(wrapped(title), soft_wrap=True)
     heat_maps.print_scale(console, limit)
     for caption, trace in sections:
-        console.print(f"\n{printable(caption)}", soft_wrap=True)
+        console.print(f"\n{wrapped(caption)}", soft_wrap=True)
         heat_maps.print_text(console, trace, limit)
 
 

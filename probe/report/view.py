@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
+from probe.corpora.labels import pdtb_sense
 from probe.heat_maps import Trace
 from probe.options.commands import spell
-from probe.report.table import Table
+from probe.report.table import SENSE_AND_SPLIT, Table
 from probe.results.bundle import Results
 from probe.results.record import Result
 
@@ -27,6 +28,7 @@ class Drawing(NamedTuple):
 class HeatMaps(NamedTuple):
     """Captioned texts on one colour scale."""
 
+    name: str  # of its files
     title: str
     sections: Sequence[tuple[str, Trace]]
     quotes_corpus: bool = True
@@ -50,9 +52,17 @@ class View:
     as_json: Callable[[Results], Mapping[str, Any]] = lambda _: {}
     heat_maps: Callable[[Results], Iterable[HeatMaps]] = _nothing
     opening: Callable[[Results], Iterable[str]] = _nothing  # what a terminal shows before the rest
+    headline: Callable[[Results], Iterable[str]] = _nothing  # and what before even that
+    methods: Callable[[Results], Iterable[str]] = _nothing  # paragraphs for a paper
+
+    def named_tables(self, results: Results) -> list[Table]:
+        """Give its tables, in which a user's own labels are not called senses."""
+        sense, tables = SENSE_AND_SPLIT[0], list(self.tables(results))
+        named = sense._replace(heading=noun_for(results.records).capitalize())
+        return [replace(t, columns=[named if c == sense else c for c in t.columns]) for t in tables]
 
     def filled_tables(self, results: Results) -> list[Table]:
-        return [table for table in self.tables(results) if table.rows or table.is_shown_empty]
+        return [table for table in self.named_tables(results) if table.rows or table.is_shown_empty]
 
 
 def spell_tasks(
@@ -64,17 +74,26 @@ def spell_tasks(
     return spell(command, results.setting, split=split, senses=list(senses), **values)
 
 
+def noun_for(records: Sequence[Result]) -> str:
+    return "sense" if any(pdtb_sense(record.sense) for record in records) else "label"
+
+
 def by_split(records: Sequence[Any]) -> dict[str, list[Any]]:
     splits = dict.fromkeys(record.split for record in records)
     return {split: [record for record in records if record.split == split] for split in splits}
 
 
 def name_tasks(records: Sequence[Result]) -> str:
-    """Give, for example, "COMPARISON (all, explicit) and TEMPORAL (all)"."""
+    """Give, for example, "COMPARISON (all, explicit) and TEMPORAL (all)", or "'happy'"."""
     splits: dict[str, list[str]] = {}
     for record in records:
         splits.setdefault(record.sense, []).append(record.split)
-    return listed(f"{sense} ({', '.join(names)})" for sense, names in splits.items())
+    return listed(
+        f"'{sense}'"
+        if names == ["all"] and not pdtb_sense(sense)
+        else f"{sense} ({', '.join(names)})"
+        for sense, names in splits.items()
+    )
 
 
 def listed(items: Iterable[str]) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from probe.stats.intervals import DocumentBootstrap, Estimate, permutation_p, spread
 from probe.stats.testing import corrected, evaluate
 from probe.tasks.metrics import majority
-from probe.tasks.parts import TEST, TRAIN
+from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.task import Task
 
 
@@ -36,6 +36,7 @@ class Presence:
     shared_documents: float | None = None  # the share of test examples with a document in train
     n_repeated: int | None = None  # examples that repeat the text of another
     n_tasks: int | None = None
+    n_val: int | None = None  # Nor did release 0.2.0 count these.
 
 
 def measure_presence(
@@ -76,4 +77,5 @@ def measure_presence(
         shared_documents=task.leak().documents,
         n_repeated=task.n_repeated,
         n_tasks=n_tasks,
+        n_val=task.size(VALIDATION),
     )

@@ -243,8 +243,8 @@ def _with_read_out(study: Study, options: Options, setting: Setting, protocol: P
             log.warning("This model has no %s state, so its hidden state is read.", usual.state)
     read_out = extractor.read_out(state, pool)
     if not pool and read_out.pool != "final":
-        message = "Reading the %s: this model pools by the %s. --pool final is the thesis's way."
-        log.info(message, read_out, read_out.pool)
+        message = "Reading the %s, as this model does by default. --pool final is the thesis's way."
+        log.info(message, read_out)
     return replace(setting, **asdict(read_out), precision=options.precision)
 
 

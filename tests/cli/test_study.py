@@ -142,7 +142,7 @@ def test_a_run_folder_that_cannot_be_followed_says_what_to_do(cli):
     shutil.move("toy.csv", "moved.csv")
     assert "--corpus" in cli("lasso", fails=True).stderr
     assert "0 computed" in cli("extract", "--corpus", "moved.csv").stdout
-    Path("probe-run/run.json").write_text('{"version": 2}')
+    Path("probe-run/run.json").write_text('{"version": 3}')
     assert "Upgrade" in cli("lasso", fails=True).stderr
     Path("probe-run/run.json").write_text('{"vers')
     assert "Name --corpus and --model again" in cli("lasso", fails=True).stderr

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import probe
-from probe.corpora.annotation import Annotation
+from probe.corpora.annotation import Annotation, ReadOptions
 from probe.corpora.collect import collect
 from probe.corpora.excerpts import excerpt
 from probe.corpora.spans import Piece
@@ -26,7 +26,7 @@ def annotated(document, arg1, connective, arg2, detokenise=False):
         return tuple(Piece(start, end, document[start:end]) for start, end in spans)
 
     row = Annotation(1, "d", "Explicit", ["Temporal"], *map(pieces, (arg1, arg2, connective)))
-    return collect({Path("f"): [row]}, own_labels=False, detokenise=detokenise)[0][0]
+    return collect({Path("f"): [row]}, ReadOptions(detokenise=detokenise), own_labels=False)[0][0]
 
 
 def test_an_argument_may_be_discontinuous_and_hold_the_other():

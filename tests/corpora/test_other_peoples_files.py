@@ -67,8 +67,11 @@ def test_what_is_read():
         "0": 90,
         "1": 60,
         "2": 60,
+        "3": 30,
     }
-    assert [dict(r.other_columns)["type"] for r in read("own_type.csv")] == ["statement"] * 6
+    assert [dict(r.other_columns)["type"] for r in read("own_type.csv")] == ["statement"] * 3 + [
+        "question"
+    ] * 3
     assert read("split_clitics.tsv")[0].text == "I don't know, and she didn't ask."
     assert read("edge_spaces.csv")[0].text == "walked to the mill"
     assert [r.text for r in read("train-00000-of-00001.parquet")] == [
@@ -132,7 +135,7 @@ def test_the_bits_of_bfloat16_are_refused_and_counts_are_not(lasso):
 
 def test_labels_that_are_a_measure_get_one_line_that_names_bins(cli):
     words = "lasso", "--corpus", FILES / "continuous.csv", "--model", TINY
-    (message,) = cli(*words, fails=True).stderr.splitlines()
+    _, message = cli(*words, "--pool", "final", fails=True).stderr.splitlines()
     assert "--bins" in message
     assert len(json.loads(cli(*words, "--bins", 2, "--json").stdout)["results"]) == 1
     assert "2: " in cli("lasso").stdout

@@ -133,7 +133,10 @@ def test_bins_are_classes_of_equal_size_in_the_order_of_the_numbers():
 
 def test_gums_words_are_those_of_its_file(data):
     path = data / "disrpt2025" / "eng.erst.gum" / "eng.erst.gum_dev.conllu"
-    rows = [content.split("\t") for content in path.read_text("utf-8").splitlines()]
+    unmasked = (
+        doc for doc in path.read_text("utf-8").split("# newdoc") if "reddit" not in doc[:40]
+    )
+    rows = [content.split("\t") for doc in unmasked for content in doc.splitlines()]
     expected = [(row[1], row[3]) for row in rows if row[0].isdecimal() and row[1].strip("_")]
     corpus = probe.load_corpus(path)
     ours = [pair for pair in marked(corpus) if pair[0].strip("_")]

@@ -84,7 +84,7 @@ def test_the_answer_says_whether_a_folders_seeds_agree(cli, monkeypatch):
     assert "agree on yes (all), but not all were tested against the surface." in uneven
 
     unlucky = Decision("inconclusive", "An unlucky partition.")
-    monkeypatch.setattr("probe.stats.assessment.decide_how_few", lambda *_: unlucky)
+    monkeypatch.setattr("probe.stats.assessing.decide_how_few", lambda *_: unlucky)
     printed = " ".join(cli(*command, "--seed", 2).stdout.split())
     assert "In how few neurons? '1: neuron 3' under seed 0 and 1; 'cannot tell' under" in printed
     assert " agree" not in printed

@@ -103,4 +103,4 @@ def test_joined_scores_do_as_well_as_the_best_and_better_where_all_help(rng, shi
 
 
 def test_words_are_found_in_any_script():
-    assert words("Дождь, so: हिन्दी 下雨。") == ["Дождь", "so", "हिन्दी", "下", "雨"]
+    assert words("Дождь, so: हिन्दी 下雨。") == ("Дождь", "so", "हिन्दी", "下", "雨")

@@ -89,7 +89,7 @@ def test_running_out_of_memory_shrinks_the_batch_and_goes_on(model, monkeypatch,
 
     monkeypatch.setattr(CompiledStepper, "__call__", cramped)
     np.testing.assert_allclose(model.encode(TEXTS), expected, atol=1e-5)
-    assert "at most 4 rows" in caplog.text
+    assert "at most 3 rows" in caplog.text
 
 
 @pytest.mark.parametrize(("precision", "bound"), [("fp16", 2e-3), ("bf16", 2e-2)])

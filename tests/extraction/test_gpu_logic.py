@@ -178,11 +178,12 @@ def test_a_shortcut_that_fails_after_its_check_ends_in_the_plain_step(monkeypatc
 def test_a_fault_with_no_way_out_is_one_message_and_keeps_the_finished_states(cli, monkeypatch):
     def faulty(network, device, _):
         stepper = failing_after(1500)(network, device, "fp32", products.plain)
-        return Engine(stepper, LIMITS["cpu"]._replace(round_flop=1))
+        return Engine(stepper, LIMITS["cpu"])
 
     words = "extract", "--corpus", write_toy_corpus(), "--model", TINY, "--json"
     with monkeypatch.context() as patch:
         patch.setattr("probe.extraction.extractor.choose_engine", faulty)
+        patch.setitem(LIMITS, "cpu", LIMITS["cpu"]._replace(round_flop=1))
         message = cli(*words, "--batch-size", 4, fails=True).stderr
     assert "launch failed Finished states are kept" in message
     assert "second line" not in message

@@ -6,7 +6,7 @@ import pytest
 import probe
 from probe.corpora.excerpts import Excerpt
 from probe.extraction.extractor import Extractor
-from probe.models.checkpoint import POOLS, STATES, ReadOut
+from probe.models.checkpoint import RECURRENT_POOLS, STATES, ReadOut
 from probe.models.loading import load_checkpoint
 from tests.helpers import GOLDEN, TINY, write_csv
 
@@ -19,7 +19,7 @@ def around(*words):
 
 
 @pytest.mark.parametrize("model", MODELS, ids=lambda path: path.stem)
-@pytest.mark.parametrize("pool", POOLS)
+@pytest.mark.parametrize("pool", RECURRENT_POOLS)
 @pytest.mark.parametrize("state", STATES)
 def test_a_span_is_pooled_over_its_own_symbols(model, pool, state):
     extractor = Extractor(load_checkpoint(model), "cpu")
@@ -33,8 +33,8 @@ def test_a_span_is_pooled_over_its_own_symbols(model, pool, state):
         for word in words:
             start = frame.index(word[:: -1 if alphabet.is_backward else 1])
             is_inside[start : start + len(word)] = True
-        own = states[np.repeat(is_inside, widths)]
-        expected.append({"final": own[-1], "mean": own.mean(0), "max": own.max(0)}[pool])
+        inside = states[np.repeat(is_inside, widths)]
+        expected.append({"final": inside[-1], "mean": inside.mean(0), "max": inside.max(0)}[pool])
     texts = [*(around(*words) for words in spans), TEXT]
     found = extractor.encode(texts, ReadOut(state, pool))
     np.testing.assert_allclose(found[:3], expected, atol=2e-5)
@@ -80,7 +80,7 @@ def test_a_model_that_lacks_a_corpuss_characters_says_so(cli):
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("pool", POOLS)
+@pytest.mark.parametrize("pool", RECURRENT_POOLS)
 def test_a_gpu_agrees_with_the_cpu(pool):
     on_cpu, on_gpu = (
         Extractor(load_checkpoint(TINY), device, "fp32").encode(

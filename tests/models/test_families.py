@@ -13,6 +13,7 @@ import torch
 
 import probe
 from probe.models import fingerprints
+from probe.models.formats import huggingface
 from probe.models.layers import choose_layers
 from probe.models.loading import earlier_fingerprints, load_checkpoint
 from tests.helpers import ROOT
@@ -52,8 +53,8 @@ def test_each_layers_name_is_true():
         return [layer.description for layer in choose_layers(load_checkpoint(model), ["all"])]
 
     rwkv = save(transformers.RwkvConfig(**SIZES), "rwkv")
-    assert names(source("mamba")) == ["block 1", "block 2", "block 2, normalised"]
-    assert names(source("opt")) == ["embeddings", "block 1", "block 2"]
+    assert names(source("mamba")) == ["block 1", "block 2", "block 3", "block 3, normalised"]
+    assert names(source("opt")) == ["embeddings", "block 1", "block 2", "block 3"]
     first, second = (plain_states("rwkv", f"{word} bridge")[0][-1] for word in ("The", "A"))
     assert (names(rwkv)[0] == "embeddings") == np.allclose(first, second)
 
@@ -66,7 +67,7 @@ def test_an_mlp_is_found_whatever_it_is_called(name):
     np.testing.assert_allclose(
         together[1], model.encode([TEXT.replace("shut", "open")])[0], atol=1e-5
     )
-    assert len(choose_layers(load_checkpoint(source(name)), ["all-mlp"])) == 2
+    assert len(choose_layers(load_checkpoint(source(name)), ["all-mlp"])) == 3
 
 
 def test_a_model_without_mlps_has_none():
@@ -118,7 +119,7 @@ def test_the_weights_are_hashed_once_for_all_layers(cli, monkeypatch):
     for _ in range(2):
         cli("extract", "--corpus", FILES / "plain.csv", "--model", source("opt"), "--layer", "all")
     assert len(hashed) == 2
-    assert len(list(Path("probe-run/states/v1").iterdir())) == 3
+    assert len(list(Path("probe-run/states/v1").iterdir())) == 4
 
 
 def test_a_released_study_opens_with_its_states_whichever_transformers_made_it(cli, monkeypatch):
@@ -141,8 +142,8 @@ def test_a_revision_is_asked_of_the_hub_for_every_file(monkeypatch):
     asked = []
     for kind in (transformers.AutoConfig, transformers.AutoTokenizer, transformers.AutoModel):
 
-        def locally(name, *, revision, read=kind.from_pretrained, **options):
-            asked.append((name, revision))
+        def locally(name, *, revision=None, read=kind.from_pretrained, **options):
+            asked.extend([(name, revision)] * (name != MODELS / "albert"))
             return read(MODELS / "albert", **options)
 
         monkeypatch.setattr(kind, "from_pretrained", locally)
@@ -153,7 +154,8 @@ def test_a_revision_is_asked_of_the_hub_for_every_file(monkeypatch):
 
 def test_loading_and_reading_open_no_connection():
     neo = {"num_layers": 2, "num_heads": 2, "attention_types": [[["global", "local"], 1]]}
-    save(transformers.GPTNeoConfig(hidden_size=16, vocab_size=400, **neo), "neo")
+    with huggingface._without_hub_kernels():
+        save(transformers.GPTNeoConfig(hidden_size=16, vocab_size=400, **neo), "neo")
     code = (
         "import sys, probe\n"
         "def refuse(event, _):\n"

@@ -65,6 +65,7 @@ OTHER_VALUES = {
     "controls": "--control length",
     "positive_control": "--positive-control",
     "by": "--by doc",
+    "full": "--full",
     "dry_run": "--dry-run",
     "systems": "--system scnn",
     "level": "--level 2",
@@ -239,7 +240,7 @@ def test_an_option_that_would_mislead_is_refused(cli, call):
 
 def test_a_keyword_that_a_method_lacks_is_a_probe_error(caplog):
     run = probe.open_run(corpus="toy.csv", model="tiny")
-    for keywords in ({"senses": "TEMPORAL"}, {"protocol": "strict"}, {"model": "other"}):
+    for keywords in ({"senses": "TEMPORAL"}, {"n_seeds": 2}, {"model": "other"}):
         with pytest.raises(probe.ProbeError, match="classify has no use for"):
             run.classify(**keywords)
     run.states(seed=1)
@@ -253,7 +254,7 @@ def test_the_notices_of_states_are_true(caplog):
         X, _ = run.states("implicit", state="cell")
     assert len(X) == 160
     assert "left out" not in caplog.text
-    assert "mean cell state: this model pools by the mean" in caplog.text
+    assert "mean cell state, as this model does" in caplog.text
 
 
 def test_every_printed_command_runs_and_repeats_its_results(cli):

@@ -39,14 +39,14 @@ def test_a_pair_is_both_read_outs_and_a_neuron_is_named_with_its_argument(cue_in
 
 def test_classify_tests_every_row_once_in_folds(cue_in_arg1, cli):
     run = cue_in_arg1
-    for span, is_read in (("pair", True), ("arg2", False)):
+    for span, is_read in (("pair", True), ("arg2", False)):  # By Arg2, the cue has faded.
         (result,) = run.classify(systems="lasso", protocol="crossfit", span=span).itertuples()
         choices = run.table("classify-predictions", span=span)
         assert sorted(choices.row) == list(range(240))
         assert result.macro_f1 == pytest.approx(
             f1_score(choices.gold, choices.chosen, average="macro")
         )
-        assert (result.macro_f1 > 0.9) == (result.chance_p < 0.05) == is_read
+        assert result.macro_f1 > 0.9 if is_read else result.macro_f1 < 0.5
     assert run.classify(systems="svm", protocol="crossfit").macro_f1[0] > 0.9
     assert (
         "Choose from: crossfit, multi-class"

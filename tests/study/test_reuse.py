@@ -40,21 +40,21 @@ def toy(isolated):
 @pytest.fixture
 def fitted(cli, monkeypatch):
     """Run a command, and name the systems that it had to fit."""
-    names, complete = [], Cache.complete
+    names, complete = [], Cache.complete_in_groups
 
-    def watched(cache, kind, inputs, prepare, name, *more):
+    def watched(cache, kind, inputs, prepare, name, *more, **named):
         def noted(missing):
             names.extend([name] * len(missing))
             return prepare(missing)
 
-        return complete(cache, kind, inputs, noted, name, *more)
+        return complete(cache, kind, inputs, noted, name, *more, **named)
 
     def run(*words):
         names.clear()
         cli(*words)
         return sorted(names)
 
-    monkeypatch.setattr(Cache, "complete", watched)
+    monkeypatch.setattr(Cache, "complete_in_groups", watched)
     return run
 
 

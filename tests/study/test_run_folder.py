@@ -164,7 +164,7 @@ def test_lasso_says_when_it_takes_only_the_extracted_split(cli):
 
 def test_remembered_features_have_no_layer(cli):
     write_table_with_features(np.arange(200.0).reshape(100, 2), np.arange(100) % 2)
-    assert "--layer has no effect with --features" in cli("lasso", "--layer", 3, fails=True).stderr
+    assert "--layer has no effect on one matrix" in cli("lasso", "--layer", 3, fails=True).stderr
 
 
 def test_a_renamed_corpus_keeps_its_study(cli):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import textwrap
 from collections.abc import Iterator, Sequence
 
 from matplotlib.figure import Figure
@@ -13,13 +12,14 @@ from probe.analyses.evidence.sentences import findings, in_short, shown
 from probe.options.commands import spell
 from probe.report import style
 from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, flat, pick, with_interval
-from probe.report.view import Drawing, HeatMaps, View
+from probe.report.view import Drawing, HeatMaps, View, noun_for
 from probe.results.bundle import Results
+from probe.slugs import slug
 from probe.stats.intervals import Estimate
-from probe.terminal import printable
+from probe.terminal import printable, wrapped
 
 _Records = Sequence[EvidenceResult]
-_BAR_LENGTH, _LINE_LENGTH = 25, 100
+_BAR_LENGTH, _MOST_IN_SENTENCES = 16, 3
 _QUESTIONS = (
     Column("Is it there?", "{is_there}", left=True),
     Column("Beyond the surface?", "{beyond_surface}", left=True),
@@ -47,17 +47,24 @@ def table(results: Results) -> Table:
 
 
 def as_text(results: Results) -> str:
-    """Give the sentences, and the figure as a terminal can draw it."""
-    answer = table(results)
-    bars = [{"bar": _bar(record)} for record in shown(results)]
-    columns = [*SENSE_AND_SPLIT, Column("50%".ljust(_BAR_LENGTH - 4) + "100%", "{bar}", True)]
-    columns += [Column("Accuracy", "{accuracy:.0%}"), *_QUESTIONS]
-    chart = Table("", "", answer.rows, columns, answer.notes, words=bars)
-    lines = (
-        textwrap.fill(printable(finding), _LINE_LENGTH, initial_indent="- ", subsequent_indent="  ")
-        for finding in findings(results)
-    )
-    return "\n".join(["The answer", *lines, chart.to_text(), *_hint(results)])
+    """Of a few tasks, give sentences and their figures. Of more, a table of the answers."""
+    answer, records = table(results), shown(results)
+    is_few = sum(not record.is_reference for record in records) <= _MOST_IN_SENTENCES
+    columns = [Column(noun_for(records).capitalize(), "{sense}", left=True), SENSE_AND_SPLIT[1]]
+    if is_few:
+        columns += [
+            with_interval("Balanced accuracy", "accuracy", ".0%"),
+            Column("AUC", "{auc:.3f}"),
+            Column("The surface's AUC", "{surface:.3f}"),
+            with_interval("Added to the surface", "auc_added", "+z.3f"),
+            Column("Corrected p", "{p_added:.2g}"),
+        ]
+    else:
+        columns += [Column("50%".ljust(_BAR_LENGTH - 4) + "100%", "{bar}", True)]
+        columns += [Column("Accuracy", "{accuracy:.0%}"), *_QUESTIONS]
+    chart = Table("", "", answer.rows, columns, answer.notes, words=list(map(_words, records)))
+    lines = (wrapped(finding, "- ") for finding in findings(results, of_each_task=is_few))
+    return "\n".join([*lines, "", chart.brief().to_text(), *_hint(results)])
 
 
 def heat_maps(results: Results) -> Iterator[HeatMaps]:
@@ -68,11 +75,11 @@ def heat_maps(results: Results) -> Iterator[HeatMaps]:
             sections = [
                 (f"Its {state} state", snippet.as_trace()) for state, snippet in r.heat_maps.items()
             ]
-            yield HeatMaps(title, sections, quotes_corpus=False)
+            yield HeatMaps(slug(r.sense), title, sections, quotes_corpus=False)
 
 
 def draw(records: _Records) -> Figure:
-    figure = Figure(figsize=(9, 1.5 + 0.3 * len(records)), layout="constrained")
+    figure = Figure(figsize=(style.PAGE, 1.1 + 0.19 * len(records)), layout="constrained")
     there, beyond, few = axes = figure.subplots(1, 3, sharey=True)
     for place, r in enumerate(records):
         assert r.presence
@@ -91,7 +98,9 @@ def draw(records: _Records) -> Figure:
     names = [f"Control: {r.sense}" if r.is_reference else str(r.task) for r in records]
     there.set_yticks(range(len(records)), list(map(style.literal, names)))
     if not any(map(_added, records)):
-        beyond.text(0.5, 0.5, "not tested", ha="center", va="center", transform=beyond.transAxes)
+        beyond.text(
+            0.5, 0.5, "not tested", ha="center", va="center", size=8, transform=beyond.transAxes
+        )
     there.set_ylim(len(records) - 0.5, -0.5)
     style.label(there, "Is it there?", "Balanced accuracy", "")
     style.label(beyond, "Beyond the surface?", "AUC added to the surface", "")
@@ -101,7 +110,9 @@ def draw(records: _Records) -> Figure:
     for ax in (there, few):
         style.in_percent(ax.xaxis)
     handles, labels = (entries[2::-1] for entries in few.get_legend_handles_labels())
-    figure.legend(handles, labels, loc="outside lower right", ncols=3, frameon=False, fontsize=8)
+    figure.legend(
+        handles, labels, loc="outside lower right", ncols=3, frameon=False, fontsize=style.SMALLEST
+    )
     return figure
 
 
@@ -147,10 +158,18 @@ def _added(r: EvidenceResult) -> Estimate | None:
     return r.controls["conditional"].auc_lead if "conditional" in r.controls else None
 
 
-def _bar(r: EvidenceResult) -> str | None:
-    if r.accuracy is None:
-        return None
-    return ("#" * round(2 * (r.accuracy - 0.5) * _BAR_LENGTH) or "|").ljust(_BAR_LENGTH)
+def _words(r: EvidenceResult) -> Row:
+    if not r.presence:
+        return {}
+    bar, surface = (
+        "#" * round(2 * (r.presence.accuracy.value - 0.5) * _BAR_LENGTH),
+        r.controls.get("conditional"),
+    )
+    figures = {
+        "auc": r.presence.auc.value,
+        "surface": surface and surface.auc and surface.auc.value,
+    }
+    return figures | {"bar": (bar or "|").ljust(_BAR_LENGTH)}
 
 
 VIEW = View(

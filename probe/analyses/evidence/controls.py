@@ -54,6 +54,7 @@ class ControlFit(FoldScores):
 class Control(System[ControlFit]):
     stored_as = ControlFit
     heading: str  # of its column in a sweep's table
+    description: str  # in a paper's methods, if its name will not do
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
@@ -99,6 +100,7 @@ class Surface(Control):
 
 class Length(Surface):
     name, heading = "length", ""
+    description = "a probe on the log length and its square"
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
         return self._lasso_on(
@@ -108,6 +110,7 @@ class Length(Surface):
 
 class Ngrams(Surface):
     name, heading = "ngrams", "Lead over n-grams"
+    description = "ridge regression on the tf-idf of character 2-5-grams"
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
         head = NgramHead(self.request.seen.relations, self.request.protocol)
@@ -118,6 +121,11 @@ class Conditional(Surface):
     """Conditional probing (Hewitt et al. 2021): the whole surface with the states, and without."""
 
     name, heading = "conditional", "Added to the surface"
+    description = (
+        "the surface, a mixture of classifiers on n-grams, single cues, character shares, shape "
+        "and length, with and without the probe's score among them, after conditional probing "
+        "[@hewitt2021]"
+    )
 
     def inputs(self) -> object:
         return super().inputs(), code_digest(
@@ -192,6 +200,7 @@ class Rereading(Control):
 class RandomWeights(Rereading):
     name, heading = "random-weights", "Lead over random weights"
     needs = "an Encoder that has `untrained`"
+    description = "the same model with random weights [@zhang2018]"
 
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
         return relations
@@ -213,6 +222,7 @@ class RandomWeights(Rereading):
 
 class Arg1Alone(Rereading):
     name, heading, needs = "arg1", "Lead over Arg1 alone", "two arguments"
+    description = "a probe of Arg1 read alone"
 
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
         return relations
@@ -226,11 +236,13 @@ class Arg1Alone(Rereading):
 
 class Arg2Alone(Arg1Alone):
     name, heading = "arg2", "Lead over Arg2 alone"
+    description = "a probe of Arg2 read alone"
 
 
 class ExchangedArg1(Rereading):
     name, heading = "exchanged-arg1", "Lead over another Arg1"
     needs = "two arguments, and documents (the column `doc`) with another Arg1 to offer"
+    description = "a probe of texts whose Arg1 came from another relation of the document"
 
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
         rng = task_rng(self.request.setting.seed, self.name)
@@ -243,6 +255,7 @@ class ExchangedArg1(Rereading):
 class NoConnective(Rereading):
     name, heading = "no-connective", "Lead over no connective"
     needs = "the explicit split, with connectives, and a span that is not the connective"
+    description = "a probe of explicit relations without their connective"
 
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
         return map(variants.without_connective, relations)

@@ -80,7 +80,7 @@ def sentences(result: EvidenceResult) -> str:
     said = []
     for name, erasure in result.erasures.items() if result.is_there else ():
         loss, auc = erasure.loss, erasure.auc.value
-        figures = f"AUC {auc:.3f}; a loss of {loss.value:.3f} [{loss.low:.3f}, {loss.high:.3f}]"
+        figures = f"AUC {auc:.3f}; a loss of {loss.value:z.3f} [{loss.low:z.3f}, {loss.high:z.3f}]"
         caveat = ""
         if not erasure.was_held:
             caveat = f", but {name} is not shown to be in the states, so that says nothing"
@@ -103,9 +103,9 @@ def table(results: Sequence[EvidenceResult]) -> Table:
         *SENSE_AND_SPLIT,
         Column("Erased", "{concept}", left=True),
         Column("AUC without it", "{auc:.3f}"),
-        with_interval("Loss in AUC", "loss", "+.3f"),
-        Column("Corrected p", "{p_corrected:.2g}"),
-        Column("Loss for a shuffled copy", "{shuffled_loss:+.3f}"),
+        with_interval("Loss in AUC", "loss", "+z.3f"),
+        Column("Corrected p", "{p_corrected:.2g}", is_detail=True),
+        Column("Loss for a shuffled copy", "{shuffled_loss:+z.3f}"),
         Column("Concept read before", "{read_before:.2f}"),
         Column("Concept read after", "{read_after:.2f}"),
         Column("Outcome", "{outcome}", left=True),

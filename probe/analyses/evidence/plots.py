@@ -36,7 +36,7 @@ def plot_sparsity(result: EvidenceResult, ax: Axes) -> Axes:
     ax.set_xscale("log", base=2)
     ax.set_xticks(ks, list(map(str, ks)))
     style.in_percent(ax.yaxis)
-    style.label(ax, f"{result.task}: {result.verdict}", "Neurons", "Balanced accuracy (95% band)")
+    style.label(ax, f"{result.task}: {result.verdict}", "Neurons", "Balanced accuracy")
     style.legend(ax)
     return ax
 
@@ -50,7 +50,7 @@ def plot_controls(result: EvidenceResult, ax: Axes) -> Axes:
     colours = [style.VERMILION if name in BASELINES else style.GREY for name in result.controls]
     style.intervals(ax, estimates, [style.BLUE, *colours])
     ax.axvline(0.5, color="black", linewidth=0.6)
-    style.label(ax, str(result.task), "Balanced accuracy, with its 95% interval", "Features")
+    style.label(ax, str(result.task), "Balanced accuracy", "")
     return ax
 
 
@@ -65,7 +65,7 @@ def plot_best_neuron(result: EvidenceResult, ax: Axes) -> Axes:
         shares = np.array(counts) / max(sum(counts), 1)  # In counts, a rare sense is hidden.
         ax.stairs(shares, best.edges, fill=True, alpha=0.55, color=colour, label=label)
     title = f"{result.task}: neuron {result.name_of(best.neuron)}, {best.accuracy:.1%}"
-    style.label(ax, title, "Value, in standard deviations", "Share of the class")
+    style.label(ax, title, "Standardised value", "Share of the class")
     style.in_percent(ax.yaxis)
     style.legend(ax)
     return ax
@@ -78,7 +78,8 @@ _FIGURES = {
         plot_sparsity,
     ),
     "controls": (
-        "Accuracy of the probe on the model, and of each control on the same examples.",
+        "Accuracy of the probe on the model, and of each control on the same examples, with 95% "
+        "intervals.",
         plot_controls,
     ),
     "best-neuron": (

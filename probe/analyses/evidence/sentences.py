@@ -8,7 +8,8 @@ from statistics import median_low
 
 from probe.analyses.evidence import erasing
 from probe.analyses.evidence.record import EvidenceResult
-from probe.report.view import listed, name_tasks
+from probe.corpora.labels import pdtb_sense
+from probe.report.view import listed, name_tasks, noun_for
 from probe.results.bundle import Results
 from probe.results.storage import stores
 from probe.stats.verdict import MANY_NEEDED, REDUNDANT
@@ -29,11 +30,13 @@ def shown(results: Results) -> list[EvidenceResult]:
     return [r for r in kept if not r.is_reference] + controls
 
 
-def findings(results: Results) -> Iterator[str]:
+def findings(results: Results, *, of_each_task: bool = True) -> Iterator[str]:
+    """Unless `of_each_task`, say only what the table of the answer cannot."""
     records = shown(results)
     if len(senses := [r for r in records if not r.is_reference]) > 1:
         yield _overall(senses)
-    yield from (_about_one(r, results.store.find(EvidenceResult, r.task) or r) for r in records)
+    stored = [results.store.find(EvidenceResult, r.task) or r for r in records]
+    yield from map(_about_one, records, stored) if of_each_task else _remarks(records, stored)
     controls = [r for r in records if r.is_reference and r.presence]
     if controls and not any(r.is_there for r in controls) and not all(r.is_there for r in senses):
         yield "No positive control was found either, so a sense that is not found may yet be there."
@@ -55,18 +58,34 @@ def _overall(records: _Records) -> str:
         return str(sum(map(bool, answers)) or "none")
 
     there, beyond = [r.is_there for r in records], [r.is_beyond_surface for r in records]
-    sentences = [f"A probe can read the sense in {count(there)} of {len(records)} tasks."]
+    noun = noun_for(records)
+    sentences = [f"A probe can read the {noun} in {count(there)} of {len(records)} tasks."]
     if any(is_beyond is not None for is_beyond in beyond):
         sentences.append(f"The model is shown to go beyond the surface in {count(beyond)}.")
     held = [r.verdict == "localized" and (r.confirmed or not r.confirmation) for r in records]
-    sentences.append(f"A few particular neurons are shown to hold the sense in {count(held)}.")
+    sentences.append(f"A few particular neurons are shown to hold the {noun} in {count(held)}.")
     return " ".join(sentences)
+
+
+def _name(r: EvidenceResult) -> str:
+    if r.is_reference:
+        return f"Positive control: an {r.sense}"
+    name = r.sense if pdtb_sense(r.sense) else f"The label '{r.sense}'"
+    return name if r.split == "all" else f"{name} in {r.split} relations"
+
+
+def _remarks(records: _Records, stored: _Records) -> Iterator[str]:
+    if unbeaten := [r for r in stored if r.is_there and _without_training(r)]:
+        yield f"Random weights are not clearly behind for {name_tasks(unbeaten)}."
+    for r in records:
+        neurons = _tests_of_neurons(r) if r.verdict == "localized" and not r.is_reference else ""
+        if remark := neurons + erasing.sentences(r):
+            yield f"{_name(r)}:{remark}"
 
 
 def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
     """The `stored` result also has the controls of earlier commands."""
-    name = f"{r.sense} in {r.split} relations" if r.split != "all" else r.sense
-    name = f"Positive control: an {r.sense}" if r.is_reference else name
+    name = _name(r)
     if not r.presence or r.is_there is None:
         return f"{name}: the data cannot tell. {r.reason}"
     accuracy = f"{r.presence.accuracy.value:.0%} accuracy"
@@ -75,7 +94,8 @@ def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
     beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
     surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
     there = f"{name} is there ({accuracy}){surface}{_without_training(stored)}."
-    return f"{there} {_how_few(r)[1]}{erasing.sentences(r)}"
+    neurons = _tests_of_neurons(r) if r.confirmed or r.verdict == "localized" else ""
+    return f"{there} {_how_few(r)[1]}{neurons}{erasing.sentences(r)}"
 
 
 def _without_training(r: EvidenceResult) -> str:
@@ -98,10 +118,10 @@ def _how_few(r: EvidenceResult) -> tuple[str, str]:
         alone = f"{name} alone reaches {best.accuracy:.0%}"
         direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
         short = f"1: neuron {r.name_of(best.neuron)}" if is_named else "1"
-        return short, f"{alone}, and {direction}.{_tests_of_neurons(r)}"
+        return short, f"{alone}, and {direction}."
     if r.verdict == "localized":
         reach = f"{k} neurons reach {few.few_accuracy:.0%}, and as many arbitrary directions"
-        return str(k), f"{reach} {few.few_rotated_accuracy:.0%}.{_tests_of_neurons(r)}"
+        return str(k), f"{reach} {few.few_rotated_accuracy:.0%}."
     if r.kind == REDUNDANT and r.necessary:
         return "few, and necessary", (
             "A few neurons suffice and are necessary, though arbitrary directions come close."

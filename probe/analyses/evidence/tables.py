@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from probe.analyses.evidence import erasing
 from probe.analyses.evidence.record import (
@@ -37,9 +37,9 @@ _Assessed = Sequence[EvidenceResult]
 
 def tables(results: Results) -> list[Table]:
     assessed, n_neurons = results.of(EvidenceResult), results.n_neurons
-    return [
+    every = [
         presence(assessed),
-        controls(assessed),
+        controls(assessed, results.protocol.metric.name == "auc"),
         erasing.table(assessed),
         columns_alone(assessed),
         breakdown(assessed),
@@ -51,6 +51,7 @@ def tables(results: Results) -> list[Table]:
         separation(disentanglement(assessed, n_neurons)),
         verdicts(assessed),
     ]
+    return [replace(table, is_detail=table.name != "evidence-columns") for table in every]
 
 
 def presence(results: _Assessed) -> Table:
@@ -72,18 +73,20 @@ def presence(results: _Assessed) -> Table:
         Column(
             "Share of the larger class",
             percent("majority"),
+            is_detail=True,
             shown=any(r.get("majority", 0) > 0.5 for r in rows),
         ),
         with_interval("Balanced accuracy", "accuracy", ".1%"),
         with_interval("AUC", "auc", ".3f"),
-        with_interval("AUC within documents", "auc_within_documents", ".3f"),
+        with_interval("AUC within documents", "auc_within_documents", ".3f", is_detail=True),
         Column(
             "Mean accuracy over draws (SD)",
             f"{percent('draws_mean')} ({percent('draws_sd')})",
             shown=has_draws,
+            is_detail=True,
         ),
         Column("Corrected p", "{p_corrected:.2g}"),
-        Column("Compression of the labels", "{compression:.2f}"),
+        Column("Compression of the labels", "{compression:.2f}", is_detail=True),
     ]
     notes = ["Within documents, neither the genre nor the topic can help."]
     if has_draws:
@@ -98,7 +101,7 @@ def presence(results: _Assessed) -> Table:
     return Table("evidence-presence", title, rows, columns, notes)
 
 
-def controls(results: _Assessed) -> Table:
+def controls(results: _Assessed, is_by_auc: bool) -> Table:
     rows = [
         pick(result, "sense", "split")
         | {"control": name, "compression": control.compression}
@@ -113,15 +116,16 @@ def controls(results: _Assessed) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Control", "{control}", left=True),
-        Column("The control's accuracy", percent("accuracy")),
-        with_interval("The model's lead in accuracy", "lead", "+.1%"),
-        Column("The control's AUC", "{auc:.3f}"),
-        with_interval("The model's lead in AUC", "auc_lead", "+.3f"),
+        Column("The control's accuracy", percent("accuracy"), is_detail=is_by_auc),
+        with_interval("The model's lead in accuracy", "lead", "+.1%", is_detail=is_by_auc),
+        Column("The control's AUC", "{auc:.3f}", is_detail=not is_by_auc),
+        with_interval("The model's lead in AUC", "auc_lead", "+z.3f", is_detail=not is_by_auc),
         Column("Corrected p", "{p_corrected:.2g}"),
         Column(
             "Compression of the labels",
             "{compression:.2f}",
             shown=any(row["compression"] for row in rows),
+            is_detail=True,
         ),
     ]
     notes = [
@@ -206,13 +210,15 @@ def sparsity(results: _Assessed) -> Table:
         *SENSE_AND_SPLIT,
         Column("Best single neuron", "{best_neuron}"),
         Column("Accuracy of one neuron", percent("best_accuracy")),
-        Column("Neurons that keep 90% of the effect", "{least_k}"),
+        Column("Neurons that keep 90% of the effect", "{least_k}", is_detail=True),
         Column("Accuracy of the best 1 to 8 neurons", percent("few_accuracy")),
         Column("Accuracy of as many arbitrary directions", percent("few_rotated_accuracy")),
         Column("Active neurons", "{fewest_active} to {most_active}"),
         *(
             Column(
-                f"Active with {n} examples (SD)", f"{{neurons_{n}:.0f}} ({{neurons_{n}_sd:.0f}})"
+                f"Active with {n} examples (SD)",
+                f"{{neurons_{n}:.0f}} ({{neurons_{n}_sd:.0f}})",
+                is_detail=True,
             )
             for n in EQUAL_TRAIN_SIZES
         ),
@@ -343,7 +349,7 @@ def verdicts(results: _Assessed) -> Table:
         Column("Kind", "{kind}", left=True),
         Column("Are the best neurons necessary?", "{necessary}", left=True),
         Column("Beats the controls?", "{beats_controls}", left=True),
-        Column("Reason", "{reason}", left=True),
+        Column("Reason", "{reason}", left=True, is_detail=True),
     ]
     return Table("evidence-verdicts", "Verdicts", list(map(_verdict, results)), columns)
 

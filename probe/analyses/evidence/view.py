@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from probe.analyses.evidence import plots, tables
+from probe.analyses.evidence import methods, plots, tables
 from probe.analyses.evidence.record import EvidenceResult, Transfer, disentanglement, overlaps
 from probe.options.commands import spell
 from probe.report.view import View, by_split, name_tasks, spell_tasks
@@ -68,6 +68,7 @@ VIEW = View(
     tables=tables.tables,
     figures=plots.figures,
     findings=findings,
+    methods=methods.paragraphs,
     commands=commands,
     as_json=as_json,
 )

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from statistics import median
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -26,7 +25,7 @@ from probe.results.bundle import Results
 from probe.slugs import unique_slug
 from probe.stats.location import DUPLICATE_CORRELATION
 from probe.stats.testing import ALPHA
-from probe.terminal import printable
+from probe.terminal import wrapped
 
 _Records = Sequence[Explanation]
 _NEURON = Column("Neuron", "{neuron}")
@@ -44,7 +43,9 @@ def heat_maps(neuron: Description, n_contexts: int = N_CONTEXTS) -> HeatMaps:
         for context in contexts
     ]
     return HeatMaps(
-        f"{neuron.label}, where it is highest and lowest in {_traced(neuron)}", sections
+        str(neuron.neuron),
+        f"{neuron.label}, where it is highest and lowest in {_traced(neuron)}",
+        sections,
     )
 
 
@@ -125,7 +126,7 @@ def words(records: _Records) -> Table:
     rows = [_key(r) | asdict(jump) for r in records for jump in (*r.rises, *r.falls)]
     columns = [
         Column("Word", "{word}", left=True),
-        Column("Mean change", "{change:+.3f}"),
+        Column("Mean change", "{change:+z.3f}"),
         Column("Occurrences", "{count}"),
     ]
     notes = [f"From before a word to its end. A word must occur {LEAST_COUNT} times."]
@@ -144,7 +145,7 @@ def senses(records: _Records) -> Table:
     columns = [
         Column("Sense", "{label}", left=True),
         Column("Relations", "{n_relations}"),
-        Column("Mean", "{mean:+.3f}"),
+        Column("Mean", "{mean:+z.3f}"),
         Column("AUC of the neuron alone", "{auc:.3f}"),
     ]
     notes = ["An AUC under 0.5 means that the neuron is lower for that sense than for the rest."]
@@ -226,7 +227,7 @@ def plot_histograms(neuron: Description, ax: Axes) -> Axes:
 
 def figures(results: Results) -> Iterator[Drawing]:
     for record in results.of(Explanation):
-        name = "-".join(filter(None, [str(record.neuron), unique_slug(record.sense), record.split]))
+        name = _file_name(record)
         caption = f"{record.label} on the relations of each sense, in the split {record.split}."
         yield Drawing(f"neuron-{name}", caption, [record], partial(style.grid, plot_histograms, 1))
 
@@ -240,6 +241,10 @@ def commands(results: Results) -> Iterator[list[str]]:
 
 def as_json(results: Results) -> dict[str, Any]:
     return {"results": list(map(asdict, results.of(Explanation)))}
+
+
+def _file_name(record: Explanation) -> str:
+    return "-".join(filter(None, [str(record.neuron), unique_slug(record.sense), record.split]))
 
 
 def _harm(record: Explanation) -> Iterator[str]:
@@ -296,9 +301,11 @@ VIEW = View(
     heading="Explained neurons",
     tables=tables,
     figures=figures,
-    heat_maps=lambda results: map(heat_maps, results.of(Explanation)),
+    heat_maps=lambda results: (
+        heat_maps(r)._replace(name=_file_name(r)) for r in results.of(Explanation)
+    ),
     findings=findings,
-    opening=lambda results: (fill(printable(text), 100) for text in findings(results)),
+    opening=lambda results: map(wrapped, findings(results)),
     commands=commands,
     as_json=as_json,
 )

@@ -33,8 +33,8 @@ def tables(results: Results) -> list[Table]:
         with_interval("Ratio for random directions", "random", ".2f"),
         Column("p", "{p:.2g}"),
         Column("Ratio for other senses' connectives", "{others_ratio:.2f}"),
-        Column("Cost in bits per byte", "{cost:+.3f}"),
-        Column("Cost of random directions", "{random_cost:+.3f}"),
+        Column("Cost in bits per byte", "{cost:+z.3f}"),
+        Column("Cost of random directions", "{random_cost:+z.3f}"),
     ]
     notes = [
         "The ratio is the geometric mean over contexts, with its 95% interval.",

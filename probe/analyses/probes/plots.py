@@ -46,7 +46,7 @@ def plot_accuracy(results: Sequence[ProbeResult], ax: Axes) -> Axes:
     keys |= {f"split: {r.split}": look("o", r.split) for r in results}
     handles = [Line2D([], [], **key) for key in keys.values()]
     names = list(map(style.literal, keys))
-    ax.legend(handles, names, loc="upper left", bbox_to_anchor=(1, 1), fontsize=7, frameon=False)
+    style.legend(ax, handles, names)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     style.in_percent(ax.yaxis)
     style.label(ax, "", "Active neurons", "Test accuracy (95% interval)")
@@ -73,15 +73,15 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
     ax.margins(y=0.12)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     if not result.neurons:
-        ax.text(0.5, 0.6, "no active neuron", ha="center", transform=ax.transAxes)
+        ax.text(0.5, 0.6, "no active neuron", ha="center", size=8, transform=ax.transAxes)
         ax.set(ylim=(-1, 1), xticks=[], yticks=[0])
     neurons = "1 neuron" if result.n_active == 1 else f"{result.n_active} neurons"
     title = f"{result.task}: {result.accuracy:.1%} with {neurons}"
     if result.n_active_by_fold:
-        x = f"The {len(weights)} neurons that any fold uses, in the order of their numbers"
+        x = f"The {len(weights)} neurons that any fold uses, by number"
         style.label(ax, f"{title} a fold", x, "Mean weight")
     else:
-        style.label(ax, title, "Active neurons, in the order of their numbers", "Weight")
+        style.label(ax, title, "Active neurons, by number", "Weight")
     return ax
 
 
@@ -100,6 +100,6 @@ def figures(results: Results) -> Iterator[Drawing]:
 
 
 def _overview(results: Sequence[ProbeResult]) -> Figure:
-    figure, (ax,) = style.panels(1, 1, width=7)
+    figure, (ax,) = style.panels(1, 1, height=3)
     plot_accuracy(results, ax)
     return figure

@@ -74,38 +74,47 @@ def accuracies(results: Results) -> Table:
     tests_every_row = results.protocol.cross_fits or bool(setting.test_name)
     is_centred = not isinstance(results.protocol, Author)
     is_as_author = isinstance(results.protocol, Thesis) and bool(probes[0].author_counts)
+    is_of_thesis = isinstance(results.protocol, Thesis)
     columns = [
         *SENSE_AND_SPLIT,
         Column("Balanced accuracy" if is_balanced else "Accuracy", percent("accuracy", 2)),
         Column("95% interval", f"[{percent('accuracy_low')}, {percent('accuracy_high')}]"),
         Column("Above chance", "{verdict}", left=True),
-        Column("Share of the larger class", percent("majority"), shown=is_unequal),
+        Column(
+            "Share of the larger class",
+            percent("majority"),
+            shown=is_unequal,
+            is_detail=is_balanced,
+        ),
         Column(
             "Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal and not is_balanced
         ),
-        with_interval("AUC", "auc", ".3f")._replace(shown=is_unequal or tests_every_row),
+        with_interval("AUC", "auc", ".3f")._replace(
+            shown=is_unequal or tests_every_row, is_detail=not tests_every_row
+        ),
         Column("Active neurons", "{n_neurons}"),
-        Column("Range over folds", "{n_neurons_min} to {n_neurons_max}"),
-        Column("C", "{C:.3g}"),
-        Column("SD of their weights", "{sigma:.2f}"),
+        Column("Range over folds", "{n_neurons_min} to {n_neurons_max}", is_detail=True),
+        Column("C", "{C:.3g}", is_detail=True),
+        Column("SD of weights", "{sigma:.2f}", is_detail=not is_of_thesis),
         Column(
-            "Weights 1 SD from the mean (above it)",
+            "Past 1 SD",
             "{beyond_1_sigma} ({above_1_sigma})",
+            is_detail=not is_of_thesis,
             shown=is_centred,
         ),
         Column(
-            "Weights 2 SD from the mean (above it)",
+            "Past 2 SD",
             "{beyond_2_sigma} ({above_2_sigma})",
+            is_detail=not is_of_thesis,
             shown=is_centred,
         ),
-        Column("Weights over +1 SD", "{author_1_sigma}", shown=is_as_author),
-        Column("Weights over +2 SD", "{author_2_sigma}", shown=is_as_author),
+        Column("Weights over +1 SD", "{author_1_sigma}", shown=is_as_author, is_detail=is_centred),
+        Column("Weights over +2 SD", "{author_2_sigma}", shown=is_as_author, is_detail=is_centred),
         Column("Accuracy in the thesis", "{thesis_percent:.2f}%"),
         Column("Neurons in the thesis", "{thesis_neurons}"),
     ]
-    notes = ["C is the inverse of the penalty, and SD the standard deviation."]
-    if is_centred and is_as_author:
-        notes.append("The thesis's text counts weights from their mean, and its code from zero.")
+    past = "Past 1 SD: the weights over a standard deviation from their mean (and those above it)."
+    notes = [past] * (is_of_thesis and is_centred)
     if results.study.corpus.edition == "PDTB 2":
         for figures, probe in zip(rows, probes, strict=True):
             theirs = published.PROBES.get(probe.task, (None, None))

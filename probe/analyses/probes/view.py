@@ -9,6 +9,7 @@ from typing import Any
 
 from probe.analyses.probes import plots, published, tables
 from probe.analyses.probes.record import ProbeResult, correlations
+from probe.report import methods
 from probe.report.view import View, by_split, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA
@@ -40,6 +41,24 @@ def findings(results: Results) -> Iterator[str]:
         yield f"On the thesis's tasks, accuracy averages {ours:.1%}, against its {theirs:.1f}%."
 
 
+def headline(results: Results) -> Iterator[str]:
+    probes = results.of(ProbeResult)
+    if any(probe.above_chance for probe in probes):
+        return
+    n_tested = methods.between(probe.n_test for probe in probes)
+    said = f"Nothing was found: no probe is clearly above chance on its {n_tested} test examples."
+    if not results.protocol.cross_fits and not results.setting.test_name:
+        said += " Add --protocol crossfit, which tests them all."
+    if results.study.corpus.request.sources == ["demo"]:
+        said += " For a real corpus, add --corpus gdtb."
+    yield said
+
+
+def paragraphs(results: Results) -> Iterator[str]:
+    by_task = [(r.n_train, r.n_val, r.n_test) for r in results.of(ProbeResult)]
+    yield f"{methods.sizes(results, by_task)} A neuron is active if its weight is not zero."
+
+
 def commands(results: Results) -> Iterator[list[str]]:
     for probes in by_split(results.of(ProbeResult)).values():
         yield spell_tasks("lasso", results, probes)
@@ -67,6 +86,8 @@ VIEW = View(
     tables=tables.tables,
     figures=plots.figures,
     findings=findings,
+    headline=headline,
+    methods=paragraphs,
     commands=commands,
     as_json=as_json,
 )

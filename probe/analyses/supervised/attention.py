@@ -17,6 +17,7 @@ from probe.heads.words import tokenise
 from probe.report import style
 
 MOST_PAIRS = 6  # in one figure
+_MOST_WORDS = 20  # that an axis has room to name
 
 
 def plot_attention(
@@ -34,9 +35,10 @@ def plot_attention(
     sense = getattr(said, "sense", saved.labels[0])
     style.label(ax, f"{sense}: probability {said.probability:.2f}", "Arg1", "Arg2")
     rows, columns = ["(start)", *pair[1]][: len(weights)], pair[0][: weights.shape[1]]
-    size = min(8, 200 / max(len(rows), len(columns)))
-    ax.set_xticks(range(len(columns)), map(style.literal, columns), rotation=90, fontsize=size)
-    ax.set_yticks(range(len(rows)), map(style.literal, rows), fontsize=size)
+    for axis, words in ((ax.xaxis, columns), (ax.yaxis, rows)):
+        step = len(words) // _MOST_WORDS + 1
+        axis.set_ticks(range(0, len(words), step), list(map(style.literal, words[::step])))
+    ax.tick_params("x", rotation=90)
     return ax
 
 

@@ -13,6 +13,7 @@ from matplotlib.figure import Figure
 from probe.analyses.supervised.record import Classification
 from probe.options.commands import spell
 from probe.report import style
+from probe.report.methods import sizes
 from probe.report.table import MOST_VALUES, Column, Row, Table, flat, percent, pick, with_interval
 from probe.report.view import Drawing, View, by_split, listed
 from probe.results.bundle import Results
@@ -23,6 +24,7 @@ from probe.stats.testing import ALPHA
 _Records = Sequence[Classification]
 _SPLIT, _SYSTEM = Column("Split", "{split}", left=True), Column("System", "{system}", left=True)
 _LABEL = Column("Class", "{label:.40}", left=True)
+_MOST_COUNTED = 7  # classes; with more, a figure has no room for the counts
 _MOST_SHOWN = 20  # classes; the confusions of more are left to the files
 
 
@@ -56,10 +58,14 @@ def systems(records: _Records) -> Table:
         with_interval("CoNLL's F1", "conll_f1", ".1%"),
         with_interval("Accuracy", "accuracy", ".1%"),
         with_interval("Macro-F1", "macro_f1", ".1%"),
-        Column("Macro-F1 by chance", percent("chance_macro_f1")),
+        Column("Macro-F1 by chance", percent("chance_macro_f1"), is_detail=True),
         with_interval("Lead over chance", "chance_lead", "+.1%"),
         Column("p", "{chance_p:.2g}"),
-        Column(f"{'Accuracy' if is_conll else 'Macro-F1'} on validation", percent("validation")),
+        Column(
+            f"{'Accuracy' if is_conll else 'Macro-F1'} on validation",
+            percent("validation"),
+            is_detail=True,
+        ),
     ]
     for split, (first, *_) in by_split(records).items():
         left_out, n_averaged = first.left_out, first.scores.n_averaged
@@ -117,7 +123,12 @@ def confusion(records: _Records) -> Table:
     columns += [Column(str(n), f"{{chosen_{n}}}") for n in range(1, n_classes + 1)]
     title = "Confusions: how often each gold class gets each choice, by its number"
     return Table(
-        "classify-confusion", title, rows, columns, is_for_files_only=n_classes > _MOST_SHOWN
+        "classify-confusion",
+        title,
+        rows,
+        columns,
+        is_for_files_only=n_classes > _MOST_SHOWN,
+        is_detail=True,
     )
 
 
@@ -186,22 +197,31 @@ def predictions(records: _Records) -> Table:
 
 def draw_confusions(records: _Records) -> Figure:
     """Shade each gold class's row by its shares, and write the counts where there is room."""
-    figure, axes = style.panels(len(records), 3)
+    figure, axes = style.panels(
+        len(records), 2, height=max(2.1, 0.7 + 0.13 * len(records[0].labels))
+    )
     for record, ax in zip(records, axes, strict=True):
         counts, places = np.array(record.scores.confusion), range(len(record.labels))
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        size = min(8, 70 / len(counts))
-        for gold, chosen in np.argwhere(counts):
+        for gold, chosen in np.argwhere(counts * (len(counts) <= _MOST_COUNTED)):
             ink = "white" if shares[gold, chosen] > 0.6 else "black"
             ax.text(
-                chosen, gold, counts[gold, chosen], ha="center", va="center", color=ink, size=size
+                chosen,
+                gold,
+                counts[gold, chosen],
+                ha="center",
+                va="center",
+                color=ink,
+                size=style.SMALLEST,
             )
         heading = f"{record.system}: macro-F1 {record.scores.macro_f1.value:.1%}"
         style.label(ax, heading, "Chosen", "Gold")
-        names = (f"{label.split('.', 1)[-1]:.24} {n}" for n, label in enumerate(record.labels, 1))
-        ax.set_xticks(places, [str(n + 1) for n in places], fontsize=7)
-        ax.set_yticks(places, map(style.literal, names), fontsize=7)
+        names = (f"{label.split('.', 1)[-1]:.16} {n}" for n, label in enumerate(record.labels, 1))
+        ax.set_xticks(
+            places[:: len(places) // 9 + 1], [str(n + 1) for n in places[:: len(places) // 9 + 1]]
+        )
+        ax.set_yticks(places, map(style.literal, names))
     return figure
 
 
@@ -222,6 +242,19 @@ def findings(results: Results) -> Iterator[str]:
         )
         if lucky := [r.system for r in ranked if r.chance and r.chance.p >= ALPHA]:
             yield f"Not shown to do better than chance ({split}): {listed(lucky)}."
+
+
+def paragraphs(results: Results) -> Iterator[str]:
+    for split, records in by_split(results.of(Classification)).items():
+        first = records[0]
+        yield (
+            f"For the split {split}, {listed(r.system for r in records)} chose one of "
+            f"{len(first.labels)} classes. "
+            f"{sizes(results, [(first.n_train, first.n_val, len(first.answers))])} A choice was "
+            "right if it was any of the example's labels. Macro-F1 is over "
+            f"{first.scores.n_averaged} classes. A share of each class's log frequency, chosen on "
+            "validation, was added to its score."
+        )
 
 
 def commands(results: Results) -> Iterator[list[str]]:
@@ -276,6 +309,7 @@ VIEW = View(
     tables=tables,
     figures=figures,
     findings=findings,
+    methods=paragraphs,
     commands=commands,
     as_json=as_json,
 )

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from probe.analyses.supervised.record import Comparison, SemderResult, SupervisedResult
 from probe.heads.head import Attended, ClassifiedPair, LabelledPair
 from probe.heads.supervised import OF_THE_SEMDER_PAPER
-from probe.report import style
+from probe.report import methods, style
 from probe.report.table import (
     SENSE_AND_SPLIT,
     Column,
@@ -82,12 +82,12 @@ def scores(records: _Records, edition: str | None) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("System", "{system}", left=True),
-        Column("Precision", percent("precision")),
-        Column("Recall", percent("recall")),
-        Column("F1", percent("f1"), shown=measure != "F1"),
-        Column("Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal),
+        Column("Precision", percent("precision"), is_detail=True),
+        Column("Recall", percent("recall"), is_detail=True),
+        Column("F1", percent("f1"), shown=measure != "F1", is_detail=True),
+        Column("Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal, is_detail=True),
         with_interval(measure, "estimate", ".1%"),
-        Column("F1 of always saying yes", percent("f1_all_positive")),
+        Column("F1 of always saying yes", percent("f1_all_positive"), is_detail=measure != "F1"),
         with_interval(f"Lead over {reference}", "lead", "+.1%"),
         Column("Paper's F1", "{paper_f1_percent:.2f}%"),
     ]
@@ -129,7 +129,7 @@ def complements(records: _Records) -> Table:
         Column("System", "{system}", left=True),
         Column("AUC alone", "{auc_alone:.3f}"),
         Column("AUC with the probe", "{auc_together:.3f}"),
-        with_interval("Gain", "gain", "+.3f"),
+        with_interval("Gain", "gain", "+z.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
     notes = ["The scores are joined by a logistic regression, fitted on validation."]
@@ -154,7 +154,7 @@ def plot_systems(record: SupervisedResult, ax: Axes) -> Axes:
     style.intervals(ax, {s.system: s.estimate for s in systems}, colours)
     floor = first.f1_all_positive if first.measure == "f1" else 0.5
     ax.axvline(floor, color="black", lw=0.8, linestyle="--", label="answering yes to everything")
-    measure = f"{_MEASURES[first.measure]} on test, with its 95% interval"
+    measure = f"{_MEASURES[first.measure]} on test"
     style.label(ax, str(record.task), measure, "System")
     style.legend(ax)
     return ax
@@ -200,8 +200,28 @@ def _view(kind: type[SupervisedResult], figure_name: str) -> View:
     def findings(results: Results) -> Iterator[str]:
         return map(finding, results.of(kind))
 
+    def paragraphs(results: Results) -> Iterator[str]:
+        records = results.of(kind)
+        names = (s.system + " [@zhang2016]" * (s.system == "SeMDER") for s in records[0].systems)
+        by_task = [
+            (sum(r.sizes["train"]), sum(r.sizes["validation"]), sum(r.sizes["test"]))
+            for r in records
+        ]
+        yield (
+            f"The systems {listed(names)} had the same examples and parts, and were compared by "
+            f"{_MEASURES[records[0].systems[0].measure]}. {methods.sizes(results, by_task)}"
+        )
+
     return View(
-        kind, "supervised", "Supervised systems", tables, figures, findings, commands, as_json
+        kind,
+        "supervised",
+        "Supervised systems",
+        tables,
+        figures,
+        findings,
+        commands,
+        as_json,
+        methods=paragraphs,
     )
 
 

@@ -57,8 +57,8 @@ def plot_layers(record: SweepResult, ax: Axes) -> Axes:
     style.label(
         ax,
         str(record.task),
-        "Depth, from input (0) to last layer (1)",
-        f"{record.measure} (95% band)",
+        "Relative depth",
+        record.measure,
     )
     style.legend(ax)
     return ax
@@ -76,7 +76,7 @@ def plot_best(record: SweepResult, ax: Axes) -> Axes:
     ax.xaxis.set_major_formatter("{x:.2f}")
     if not record.grid.level:
         ax.axvline(0.5, color="black", linewidth=0.6)
-    style.label(ax, str(record.task), f"{record.measure}, with its 95% interval", "Features")
+    style.label(ax, str(record.task), record.measure, "")
     return ax
 
 
@@ -89,7 +89,7 @@ def span_map(records: Sequence[SweepResult]) -> Figure:
         for best in record.best
         if best.seed == grid.seeds[0]
     }
-    figure, axes = style.panels(len(models), 2, width=5)
+    figure, axes = style.panels(len(models), 2)
     for model, ax in zip(models, axes, strict=True):
         values = np.array([[aucs[model, r.sense, span] for span in grid.spans] for r in records])
         image = ax.imshow(
@@ -101,7 +101,8 @@ def span_map(records: Sequence[SweepResult]) -> Figure:
         ax.set_xticks(range(len(grid.spans)), grid.spans)
         ax.set_yticks(range(len(records)), [style.literal(record.sense) for record in records])
         style.label(ax, model, "Span", "Sense")
-    figure.colorbar(image, ax=axes, label=records[0].measure)
+    scale = figure.colorbar(image, ax=axes).ax
+    style.label(scale, "", "", records[0].measure)
     return figure
 
 
@@ -114,7 +115,7 @@ def figures(results: Results) -> Iterator[Drawing]:
             yield Drawing(f"sweep-layers-{split}", _LAYERS.format(measure), records, draw)
         if len(first.grid.spans) > 1:
             yield Drawing(f"sweep-spans-{split}", _SPANS.format(measure), records, span_map)
-        draw = partial(style.grid, plot_best, n_columns)
+        draw = partial(style.grid, plot_best, 2)
         yield Drawing(f"sweep-models-{split}", _MODELS.format(measure), records, draw)
 
 

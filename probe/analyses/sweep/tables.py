@@ -23,9 +23,11 @@ from probe.stats.testing import LEAST_GAIN
 _Records = Sequence[SweepResult]
 _MOST_SHOWN = 40  # cells; more are left to the figure and the files
 _MODEL = Column("Model", "{model}", left=True)
-_LAYER, _EXAMPLES = Column("Layer", "{layer}"), Column("Examples", "{n_examples}")
+_LAYER, _EXAMPLES = Column("Layer", "{layer}"), Column("Examples", "{n_examples}", is_detail=True)
 _NEURONS = Column(
-    "Active neurons (range over folds)", "{n_neurons} ({n_neurons_min} to {n_neurons_max})"
+    "Active neurons (range over folds)",
+    "{n_neurons} ({n_neurons_min} to {n_neurons_max})",
+    is_detail=True,
 )
 _HOW = {"ngrams": "with ", "conditional": "added to ", "model": "with ", "span": "with its "}
 
@@ -100,7 +102,7 @@ def comparisons(records: _Records) -> Table:
         _MODEL,
         *_varying(rows, "span", "seed"),
         Column("Compared", "{how}{against}", left=True),
-        with_interval(f"Lead in {records[0].measure}", "lead", "+.3f"),
+        with_interval(f"Lead in {records[0].measure}", "lead", "+z.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
     notes = [
@@ -127,7 +129,7 @@ def choices(records: _Records) -> Table:
         *SENSE_AND_SPLIT,
         _MODEL,
         _LAYER,
-        Column("Name of the layer", "{layer_name}", left=True),
+        Column("Name of the layer", "{layer_name}", left=True, is_detail=True),
         Column("Read-out", "{pool} {state}, {span}", left=True),
         Column("Folds that chose it", "{n_folds}"),
         Column("AUC at this layer", "{auc:.3f}"),
@@ -170,13 +172,13 @@ def evidence(records: _Records) -> Table:
         _EXAMPLES,
         Column("AUC", "{auc:.3f}"),
         *(
-            Column(control.heading, f"{{lead_{name}:+.3f}}{{mark_{name}}}")
+            Column(control.heading, f"{{lead_{name}:+z.3f}}{{mark_{name}}}")
             for name, control in CLASSES.items()
             if control.heading
         ),
         _NEURONS,
         Column("Verdict", "{verdict}", left=True),
-        Column("Kind", "{kind}", left=True),
+        Column("Kind", "{kind}", left=True, is_detail=True),
     ]
     notes = [
         "Leads are in AUC, and a star means a corrected p under 0.05.",

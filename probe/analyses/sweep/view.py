@@ -8,6 +8,7 @@ from typing import Any
 from probe.analyses.sweep import plots, tables
 from probe.analyses.sweep.record import Lead, SweepResult
 from probe.options.commands import spell
+from probe.report.methods import between
 from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA, LEAST_GAIN
@@ -34,6 +35,24 @@ def findings(results: Results) -> Iterator[str]:
             yield f"Over the tasks of the split {split}, the training folds favour {places}."
     if len(records[0].grid.seeds) > 1:
         yield "A lead counts here only if it is clear under every seed. Figures show the first."
+
+
+def paragraphs(results: Results) -> Iterator[str]:
+    records = results.of(SweepResult)
+    first, n_cells = records[0], len(records[0].cells) // len(records[0].grid.seeds)
+    models = listed(choice.place.model for choice in first.choices)
+    baselines = listed(dict.fromkeys(baseline.name for baseline in first.baselines))
+    n_tasks = [
+        round(x.p_corrected / x.p) for r in records for x in r.leads if 0 < x.p_corrected < 1
+    ]
+    yield (
+        f"We probed {models} at {n_cells} layers and read-outs in all, on the same "
+        f"{between(r.n_examples for r in records)} examples for each task. Each fold chose a "
+        f"model's layer and read-out by its validation part, and the score is {first.measure}. The "
+        f"baselines were {baselines}. Differences were tested in pairs, with Bonferroni's "
+        f"correction for the corpus's tasks{f' ({between(n_tasks)})' if n_tasks else ''}, and not "
+        "for the number of models."
+    )
 
 
 def commands(results: Results) -> Iterator[list[str]]:
@@ -70,6 +89,7 @@ VIEW = View(
     tables=tables.tables,
     figures=plots.figures,
     findings=findings,
+    methods=paragraphs,
     commands=commands,
     as_json=as_json,
 )

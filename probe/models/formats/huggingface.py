@@ -8,14 +8,13 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import torch
 
 from probe.errors import ProbeError, first_line
 from probe.models.checkpoint import Layer
 from probe.models.transformer import HuggingFace, has_decoder, has_head, quiet
-
-_HUB_KERNELS = "USE_HUB_KERNELS"
 
 
 class _Bytes:
@@ -40,9 +39,7 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
     source, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
     if revision and Path(source).is_dir():
         raise ProbeError(f"hf:{source} is a folder, which has no revisions. Drop @{revision}.")
-    safely: dict[str, Any] = {"trust_remote_code": False} | (
-        {"revision": revision} if revision else {}
-    )
+    safely: dict[str, Any] = {"trust_remote_code": False, "revision": revision or "main"}
     title = Path(source).name + f"@{revision}" * bool(revision)
     try:
         with quiet(), _without_hub_kernels():
@@ -83,12 +80,13 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
 @contextmanager
 def _without_hub_kernels() -> Iterator[None]:
     """The library would fetch and import kernels for some architectures, even from a folder."""
-    before, os.environ[_HUB_KERNELS] = os.environ.get(_HUB_KERNELS), "NO"
-    try:
+    # Its search for flash attention pays no heed to the variable.
+    search = "transformers.utils.import_utils.is_flash_attn_kernel_fallback_available"
+    with (
+        patch.dict(os.environ, USE_HUB_KERNELS="NO"),
+        patch(search, lambda **_: False, create=True),
+    ):
         yield
-    finally:
-        del os.environ[_HUB_KERNELS]
-        os.environ.update({} if before is None else {_HUB_KERNELS: before})
 
 
 def _make_repeatable(config: Any) -> None:

@@ -1,0 +1,62 @@
+"""The evidence that was gathered, as paragraphs for a paper."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from probe.analyses.evidence.controls import CLASSES
+from probe.analyses.evidence.record import EvidenceResult
+from probe.report import methods
+from probe.report.view import listed
+from probe.results.bundle import Results
+from probe.stats.few_neurons import sizes_of_few
+from probe.stats.location import N_SUBSAMPLES, N_TOP, STABLE_SHARE
+from probe.stats.testing import ALPHA, LEAST_GAIN
+from probe.stats.verdict import SUFFICIENT_SHARE
+
+
+def paragraphs(results: Results) -> Iterator[str]:
+    every = [record for record in results.of(EvidenceResult) if record.presence]
+    records = [record for record in every if not record.is_reference] or every
+    if not (detections := [record.presence for record in records if record.presence]):
+        return
+    if not all(record.confirmation for record in records):
+        yield "An earlier release gathered some of this evidence. Repeat `probe evidence` first."
+        return
+    is_folded = results.protocol.cross_fits and not results.setting.test_name
+    test = "the interval of its AUC" if is_folded else "swapping the labels of whole documents"
+    yield (
+        f"{methods.sizes(results, [(d.n_train, d.n_val, d.n_test) for d in detections])} "
+        f"A probe's p-value came from {test}. All p-values were multiplied by "
+        f"{methods.between(d.n_tasks for d in detections)}, the number of the corpus's tasks "
+        f"(Bonferroni's correction), and counted as significant under {ALPHA}."
+        + " Two tasks with a known answer served as positive controls."
+        * (every != records)
+    )
+    if names := list(dict.fromkeys(name for record in records for name in record.controls)):
+        described = (getattr(CLASSES.get(name), "description", name) for name in names)
+        measure = "AUC" if results.protocol.metric.name == "auc" else "balanced accuracy"
+        least = f" A gain over the surface counted only above {LEAST_GAIN} in AUC."
+        yield (
+            f"On the same examples, the probe was set against: {'; '.join(described)}. "
+            f"Its leads in {measure} were tested in pairs." + least * ("conditional" in names)
+        )
+    if concepts := list(dict.fromkeys(name for record in records for name in record.erasures)):
+        yield (
+            f"We erased {listed(concepts)}{', one at a time,' * (len(concepts) > 1)} by LEACE "
+            "[@belrose2023], fitted on the probe's training examples, and fitted the probe again. "
+            "A loss counted if it was significant, also against erasing a shuffled copy, and over "
+            f"{LEAST_GAIN} in AUC. The erasure was checked by a ridge regression within the test "
+            "examples."
+        )
+    yield (
+        f"Up to {sizes_of_few(results.n_neurons)[-1]} neurons were chosen by forward selection, "
+        "and as many directions after a random rotation. A label counted as localized if the "
+        f"neurons kept over {SUFFICIENT_SHARE:.0%} of the probe's AUC above chance, and the "
+        f"directions under {SUFFICIENT_SHARE:.0%} of theirs. A neuron was stable "
+        f"[@meinshausen2010] if it was among the first {N_TOP} on {STABLE_SHARE:.0%} of "
+        f"{N_SUBSAMPLES} random halves of the training documents, and differed the same way on "
+        "validation. Those and the best one had a rank test "
+        f"{listed(dict.fromkeys(record.units_of_confirmation for record in records))}, corrected "
+        f"also for all {results.n_neurons:,} neurons."
+    )

@@ -1,0 +1,163 @@
+"""The methods of one setting, as paragraphs for a paper. `[@key]` cites `references.bib`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from importlib.resources import files
+
+from probe.report import markup
+from probe.results.bundle import Results
+from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
+
+_BIBLIOGRAPHY = (files("probe.report") / "templates" / "references.bib").read_text("utf-8")
+_ENTRIES = {e[e.index("{") + 1 : e.index(",")]: e for e in _BIBLIOGRAPHY.strip().split("\n\n")}
+_CITATION = re.compile(rf" \[@({'|'.join(_ENTRIES)})\]")
+_SOURCES = {"radford": " [@radford2017]", "gdtb": " [@liu2024]"}
+_POOLS = {"final": "last", "max": "maximum"}
+_SPANS = {
+    "text": "each text",
+    "arg1": "Arg1",
+    "arg2": "Arg2",
+    "connective": "the connective",
+    "pair": "Arg1, beside that over Arg2",
+    "target": "the marked stretch of each text",
+}
+_PARTS = {"given": "the corpus's own parts", "random": "a random division"}
+_GRID = "the value with the best {} on validation, among powers of two from 2^-8 to 2^0"
+_WIDENED = ", or beyond if the best lay at an end"
+# By protocol: how examples are divided, and how C is chosen.
+_PROTOCOLS = {
+    "crossfit": (
+        "Documents were divided into five folds, and every example was tested once, by a system "
+        "that had not seen its document. Choices were made on a second fold, for a system fitted "
+        "on the other three, which was then fitted again on all four.",
+        "raised in steps of 2^0.5 while the loss on validation fell, and multiplied for the last "
+        "fit by the square root of the share of its examples that had been in train",
+    ),
+    "strict": (
+        "Examples were divided by {parts} into train, validation and test, with no text in two "
+        "parts{whole}{balanced}.",
+        "the smallest power of two within one standard error of the best accuracy on validation",
+    ),
+    "thesis": (
+        "As in the thesis that we follow [@cianflone2017], examples were divided by {parts} into "
+        "train, validation and test{balanced}.",
+        _GRID.format("accuracy") + _WIDENED,
+    ),
+    "author": (
+        "As in the code of the thesis that we follow [@cianflone2017], the text was Arg1 and Arg2 "
+        "without the connective. Examples were divided by {parts} into train, validation and "
+        "test{balanced}.",
+        _GRID.format("accuracy"),
+    ),
+    "paper": (
+        "As in the study that we follow [@zhang2016], examples were divided by {parts}, and train "
+        "alone had as many negatives as positives.",
+        _GRID.format("F1") + _WIDENED,
+    ),
+    "multi-class": (
+        "Examples were divided by {parts} into train, validation and test, with no text in two "
+        "parts.",
+        "raised in steps of 2^0.5 while the loss on validation fell",
+    ),
+}
+
+
+def forms(results: Results, of_analyses: Iterable[str]) -> dict[str, str]:
+    """Give the three files' contents, by name."""
+    paragraphs = [_data(results), _fitting(results), *of_analyses]
+    cited = sorted({key for paragraph in paragraphs for key in _CITATION.findall(paragraph)})
+    pieces = [_CITATION.split(paragraph) for paragraph in filter(None, paragraphs)]
+
+    def written(escape: markup.Escape, cite: markup.Escape) -> str:
+        """Every second piece is a key."""
+        by_paragraph = (
+            "".join(
+                cite(p) if n % 2 else " " * p.startswith(" ") + escape(p) for n, p in enumerate(row)
+            )
+            for row in pieces
+        )
+        return "\n\n".join(by_paragraph) + "\n"
+
+    return {
+        "methods.md": written(markup.markdown, lambda key: f" ({_short_form(key)})"),
+        "methods.tex": written(markup.latex, lambda key: rf"~\cite{{{key}}}"),
+        "references.bib": "".join(f"{_ENTRIES[key]}\n\n" for key in cited),
+    }
+
+
+def between(values: Iterable[int | None]) -> str:
+    """Give one number, or the range of several."""
+    known = sorted(value for value in values if value is not None)
+    return f"{known[0]:,}" + f" to {known[-1]:,}" * (known[0] < known[-1])
+
+
+def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> str:
+    """Say how many examples the tasks had in train, validation and test."""
+    train, validation, test = zip(*by_task, strict=True)
+    each = "The task" if len(by_task) == 1 else f"Each of the {len(by_task)} tasks"
+    if results.protocol.cross_fits and not results.setting.test_name:
+        fitted = between(round(0.8 * n) for n in test)
+        return (
+            f"{each} had {between(test)} examples. On average, a fold's choices were made with "
+            f"{between(train)} of them in train, and its last fit had {fitted}."
+        )
+    held_out = f", {between(validation)} in validation" if all(validation) else ""
+    return f"{each} had {between(train)} examples in train{held_out} and {between(test)} in test."
+
+
+def _data(results: Results) -> str:
+    study, setting = results.study, results.setting
+    corpus, model = study.corpus.title + _SOURCES.get(study.corpus.name, ""), study.model
+    without = ", without the implicit relations inside a sentence" * setting.inter_sentential
+    sentences = [f"The corpus was {corpus}{without}."]
+    if model.features:
+        sentences.append(f"The states, of {model.n_neurons:,} neurons, came from {model.name}.")
+    elif setting.state:
+        sentences.append(
+            f"We probed {model.name}{_SOURCES.get(model.name, '')}, which has {model.n_neurons:,} "
+            f"neurons, by the {_POOLS.get(setting.pool, setting.pool)} {setting.state} state over "
+            f"{_SPANS[setting.span]}."
+        )
+    return " ".join(sentences)
+
+
+def _fitting(results: Results) -> str:
+    setting, protocol = results.setting, results.protocol
+    unknown = f"Examples were divided by the protocol {protocol.name}.", "chosen on validation"
+    division, choice = _PROTOCOLS.get(protocol.name, unknown)
+    division = division.format(
+        parts=_PARTS.get(setting.parts, f"the Wall Street Journal sections of '{setting.parts}'"),
+        whole=", and no document" * (setting.parts == "random"),
+        balanced=", and the classes were made equal in size" * setting.balance,
+    )
+    if setting.test_name and protocol.cross_fits:
+        division = "Choices were made on a fifth of the documents, and the last fit had them all."
+    if setting.test_name:
+        division += f" The test examples were all those of {setting.test_name.rpartition(' ')[0]}."
+    sentences = [division, f"The seed was {setting.seed}."]
+    if setting.state or results.study.model.features or results.is_of_several_models:
+        states = "standardised states" if protocol.standardises else "the states as they were"
+        weights = ", with the classes weighted equally" * protocol.equal_classes
+        sentences.append(
+            f"A probe was a logistic regression with a lasso penalty [@tibshirani1996] on {states}"
+            f"{weights}. Its C, the inverse of the penalty, was {choice}."
+        )
+    sentences.append(
+        f"Intervals are at 95%, from {N_RESAMPLES:,} resamples of whole test documents, or of "
+        "texts where no document was named."
+    )
+    if protocol.cross_fits and not setting.test_name:
+        sentences.append(
+            f"Since folds share training data, variances were multiplied by {CROSS_FIT_VARIANCE}."
+        )
+    return " ".join(sentences)
+
+
+def _short_form(key: str) -> str:
+    (authors,), (year,) = (
+        re.findall(rf"{name} = {{(.*)}}", _ENTRIES[key]) for name in ("author", "year")
+    )
+    names = [author.partition(",")[0].replace('{\\"u}', "ü") for author in authors.split(" and ")]
+    return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'} {year}"
