@@ -55,7 +55,17 @@ def show_test_elsewhere(run, setting, test_corpus):
         print(title, found[["sense", "n_test", "auc", "auc_low", "auc_high"]].round(3), sep="\n")
 
 
+def draw_weights(corpus, folder, output):
+    """Draw the probe of the README's two commands."""
+    run = probe.open_run(folder, corpus=corpus, model="bundled")
+    run.lasso("CONTINGENCY", "implicit")
+    run.report()
+    drawn = max(folder.rglob("weights-contingency.png"), key=lambda path: path.stat().st_mtime)
+    shutil.copy(drawn, output / "weights.png")
+
+
 def main(corpus, test_corpus, folder, output):
+    draw_weights(corpus, folder, output)
     models = [word for model in MODELS.values() for word in ("--model", model)]
     flags = ["--corpus", corpus, "--run", folder, *models, *SWEEP.split()]
     subprocess.run([sys.executable, "-m", "probe", "sweep", *flags], check=True)

@@ -3,8 +3,11 @@
 import pandas as pd
 
 import probe
+from probe.report import style
+from probe.report.heat_figure import draw_heat_maps
 
 MODELS = {"bundled": "bundled", "canine-c": "hf:google/canine-c"}
+SENTENCE = "When the river rose we took the ferry, which was slow, and got home as night fell."
 LEAST_USES = 10  # of a word in each of its two ways, for it to count as ambiguous
 
 
@@ -31,16 +34,15 @@ def connectives(gum):
 
 
 def main(gum, folder, output):
-    tasks = {"unit end": unit_ends(gum), "connective": connectives(gum)}
+    tasks, heat_maps = {"unit end": unit_ends(gum), "connective": connectives(gum)}, []
     for name, model in MODELS.items():
         for sense, table in tasks.items():
             run = probe.open_run(folder, corpus=table, model=model)
             print(f"\n{name}, {sense}: {table.label.value_counts().to_dict()}")
             print(*run.evidence(sense, controls="all").reason, sep="\n")
-            controls = run.table("evidence-controls").set_index("control")
-            print(controls.filter(regex="^auc|p_corrected").round(3).to_string())
-            for table_name, first, last in (
-                ("evidence-presence", "accuracy", "auc_high"),
-                ("answer", "is_there", "confirmed"),
-            ):
-                print(run.table(table_name).loc[:, first:last].round(3).to_string(), flush=True)
+            for kind in ("evidence-presence", "evidence-controls", "answer"):
+                print(run.table(kind).round(3).to_string(), flush=True)
+            neuron = int(run.table("answer").best_neuron[0])
+            trace = probe.load_model(model).trace(SENTENCE, neuron, pool="final")
+            heat_maps.append((f"{name}, {sense}: neuron {neuron}", trace))
+    draw_heat_maps(heat_maps).savefig(output / "words.png", dpi=style.DPI)

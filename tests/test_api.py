@@ -97,7 +97,8 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
     plots = [run.plot_weights, run.plot_controls, run.plot_sparsity, run.plot_best_neuron]
     drawn = [plot("Temporal", "explicit", ax) for plot, ax in zip(plots, axes, strict=False)]
     assert [*drawn, run.plot_accuracy(axes[4])] == list(axes)
-    assert all(ax.has_data() and ax.get_xlabel() and ax.get_ylabel() for ax in axes)
+    assert all(ax.has_data() and ax.get_xlabel() for ax in axes)
+    assert all(ax.get_ylabel() for ax in axes if ax is not axes[1])  # Its bars have names.
     assert len(axes[0].patches) == n_neurons
 
     run.lasso("temporal", "Explicit", protocol="strict")

@@ -41,6 +41,12 @@ def smaller(words):
     return [*changed, *chain(*quick.items())]
 
 
+def as_conllu(text):
+    tags = ((word, "VERB" if len(word) % 2 else "NOUN") for word in text.split())
+    lines = (f"{n}\t{word}\t_\t{tag}" + "\t_" * 6 for n, (word, tag) in enumerate(tags, 1))
+    return "\n".join(lines) + "\n\n"
+
+
 @pytest.fixture
 def stand_ins(monkeypatch, blank_figures):
     """Small local things for those that the pages download, or take a user to have."""
@@ -53,6 +59,8 @@ def stand_ins(monkeypatch, blank_figures):
     pd.DataFrame({"Review": rows.arg2, "Mood": moods}).to_csv("reviews.csv", index=False)
     other = pd.read_csv(write_toy_corpus("other.csv", seed=1))
     other.assign(doc="other " + other.doc).to_csv("other.csv", index=False)
+    pd.DataFrame({"sentence": rows.arg2, "label": moods}).to_csv("train_binary_sent.csv")
+    Path("words.conllu").write_text("".join(map(as_conllu, rows.arg1[:60])))
     write_csv("new.csv", [("arg1", "arg2"), ("the river rose", "the ferry ran")])
     for folder in ("books", "texts", "other-texts"):
         Path(folder).mkdir()
@@ -91,7 +99,7 @@ def test_a_pages_commands_run_in_order(page, stand_ins, short_training, cli):
         words = [stand_ins.get(word, word) for word in shlex.split(line, comments=True)[1:]]
         if words[0] == "fetch" or "verify" in words:
             continue
-        if "--load" in words:
+        if "--pairs" in words:
             shutil.copy(next(Path("probe-run").rglob(words[2])), ".")
         assert cli(*smaller(words)).output, line
 

@@ -53,10 +53,10 @@ def as_groups(key: str, cells: Sequence[str]) -> list[str]:
 
 def bin_names(numbers: np.ndarray, n_bins: int) -> list[str]:
     """Name each number's bin, of `n_bins` equally full ones. The names sort as the numbers do."""
-    cuts, width = (
-        np.unique(np.nanquantile(numbers, np.arange(1, n_bins) / n_bins)),
-        len(str(n_bins)),
-    )
+    cuts, width = np.nanquantile(numbers, np.arange(1, n_bins) / n_bins), len(str(n_bins))
+    # Ties go below a cut, so one at the very top would divide nothing.
+    highest_cut = np.max(numbers, where=numbers < np.nanmax(numbers), initial=np.nanmin(numbers))
+    cuts = np.unique(np.minimum(cuts, highest_cut))
     bins, names = np.searchsorted(cuts, numbers), np.full(len(numbers), "", dtype=object)
     for n in np.unique(bins[~np.isnan(numbers)]):
         is_member = (bins == n) & ~np.isnan(numbers)

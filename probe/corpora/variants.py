@@ -83,6 +83,13 @@ def around_target(relation: Relation, direction: str) -> Relation:
     )
 
 
+def with_rest_of_token(seen: Relation, whole: Relation, token_ends: Sequence[int]) -> Relation:
+    """Where a marked stretch ends inside a token, the model has read the rest of that too."""
+    end = whole.target[1] if whole.target else len(whole.text)
+    reached = min((place for place in token_ends if place >= end), default=end)
+    return replace(seen, text=seen.text + whole.text[end:reached])
+
+
 def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator) -> list[Relation]:
     """Give each relation the Arg1 of another relation of its document.
 

@@ -119,10 +119,8 @@ def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Eng
     bound = TOLERANCES[setup.precision]
     engine.is_loose = setup.precision != "fp32" and error > bound
     excess = f" That is over the bound of {bound:.1e}. Drop --precision to stay within it."
-    log.warning(
-        "Using %s on %s: relative error %.1e against fp32.%s",
-        *(setup, device, error, excess if engine.is_loose else ""),
-    )
+    message = "Using %s on %s: relative error %.1e against fp32.%s"
+    log.warning(message, setup, device, error, excess if engine.is_loose else "")
     return engine
 
 

@@ -26,10 +26,8 @@ def of_weights(body: Any, config: Any, tokens: list[int]) -> str:
 
 def of_earlier_releases(body: Any, config: Any, tokens: list[int], layer: Layer) -> Iterator[str]:
     """Yield what releases up to 0.2.0 gave: under this Transformers, and then under version 4."""
-    weights, settings = (
-        _with_weights(body, (config.model_type, layer, tokens)),
-        config.to_diff_dict(),
-    )
+    weights = _with_weights(body, (config.model_type, layer, tokens))
+    settings = config.to_diff_dict()
     before_renaming = dict(settings)
     if rope := dict(before_renaming.pop("rope_parameters", None) or {}):
         before_renaming["rope_theta"] = rope.pop("rope_theta", None)

@@ -104,10 +104,8 @@ def _draw(drawing: Drawing, code: object, results: Results, target: Path) -> Dra
     stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
     if not style.is_saved(path, stamp):
         style.save(draw(records), path, stamp)
-    whole, is_wide = (
-        f"{caption} Results for {results.caption}.",
-        style.width_in_inches(path) > style.COLUMN + 0.1,
-    )
+    whole = f"{caption} Results for {results.caption}."
+    is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
     for suffix, text in (
         (".txt", f"{whole}\n"),
         (".tex", markup.latex_figure(name, whole, is_wide=is_wide)),

@@ -29,8 +29,8 @@ _WIDENED = ", or beyond if the best lay at an end"
 # By protocol: how examples are divided, and how C is chosen.
 _PROTOCOLS = {
     "crossfit": (
-        "Documents were divided into five folds, and every example was tested once, by a system "
-        "that had not seen its document. Choices were made on a second fold, for a system fitted "
+        "Examples were divided into five folds, which kept equal texts and any named document "
+        "whole, and each was tested once. Choices were made on a second fold, for a system fitted "
         "on the other three, which was then fitted again on all four.",
         "raised in steps of 2^0.5 while the loss on validation fell, and multiplied for the last "
         "fit by the square root of the share of its examples that had been in train",
@@ -129,13 +129,13 @@ def _fitting(results: Results) -> str:
     division, choice = _PROTOCOLS.get(protocol.name, unknown)
     division = division.format(
         parts=_PARTS.get(setting.parts, f"the Wall Street Journal sections of '{setting.parts}'"),
-        whole=", and no document" * (setting.parts == "random"),
+        whole=", nor any named document" * (setting.parts == "random"),
         balanced=", and the classes were made equal in size" * setting.balance,
     )
     if setting.test_name and protocol.cross_fits:
-        division = "Choices were made on a fifth of the documents, and the last fit had them all."
+        division = "Choices were made on a fifth of the examples, and the last fit had them all."
     if setting.test_name:
-        division += f" The test examples were all those of {setting.test_name.rpartition(' ')[0]}."
+        division += f" The test was on the new texts of {setting.test_name.rpartition(' ')[0]}."
     sentences = [division, f"The seed was {setting.seed}."]
     if setting.state or results.study.model.features or results.is_of_several_models:
         states = "standardised states" if protocol.standardises else "the states as they were"

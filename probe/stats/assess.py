@@ -73,10 +73,8 @@ def assess(
         (assessment,) = assess_all(head, [question], seed)
         if concept is None:
             return assessment
-        (scores,), intact = (
-            erased_scores(head, [task], concept, seed),
-            scores_on_test(question.probes, task),
-        )
+        (scores,) = erased_scores(head, [task], concept, seed)
+        intact = scores_on_test(question.probes, task)
         return replace(assessment, erased=judge(task, intact, scores, seed, n_tasks=1))
 
     return run_all(answer, draws[:1], None, "Assessing", states.nbytes)[0]

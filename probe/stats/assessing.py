@@ -98,7 +98,10 @@ class _Assessor:
         for_curves = DocumentBootstrap.of(task, question.rng)
         self._bootstrap, bits = DocumentBootstrap.of(task, seed), online_code_bits(self._folds[0])
         self._presence = measure_presence(
-            *(task, self._scores, self._bootstrap, question.rng),
+            task,
+            self._scores,
+            self._bootstrap,
+            question.rng,
             accuracy_by_draw=list(map(sparsity.whole_accuracy, self._draws)),
             n_tasks=question.n_tasks,
             C=median_low(probe.selection.fit.C for probe in question.probes),

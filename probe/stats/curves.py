@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-
 from probe.heads.lasso import FittedProbe, LassoHead
 from probe.parallel import spread
 from probe.stats import few_neurons
@@ -69,9 +67,8 @@ def fit_curves(head: LassoHead, draws: Sequence[FittedDraw], seed: int) -> dict[
         first = seed * _ROTATIONS_PER_SEED % 2**32 + number * len(task.folds)
         ks = _sizes(task, n_neurons) if number == 0 else few_neurons.sizes_of_few(n_neurons)
         for rotation_seed, fold in enumerate(task.folds, first):
-            parts = (np.sort(fold.take(part)[0]).tobytes() for part in (TRAIN, VALIDATION, TEST))
             rotation = Rotation(n_neurons, rotation_seed, task.tests_every_row)
-            groups.setdefault(_Shared(rotation, tuple(ks), tuple(parts)), []).append(fold)
+            groups.setdefault(_Shared(rotation, tuple(ks), fold.division()), []).append(fold)
     spread(Rotation.matrix, dict.fromkeys(shared.rotation for shared in groups))
 
     def fit(shared: _Shared, is_rotated: bool) -> dict[tuple[Fold, bool], list[Point]]:

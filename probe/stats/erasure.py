@@ -89,8 +89,7 @@ def erased_scores(
     """Fit each task without the concept. Folds with the same rows share their eraser."""
     groups: dict[tuple[bytes, ...], list[Fold]] = {}
     for fold in (fold for task in tasks for fold in task.folds):
-        parts = (np.sort(fold.take(part)[0]).tobytes() for part in (TRAIN, VALIDATION, TEST))
-        groups.setdefault(tuple(parts), []).append(fold)
+        groups.setdefault(fold.division(), []).append(fold)
     documents = tasks[0].grouping.clusters
     fitted = spread(lambda folds: _erase(head, folds, concept, documents, seed), groups.values())
     by_fold = {fold: scores for of_group in fitted for fold, scores in of_group.items()}

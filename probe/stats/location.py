@@ -94,9 +94,8 @@ def vote(fold: StandardisedFold, subsamples: Sequence[np.ndarray]) -> Votes:
         if y.all() or not y.any():
             return []
         solver = rough_solver(states, y)
-        for C in _VOTING_CS[
-            min(np.searchsorted(_VOTING_CS, solver.least_C), len(_VOTING_CS) - 1) :
-        ]:
+        first = min(np.searchsorted(_VOTING_CS, solver.least_C), len(_VOTING_CS) - 1)
+        for C in _VOTING_CS[first:]:
             if np.count_nonzero((fit := solver.fit(C)).coef) >= N_TOP:
                 break
         return strongest(fit, fold)

@@ -22,11 +22,8 @@ class StandardisedFold:
     @classmethod
     def of(cls, X: np.ndarray, fold: Fold, groups: np.ndarray) -> StandardisedFold:
         """`groups` has an entry for every row of `X`."""
-        states, is_train, is_held_out = (
-            Submatrix(X, fold.rows),
-            fold.part == TRAIN,
-            fold.part == VALIDATION,
-        )
+        states = Submatrix(X, fold.rows)
+        is_train, is_held_out = fold.part == TRAIN, fold.part == VALIDATION
         train = states.take(is_train)
         validation = states.take(is_held_out, train.scaling)
         return cls((train, fold.y[is_train]), (validation, fold.y[is_held_out]), groups[train.rows])

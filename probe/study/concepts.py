@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from probe.stats.erasure import as_concept
 from probe.study.request import Request
 
 LENGTH = "length"
+_SAME_SCORE = 1e-3  # Two readings of one text may be rounded differently.
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +41,15 @@ def find_concept(request: Request, source: str, rows: Sequence[int]) -> Concept:
     if not is_column and (path.suffix or path.exists()):
         return Concept(path.stem, str(path.resolve()), _read_scores(path, corpus.relations, rows))
     (cells,) = request.dataset.columns([source]).values()
-    if (numbers := columns.as_numbers(key, cells)) is None:
-        return Concept(key, key, as_concept(np.array(columns.as_groups(key, cells)), len(cells)))
-    if np.isnan(numbers[rows]).any():
+    numbers = columns.as_numbers(key, cells)
+    is_gap = np.array(cells) == "" if numbers is None else np.isnan(numbers)
+    if n_gaps := is_gap[rows].sum():
         raise ProbeError(
-            f"The column {source} has no number for {np.isnan(numbers[rows]).sum():,} of the "
-            "relations. Fill them in, or leave those rows out."
+            f"The column {source} has no {'label' if numbers is None else 'number'} for "
+            f"{n_gaps:,} of the relations. Fill them in, or leave those rows out."
         )
+    if numbers is None:
+        return Concept(key, key, as_concept(np.array(columns.as_groups(key, cells)), len(cells)))
     return Concept(key, key, np.nan_to_num(numbers)[:, None])
 
 
@@ -57,13 +60,20 @@ def _read_scores(path: Path, relations: Sequence[Relation], rows: Sequence[int])
         raise error_at(path, None, f"no such file or column. {remedy}")
     if not (records := list(grids.read_records(path, lambda keys: "score" in keys))):
         raise error_at(path, 1, f"no scores found. {remedy}")
-    scores = [_number(path, line, grids.cell_text(record.get("score"))) for line, record in records]
+    if "row" in records[0][1]:  # The file may have been sorted by score.
+        records.sort(key=lambda record: _number(path, *record, "row"))
+    scores = [_number(path, *record, "score") for record in records]
     if "text" in records[0][1]:
         keys = ("text", "start", "end") if "end" in records[0][1] else ("text",)
-        names = (tuple(grids.cell_text(record.get(key)) for key in keys) for _, record in records)
-        by_name = dict(zip(names, scores, strict=True))
-        wanted = ((r.text.strip(), *map(str, r.target or ()))[: len(keys)] for r in relations)
-        scores = [by_name.get(name, math.nan) for name in wanted]
+        names = [tuple(grids.cell_text(record.get(key)) for key in keys) for _, record in records]
+        wanted = [(r.text.strip(), *map(str, r.target or ()))[: len(keys)] for r in relations]
+        if names != wanted:
+            by_name = dict(zip(names, scores, strict=True))
+            for name, score, (line, _) in zip(names, scores, records, strict=True):
+                if abs(score - by_name[name]) > _SAME_SCORE:
+                    fault = "a later row gives this text another score"
+                    raise error_at(path, line, f"{fault}. Keep one, or follow the corpus's rows.")
+            scores = [by_name.get(name, math.nan) for name in wanted]
     elif len(scores) != len(relations):
         fault = f"{len(scores):,} scores for {len(relations):,} relations"
         raise error_at(path, None, f"{fault}. Give one for each, or add the column text.")
@@ -77,10 +87,11 @@ def _read_scores(path: Path, relations: Sequence[Relation], rows: Sequence[int])
     return np.nan_to_num(scores)[:, None]
 
 
-def _number(path: Path, line: int, cell: str) -> float:
+def _number(path: Path, line: int, record: Mapping[str, object], key: str) -> float:
+    cell = grids.cell_text(record.get(key))
     try:
         if math.isinf(number := float(cell or "nan")):
             raise ValueError(cell)
     except ValueError:
-        raise error_at(path, line, f"the score {cell[:20]!r} is no number. Correct it.") from None
+        raise error_at(path, line, f"the {key} {cell[:20]!r} is no number. Correct it.") from None
     return number

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +15,7 @@ from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.grids import column_key
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.corpora.relation import Corpus
-from probe.corpora.variants import as_seen
+from probe.corpora.variants import as_seen, with_rest_of_token
 from probe.errors import ProbeError
 from probe.options.setting import Setting
 from probe.results.record import Skipped
@@ -27,6 +27,7 @@ from probe.tasks.sampling import labels
 from probe.tasks.senses import classes, family, level, split_rows
 from probe.tasks.task import Fold, Grouping, Task, TaskName, TooFewExamplesError, numbered, task_rng
 
+Ends = Callable[[str], Sequence[int]]  # as `Encoder.ends`
 Value = TypeVar("Value")
 
 
@@ -64,10 +65,10 @@ class Dataset:
     def excerpts_digest(self, span: str) -> str:
         return self._once(self._hash_excerpts, span)
 
-    def as_seen(self, span: str, direction: str) -> Corpus:
+    def as_seen(self, span: str, direction: str, ends: Ends | None) -> Corpus:
         """Cut each relation to what a model has read of it when it gives the span's states."""
         is_whole = span == "text" and not self.corpus.has_targets
-        return self.corpus if is_whole else self._once(self._cut, span, direction)
+        return self.corpus if is_whole else self._once(self._cut, span, direction, ends)
 
     def columns(self, names: Iterable[str]) -> dict[str, list[str]]:
         """Give every relation's value in the columns that `--by` names."""
@@ -146,8 +147,12 @@ class Dataset:
     def _hash_excerpts(self, span: str) -> str:
         return digest(ascii(self._once(self._all_excerpts, span)), 32)
 
-    def _cut(self, span: str, direction: str) -> Corpus:
+    def _cut(self, span: str, direction: str, ends: Ends | None) -> Corpus:
         relations = tuple(as_seen(relation, span, direction) for relation in self.corpus)
+        if ends and direction == "forward" and span == "target":
+            pairs = zip(relations, self.corpus, strict=True)
+            cached = lru_cache(1)(ends)  # The words of a sentence follow each other.
+            relations = tuple(with_rest_of_token(seen, r, cached(r.text)) for seen, r in pairs)
         return replace(self.corpus, relations=relations)
 
     def _group(self, scheme: str) -> Grouping:

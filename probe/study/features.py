@@ -59,9 +59,8 @@ class Features:
                 "Give one row for each line of `probe corpus export`, in that order.",
             )
         if len(files := [Path(file).name for file in ledger.files]) > 1:
-            order = ", ".join(files[:_MOST_FILES_NAMED]) + ", ..." * (
-                len(files) > _MOST_FILES_NAMED
-            )
+            more = ["..."] * (len(files) > _MOST_FILES_NAMED)
+            order = ", ".join(files[:_MOST_FILES_NAMED] + more)
             log.warning("The rows of %s must follow these files, in this order: %s.", path, order)
         return cls(name, hashlib.sha256(matrix.data).hexdigest(), matrix)
 
@@ -76,10 +75,8 @@ def _read_array(path: Path) -> np.ndarray:
                 content = dict(arrays)
         elif pickles.is_torch_file(path):
             content = pickles.load(path)
-        else:
-            content = np.array(
-                np.lib.format.open_memmap(path, mode="r")
-            )  # A map is slow to pass over.
+        else:  # It is copied, since a map is slow to pass over.
+            content = np.array(np.lib.format.open_memmap(path, mode="r"))
     except (OSError, ProbeError):
         raise
     except Exception as error:  # Each library lets several kinds of error out of a damaged file.

@@ -75,6 +75,10 @@ class MultiClassProblem:
         )
 
         self.known = np.unique(reduce(np.intersect1d, (f.take(TRAIN)[1] for f in drawn.folds)))
+        if unknown := [self.level.labels[n] for n in np.setdiff1d(first[:, 1], self.known)]:
+            log.warning(
+                "A train part lacks %s, which no system can choose.", ", ".join(unknown[:12])
+            )
         self.task = replace(drawn, folds=tuple(map(self._blind, drawn.folds)), name=self.name)
         measure = "accuracy" if level == "conll" else "macro_f1"
         sizes = [np.bincount(fold.take(TRAIN)[1]) for fold in self.task.folds]

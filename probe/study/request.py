@@ -114,9 +114,12 @@ class Request:
     @property
     def seen(self) -> Corpus:
         """Give as much of each text as the model has read when it gives the span's states."""
-        is_whole = self.setting.span == "text" or not self.setting.state
-        direction = "" if is_whole else self.study.extractor.checkpoint.network.direction
-        return self.dataset.as_seen(self.setting.span, direction)
+        if self.setting.span == "text" or not self.setting.state:
+            return self.dataset.as_seen(self.setting.span, "", None)
+        network = self.study.extractor.checkpoint.network
+        return self.dataset.as_seen(
+            self.setting.span, network.direction, getattr(network, "ends", None)
+        )
 
     @property
     def n_neurons(self) -> int:
@@ -186,7 +189,8 @@ def spans_of(study: Study, asked: Sequence[str]) -> list[str]:
 def _with_protocol(study: Study, options: Options, has_classes: bool) -> Options:
     """Release 0.2.0 fixed each command's default. What it lacked is cross-fitted."""
     is_new = options.erase or options.span == "pair" or study.corpus.has_targets
-    if is_new and "protocol" not in options.given and options.parts == "random":
+    can_fold = options.parts == "random" and not (has_classes and options.test_corpus)
+    if is_new and can_fold and "protocol" not in options.given:
         return replace(options, protocol=Crossfit.name)
     check_choice(
         "protocol", options.protocol, (MultiClass.name, Crossfit.name) if has_classes else PROTOCOLS

@@ -34,10 +34,8 @@ class Sampling:
 def train_and_validation(
     states: Submatrix, y: np.ndarray, is_validation: np.ndarray
 ) -> tuple[Examples, Examples]:
-    return (states.take(~is_validation), y[~is_validation]), (
-        states.take(is_validation),
-        y[is_validation],
-    )
+    train = states.take(~is_validation), y[~is_validation]
+    return train, (states.take(is_validation), y[is_validation])
 
 
 class Protocol(ABC):

@@ -67,6 +67,10 @@ class Fold:
         """Return the rows and labels of one part."""
         return self.rows[self.part == part], self.y[self.part == part]
 
+    def division(self) -> tuple[bytes, ...]:
+        """Give what is equal for folds that have the same rows in each part."""
+        return tuple(np.sort(self.take(part)[0]).tobytes() for part in (TRAIN, VALIDATION, TEST))
+
     def keep(self, chosen: np.ndarray) -> Fold:
         return Fold(self.rows[chosen], self.y[chosen], self.part[chosen])
 

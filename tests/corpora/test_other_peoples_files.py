@@ -139,3 +139,11 @@ def test_labels_that_are_a_measure_get_one_line_that_names_bins(cli):
     assert "--bins" in message
     assert len(json.loads(cli(*words, "--bins", 2, "--json").stdout)["results"]) == 1
     assert "2: " in cli("lasso").stdout
+
+
+def test_bins_divide_ratings_of_which_most_are_the_highest():
+    table = pd.DataFrame(
+        {"text": [f"text {n}" for n in range(10)], "label": [1, 2, 3, 4] + [5] * 6}
+    )
+    labels = Counter(relation.senses[0] for relation in probe.load_corpus(table, bins=2))
+    assert labels == {"1: 1 to 4": 4, "2: 5 to 5": 6}

@@ -111,12 +111,19 @@ def test_labels_lengths_and_files_are_erased_kept_and_dropped_when_edited(cli):
 def test_bad_concepts_are_explained(cli):
     X, y, z = planted(1, 1, n=200)
     write_table_with_features(
-        X, y, gappy=np.where(z > 1, np.nan, z), name=[f"n{n}" for n in range(200)]
+        X,
+        y,
+        blank=["a", ""] * 100,
+        gappy=np.where(z > 1, np.nan, z),
+        name=[f"n{n}" for n in range(200)],
     )
     pd.DataFrame({"text": ["text 0"], "score": [1]}).to_csv("few.csv")
     pd.DataFrame({"score": [1, 2]}).to_csv("short.csv")
     pd.DataFrame({"score": [1, "high"]}).to_csv("word.csv")
+    pd.DataFrame({"text": ["text 0"] * 2, "score": [1, 9]}).to_csv("twice.csv")
     for name, cause in {
+        "twice.csv": "line 2: a later row",
+        "blank": "has no label for 100",
         "gappy": "has no number for",
         "name": "200 labels",
         "gapy": "Did you mean gappy",

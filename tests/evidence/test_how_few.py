@@ -60,7 +60,7 @@ def test_a_faint_label_is_there_and_nothing_calls_it_distributed(cli):
     X[:, 4:9] += 0.3 * y[:, None]
     write_table_with_features(X, y, doc=np.arange(600) // 5)
     printed = cli("evidence", "--protocol", "crossfit", "--control", "none").stdout
-    assert "yes is there" in printed
+    assert "'yes' is there" in printed
     assert "cannot tell in how few neurons" in " ".join(printed.split())
     assert "distributed" not in printed
 
@@ -79,9 +79,9 @@ def test_the_answer_says_whether_a_folders_seeds_agree(cli, monkeypatch):
     write_table_with_features(X, y, doc=np.arange(600) // 10)
     command = "evidence", "--protocol", "crossfit", "--control", "none"
     assert "eeds" not in cli(*command).stdout
-    assert "Seeds 0 and 1 agree on yes (all)." in cli(*command, "--seed", 1).stdout
+    assert "Seeds 0 and 1 agree on 'yes'." in cli(*command, "--seed", 1).stdout
     uneven = cli(*command[:-1], "conditional", "--seed", 1).stdout
-    assert "agree on yes (all), but not all were tested against the surface." in uneven
+    assert "agree on 'yes', but not all were tested against the surface." in uneven
 
     unlucky = Decision("inconclusive", "An unlucky partition.")
     monkeypatch.setattr("probe.stats.assessing.decide_how_few", lambda *_: unlucky)

@@ -51,10 +51,11 @@ def test_text_without_spaces_gives_examples_and_short_texts_give_none():
 def test_a_run_opens_with_the_planted_neuron_and_finds_nothing_else(cli):
     flags = "--corpus", write_long_texts(), "--model", save_bracket_network("m"), "--pool", "final"
     said = cli("run", "--evidence", *flags).stdout
-    opening = " ".join(said[: said.index("Table 5.1")].split())
+    opening = " ".join(said.split())
+    assert "Table 5.1" not in said
     assert "an open bracket is there (100% accuracy), beyond the surface. Neuron 5 alone" in opening
     assert "an open quotation is not found" in opening
-    assert "- b is not found" in opening
+    assert "- The label 'b' is not found" in opening
     assert "The pilot said (the river is rising)" in opening
     hint = shlex.split(re.search(r"probe (explain .*)", said)[1])
     assert "final hidden state, crossfit protocol, seed 0\n\nNeuron 5," in cli(*hint).stdout
@@ -122,7 +123,7 @@ def test_where_the_control_cannot_run_a_first_run_says_so_and_a_request_is_refus
         run.evidence(positive_control=True)
     result = cli("run", "--evidence")
     assert "The positive control is left out" in result.stderr
-    assert "The answer" in result.stdout
+    assert "- The label 'yes'" in result.stdout
     short = pd.DataFrame({"text": random_texts(60, n_words=5), "label": ["a", "b"] * 30})
     with pytest.raises(probe.ProbeError, match="8 words"):
         probe.open_run(corpus=short, model=save_network("m")).explain(1, "open bracket")

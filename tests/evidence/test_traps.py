@@ -119,7 +119,7 @@ def test_the_majoritys_score_is_not_taken_for_a_finding(rng, cli):
     (line,) = (
         line for line in cli("lasso", "--no-balance").stdout.splitlines() if "96.00%" in line
     )
-    assert line.split()[5:9] == ["not", "shown", "96.0%", "50.0%"]
+    assert line.split()[4:8] == ["not", "shown", "96.0%", "50.0%"]
 
 
 def many_labels(rng, n_labels, n_documents, per_document):

@@ -21,7 +21,7 @@ def rng():
 @pytest.fixture
 def answer(cli):
     def printed(*flags):
-        return " ".join(cli("evidence", "--protocol", "crossfit", *flags).stdout.split())
+        return " ".join(cli("evidence", "--protocol", "crossfit", "--full", *flags).stdout.split())
 
     return printed
 

@@ -106,3 +106,11 @@ def test_a_pipeline_with_a_model_in_it_is_pickled_small_and_notices_another_mode
     save_network("tiny", seed=1)
     with pytest.raises(probe.ProbeError, match="has changed"):
         pickle.loads(stored)
+
+
+def test_every_row_of_the_file_gets_its_score_and_a_mistyped_column_is_refused(cli):
+    cli("apply", "--corpus", write_toy_corpus(), "--model", TINY, *PROBE, "--save", "p.json")
+    Path("new.csv").write_text("arg1,arg2\na,b\na,b\n,c\nd,e\n")
+    scored = json.loads(cli("apply", "new.csv", "--load", "p.json", "--json").stdout)["results"]
+    assert [row["row"] for row in scored] == [0, 1, 3]
+    cli("apply", "new.csv", "--load", "p.json", "--column", "text=reviw", fails=True)

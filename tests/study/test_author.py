@@ -144,8 +144,8 @@ def test_the_author_counts_signed_weights_from_zero():
 
 def test_the_thesis_protocol_shows_the_authors_counts_too(cli):
     flags = "--corpus", write_toy_corpus(), "--model", TINY, "--sense", "temporal"
-    assert "from zero" in cli("lasso", *flags).stdout
-    assert "from zero" not in cli("lasso", *flags, "--protocol", "strict").stdout
+    assert "+1 SD" in cli("lasso", *flags, "--full").stdout
+    assert "+1 SD" not in cli("lasso", *flags, "--full", "--protocol", "strict").stdout
 
 
 def test_a_report_quotes_each_protocols_own_texts(cli):

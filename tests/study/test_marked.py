@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from string import ascii_lowercase
 
 import numpy as np
@@ -108,3 +109,28 @@ def test_the_surface_sees_the_next_word_only_if_the_model_can():
         run.evidence(controls="ngrams")
         aucs += list(run.table("evidence-controls").auc)
     assert aucs[0] < 0.6 < 0.85 < aucs[1]
+
+
+class ByWord(probe.Encoder):
+    """Its one neuron is a word's length, which the word's first letter cannot tell."""
+
+    name, fingerprint, n_neurons, direction = "by word", "1", 1, "forward"
+
+    def read(self, texts):
+        return [np.array([[len(word)] for word in text.split()]) for text in texts]
+
+    def ends(self, text):
+        return [match.end() for match in re.finditer(r"\S+", text)]
+
+
+def test_the_surface_sees_all_of_a_token_that_is_marked_in_part():
+    table = words().assign(end=lambda t: t.start + 1, label=lambda t: (t.word.str.len() > 3) * 1)
+    run = probe.open_run(corpus=table, model=ByWord())
+    run.evidence(controls="conditional")
+    assert run.table("evidence-controls").auc[0] > 0.99
+
+
+@pytest.mark.parametrize("are_of_words", [False, True])
+def test_offsets_that_could_be_numbers_of_words_get_a_notice(are_of_words, caplog):
+    probe.load_corpus(words(5).assign(start=3, end=4) if are_of_words else words(5))
+    assert ("count characters" in caplog.text) == are_of_words

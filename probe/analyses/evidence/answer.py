@@ -39,7 +39,8 @@ def table(results: Results) -> Table:
         with_interval("Balanced accuracy", "accuracy", ".0%"),
         *_QUESTIONS,
     ]
-    notes = [f"Chance is 50%. The surface is {_SURFACE}."]
+    has_surface = any("conditional" in record.controls for record in shown(results))
+    notes = ["Chance is 50%." + f" The surface is {_SURFACE}." * has_surface]
     rows = list(map(_row, shown(results)))
     if len(rows) < len(results.of(EvidenceResult)):
         notes.append("The split `all` mixes the other two, and is left to the evidence's tables.")
@@ -161,10 +162,8 @@ def _added(r: EvidenceResult) -> Estimate | None:
 def _words(r: EvidenceResult) -> Row:
     if not r.presence:
         return {}
-    bar, surface = (
-        "#" * round(2 * (r.presence.accuracy.value - 0.5) * _BAR_LENGTH),
-        r.controls.get("conditional"),
-    )
+    bar = "#" * round(2 * (r.presence.accuracy.value - 0.5) * _BAR_LENGTH)
+    surface = r.controls.get("conditional")
     figures = {
         "auc": r.presence.auc.value,
         "surface": surface and surface.auc and surface.auc.value,

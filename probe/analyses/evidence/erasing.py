@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from pathlib import Path
 
 from probe.analyses.evidence.record import ErasedConcept, EvidenceResult
 from probe.code_digest import code_digest
 from probe.errors import ProbeError
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, pick, with_interval
+from probe.slugs import digest
 from probe.stats.erasure import erased_scores, judge
 from probe.study.concepts import Concept, find_concept
 from probe.study.request import Request
@@ -19,7 +20,7 @@ _OUTCOMES = {
     "survives": "survives erasing {}",
     "reduced": "is reduced by erasing {}",
     "gone": "is gone once {} is erased",
-    "cannot tell": "is no longer clearly there without {}, but no loss is shown either",
+    "cannot tell": "is no longer clearly there without {}, but its loss does not pass the test",
 }
 _ESTIMATES = "auc", "loss", "shuffled_loss", "read_before", "read_after"
 
@@ -36,7 +37,7 @@ def erase(
     request: Request, probe: Probe, tasks: Sequence[Task], concept: Concept
 ) -> dict[Task, ErasedConcept]:
     seed, code = request.setting.seed, code_digest(judge)
-    digests = {task: concept.digest(rows_of([task])) for task in tasks}
+    digests = {task: _digest(probe, task, concept) for task in tasks}
 
     def eraser(_: object) -> Callable[[list[Task]], list[ErasedConcept]]:
         head = probe.head
@@ -55,25 +56,35 @@ def erase(
         return compute
 
     choices = {t: (concept.source, digests[t], seed, request.family_size(t)) for t in tasks}
-    inputs = {task: ("erasure", probe.key(task), choices[task], code) for task in tasks}
+    inputs = {task: ("erasure", choices[task], code) for task in tasks}
     n_neurons = probe.n_features or 0
     return request.cache.complete_in_groups(
-        *(ErasedConcept, inputs, eraser, f"erasure of {concept.name}"),
+        ErasedConcept,
+        inputs,
+        eraser,
+        f"erasure of {concept.name}",
         bytes_per_job=(probe.bytes_per_fit or 0) + 24 * n_neurons**2,  # with the covariance
         group_of=lambda task: task.name.split,
     )
 
 
 def still_standing(
-    request: Request, task: Task, stored: Mapping[str, ErasedConcept]
+    request: Request, probe: Probe, task: Task, stored: Mapping[str, ErasedConcept]
 ) -> dict[str, ErasedConcept]:
-    """Drop what was found for a concept that has been edited. One that is gone may stand."""
-    kept, rows = dict(stored), rows_of([task])
-    for name, erasure in stored.items():
-        with suppress(ProbeError, OSError):
-            if find_concept(request, erasure.source, rows).digest(rows) != erasure.digest:
-                del kept[name]
-    return kept
+    """Drop what was found for another probe, or a concept that has been edited."""
+
+    def stands(erasure: ErasedConcept) -> bool:
+        try:
+            concept = find_concept(request, erasure.source, rows_of([task]))
+        except ProbeError:  # A file that is gone cannot contradict it.
+            return Path(erasure.source).is_absolute() and not Path(erasure.source).exists()
+        return _digest(probe, task, concept) == erasure.digest
+
+    return {name: erasure for name, erasure in stored.items() if stands(erasure)}
+
+
+def _digest(probe: Probe, task: Task, concept: Concept) -> str:
+    return digest(ascii((probe.key(task), concept.digest(rows_of([task])))), 32)
 
 
 def sentences(result: EvidenceResult) -> str:

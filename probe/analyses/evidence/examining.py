@@ -188,7 +188,11 @@ class Examination:
 
         inputs = {task: self._inputs("assessment", task, draws[task]) for task in draws}
         return too_few | request.cache.complete_in_groups(
-            *(Assessment, inputs, assessor, "evidence", self._probe.bytes_per_fit),
+            Assessment,
+            inputs,
+            assessor,
+            "evidence",
+            self._probe.bytes_per_fit,
             group_of=lambda task: task.name.split,
         )
 
@@ -228,13 +232,13 @@ class Examination:
                 every = {**dict.fromkeys(CONTROLS), **stored.controls, **measured}
                 controls = {name: control for name, control in every.items() if control}
                 beats = False if task.leak().documents else beats_baselines(controls)
+                earlier = erasing.still_standing(self._request, self._probe, task, stored.erasures)
                 result = replace(
                     result,
                     controls=controls,
                     beats_controls=beats if controls else None,
                     breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
-                    erasures=erasing.still_standing(self._request, task, stored.erasures)
-                    | result.erasures,
+                    erasures=earlier | result.erasures,
                 )
             store.save(result, Predictions.of(corpus, task, {LassoHead.name: fit}))
         return result

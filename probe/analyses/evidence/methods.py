@@ -24,14 +24,22 @@ def paragraphs(results: Results) -> Iterator[str]:
         yield "An earlier release gathered some of this evidence. Repeat `probe evidence` first."
         return
     is_folded = results.protocol.cross_fits and not results.setting.test_name
-    test = "the interval of its AUC" if is_folded else "swapping the labels of whole documents"
+    units = "texts" if records[0].lacks_documents else "documents"
+    test = "the interval of its AUC" if is_folded else f"swapping the labels of whole {units}"
+    correction = (
+        f" All p-values were multiplied by {methods.between(d.n_tasks for d in detections)}, the "
+        "number of the corpus's tasks (Bonferroni's correction)."
+    )
+    known = [record.sense for record in every if record not in records]
     yield (
         f"{methods.sizes(results, [(d.n_train, d.n_val, d.n_test) for d in detections])} "
-        f"A probe's p-value came from {test}. All p-values were multiplied by "
-        f"{methods.between(d.n_tasks for d in detections)}, the number of the corpus's tasks "
-        f"(Bonferroni's correction), and counted as significant under {ALPHA}."
-        + " Two tasks with a known answer served as positive controls."
-        * (every != records)
+        f"A probe's p-value came from {test}, and the level of significance was {ALPHA}."
+        + correction * any(d.n_tasks != 1 for d in detections)
+        + (
+            f" As a positive control, we also probed for an {' and an '.join(known)}."
+            if known
+            else ""
+        )
     )
     if names := list(dict.fromkeys(name for record in records for name in record.controls)):
         described = (getattr(CLASSES.get(name), "description", name) for name in names)
@@ -49,13 +57,16 @@ def paragraphs(results: Results) -> Iterator[str]:
             f"{LEAST_GAIN} in AUC. The erasure was checked by a ridge regression within the test "
             "examples."
         )
+    n_draws = [r.shares.n_draws for r in records if r.shares and r.shares.n_draws > 1]
+    repeats = f", in each of {methods.between(n_draws)} divisions of the data" if n_draws else ""
     yield (
         f"Up to {sizes_of_few(results.n_neurons)[-1]} neurons were chosen by forward selection, "
-        "and as many directions after a random rotation. A label counted as localized if the "
-        f"neurons kept over {SUFFICIENT_SHARE:.0%} of the probe's AUC above chance, and the "
-        f"directions under {SUFFICIENT_SHARE:.0%} of theirs. A neuron was stable "
+        f"and as many directions after a random rotation{repeats}. "
+        "A label counted as localized if, by their whole intervals, the neurons kept over "
+        f"{SUFFICIENT_SHARE:.0%} of the probe's AUC above chance, and the directions under "
+        f"{SUFFICIENT_SHARE:.0%} of the neurons'. A neuron was stable "
         f"[@meinshausen2010] if it was among the first {N_TOP} on {STABLE_SHARE:.0%} of "
-        f"{N_SUBSAMPLES} random halves of the training documents, and differed the same way on "
+        f"{N_SUBSAMPLES} random halves of the training {units}, and differed the same way on "
         "validation. Those and the best one had a rank test "
         f"{listed(dict.fromkeys(record.units_of_confirmation for record in records))}, corrected "
         f"also for all {results.n_neurons:,} neurons."

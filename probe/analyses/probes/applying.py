@@ -64,10 +64,20 @@ class SavedProbe:
         folder, setting = request.study.folder, request.setting
         model = folder.model
         return cls(
-            *(*result.task, folder.corpus.name, setting.protocol),
-            *(model.name, model.source, model.layer, model.fingerprint),
-            *(setting.state, setting.pool, setting.span),
-            *(result.neurons, np.divide(result.weights, result.scales).tolist(), result.intercept),
+            sense=result.sense,
+            split=result.split,
+            corpus=folder.corpus.name,
+            protocol=setting.protocol,
+            model_name=model.name,
+            model=model.source,
+            layer=model.layer,
+            fingerprint=model.fingerprint,
+            state=setting.state,
+            pool=setting.pool,
+            span=setting.span,
+            neurons=result.neurons,
+            weights=np.divide(result.weights, result.scales).tolist(),
+            intercept=result.intercept,
         )
 
     @classmethod
@@ -101,9 +111,9 @@ class SavedProbe:
             {"doc": r.doc, "type": r.type, "sense": ";".join(r.senses), "text": r.text} | r.offsets
             for r in corpus
         )
-        table = pd.DataFrame(
-            {"row": n, "score": scores[n]} | cells for n, cells in enumerate(about)
-        )
+        in_file = corpus.ledger.kept_rows or range(len(corpus))
+        by_row = zip(in_file, scores, about, strict=True)
+        table = pd.DataFrame({"row": row, "score": score} | cells for row, score, cells in by_row)
         return table.loc[:, (table != "").any()]
 
 
@@ -127,7 +137,10 @@ def apply_stored(request: Request, result: ProbeResult, source: Any) -> pd.DataF
     """The states go into the run folder, where a study of that corpus finds them."""
     saved, study = SavedProbe.of(request, result), request.study
     how = study.folder.corpus.request
-    corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
+    try:
+        corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
+    except ProbeError:  # The new texts need not have the study's names for their columns.
+        corpus = read_unlabelled(source, ReadOptions(detokenise=how.detokenise))
     known = {relation.text for relation in study.corpus}
     if n_known := sum(relation.text in known for relation in corpus):
         log.warning(
@@ -147,9 +160,7 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
     """No run folder is read or written."""
     saved = SavedProbe.load(path)
     if not options.model and not saved.model:
-        raise error_at(
-            path, None, f"it needs the Encoder {saved.model_name}, which only Python has."
-        )
+        raise error_at(path, None, f"it is for the Encoder {saved.model_name}. Use Run.apply.")
     layer = saved.layer if options.layer is None else named_model.one_layer(options)
     checkpoint = load_checkpoint(options.model or saved.model, layer)
     if saved.fingerprint not in chain([checkpoint.fingerprint], earlier_fingerprints(checkpoint)):
@@ -161,10 +172,8 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
         )
     how = ReadOptions(options.columns, options.detokenise)
     corpus = read_unlabelled(source, how, options.format, options.encoding)
-    extractor, excerpts = (
-        Extractor(checkpoint, options.device, options.precision),
-        saved.excerpts(corpus),
-    )
+    extractor = Extractor(checkpoint, options.device, options.precision)
+    excerpts = saved.excerpts(corpus)
     named_model.warn_of_unknown_characters(extractor, corpus)
     read_out = ReadOut(saved.state, saved.pool)
     states = extractor.encode(excerpts.values(), read_out, options.batch_size)

@@ -81,7 +81,7 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
         x = f"The {len(weights)} neurons that any fold uses, by number"
         style.label(ax, f"{title} a fold", x, "Mean weight")
     else:
-        style.label(ax, title, "Active neurons, by number", "Weight")
+        style.label(ax, title, "Active neurons, in order", "Weight")
     return ax
 
 

@@ -43,11 +43,8 @@ class OfClasses:
     """An outcome is the test rows' classes."""
 
     def __init__(self, problem: MultiClassProblem) -> None:
-        self._scorer, self.validation, self.outcome = (
-            problem.scorer,
-            problem.validation,
-            problem.choices,
-        )
+        self._scorer = problem.scorer
+        self.validation, self.outcome = problem.validation, problem.choices
 
     def figures(self, outcome: np.ndarray) -> Fields:
         scores = self._scorer.scores(outcome)

@@ -158,11 +158,8 @@ def make_plan(current: Study, options: Options) -> Plan:
     judges: dict[Task, Judge]
     if level:
         problems = [MultiClassProblem(request.with_setting(seed=seed)) for seed in seeds]
-        request, by_seed, skipped = (
-            problems[0].request,
-            [[p.task] for p in problems],
-            list[Skipped](),
-        )
+        request, by_seed = problems[0].request, [[problem.task] for problem in problems]
+        skipped: list[Skipped] = []
         judges = {problem.task: OfClasses(problem) for problem in problems}
     else:
         settings = [replace(request.setting, seed=seed) for seed in seeds]

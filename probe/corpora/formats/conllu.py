@@ -48,7 +48,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
             labels = [*labels[1:], None]
         for (n, target), cells, label in zip(words.items(), values, labels, strict=True):
             yield Annotation(
-                *(lines[n], doc, "", [label or ""]),
+                lines[n],
+                doc,
+                "",
+                [label or ""],
                 text=text,
                 target=target,
                 part=part,
@@ -82,7 +85,7 @@ def _parse(path: Path, first_line: int, block: str) -> tuple[str, list[Any], lis
     text, tokens, lines = "", [], []
     for line, content in enumerate(block.rstrip("\n").split("\n"), first_line):
         if content.lstrip().startswith("#"):
-            key, _, value = content.strip("# ").partition("=")
+            key, _, value = content.lstrip("# ").partition("=")
             text = value.strip() if key.strip() == "text" else text
             continue
         with at_line(path, line):
@@ -137,6 +140,6 @@ def _find(forms: Sequence[str], text: str, at: int) -> list[Span]:
 
 
 def _values(token: Any) -> dict[str, str]:
-    keyed = ((token["feats"] or {}) | (token["misc"] or {})).items()
+    keyed = ((token["feats"] or {}) | (token["misc"] or {})).items()  # None stands for `_`.
     fields = {name: token[name] for name in _FIELDS if token[name] not in (None, "_")}
-    return {key.casefold(): value or "yes" for key, value in keyed} | fields
+    return {key.casefold(): value or "yes" for key, value in keyed if value is not None} | fields

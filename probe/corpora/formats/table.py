@@ -52,6 +52,8 @@ _PRINTED_LIST = re.compile(
     rf"\[\s*(?:(?:{_PRINTED_ITEM})(?:,\s*|\s+|(?=\])))*+\]|\((?:'[^']*',? ?)++\)"
 )
 
+_TEXTS = "text", "arg1", "arg2"
+
 
 def recognises(path: Path, options: ReadOptions) -> bool:
     return any(_is_header(keys, options) for keys in grids.candidate_headers(path))
@@ -129,9 +131,15 @@ def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
 
 def _is_header(keys: set[str], options: ReadOptions) -> bool:
     roles = _columns(keys, options).keys()
-    has_named = all(grids.column_key(name) in keys for name in options.columns.values())
-    is_labelled = not options.needs_labels or (has_named and "sense" in roles)
-    return is_labelled and (roles >= {"arg1", "arg2"} or "text" in roles)
+    needed = (
+        name for role, name in options.columns.items() if options.needs_labels or role in _TEXTS
+    )
+    has_named = all(grids.column_key(name) in keys for name in needed)
+    return (
+        has_named
+        and ("sense" in roles or not options.needs_labels)
+        and (roles >= {"arg1", "arg2"} or "text" in roles)
+    )
 
 
 def _annotations(
@@ -193,12 +201,32 @@ def _roles_of_other_meaning(
         get_close_matches(name.title(), TYPES, cutoff=0.75) or parse_type(name) for name in types
     ):
         unused |= {"type"} if types else set()
-    n_marked = sum(map(bool, map(_target, cells("text"), cells("start"), cells("end"))))
-    if n_marked <= len(records) / 2:
+    targets = map(_target, cells("text"), cells("start"), cells("end"))
+    marked = [
+        (grids.cell_text(t), span) for t, span in zip(cells("text"), targets, strict=True) if span
+    ]
+    if len(marked) > len(records) / 2:
+        _show_unless_words(path, marked)
+    else:
         unused |= {"start", "end"}
         if columns.keys() >= {"text", "start", "end"} and not options.columns.keys() & unused:
             log.warning("%s: start and end are not offsets in the texts, and mark nothing.", path)
     return unused - options.columns.keys()
+
+
+def _show_unless_words(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
+    """The numbers of words would pass for offsets too."""
+    is_word = (
+        text[start:end].strip()
+        and not any(text[n - 1 : n + 1].isalpha() for n in (start, end) if 0 < n < len(text))
+        for text, (start, end) in marked
+    )
+    if sum(map(bool, is_word)) < len(marked) / 2:
+        first = [text[start:end][:20] for text, (start, end) in marked[:4]]
+        message = (
+            "%s: start and end count characters, and mostly mark no whole word. The first: %s."
+        )
+        log.warning(message, path, ", ".join(map(repr, first)))
 
 
 def _target(text: object, start: object, end: object) -> Span | None:

@@ -1,0 +1,109 @@
+"""What a terminal shows, and what goes into a two-column paper."""
+
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from matplotlib.text import Text
+
+import probe
+from probe.report import style
+from probe.report.markup import to_latex
+from probe.report.table import SENSE_AND_SPLIT, Column, Table
+from tests.helpers import TINY, write_toy_corpus
+
+EVIDENCE = "evidence", "--protocol", "crossfit", "--sense", "temporal", "--split", "explicit"
+CONTROLS = "--control", "length", "--control", "ngrams"
+
+
+@pytest.fixture
+def toy(cli):
+    cli("extract", "--corpus", write_toy_corpus(), "--model", TINY)
+
+
+def wide_table():
+    row = {"sense": "TEMPORAL", "split": "implicit"} | {f"c{n}": 1000.5 + n for n in range(30)}
+    columns = [Column(f"Figure number {n}", f"{{c{n}}}") for n in range(30)]
+    return Table("wide", "Wide", [row, row | {"sense": "EntRel"}], [*SENSE_AND_SPLIT, *columns])
+
+
+def test_a_wide_table_goes_on_below_and_loses_nothing():
+    text, latex = wide_table().to_text(), to_latex(wide_table(), "a study")
+    assert max(map(len, text.splitlines())) <= 100
+    for form in (text, latex):
+        assert all(form.count(f"{1000.5 + n}") == 2 for n in range(30))
+        assert form.count("EntRel") > 1
+    assert "resizebox" not in latex
+
+
+def test_the_terminal_is_short_unless_all_is_asked_for(toy, cli, blank_figures):
+    brief, full = (cli(*EVIDENCE, *CONTROLS, *more).stdout for more in ([], ["--full"]))
+    assert len(brief.splitlines()) < 25 < len(full.splitlines())
+    assert [len(re.findall(r"(?m)^---", text)) > 1 for text in (brief, full)] == [False, True]
+    assert ["--full" in text for text in (brief, full)] == [True, False]
+    for text in (brief, full, cli("lasso").stdout, cli("lasso", "--full").stdout):
+        assert max(map(len, text.splitlines())) <= 100
+
+
+def test_only_a_probe_at_chance_opens_with_nothing_found(toy, cli, blank_figures):
+    first_lines = [
+        cli("lasso", "--sense", "temporal", "--split", split).stdout.splitlines()[0]
+        for split in ("explicit", "implicit")
+    ]
+    assert [line.startswith("Nothing was found") for line in first_lines] == [False, True]
+
+
+def test_help_opens_with_the_main_options(cli):
+    main, rest = cli("evidence", "--help").stdout.split("Main options:")[1].split("\n\n", 1)
+    assert "--sense" in main
+    assert "  --encoding" in rest
+    assert len(re.findall(r"(?m)^  --", main)) < 10
+
+
+def test_the_methods_say_what_was_run_and_cite_only_that(toy, cli, blank_figures):
+    (result,) = json.loads(cli(*EVIDENCE, *CONTROLS, "--json").stdout)["results"]
+    (folder,) = Path("probe-run").glob("*/crossfit-*")
+
+    def methods():
+        latex, entries = ((folder / name).read_text() for name in ("methods.tex", "references.bib"))
+        cited = set(re.findall(r"\\cite\{(\w+)", latex))
+        assert cited == set(re.findall(r"@\w+\{(\w+)", entries))
+        return (folder / "methods.md").read_text(), cited
+
+    text, cited = methods()
+    assert f"had {pd.read_csv('toy.csv').type.eq('Explicit').sum()} examples" in text
+    assert f"multiplied by {result['presence']['n_tasks']}," in text
+    assert "2-5-grams" in text
+    assert "LEACE" not in text
+    assert "random weights" not in text
+    cli(*EVIDENCE, *CONTROLS, "--erase", "length")
+    assert methods()[1] - cited == {"belrose2023"}
+
+
+@pytest.mark.slow
+def test_figures_fit_a_page_with_no_small_type_and_an_article_compiles(toy, cli, monkeypatch):
+    figures, save = [], style.save
+    monkeypatch.setattr(style, "save", lambda f, *more: figures.append(f) or save(f, *more))
+    cli(*EVIDENCE, *CONTROLS, "--erase", "length")
+    cli("lasso", "--protocol", "crossfit", "--split", "explicit")
+    probe.open_run().report()
+    assert len(figures) > 4
+    for figure in figures:
+        assert figure.get_figwidth() <= style.PAGE
+        assert min(t.get_fontsize() for t in figure.findobj(Text) if t.get_text()) >= 7
+    if not shutil.which("pdflatex"):
+        pytest.skip("pdflatex is not installed")
+    (folder,) = Path("probe-run").glob("*/crossfit-*")
+    parts = [path for path in folder.rglob("*.tex") if "longtable" not in path.read_text()]
+    Path("paper.tex").write_text(
+        r"\documentclass[twocolumn,a4paper]{article}\usepackage{booktabs,graphicx}"
+        rf"\textwidth=16cm\columnsep=0.6cm\graphicspath{{{{{folder}/figures/}}}}\begin{{document}}"
+        + "".join(rf"\input{{{path}}}\clearpage" for path in parts)
+        + r"\end{document}"
+    )
+    log = subprocess.check_output(["pdflatex", "-interaction=nonstopmode", "paper.tex"], text=True)
+    assert not re.findall(r"Overfull \\hbox \(\d\d+", log)
