@@ -91,7 +91,7 @@ def to_latex(whole: Table, caption: str) -> str:
         ]
         for layout, head, body in (_grid(table, cells[start : start + n_rows], b) for b in blocks):
             lines += [
-                rf"\par\smallskip\begin{{tabular}}{{{layout}}}",
+                rf"\par\medskip\begin{{tabular}}{{{layout}}}",
                 *head,
                 *body,
                 r"\end{tabular}",

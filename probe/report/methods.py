@@ -13,9 +13,13 @@ from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
 _BIBLIOGRAPHY = (files("probe.report") / "templates" / "references.bib").read_text("utf-8")
 _ENTRIES = {e[e.index("{") + 1 : e.index(",")]: e for e in _BIBLIOGRAPHY.strip().split("\n\n")}
 _CITATION = re.compile(rf" \[@({'|'.join(_ENTRIES)})\]")
-_SOURCES = {"radford": " [@radford2017]", "gdtb": " [@liu2024]"}
+_MODELS = {
+    "radford": "OpenAI's byte-level mLSTM [@radford2017]",
+    "bundled": "a small byte-level mLSTM",
+}
+_CORPORA = {"gdtb": " [@liu2024]"}
 _POOLS = {"final": "last", "max": "maximum"}
-_SPANS = {
+SPANS = {
     "text": "each text",
     "arg1": "Arg1",
     "arg2": "Arg2",
@@ -30,8 +34,8 @@ _WIDENED = ", or beyond if the best lay at an end"
 _PROTOCOLS = {
     "crossfit": (
         "Examples were divided into five folds, which kept equal texts and any named document "
-        "whole, and each was tested once. Choices were made on a second fold, for a system fitted "
-        "on the other three, which was then fitted again on all four.",
+        "whole, and each was tested once. Of the other four folds, three served for training and "
+        "one for validation, and the last fit had all four.",
         "raised in steps of 2^0.5 while the loss on validation fell, and multiplied for the last "
         "fit by the square root of the share of its examples that had been in train",
     ),
@@ -109,16 +113,16 @@ def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> s
 
 def _data(results: Results) -> str:
     study, setting = results.study, results.setting
-    corpus, model = study.corpus.title + _SOURCES.get(study.corpus.name, ""), study.model
+    corpus, model = study.corpus.title + _CORPORA.get(study.corpus.name, ""), study.model
     without = ", without the implicit relations inside a sentence" * setting.inter_sentential
     sentences = [f"The corpus was {corpus}{without}."]
     if model.features:
         sentences.append(f"The states, of {model.n_neurons:,} neurons, came from {model.name}.")
     elif setting.state:
         sentences.append(
-            f"We probed {model.name}{_SOURCES.get(model.name, '')}, which has {model.n_neurons:,} "
+            f"We probed {_MODELS.get(model.name, model.name)}, which has {model.n_neurons:,} "
             f"neurons, by the {_POOLS.get(setting.pool, setting.pool)} {setting.state} state over "
-            f"{_SPANS[setting.span]}."
+            f"{SPANS[setting.span]}."
         )
     return " ".join(sentences)
 

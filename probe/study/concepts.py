@@ -61,8 +61,8 @@ def _read_scores(path: Path, relations: Sequence[Relation], rows: Sequence[int])
     if not (records := list(grids.read_records(path, lambda keys: "score" in keys))):
         raise error_at(path, 1, f"no scores found. {remedy}")
     if "row" in records[0][1]:  # The file may have been sorted by score.
-        records.sort(key=lambda record: _number(path, *record, "row"))
-    scores = [_number(path, *record, "score") for record in records]
+        records.sort(key=lambda pair: _number(path, pair[0], pair[1], "row"))
+    scores = [_number(path, line, record, "score") for line, record in records]
     if "text" in records[0][1]:
         keys = ("text", "start", "end") if "end" in records[0][1] else ("text",)
         names = [tuple(grids.cell_text(record.get(key)) for key in keys) for _, record in records]

@@ -132,5 +132,7 @@ def test_the_surface_sees_all_of_a_token_that_is_marked_in_part():
 
 @pytest.mark.parametrize("are_of_words", [False, True])
 def test_offsets_that_could_be_numbers_of_words_get_a_notice(are_of_words, caplog):
-    probe.load_corpus(words(5).assign(start=3, end=4) if are_of_words else words(5))
+    table = words(5).assign(start=3, end=4) if are_of_words else words(5)
+    table.astype({"start": float}).to_csv("words.csv")
+    assert probe.load_corpus("words.csv").has_targets
     assert ("count characters" in caplog.text) == are_of_words

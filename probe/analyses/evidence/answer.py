@@ -99,6 +99,7 @@ def draw(records: _Records) -> Figure:
     names = [f"Control: {r.sense}" if r.is_reference else str(r.task) for r in records]
     there.set_yticks(range(len(records)), list(map(style.literal, names)))
     if not any(map(_added, records)):
+        beyond.set_xticks([])
         beyond.text(
             0.5, 0.5, "not tested", ha="center", va="center", size=8, transform=beyond.transAxes
         )
@@ -107,7 +108,7 @@ def draw(records: _Records) -> Figure:
     style.label(beyond, "Beyond the surface?", "AUC added to the surface", "")
     style.label(few, "In how few neurons?", "Balanced accuracy", "")
     for ax, nothing in zip(axes, (0.5, 0, 0.5), strict=True):
-        ax.axvline(nothing, color="black", linewidth=0.6)
+        ax.axvline(nothing, color=style.GREY, linewidth=0.6, linestyle="--")
     for ax in (there, few):
         style.in_percent(ax.xaxis)
     handles, labels = (entries[2::-1] for entries in few.get_legend_handles_labels())

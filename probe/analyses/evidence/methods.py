@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from probe.analyses.evidence.controls import CLASSES
 from probe.analyses.evidence.record import EvidenceResult
@@ -46,10 +47,13 @@ def paragraphs(results: Results) -> Iterator[str]:
         measure = "AUC" if results.protocol.metric.name == "auc" else "balanced accuracy"
         least = f" A gain over the surface counted only above {LEAST_GAIN} in AUC."
         yield (
-            f"On the same examples, the probe was set against: {'; '.join(described)}. "
-            f"Its leads in {measure} were tested in pairs." + least * ("conditional" in names)
+            f"The controls, on the same examples, were {'; '.join(described)}. "
+            f"The probe's leads in {measure} were tested in pairs."
+            + least
+            * ("conditional" in names)
         )
-    if concepts := list(dict.fromkeys(name for record in records for name in record.erasures)):
+    sources = dict.fromkeys(Path(e.source) for record in records for e in record.erasures.values())
+    if concepts := [f"the scores of {s.name}" if s.is_absolute() else str(s) for s in sources]:
         yield (
             f"We erased {listed(concepts)}{', one at a time,' * (len(concepts) > 1)} by LEACE "
             "[@belrose2023], fitted on the probe's training examples, and fitted the probe again. "
@@ -60,8 +64,8 @@ def paragraphs(results: Results) -> Iterator[str]:
     n_draws = [r.shares.n_draws for r in records if r.shares and r.shares.n_draws > 1]
     repeats = f", in each of {methods.between(n_draws)} divisions of the data" if n_draws else ""
     yield (
-        f"Up to {sizes_of_few(results.n_neurons)[-1]} neurons were chosen by forward selection, "
-        f"and as many directions after a random rotation{repeats}. "
+        f"For the verdict, up to {sizes_of_few(results.n_neurons)[-1]} neurons were chosen by "
+        f"forward selection, and as many directions after a random rotation{repeats}. "
         "A label counted as localized if, by their whole intervals, the neurons kept over "
         f"{SUFFICIENT_SHARE:.0%} of the probe's AUC above chance, and the directions under "
         f"{SUFFICIENT_SHARE:.0%} of the neurons'. A neuron was stable "

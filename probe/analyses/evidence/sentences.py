@@ -92,10 +92,16 @@ def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
     if not r.is_there:
         return f"{name} is not found ({accuracy}, where chance is 50%)."
     beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
-    surface = "" if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
+    surface = _by_ngrams(r) if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
     there = f"{name} is there ({accuracy}){surface}{_without_training(stored)}."
-    neurons = _tests_of_neurons(r) if r.confirmed or r.verdict == "localized" else ""
+    is_aside = r.is_reference and r.verdict != "localized"
+    neurons = "" if is_aside else _tests_of_neurons(r)
     return f"{there} {_how_few(r)[1]}{neurons}{erasing.sentences(r)}"
+
+
+def _by_ngrams(r: EvidenceResult) -> str:
+    ngrams = r.controls.get("ngrams")
+    return f"; n-grams reach {ngrams.accuracy.value:.0%}" if ngrams else ""
 
 
 def _without_training(r: EvidenceResult) -> str:

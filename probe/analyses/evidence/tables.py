@@ -129,7 +129,7 @@ def controls(results: _Assessed, is_by_auc: bool) -> Table:
         ),
     ]
     notes = [
-        "Leads are paired. The p is for AUC under crossfit, and otherwise for accuracy.",
+        f"Leads are paired. The p is for {'AUC' if is_by_auc else 'accuracy'}.",
         "It is 1 wherever the model is behind.",
     ]
     if any(row["control"] == "conditional" for row in rows):
@@ -209,8 +209,8 @@ def sparsity(results: _Assessed) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Best single neuron", "{best_neuron}"),
-        Column("Accuracy of one neuron", percent("best_accuracy")),
-        Column("Neurons that keep 90% of the effect", "{least_k}", is_detail=True),
+        Column("Accuracy of that neuron", percent("best_accuracy")),
+        Column("Neurons that keep 90% of the effect on validation", "{least_k}", is_detail=True),
         Column("Accuracy of the best 1 to 8 neurons", percent("few_accuracy")),
         Column("Accuracy of as many arbitrary directions", percent("few_rotated_accuracy")),
         Column("Active neurons", "{fewest_active} to {most_active}"),

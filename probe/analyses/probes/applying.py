@@ -58,6 +58,8 @@ class SavedProbe:
     neurons: list[int]
     weights: list[float]
     intercept: float
+    accuracy: float
+    is_above_chance: bool
 
     @classmethod
     def of(cls, request: Request, result: ProbeResult) -> SavedProbe:
@@ -78,6 +80,8 @@ class SavedProbe:
             neurons=result.neurons,
             weights=np.divide(result.weights, result.scales).tolist(),
             intercept=result.intercept,
+            accuracy=result.accuracy,
+            is_above_chance=bool(result.above_chance),
         )
 
     @classmethod
@@ -92,6 +96,12 @@ class SavedProbe:
 
     def save(self, path: Path) -> None:
         write_json(path, {"format": FORMAT, "version": VERSION, "probe": asdict(self)}, indent=None)
+
+    def say_how_good(self) -> None:
+        message = "The probe of '%s' on %s has %.1f%% accuracy under the %s protocol."
+        log.info(message, self.sense, self.corpus, 100 * self.accuracy, self.protocol)
+        if not self.is_above_chance:
+            log.warning("It is not shown to be above chance, so its scores may mean nothing.")
 
     def excerpts(self, corpus: Corpus) -> dict[int, Excerpt]:
         relations = PROTOCOLS[self.protocol].reading(corpus)
@@ -123,12 +133,10 @@ def probe_of(request: Request) -> ProbeResult:
     if len(request.senses) > 1:
         raise ProbeError(f"Name the probe's --sense: {', '.join(request.senses[:12])}.")
     result = fitted_probe(request)
-    quality = f"{result.accuracy:.1%} accuracy under the {request.setting.protocol} protocol"
-    log.info("The probe of %s on %s has %s.", result.task, request.study.corpus.name, quality)
-    if not result.above_chance:
-        log.warning("It is not shown to be above chance, so its scores may mean nothing.")
+    saved = SavedProbe.of(request, result)
+    saved.say_how_good()
     if path := request.options.save:
-        SavedProbe.of(request, result).save(Path(path))
+        saved.save(Path(path))
         log.info("Wrote %s.", path)
     return result
 
@@ -170,6 +178,7 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
             f"this probe is for {saved.model_name} ({saved.fingerprint[:8]}), and not for "
             f"{checkpoint.name} ({checkpoint.fingerprint[:8]}). Name that --model.",
         )
+    saved.say_how_good()
     how = ReadOptions(options.columns, options.detokenise)
     corpus = read_unlabelled(source, how, options.format, options.encoding)
     extractor = Extractor(checkpoint, options.device, options.precision)

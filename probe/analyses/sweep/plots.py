@@ -17,7 +17,7 @@ from probe.results.bundle import Results
 
 _LAYERS = (
     "{} of a probe at each layer, with 95% bands over documents. A solid line is a model's best "
-    "read-out, and the dotted lines are its others."
+    "read-out, and any others are dotted."
 )
 _SPANS = "{} of a probe on each span of the text, at the layer and read-out that each fold chose."
 _MODELS = (

@@ -62,7 +62,7 @@ def cells(records: _Records) -> Table:
     columns += [*_merits(records), _NEURONS, Column("N-grams' AUC", "{ngrams_auc:.3f}")]
     columns.append(Column("N-grams' macro-F1", "{ngrams_macro_f1:.3f}"))
     columns.append(Column("The surface's AUC", "{surface_auc:.3f}"))
-    notes = ["The highest of several scores is partly luck. Quote the next table instead."]
+    notes = ["The highest of several scores is partly luck. A fair one lets each fold choose."]
     title = "Every layer and read-out (95% intervals over documents)"
     return Table("sweep", title, rows, columns, notes, is_for_files_only=len(rows) > _MOST_SHOWN)
 

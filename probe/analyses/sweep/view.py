@@ -8,7 +8,7 @@ from typing import Any
 from probe.analyses.sweep import plots, tables
 from probe.analyses.sweep.record import Lead, SweepResult
 from probe.options.commands import spell
-from probe.report.methods import between
+from probe.report.methods import SPANS, between
 from probe.report.view import View, by_split, listed, name_tasks, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA, LEAST_GAIN
@@ -45,8 +45,11 @@ def paragraphs(results: Results) -> Iterator[str]:
     n_tasks = [
         round(x.p_corrected / x.p) for r in records for x in r.leads if 0 < x.p_corrected < 1
     ]
+    spans = "; ".join(dict.fromkeys(SPANS[cell.place.span] for cell in first.cells))
+    task = f"A probe chose among the classes of level {first.grid.level}. " * bool(first.grid.level)
     yield (
-        f"We probed {models} at {n_cells} layers and read-outs in all, on the same "
+        f"{task}We probed {models}, with {n_cells} combinations of layer and read-out in all. "
+        f"States were pooled over {spans}. All had the same "
         f"{between(r.n_examples for r in records)} examples for each task. Each fold chose a "
         f"model's layer and read-out by its validation part, and the score is {first.measure}. The "
         f"baselines were {baselines}. Differences were tested in pairs, with Bonferroni's "

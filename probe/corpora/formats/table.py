@@ -231,7 +231,7 @@ def _show_unless_words(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
 
 def _target(text: object, start: object, end: object) -> Span | None:
     """Give the offsets in the text once its ends are trimmed, if they lie in it."""
-    offsets = grids.cell_text(start), grids.cell_text(end)
+    offsets = [re.sub(r"\.0+$", "", grids.cell_text(cell)) for cell in (start, end)]
     if not all(re.fullmatch(r"\d{1,9}", offset) for offset in offsets):
         return None
     n_trimmed = len(text) - len(text.lstrip()) if isinstance(text, str) else 0
