@@ -43,6 +43,9 @@ def label(
     texts = read_pairs(expanded(pairs)) if isinstance(pairs, str | PathLike) else list(pairs)
     if not texts or any(isinstance(pair, str) or len(pair) != 2 for pair in texts):
         raise ProbeError("Give the pairs as a list of (Arg1, Arg2), or as the path of a table.")
+    for number, pair in enumerate(texts):
+        if not all(isinstance(argument, str) for argument in pair):
+            raise ProbeError(f"Pair {number} has an argument that is no text. Drop it or fill it.")
     if isinstance(saved, semder.SavedClassifier):
         return saved.sense, saved.label(texts, fspath(memory) if memory else None)
     if memory:

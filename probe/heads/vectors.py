@@ -73,7 +73,7 @@ def _entries(path: Path, file: BufferedIOBase) -> tuple[int, bool, _Entries]:
     size = int(header[2]) if header else len(first.split()) - 1
     if not 0 < size <= MAX_DIMENSIONS:
         raise error_at(path, 1, f"not vectors of 1 to {MAX_DIMENSIONS:,} dimensions. {_FORMATS}")
-    file.seek(start.index(b"\n") + 1 if header else start.index(first))
+    file.seek(len(start) - len(rest) if header else start.index(first))
     if not header:
         return size, False, _text_entries(path, file, size, 1, 0)
     if re.match(rb"\s*\S+(?:[ \t]+[-+.\deE]+){%d}" % min(size, 3), rest):  # a word, then digits

@@ -161,6 +161,11 @@ class Request:
         name = self.study.corpus.name
         if self.study.folder.model.features:
             raise ProbeError("--features has no states for --test-corpus. Name a --model.")
+        if other.corpus.has_targets != self.study.corpus.has_targets:
+            raise ProbeError(
+                f"Only one of {name} and {other.corpus.name} marks stretches of its texts. "
+                "Give both a start and an end, or neither."
+            )
         if self.setting.state:
             named_model.warn_of_unknown_characters(self.study.extractor, other.corpus)
         dataset = Dataset(self.dataset.corpus, self.dataset, self.protocol.reading(other.corpus))

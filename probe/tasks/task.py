@@ -143,11 +143,7 @@ class Task:
         return Leak(*(float(seen.mean()) for seen in shared))
 
     def has_same_examples(self, other: Task) -> bool:
-        return all(
-            np.array_equal(np.sort(ours.take(part)[0]), np.sort(theirs.take(part)[0]))
-            for ours, theirs in zip(self.folds, other.folds, strict=True)
-            for part in (TRAIN, VALIDATION, TEST)
-        )
+        return [fold.division() for fold in self.folds] == [fold.division() for fold in other.folds]
 
 
 def numbered(names: Iterable[object]) -> np.ndarray:

@@ -1,9 +1,11 @@
 import json
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from sklearn.metrics import f1_score
 
+import probe
 from tests.helpers import TINY, write_csv, write_toy_corpus
 
 TASK = ("--corpus", "toy.csv", "--sense", "temporal", "--json")
@@ -39,6 +41,12 @@ def test_semder_learns_a_cue_follows_the_papers_protocol_and_labels_new_pairs(cl
     assert [row["has_sense"] for row in labelled["results"][:2]] == [True, False]
     assert "jjj" in labelled["results"][0]["top_words"]
 
+    write_csv("new.csv", [("arg1", "arg2", "connective"), ("the ferry.", "ran", "then")])
+    loaded = cli("semder", "--load", task["saved"], "--pairs", "new.csv")
+    assert "connective is not read" in loaded.stderr
+    with pytest.raises(probe.ProbeError, match="Pair 1 has an argument that is no text"):
+        probe.label_pairs(task["saved"], [("a", "b"), ("a", float("nan"))])
+
 
 def test_without_a_cue_nothing_is_learned_and_other_resources_are_kept_apart(cli):
     Path("v.txt").write_text("river 1 0\nferry 0 1\n")
@@ -72,3 +80,24 @@ def test_a_corpus_without_arguments_is_refused(cli):
 def test_a_run_folder_inside_the_corpus_folder_is_not_read_as_corpus(cli):
     cli("semder", *TASK)
     assert "800 relations" in cli("corpus", "stats", "--corpus", ".").stdout
+
+
+@pytest.mark.parametrize(("protocol", "leaks"), [("thesis", True), ("strict", False)])
+def test_compare_says_what_leaks_and_names_a_balanced_accuracy(cli, protocol, leaks, blank_figures):
+    task = ("--corpus", "toy.csv", "--sense", "temporal", "--model", TINY, "--system", "svm")
+    flags = ["--no-balance"] * leaks
+    printed = " ".join(cli("compare", *task, "--protocol", protocol, *flags).stdout.split())
+    assert ("share a document with train" in printed) == leaks
+    assert ("Balanced" in printed) == leaks
+
+
+def test_the_svm_names_only_the_features_that_it_has_and_a_script_that_it_cuts_wrongly(
+    cli, blank_figures
+):
+    table = pd.read_csv("toy.csv")
+    table.assign(arg1=table.arg1 + " नदी").to_csv("toy.csv", index=False)
+    Path("clusters.txt").write_text("0101 unheard\n")
+    result = cli("compare", *TASK, "--model", TINY, "--system", "svm", "--clusters", "clusters.txt")
+    assert "Brown cluster pairs" not in json.loads(result.stdout)["tasks"][0]["svm_features"]
+    assert "goes without Brown cluster pairs" in result.stderr
+    assert "cuts this script wrongly" in result.stderr

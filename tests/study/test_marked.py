@@ -136,3 +136,13 @@ def test_offsets_that_could_be_numbers_of_words_get_a_notice(are_of_words, caplo
     table.astype({"start": float}).to_csv("words.csv")
     assert probe.load_corpus("words.csv").has_targets
     assert ("count characters" in caplog.text) == are_of_words
+
+
+def test_stretches_on_one_side_only_are_not_passed_over(caplog):
+    marked, other = words(40), words(40, seed=1)
+    whole = other.drop_duplicates("text")[["doc", "text", "label"]]
+    with pytest.raises(probe.ProbeError, match=r"Only one of .* marks stretches"):
+        probe.open_run(corpus=marked, model=TINY).lasso(test_corpus=whole)
+    texts = words(200, seed=2).drop_duplicates("text")[["doc", "text", "label"]]
+    probe.open_run(corpus=texts, model=TINY).apply(marked)
+    assert "the probe scores the whole text" in caplog.text

@@ -104,6 +104,9 @@ class SavedProbe:
             log.warning("It is not shown to be above chance, so its scores may mean nothing.")
 
     def excerpts(self, corpus: Corpus) -> dict[int, Excerpt]:
+        if corpus.has_targets and self.span != "target":
+            message = "%s marks stretches of its texts, but the probe scores the whole %s."
+            log.warning(message, corpus.name, self.span)
         relations = PROTOCOLS[self.protocol].reading(corpus)
         every = enumerate(excerpt(relation, self.span) for relation in relations)
         excerpts = {row: pooled for row, pooled in every if pooled}

@@ -143,9 +143,9 @@ def _measure(task: Task, setting: Setting) -> Callable[[np.ndarray, np.ndarray],
 def _is_above_chance(task: Task, scores: np.ndarray, setting: Setting) -> bool:
     """Judge by the texts that train lacks. Given parts that cut across documents show nothing."""
     has_own_parts = setting.parts != "random" or setting.test_name
-    if has_own_parts and task.leak().documents > task.leak().texts:
-        return False
     is_new = ~task.seen_in_train(task.grouping.texts)
+    if has_own_parts and task.seen_in_train(task.grouping.documents)[is_new].any():
+        return False
     if len(np.unique(task.test[1][is_new])) < 2:
         return False
     bootstrap = DocumentBootstrap.of(task, setting.seed, is_new)

@@ -81,6 +81,7 @@ def _run(kind: type[SupervisedResult], request: Request, asked: Sequence[str]) -
             saved=models.get("SeMDER", ""),
             models=models,
             complements=_complements(fits, task, request) if probes else [],
+            leak=task.leak(),
             iterations={name: n for head in details for name, n in head.iterations.items()},
             coverage={name: share for head in details for name, share in head.coverage.items()},
             svm_features=[name for head in details for name in head.svm_features],

@@ -77,15 +77,19 @@ def sizes(records: _Records) -> Table:
 
 def scores(records: _Records, edition: str | None) -> Table:
     rows, first = system_rows(records), records[0]
-    measure, reference = _MEASURES[first.systems[0].measure], first.systems[0].system
+    most_unequal = max(records, key=lambda record: record.systems[0].majority or 0)
+    measure, reference = _measure_name(most_unequal), first.systems[0].system
     is_unequal = any(row.get("majority", 0) > 0.5 for row in rows)
+    adds_balanced = is_unequal and measure != "Balanced accuracy"
     columns = [
         *SENSE_AND_SPLIT,
         Column("System", "{system}", left=True),
         Column("Precision", percent("precision"), is_detail=True),
         Column("Recall", percent("recall"), is_detail=True),
         Column("F1", percent("f1"), shown=measure != "F1", is_detail=True),
-        Column("Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal, is_detail=True),
+        Column(
+            "Balanced accuracy", percent("balanced_accuracy"), shown=adds_balanced, is_detail=True
+        ),
         with_interval(measure, "estimate", ".1%"),
         Column("F1 of always saying yes", percent("f1_all_positive"), is_detail=measure != "F1"),
         with_interval(f"Lead over {reference}", "lead", "+.1%"),
@@ -103,8 +107,27 @@ def scores(records: _Records, edition: str | None) -> Table:
             f"The memory has {first.coverage['words']:.0%} of the words "
             f"and {first.coverage['tokens']:.0%} of the tokens ({first.sense})."
         )
+    notes += _leak_notes(records)
     title = "Table 2: results on the test part (95% intervals over documents; leads are paired)"
     return Table(f"{first.KIND}-table-2", title, rows, columns, notes)
+
+
+def _leak_notes(records: _Records) -> list[str]:
+    leaks = [record.leak for record in records if record.leak]
+    if not any(leak.documents or leak.texts for leak in leaks):
+        return []
+    return [
+        f"Up to {max(leak.documents for leak in leaks):.0%} of the test examples share a document "
+        f"with train, and {max(leak.texts for leak in leaks):.1%} their text, which flatters "
+        "every system. --protocol crossfit keeps both apart."
+    ]
+
+
+def _measure_name(record: SupervisedResult) -> str:
+    system = record.systems[0]
+    if system.measure == "accuracy" and (system.majority or 0) > 0.5:
+        return "Balanced accuracy"
+    return _MEASURES[system.measure]
 
 
 def attention(records: _Records) -> Table:
@@ -132,7 +155,7 @@ def complements(records: _Records) -> Table:
         with_interval("Gain", "gain", "+z.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
     ]
-    notes = ["The scores are joined by a logistic regression, fitted on validation."]
+    notes = ["The scores are joined in a weighted sum, with weights found on validation."]
     title = "Does the language model complement a supervised system?"
     return Table("compare-complement", title, rows, columns, notes)
 
@@ -154,7 +177,7 @@ def plot_systems(record: SupervisedResult, ax: Axes) -> Axes:
     style.intervals(ax, {s.system: s.estimate for s in systems}, colours)
     floor = first.f1_all_positive if first.measure == "f1" else 0.5
     ax.axvline(floor, color="black", lw=0.8, linestyle="--", label="answering yes to everything")
-    measure = f"{_MEASURES[first.measure]} on test"
+    measure = f"{_measure_name(record)} on test"
     style.label(ax, str(record.task), measure, "System")
     style.legend(ax)
     return ax
@@ -166,7 +189,7 @@ def finding(record: SupervisedResult) -> str:
     floor = f" Always saying yes gives {best.f1_all_positive:.1%}." if best.measure == "f1" else ""
     helped = [pairing.system for pairing in record.complements if pairing.p_corrected < ALPHA]
     adds = f" The probe adds to {listed(helped)}." if helped else ""
-    return f"{_MEASURES[best.measure]} for {record.sense} ({record.split}): {figures}.{floor}{adds}"
+    return f"{_measure_name(record)} for {record.sense} ({record.split}): {figures}.{floor}{adds}"
 
 
 def _view(kind: type[SupervisedResult], figure_name: str) -> View:
@@ -198,7 +221,8 @@ def _view(kind: type[SupervisedResult], figure_name: str) -> View:
         return {"results": system_rows(records), "tasks": tasks} | added
 
     def findings(results: Results) -> Iterator[str]:
-        return map(finding, results.of(kind))
+        yield from map(finding, results.of(kind))
+        yield from _leak_notes(results.of(kind))
 
     def paragraphs(results: Results) -> Iterator[str]:
         records = results.of(kind)
@@ -209,7 +233,7 @@ def _view(kind: type[SupervisedResult], figure_name: str) -> View:
         ]
         yield (
             f"The systems {listed(names)} had the same examples and parts, and were compared by "
-            f"{_MEASURES[records[0].systems[0].measure]}. {methods.sizes(results, by_task)}"
+            f"{_measure_name(records[0])}. {methods.sizes(results, by_task)}"
         )
 
     return View(

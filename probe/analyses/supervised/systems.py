@@ -10,6 +10,8 @@ from functools import cache, cached_property
 from os import fspath
 from pathlib import Path
 
+import numpy as np
+
 from probe.code_digest import code_digest
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
@@ -19,6 +21,7 @@ from probe.heads.head import Details, Fitted, Head
 from probe.heads.materials import Materials
 from probe.heads.supervised import HEADS, LASSO
 from probe.heads.vectors import SAMPLE
+from probe.heads.words import warn_of_other_scripts
 from probe.options.commands import ROWS, Options
 from probe.options.table import Resources
 from probe.results.cache import file_digest
@@ -104,19 +107,19 @@ class Supervised(System[SupervisedFit]):
                 fitted = self.head.refit(fold.with_validation_in_train(), fitted)
             test.append(fitted.scores(fold.take(TEST)[0]))
             if fold is task.folds[0]:
-                files = self._save(fitted, task)
+                files = self._save(fitted, task, validation[0])
                 if not self._classes:
                     fitted.add_details(details, fold)
         hold_out = None if task.is_cross_fitted else fitted.scores(fold.rows)
         return SupervisedFit(validation, test, hold_out, details=details, files=files)
 
-    def _save(self, fitted: Fitted, task: Task) -> dict[str, str]:
+    def _save(self, fitted: Fitted, task: Task, validation: np.ndarray) -> dict[str, str]:
+        """`validation` has the first fold's scores from before it learned those rows."""
         folder, path, fold = self.request.study.folder, self._model_path(task), task.folds[0]
         labels, offsets = [task.name.sense], [0.0, 0.0]
         if self._classes:
-            validation = fitted.validation_scores(fold), fold.take(VALIDATION)[1]
             labels = self._classes.labels
-            offsets = self._classes.chooser.best(*validation)[1].tolist()
+            offsets = self._classes.chooser.best(validation, fold.take(VALIDATION)[1])[1].tolist()
         if folder.is_writable and fitted.save(path, labels, offsets):
             return {path.relative_to(folder.run).as_posix(): file_digest(path)}
         return {}
@@ -142,6 +145,8 @@ def supervised_systems(
         return Materials(request.dataset.corpus, rows_of(tasks), *how)
 
     folder, names = request.store.path / kind, [name for name in names if name != LASSO]
+    if names:
+        warn_of_other_scripts(request.dataset.corpus)
     systems = {name: Supervised(request, name, materials, folder, classes) for name in names}
     for system in systems.values():
         if not all(map(system.is_stored, tasks)):

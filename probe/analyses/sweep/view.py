@@ -32,7 +32,7 @@ def findings(results: Results) -> Iterator[str]:
             places = listed(
                 f"{tables.spelled(c.place)} for {c.place.model}" for c in sweeps[0].choices
             )
-            yield f"Over the tasks of the split {split}, the training folds favour {places}."
+            yield f"Over the tasks of the split {split}, the validation parts favour {places}."
     if len(records[0].grid.seeds) > 1:
         yield "A lead counts here only if it is clear under every seed. Figures show the first."
 

@@ -88,7 +88,9 @@ def with_index(frame: pd.DataFrame) -> pd.DataFrame:
 
 def read_pairs(path: Path) -> list[tuple[str, str]]:
     """Read unlabelled arguments."""
-    records = grids.read_records(path, lambda keys: keys >= {"arg1", "arg2"})
+    records = list(grids.read_records(path, lambda keys: keys >= {"arg1", "arg2"}))
+    if any(grids.cell_text(record.get("connective")) for _, record in records):
+        log.warning("%s: the column connective is not read. Put it at the head of arg2.", path)
     pairs = [(grids.cell_text(r.get("arg1")), grids.cell_text(r.get("arg2"))) for _, r in records]
     if not any(map(any, pairs)):
         raise error_at(path, 1, "no pairs found. Give a table with the columns arg1 and arg2.")

@@ -87,8 +87,6 @@ class SavedClassifier:
     def load(cls, path: Path) -> SavedClassifier:
         tensors, metadata = read_tensors(path)
         remedy = "Name a file that `probe semder` wrote."
-        if metadata.get("format") != FORMAT:
-            raise error_at(path, None, f"not a SeMDER model. {remedy}")
         check_version(path, metadata.get("version"), VERSION)
         try:
             words, rows = json.loads(metadata["memory_words"]), tensors.pop("memory").numpy()
@@ -102,7 +100,7 @@ class SavedClassifier:
             raise error_at(path, None, f"the model is damaged ({error}). {remedy}") from None
 
     def label(self, texts: Sequence[tuple[str, str]], source: str | None) -> list[LabelledPair]:
-        """Label pairs of arguments. The probabilities are for balanced classes, as in training."""
+        """Label pairs of arguments. The probabilities assume the classes of training."""
         pairs = [(tokenise(arg1), tokenise(arg2)) for arg1, arg2 in texts]
         classifier = self.recall(pairs, source)
         rows = zip(

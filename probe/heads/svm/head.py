@@ -51,14 +51,14 @@ class SVM(Head):
 
     def _fit(self, fold: Fold, Cs: Iterable[float]) -> Fitted:
         train = [self._corpus[row] for row in np.unique(fold.take(TRAIN)[0])]
-        vectorisers = []
-        for family in self._families.values():
+        vectorisers = {}
+        for name, family in self._families.items():
             counter = CountVectorizer(analyzer=family.features, min_df=family.cut_off, binary=True)
             try:
-                vectorisers.append(counter.fit(train))
+                vectorisers[name] = counter.fit(train)
             except ValueError:  # No feature reaches the cut-off.
-                continue
-        encoder = _Encoder(self._corpus.relations, vectorisers)
+                log.warning("The SVM goes without %s, of which train has too few.", name)
+        encoder = _Encoder(self._corpus.relations, list(vectorisers.values()))
         (X, y), (held_out, labels) = (
             (encoder.encode(rows), y) for rows, y in map(fold.take, (TRAIN, VALIDATION))
         )
@@ -70,7 +70,7 @@ class SVM(Head):
             ]
         judge = self._protocol.metric.compute
         best = max(models, key=lambda model: judge(model.decision_function(held_out), labels))
-        return _FittedSVM(encoder, best, list(self._families))
+        return _FittedSVM(encoder, best, list(vectorisers))
 
 
 @dataclass(frozen=True, eq=False)
