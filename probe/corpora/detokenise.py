@@ -1,4 +1,8 @@
-"""Turning `wo n't go .` back into `won't go.`, which is what a character model was trained on."""
+"""Turning `wo n't go .` back into `won't go.`, which is what a character model was trained on.
+
+The rules were written on the dev file of DISRPT 2025's `eng.pdtb.gum`. They reproduce the natural
+form of 96.5% of the unmasked, continuous units of its test file.
+"""
 
 from __future__ import annotations
 

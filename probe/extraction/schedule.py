@@ -3,6 +3,9 @@
 The texts form a radix tree. Each edge, a *segment*, owns one slot of state: its first symbol reads
 its parent's slot, and the rest read its own. A text's state is what is left in the slot of the
 segment where it ends. Each step advances a batch of segments by one symbol, whatever their depths.
+
+Segments with the longest way to go start first, and the batch is only as wide as it takes to finish
+together with the longest text.
 """
 
 from __future__ import annotations

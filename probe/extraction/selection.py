@@ -1,4 +1,9 @@
-"""Choosing the fastest engine that proves itself, on the user's own model and machine."""
+"""Choosing the fastest engine that proves itself, on the user's own model and machine.
+
+On a CPU the matrix product is chosen by timing `torch.matmul`, oneDNN with packed weights and
+NumPy's BLAS. oneDNN's operators are private, and are dropped if they fail or disagree. In a narrow
+batch a library spends its time repacking the weight, so those go to `panels`, for 0.3 GB more.
+"""
 
 from __future__ import annotations
 

@@ -2,6 +2,10 @@
 
 The store is a set of small files that never change. Each appears whole or not at all, and carries
 a checksum. So any number of processes can add to it without locks, on any shared file system.
+
+A file is safetensors, with `keys` (n, 16), the BLAKE2b digests of the preprocessed texts and of any
+span, and `hidden` and any `cell` (n, n_neurons) in float32. Its name ends in the CRC-32 of its
+folder's name and its content.
 """
 
 from __future__ import annotations

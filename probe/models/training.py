@@ -1,4 +1,9 @@
-"""Training an mLSTM language model by truncated backpropagation, with resumable checkpoints."""
+"""Training an mLSTM language model by truncated backpropagation, with resumable checkpoints.
+
+The state is carried from window to window, and the weights are normalised. Muon trains the two
+recurrent matrices and Adam the rest. Forget gates start with time constants from 1 to 256 bytes.
+The learning rate is flat for 30% of the steps and then falls to zero.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,11 @@
-"""The causal check: does pushing the state along a probe make its sense's connectives likelier?"""
+"""The causal check: does pushing the state along a probe make its sense's connectives likelier?
+
+A context is the last 200 characters of a test relation's Arg1; half of them have the sense. The
+connectives are the eight commonest that have the sense in 70% of their uses, and three times. The
+probability is exact: that one of them comes next, followed by a space or a comma. Where Arg1 lacks
+closing punctuation, as in the PDTB, a comma or a full stop may come first. A random direction has
+the probe's weights on other neurons and with random signs, so the same length and sparsity.
+"""
 
 from __future__ import annotations
 

@@ -1,6 +1,8 @@
 """Chapter 3's CNN: one layer of small kernels, and the maximum of each over the words.
 
-The thesis's sizes are not known. These are ours.
+The thesis says only that the network is shallow, with small kernels and separate arguments, so the
+sizes are ours: 64 filters each of 1, 2 and 3 words, for each argument. `cnn-joined` reads both as
+one text, with twice the filters, and so has as many parameters.
 """
 
 from __future__ import annotations

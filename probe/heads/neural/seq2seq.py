@@ -1,4 +1,11 @@
-"""Chapter 4's model: an encoder reads Arg1, and a decoder reads Arg2 while attending to it."""
+"""Chapter 4's model: an encoder reads Arg1, and a decoder reads Arg2 while attending to it.
+
+The network is that of the author's public code. A BiLSTM of 32 units each way reads Arg1, and its
+final states start an LSTM of 64. At each word that attends over Arg1 (additive, weight-normalised),
+and makes an attention vector of 64, which is also part of the next input. `seq2seq` classifies the
+last such vector. `seq2seq-sequence` takes each step's largest feature, pads those to 60 numbers,
+and passes them through two ReLU layers of 60.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""The SVM's features: those that Zhang, Xiong and Su (2016) list for their baseline."""
+"""The SVM's features: those that Zhang, Xiong and Su (2016) list for their baseline.
+
+Each family is binary. Words, word pairs and rules must occur in five relations of train.
+"""
 
 from __future__ import annotations
 
