@@ -365,7 +365,7 @@ class Run:
             for table in views.tables(results)
         ]
         if not tables:
-            raise lookup.nothing_stored(self._folder, "result", "lasso")
+            raise lookup.nothing_stored(self._folder, "result", "that gives this table")
         name = name.removesuffix(".csv")
         of_cells = {key: setting[key] for key in lookup.CELL_OPTIONS if key in setting}
         check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
@@ -377,12 +377,18 @@ class Run:
             if all(row.get(key, value) == value for key, value in of_cells.items())
         )
 
-    def plot_neuron(self, neuron: int, ax: Axes | None = None, **setting: Any) -> Axes:
-        """Draw the histograms by sense of a neuron that `explain` has been asked about."""
-        match = lookup.find(
-            self._folder, Explanation, setting, is_wanted=lambda _, r: r.neuron == neuron
-        )
-        if not match:
+    def plot_neuron(
+        self, neuron: int, ax: Axes | None = None, *, split: str | None = None, **setting: Any
+    ) -> Axes:
+        """Draw the histograms by sense of a neuron that `explain` has been asked about.
+
+        Without a `split`, it is the first in which the neuron was explained, as in the report.
+        """
+
+        def is_wanted(_: object, record: Explanation) -> bool:
+            return record.neuron == neuron and split in (None, record.split)
+
+        if not (match := lookup.find(self._folder, Explanation, setting, is_wanted=is_wanted)):
             raise lookup.nothing_stored(self._folder, f"explanation of neuron {neuron}", "explain")
         return explanation_view.plot_histograms(match[1][0], style.or_new(ax))
 

@@ -148,3 +148,18 @@ def test_semder_generation_and_training_work_from_python(monkeypatch):
     (saved,) = Path("probe-run").rglob("semder/*.safetensors")
     labelled = probe.label_pairs(saved, [("the ferry.", "ran jjj"), ("the ferry.", "ran qqq")])
     assert list(labelled.has_sense) == [True, False]
+
+
+def test_values_from_python_are_read_as_their_flags_would_be(blank_figures):
+    run = probe.open_run(corpus=write_toy_corpus(), model=TINY, layer=np.int64(1))
+    assert probe.open_run(corpus="toy.csv", model=TINY, layer=1.0).title == run.title
+    run.lasso("temporal", "explicit", protocol="crossfit")
+    assert len(run.table(protocol="Crossfit", pool=None)) == 1
+    for call, cause in {
+        lambda: run.table(protocol="crosfit"): "Did you mean crossfit",
+        lambda: run.lasso(inter_sentential="no"): "Give True or False",
+        lambda: run.predictions("temporal", None): "Name one sense and one split",
+        lambda: run.generate("a", clamps="7=1"): "Give a dictionary",
+    }.items():
+        with pytest.raises(probe.ProbeError, match=cause):
+            call()

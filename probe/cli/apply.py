@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 
 import click
 
@@ -11,8 +12,8 @@ from probe.options.commands import Options
 
 log = logging.getLogger(__name__)
 
+_READING = {"format", "columns", "detokenise", "encoding"}
 _WITH_LOAD = {"load", "output", "as_json", "model", "layer", "device", "precision", "batch_size"}
-_WITH_LOAD |= {"format", "columns", "detokenise", "encoding"}
 
 
 @command
@@ -35,13 +36,18 @@ def apply(options: Options, texts: str | None) -> None:
     if options.output and options.output.suffix.casefold() != ".csv":
         raise click.UsageError("The scores are written as CSV. End the name of --output in .csv.")
     if options.load:
-        options.refuse(*sorted(options.given - _WITH_LOAD), reason="with --load")
+        options.refuse(*sorted(options.given - _WITH_LOAD - _READING), reason="with --load")
         scores = applying.apply_saved(options.load, texts, options)
     else:
-        result = applying.probe_of(request := Request.of(open_study(options), options))
+        # The remembered corpus is read as before, so these options can only be for the new one.
+        of_texts = options.given & _READING if texts and not options.corpus else set()
+        unset = {name: getattr(Options(), name) for name in of_texts}
+        of_study = replace(options, **unset, given=options.given - of_texts)
+        result = applying.probe_of(request := Request.of(open_study(of_study), of_study))
         if not texts:
             return
-        scores = applying.apply_stored(request, result, texts)
+        corpus = applying.read_as_asked(texts, options) if of_texts else texts
+        scores = applying.apply_stored(request, result, corpus)
     rows = scores.astype(object).where(scores.notna(), None)
     content = to_csv([list(rows), *rows.to_numpy().tolist()]).encode(errors="replace")
     if options.output:

@@ -182,8 +182,8 @@ def report(options: Options) -> None:
 def _with_results(options: Options) -> Study:
     from probe.study.opening import current_study, open_study
 
-    if options.given & {"corpus", *READING, "model", "layer"}:
-        needs_model = bool(options.given & {"model", "layer"})
+    if options.given & {"corpus", *READING, "model", "layer", "features"}:
+        needs_model = bool(options.given & {"model", "layer", "features"})
         return open_study(options, needs_model=needs_model, needs_results=True)
     if not (study := current_study(options)):
         raise ProbeError(f"{options.run} has no results yet. Run `probe run` or `probe lasso`.")

@@ -54,9 +54,10 @@ def collect(
             if reason := row.skip or _fault(row, relation, options.needs_labels):
                 ledger.skipped.append(Skip(reason, f"{path}, line {row.line}"))
                 continue
-            # Plain texts, and rows without a label, are taken as given, repeats included.
+            # Plain texts, and rows with a number or no label, are taken as given, repeats included.
             paired = (row.doc, row.type, row.part, row.arg1, row.arg2, row.connective, row.text)
-            key = paired if row.arg1 and relation.senses else (path, len(relations))
+            may_merge = row.arg1 and relation.senses and options.bins is None
+            key = paired if may_merge else (path, len(relations))
             if earlier := relations.get(key):
                 relations[key] = _merged(earlier, relation)
                 ledger.n_merged += 1

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -29,7 +30,7 @@ _DATA_SUFFIXES = (
     ".pdtb",
 )
 _OTHER_SUFFIXES = (".md", ".xml", ".npy", ".npz", ".pt", ".safetensors", ".pdf", ".png", ".zip")
-_OTHER_NAMES = ("readme", "licen", "~$", ".", "relations-no-senses", "parses.json")
+_OTHER_NAMES = ("readme", "license", "licence", "~$", ".", "relations-no-senses", "parses.json")
 _ARCHIVES = {
     b"\x28\xb5\x2f\xfd": "Zstandard",
     b"BZh": "bzip2",
@@ -120,8 +121,12 @@ def _discover_folder(
     files = [path for path, name in formats.items() if name == chosen]
     if chosen in ("pdtb3", "pdtb2-ldc", "pdtb2-pipe"):
         return chosen, sorted(files + strays)  # A damaged document is an error, not a stranger.
-    for path in strays:
+    unread = (p for p, name in formats.items() if not name and _suffix(p) in _DATA_SUFFIXES)
+    for path in sorted({*strays, *(() if forced else unread)}):
         log.warning("%s is not in the format of the files beside it, and was left out.", path)
+    for stem, n in Counter(p.parent / Path(plain_name(p)).stem for p in files).items():
+        if n > 1:
+            log.warning("%d files are called %s, and all are read. Are they copies?", n, stem)
     return chosen, files
 
 
@@ -137,6 +142,8 @@ def _walk(folder: Path) -> Iterator[Path]:
             for child in children
             if not child.startswith((".", "__")) and not (child == "raw" and has_annotations)
         ]
+        for link in (Path(parent, child) for child in children if Path(parent, child).is_symlink()):
+            log.warning("%s is a link, and was not followed. Name it to read it.", link)
         n_files += len(names)
         if n_files > MAX_FILES:
             raise error_at(folder, None, f"over {MAX_FILES:,} files. Name the corpus's own folder.")

@@ -217,7 +217,12 @@ def _quoted_rows(path: Path, body: str, n_above: int, delimiter: str) -> list[_R
     csv.field_size_limit(MAX_FILE_BYTES)
     # Spaces after a closing quotation mark would otherwise be an error.
     body = re.sub(r'(?m)(?<=[^"]") +$', "", body)
-    reader = csv.reader(io.StringIO(body), delimiter=delimiter, skipinitialspace=True, strict=True)
+    header = body.partition("\n")[0]
+    # Offsets count a text's leading spaces, unless the file puts one after every separator.
+    is_exact = _keys(header.split(delimiter)) >= {"start", "end"} and f"{delimiter} " not in header
+    reader = csv.reader(
+        io.StringIO(body), delimiter=delimiter, skipinitialspace=not is_exact, strict=True
+    )
     rows: list[_Row] = []
     line = n_above + 1
     try:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import logging
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tqdm import tqdm
 
@@ -79,8 +79,10 @@ def read_sources(
     encoding: str | None,
 ) -> Corpus:
     files: dict[Path, list[Annotation]] = {}
-    sources = [source] if isinstance(source, str | PathLike) else source
-    if isinstance(sources, Sequence):
+    resolved: set[Path] = set()  # One file may be named in two ways.
+    sources: Any = [source] if isinstance(source, str | PathLike) else source
+    if not hasattr(sources, "columns"):  # as a DataFrame has
+        sources = _listed(sources)
         paths, discovered, n_rows = [_locate(item) for item in sources], [], 0
         for item, path in zip(sources, paths, strict=True):
             source_encoding = None if item in NAMES else encoding
@@ -89,6 +91,10 @@ def read_sources(
             discovered.append((kind, members))
             with reading_as(source_encoding, FORMATS[kind].encodings):
                 for member in members:
+                    if member.resolve() in resolved:
+                        files.setdefault(member, [])
+                        continue
+                    resolved.add(member.resolve())
                     rows = FORMATS[kind].read(member, options)
                     files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
                     check_rows(path, n_rows := n_rows + len(files[member]))
@@ -125,6 +131,14 @@ def read_sources(
             "%s has %s, which is read as letters and not as a special token.", name, token[0]
         )
     return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")
+
+
+def _listed(sources: object) -> list[Source]:
+    listed = list(sources) if isinstance(sources, Iterable) else []
+    are_paths = all(isinstance(item, str | PathLike) for item in listed)
+    if not (listed and are_paths) or isinstance(sources, Mapping):
+        raise ProbeError("Give the corpus as a name, one or more paths, or a DataFrame.")
+    return listed
 
 
 def _locate(source: Source) -> Path:

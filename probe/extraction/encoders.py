@@ -127,7 +127,7 @@ class EncoderRunner:
             every = np.arange(n_states) + number * n_states
             of_place = every[line_up(self._encoder, n_places, n_states)] if n_places else every
             bags += [every if bag is None else np.unique(of_place[bag]) for bag in passages]
-        return bags
+        return [bag[::-1] for bag in bags] if self._encoder.direction == "backward" else bags
 
 
 def read_checked(encoder: Encoder, texts: Sequence[str]) -> list[np.ndarray]:

@@ -102,6 +102,7 @@ def every_state(extractor: Extractor, text: str, state: str) -> np.ndarray:
         return values
     clean = network.alphabet.clean  # The mark keeps a space at the end from being trimmed.
     lengths = np.array([len(clean(f"{text[: n + 1]}\0")) - 1 for n in range(len(text))])
+    lengths = np.minimum.accumulate(lengths[::-1])[::-1]  # Half an HTML entity is not yet shrunk.
     return values[np.clip(lengths, 1, len(read)) - 1]
 
 
@@ -167,9 +168,10 @@ def _trace_encoder(
 ) -> _Found:
     for text, states in zip(texts, read_checked(encoder, texts), strict=True):
         pieces, positions = _pieces(encoder, text, len(states))
-        steps = ((torch.tensor([0]), row[None]) for row in torch.from_numpy(states))
+        order = -1 if encoder.direction == "backward" else 1
+        steps = ((torch.tensor([0]), torch.from_numpy(row)[None]) for row in states[::order])
         values = _follow(steps, len(states), 1, direction, read_out.pool)[:, 0]
-        yield pieces, values[positions], float(values[-1])
+        yield pieces, values[::order][positions], float(values[-1])
 
 
 def _follow(

@@ -8,11 +8,12 @@ from typing import Any
 
 from probe.models.checkpoint import Layer
 
-SAMPLE_TEXT = "A naïve, Short text."  # Its tokens stand for the tokeniser.
+SAMPLE_TEXT = "A naïve, Short text."  # Its tokens stand for the tokeniser's rules.
 _SHAPING = "head", "act", "eps", "rope"  # Settings such as the number of heads show in no weight.
+_REACH = "is_decoder", "sliding_window", "window_size"  # of attention
 
 
-def of_weights(body: Any, config: Any, tokens: list[int]) -> str:
+def of_weights(body: Any, config: Any, tokens: list[int], vocabulary: dict[str, int]) -> str:
     """Give what is hashed once for all layers. It is the same under Transformers 4 and 5."""
     digest = _with_weights(body, (config.model_type, tokens))
     settings = config.to_dict()
@@ -20,7 +21,8 @@ def of_weights(body: Any, config: Any, tokens: list[int]) -> str:
     rope = {"rope_theta": settings.get("rope_theta")} | rope
     shaping = {key: value for key, value in _shaping(config.to_diff_dict()) if "rope" not in key}
     shaping |= {key: value for key, value in rope.items() if value not in (None, "default")}
-    digest.update(ascii(sorted(shaping.items())).encode())
+    shaping |= {key: settings[key] for key in _REACH if settings.get(key)}
+    digest.update(ascii((sorted(shaping.items()), sorted(vocabulary.items()))).encode())
     return digest.hexdigest()
 
 

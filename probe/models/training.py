@@ -13,6 +13,7 @@ import math
 import time
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
+from numbers import Integral, Real
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,16 @@ class Recipe:
     window: int = 128
     learning_rate: float = 1e-2
     seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if name == "learning_rate" and not (isinstance(value, Real) and float(value) > 0):
+                raise ProbeError(f"{name} is {value!r}. Give a number above 0.")
+            least = 0 if name in ("seed", "n_steps") else 1
+            if name != "learning_rate" and not (
+                isinstance(value, Integral) and int(value) >= least
+            ):
+                raise ProbeError(f"{name} is {value!r}. Give a whole number from {least}.")
 
 
 def initial_parameters(n_embedding: int, n_neurons: int, seed: int) -> dict[str, Tensor]:

@@ -53,7 +53,8 @@ class HuggingFace(Encoder):
 
         self.n_parameters = self._body.num_parameters()
         self._identity = self._body, whole.config, self._tokens(fingerprints.SAMPLE_TEXT)
-        self._weights_digest = fingerprints.of_weights(*self._identity)
+        vocabulary = tokeniser.get_vocab() if getattr(tokeniser, "is_fast", False) else {}
+        self._weights_digest = fingerprints.of_weights(*self._identity, vocabulary)
         self._choose(layer)
 
     def at(self, layer: Layer) -> HuggingFace:

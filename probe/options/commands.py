@@ -143,8 +143,10 @@ COMMANDS = {
         _STUDY,
         idle=("jobs",),
     ),
-    "plot": Command(flags=("model", "layer", *_CORPUS)),
-    "report": Command(flags=("output", "with_text", "model", "layer", "device", *_CORPUS)),
+    "plot": Command(flags=("model", "layer", "features", *_CORPUS)),
+    "report": Command(
+        flags=("output", "with_text", "model", "layer", "features", "device", *_CORPUS)
+    ),
     "status": Command(flags=("run", "as_json")),
     "stats": Command(flags=_CORPUS),
     "export": Command(flags=("split", "output", "corpus", *READING, "run")),

@@ -43,9 +43,10 @@ class Option:
         """Give a value in its plain form, or say what is wrong with it."""
         if isinstance(self.default, dict):
             try:
-                return {key: self.checked_one(item) for key, item in dict(value).items()}
-            except TypeError:
+                by_key = dict(value)
+            except (TypeError, ValueError):
                 raise ProbeError(f"{self.name} is {value!r:.60}. Give a dictionary.") from None
+            return {key: self.checked_one(item) for key, item in by_key.items()}
         if not self.is_repeatable:
             return self.checked_one(value)
         is_one = isinstance(value, str | PathLike) or hasattr(value, "columns")  # a DataFrame
@@ -76,7 +77,10 @@ class Option:
                 limits += f" and no larger than {most:,}" if most < math.inf else ""
                 number = "a whole number" if is_whole else "a number"
                 raise ProbeError(f"{self.name} is {value!r}. Give {number}{limits}.")
-        return self.kind(value) if self.kind in (int, float, bool) else value
+        if self.kind is bool and isinstance(value, str):
+            raise ProbeError(f"{self.name} is {value!r}. Give True or False.")
+        is_parsed = self.kind in (int, float, bool) or self.metavar == "LAYER"
+        return self.kind(value) if is_parsed else value
 
 
 def option(default: Any, help: str, kind: Callable[[str], Any] = str, **more: Any) -> Any:

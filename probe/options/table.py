@@ -24,7 +24,7 @@ _VECTORS: Any = {"metavar": "PATH|word2vec", "default_in_words": "trained on the
 
 
 def _layer(text: str) -> Layer:
-    word = str(text).strip().casefold()
+    word = str(text).strip().casefold().removesuffix(".0")
     if word in (ALL_LAYERS, ALL_MLPS) or re.fullmatch(rf"{MLP}\d+", word):
         return word
     if not re.fullmatch(r"[-+]?\d{1,9}", word):

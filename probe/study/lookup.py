@@ -8,6 +8,7 @@ from typing import Any
 
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.errors import ProbeError, check_choice
+from probe.options.commands import ROWS
 from probe.options.setting import Setting
 from probe.report.exports import prediction_lines
 from probe.results.bundle import Results, all_results
@@ -15,6 +16,7 @@ from probe.results.folder import StudyFolder
 from probe.results.record import Result
 from probe.results.storage import Kind
 from probe.study.named_corpus import read_test_corpus
+from probe.tasks.protocols import EVERY_PROTOCOL
 from probe.tasks.senses import SPLITS
 
 CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
@@ -27,6 +29,13 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     wanted = dict(wanted)
     if (source := wanted.pop("test_corpus", None)) is not None:
         wanted["test_name"] = read_test_corpus(folder, source).name
+    for name, value in list(wanted.items()):
+        if value is None:
+            del wanted[name]
+        elif name in ROWS and isinstance(value, str):
+            wanted[name] = value.strip().casefold()
+    if "protocol" in wanted:
+        check_choice("protocol", wanted["protocol"], EVERY_PROTOCOL)
     of_sweep = {name: value for name, value in wanted.items() if name not in CELL_OPTIONS}
     plain: list[Results] = []
     swept: list[Results] = []
@@ -46,6 +55,8 @@ def find(
     is_wanted: Callable[[Results, Kind], bool] = lambda *_: True,
 ) -> tuple[Results, list[Kind]] | None:
     """Find the records of one setting: the only one that matches, or the only plainest one."""
+    if not (isinstance(sense, str) and isinstance(split, str)):
+        raise ProbeError("Name one sense and one split, such as 'TEMPORAL' and 'implicit'.")
     if sense:
         check_choice("split", split.lower(), [*SPLITS, REFERENCE_SPLIT])
     task, matches = (sense.casefold(), split.lower()), []

@@ -194,7 +194,7 @@ def spans_of(study: Study, asked: Sequence[str]) -> list[str]:
 def _with_protocol(study: Study, options: Options, has_classes: bool) -> Options:
     """Release 0.2.0 fixed each command's default. What it lacked is cross-fitted."""
     is_new = options.erase or options.span == "pair" or study.corpus.has_targets
-    can_fold = options.parts == "random" and not (has_classes and options.test_corpus)
+    can_fold = options.parts == "random" and not (has_classes and "test_corpus" in options.given)
     if is_new and can_fold and "protocol" not in options.given:
         return replace(options, protocol=Crossfit.name)
     check_choice(

@@ -104,8 +104,10 @@ def test_labels_lengths_and_files_are_erased_kept_and_dropped_when_edited(cli):
     assert table.loss["genre"] > 0.1 > abs(table.loss["length"])
     assert f"--erase {Path('mood.csv').resolve()}" in Path(cli("report").stdout.strip()).read_text()
     pd.DataFrame({"score": -z[::-1]}).to_csv("mood.csv")
-    cli("evidence", "--protocol", "crossfit", *CONTROLS)
+    assert "mood is out of date" in cli("evidence", "--protocol", "crossfit", *CONTROLS).stderr
     assert set(probe.open_run().table("evidence-erasure").concept) == {"genre", "length"}
+    pd.DataFrame({"score": z}).to_csv("genre.csv")
+    assert "replaces genre" in cli("evidence", "--erase", "genre.csv", *CONTROLS).stderr
 
 
 def test_bad_concepts_are_explained(cli):

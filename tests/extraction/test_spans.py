@@ -89,3 +89,23 @@ def test_a_gpu_agrees_with_the_cpu(pool):
         for device in ("cpu", "cuda")
     )
     np.testing.assert_allclose(on_gpu, on_cpu, atol=1e-4)
+
+
+def test_a_backward_encoder_ends_at_the_start():
+    class Backward(probe.Encoder):
+        name, fingerprint, n_neurons, direction = "backward", "1", 1, "backward"
+
+        def read(self, texts):
+            return [np.arange(len(text), 0, -1)[:, None] for text in texts]
+
+    write_csv("c.csv", [("arg1", "arg2", "label"), ("a bbb", "cccc", 1)])
+    run = probe.open_run(corpus="c.csv", model=Backward())
+    assert [run.states(span=span)[0].item() for span in ("arg2", "text")] == [4, 10]
+    traced = probe.load_model(Backward()).trace("abc", 0, pool="mean")
+    assert (list(traced.values), traced.feature) == ([2, 1.5, 1], 2)
+
+
+def test_no_state_inside_an_html_entity_has_seen_the_text_after_it():
+    first, second = (probe.load_model(TINY).states(f"a &quot;{end}") for end in ("bcdef", "vwxyz"))
+    np.testing.assert_array_equal(first[:8], second[:8])
+    assert not np.allclose(first[8], second[8])

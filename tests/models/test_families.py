@@ -1,5 +1,6 @@
 """Tiny random models of families whose names, layers or tokenisers mislead."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -136,6 +137,25 @@ def test_a_released_study_opens_with_its_states_whichever_transformers_made_it(c
     checkpoint = load_checkpoint("hf:llama", 1)
     assert checkpoint.fingerprint not in earlier_fingerprints(checkpoint)
     assert checkpoint.fingerprint == Path("fingerprint.txt").read_text().strip()
+
+
+def test_a_fingerprint_covers_the_direction_and_the_whole_vocabulary():
+    def fingerprint(file, edit):
+        shutil.copytree(MODELS / "st-cls", "copy", dirs_exist_ok=True)
+        content = json.loads(Path("copy", file).read_text("utf-8"))
+        edit(content)
+        Path("copy", file).write_text(json.dumps(content))
+        return load_checkpoint("hf:copy").fingerprint
+
+    def swap_last(tokeniser):
+        vocabulary = tokeniser["model"]["vocab"]
+        first, second = list(vocabulary)[-2:]
+        vocabulary[first], vocabulary[second] = vocabulary[second], vocabulary[first]
+
+    plain = fingerprint("config.json", lambda _: None)
+    assert plain == load_checkpoint(source("st-cls")).fingerprint
+    assert plain != fingerprint("config.json", lambda config: config.update(is_decoder=True))
+    assert plain != fingerprint("tokenizer.json", swap_last)
 
 
 def test_a_revision_is_asked_of_the_hub_for_every_file(monkeypatch):

@@ -87,3 +87,9 @@ def test_the_stages_of_training_are_kept_as_models(cli):
     facts = [json.loads(cli("model", "info", "--model", name, "--json").stdout) for name in names]
     assert facts[0]["sample_bits_per_byte"] > facts[1]["sample_bits_per_byte"]
     assert len({stage["fingerprint"] for stage in facts}) == 3
+
+
+@pytest.mark.parametrize("bad", [{"window": 0}, {"n_steps": -5}, {"learning_rate": -1}])
+def test_a_recipe_that_cannot_train_is_refused(bad):
+    with pytest.raises(probe.ProbeError, match=f"{next(iter(bad))} is"):
+        Recipe(**bad)

@@ -114,3 +114,11 @@ def test_every_row_of_the_file_gets_its_score_and_a_mistyped_column_is_refused(c
     scored = json.loads(cli("apply", "new.csv", "--load", "p.json", "--json").stdout)["results"]
     assert [row["row"] for row in scored] == [0, 1, 3]
     cli("apply", "new.csv", "--load", "p.json", "--column", "text=reviw", fails=True)
+
+
+def test_how_to_read_the_new_file_leaves_the_study_as_it_is(run, cli):
+    plain = cli("apply", "new.csv", *PROBE).stdout
+    Path("odd.csv").write_text(Path("new.csv").read_text().replace("text", "body"), "koi8-r")
+    how = "--column", "text=body", "--encoding", "koi8-r"
+    assert cli("apply", "odd.csv", *PROBE, *how).stdout == plain
+    assert len(list(Path("probe-run").glob("*/study.json"))) == 1

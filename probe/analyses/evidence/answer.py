@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from matplotlib.figure import Figure
 
 from probe.analyses.evidence.record import EvidenceResult
 from probe.analyses.evidence.sentences import findings, in_short, shown
-from probe.options.commands import spell
+from probe.options.commands import ROWS, spell
 from probe.report import style
 from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, flat, pick, with_interval
 from probe.report.view import Drawing, HeatMaps, View, noun_for
@@ -134,7 +135,8 @@ def _hint(results: Results) -> list[str]:
     ):
         return []
     split = None if localized.is_reference else localized.split
-    words = spell("explain", results.setting, sense=localized.sense, split=split)
+    run = None if (folder := results.study.run) == Path(ROWS["run"].default) else folder
+    words = spell("explain", results.setting, sense=localized.sense, split=split, run=run)
     command = shlex.join(["probe", *words])
     return [f"To look inside what was found:\n  {printable(command)}"]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -16,6 +17,9 @@ from probe.study.request import Request
 from probe.study.systems import Probe, rows_of
 from probe.tasks.task import Task
 
+log = logging.getLogger(__name__)
+
+_ByName = Mapping[str, ErasedConcept]
 _OUTCOMES = {
     "survives": "survives erasing {}",
     "reduced": "is reduced by erasing {}",
@@ -36,7 +40,7 @@ def find_concepts(request: Request, tasks: Sequence[Task]) -> list[Concept]:
 def erase(
     request: Request, probe: Probe, tasks: Sequence[Task], concept: Concept
 ) -> dict[Task, ErasedConcept]:
-    seed, code = request.setting.seed, code_digest(judge)
+    seed = request.setting.seed
     digests = {task: _digest(probe, task, concept) for task in tasks}
 
     def eraser(_: object) -> Callable[[list[Task]], list[ErasedConcept]]:
@@ -56,7 +60,7 @@ def erase(
         return compute
 
     choices = {t: (concept.source, digests[t], seed, request.family_size(t)) for t in tasks}
-    inputs = {task: ("erasure", choices[task], code) for task in tasks}
+    inputs = {task: ("erasure", choices[task]) for task in tasks}
     n_neurons = probe.n_features or 0
     return request.cache.complete_in_groups(
         ErasedConcept,
@@ -68,23 +72,38 @@ def erase(
     )
 
 
-def still_standing(
-    request: Request, probe: Probe, task: Task, stored: Mapping[str, ErasedConcept]
+def with_earlier(
+    request: Request, probe: Probe, task: Task, stored: _ByName, new: _ByName
 ) -> dict[str, ErasedConcept]:
-    """Drop what was found for another probe, or a concept that has been edited."""
+    """Add what is stored, unless it was for another probe or a concept that has been edited."""
 
     def stands(erasure: ErasedConcept) -> bool:
         try:
             concept = find_concept(request, erasure.source, rows_of([task]))
         except ProbeError:  # A file that is gone cannot contradict it.
-            return Path(erasure.source).is_absolute() and not Path(erasure.source).exists()
+            is_gone = Path(erasure.source).is_absolute() and not Path(erasure.source).exists()
+            return is_gone and erasure.digest.startswith(_fit_digest(probe, task))
         return _digest(probe, task, concept) == erasure.digest
 
-    return {name: erasure for name, erasure in stored.items() if stands(erasure)}
+    kept = {}
+    for name, erasure in stored.items():
+        if name in new and new[name].source != erasure.source:
+            log.warning(
+                "%s: %s replaces %s, of one name.", task.name, new[name].source, erasure.source
+            )
+        if name in new or stands(erasure):
+            kept[name] = erasure
+        else:
+            log.warning("%s: the erasure of %s is out of date. Repeat --erase.", task.name, name)
+    return {**kept, **new}
+
+
+def _fit_digest(probe: Probe, task: Task) -> str:
+    return digest(ascii((probe.key(task), code_digest(judge))), 32)
 
 
 def _digest(probe: Probe, task: Task, concept: Concept) -> str:
-    return digest(ascii((probe.key(task), concept.digest(rows_of([task])))), 32)
+    return _fit_digest(probe, task) + concept.digest(rows_of([task]))
 
 
 def sentences(result: EvidenceResult) -> str:

@@ -232,13 +232,13 @@ class Examination:
                 every = {**dict.fromkeys(CONTROLS), **stored.controls, **measured}
                 controls = {name: control for name, control in every.items() if control}
                 beats = False if task.leak().documents else beats_baselines(controls)
-                earlier = erasing.still_standing(self._request, self._probe, task, stored.erasures)
+                both = stored.erasures, result.erasures
                 result = replace(
                     result,
                     controls=controls,
                     beats_controls=beats if controls else None,
                     breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
-                    erasures=earlier | result.erasures,
+                    erasures=erasing.with_earlier(self._request, self._probe, task, *both),
                 )
             store.save(result, Predictions.of(corpus, task, {LassoHead.name: fit}))
         return result

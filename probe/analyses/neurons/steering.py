@@ -85,7 +85,7 @@ def along_probe(request: Request) -> Steering:
     dataset, setting, strength = request.dataset, request.setting, request.options.strength
     network = generating_network(extractor := request.study.extractor)
     request.require_one_side("Steering")
-    if request.protocol.cross_fits:
+    if request.protocol.cross_fits and request.options.measure:
         raise ProbeError("Steering is measured on unseen documents. Use --protocol strict.")
     probe = fitted_probe(request)
     weights = probe_direction(probe, network.n_neurons).weights

@@ -23,7 +23,7 @@ from probe.corpora.loading import read_sources
 from probe.corpora.relation import Corpus, Relation
 from probe.errors import ProbeError, error_at
 from probe.extraction.extractor import Extractor, checked_texts
-from probe.files import DamagedFileError, read_json, write_json
+from probe.files import DamagedFileError, expanded, read_json, write_json
 from probe.models.checkpoint import Layer, ReadOut
 from probe.models.loading import earlier_fingerprints, load_checkpoint
 from probe.options.commands import Options
@@ -139,7 +139,7 @@ def probe_of(request: Request) -> ProbeResult:
     saved = SavedProbe.of(request, result)
     saved.say_how_good()
     if path := request.options.save:
-        saved.save(Path(path))
+        saved.save(expanded(path))
         log.info("Wrote %s.", path)
     return result
 
@@ -182,14 +182,18 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
             f"{checkpoint.name} ({checkpoint.fingerprint[:8]}). Name that --model.",
         )
     saved.say_how_good()
-    how = ReadOptions(options.columns, options.detokenise)
-    corpus = read_unlabelled(source, how, options.format, options.encoding)
+    corpus = read_as_asked(source, options)
     extractor = Extractor(checkpoint, options.device, options.precision)
     excerpts = saved.excerpts(corpus)
     named_model.warn_of_unknown_characters(extractor, corpus)
     read_out = ReadOut(saved.state, saved.pool)
     states = extractor.encode(excerpts.values(), read_out, options.batch_size)
     return saved.table(corpus, list(excerpts), states)
+
+
+def read_as_asked(source: Any, options: Options) -> Corpus:
+    how = ReadOptions(options.columns, options.detokenise)
+    return read_unlabelled(source, how, options.format, options.encoding)
 
 
 def read_unlabelled(

@@ -59,7 +59,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 other_columns=tuple((key, cells.get(key, "")) for key in _FIELDS),
             )
     if name not in names and options.needs_labels:
-        raise error_at(path, None, f"no word has a field or key {name!r}. {suggest(name, names)}")
+        fault = f"no word has a field or key {name!r}. {suggest(name, names)}"
+        if part not in ("validation", "test"):  # A rare key may be missing from a small part.
+            raise error_at(path, None, fault)
+        log.warning("%s: %s", path, fault)
     if rebuilt:
         message = "%s: the words of %d sentences are not in their `# text`, first at line %d. %s"
         log.warning(message, path, len(rebuilt), rebuilt[0], "The words are read instead.")

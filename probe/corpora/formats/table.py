@@ -14,6 +14,7 @@ import numpy as np
 
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.decoding import read_bytes
 from probe.corpora.export import EXPORTED
 from probe.corpora.labels import TYPES, parse_part, parse_type, part_in_name, pdtb_sense
 from probe.corpora.spans import Piece, Span, in_sequence
@@ -128,6 +129,7 @@ def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
     usual = {role: key for role, names in ROLES.items() for key in reversed(names) if key in free}
     if "arg1" in usual | named and not free >= set(EXPORTED):
         usual.pop("text", None)  # Beside arguments it may be a title, or context that leaks.
+    usual = {role: key for role, key in usual.items() if role not in named}
     return usual | {role: key for role, key in named.items() if key in keys}
 
 
@@ -199,21 +201,28 @@ def _roles_of_other_meaning(
             "instead, as a list or with semicolons between them.",
         )
     types = set(map(grids.cell_text, cells("type"))) - {""}
-    if not any(
-        get_close_matches(name.title(), TYPES, cutoff=0.75) or parse_type(name) for name in types
-    ):
-        unused |= {"type"} if types else set()
+    are_misspelt = all(get_close_matches(name.title(), TYPES, cutoff=0.75) for name in types)
+    if not (are_misspelt or any(map(parse_type, types))):
+        unused.add("type")
     targets = map(_target, cells("text"), cells("start"), cells("end"))
     marked = [
         (grids.cell_text(t), span) for t, span in zip(cells("text"), targets, strict=True) if span
     ]
     if len(marked) > len(records) / 2:
+        _warn_of_line_endings(path, marked)
         _show_unless_words(path, marked)
     else:
         unused |= {"start", "end"}
         if columns.keys() >= {"text", "start", "end"} and not options.columns.keys() & unused:
             log.warning("%s: start and end are not offsets in the texts, and mark nothing.", path)
     return unused - options.columns.keys()
+
+
+def _warn_of_line_endings(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
+    n_after = sum("\n" in text[:start] for text, (start, _) in marked)
+    if n_after and path.suffix.casefold() in (".csv", ".tsv") and b"\r" in read_bytes(path):
+        message = "%s: %d stretches follow a line ending, which counts as one character here."
+        log.warning(message, path, n_after)
 
 
 def _show_unless_words(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
@@ -271,7 +280,7 @@ def _annotation(
     if part is None and columns["part"] != "split":  # `split` also means explicit or implicit.
         raise ValueError(f"the part is {cell('part')!r}, not train, validation (or dev) or test")
     arg1, connective, arg2 = _place(cell("arg1"), cell("connective"), cell("arg2"))
-    if "arg1" not in columns:
+    if not (arg1 or arg2) or "arg1" not in columns:
         connective = _find(cell("connective"), cell("text"), r"(?<!\w)", 0)
     return Annotation(
         line=line,

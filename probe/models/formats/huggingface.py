@@ -40,7 +40,7 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
     if revision and Path(source).is_dir():
         raise ProbeError(f"hf:{source} is a folder, which has no revisions. Drop @{revision}.")
     safely: dict[str, Any] = {"trust_remote_code": False, "revision": revision or "main"}
-    title = Path(source).name + f"@{revision}" * bool(revision)
+    title = (Path(source).name or Path.cwd().name) + f"@{revision}" * bool(revision)
     try:
         with quiet(), _without_hub_kernels():
             config = transformers.AutoConfig.from_pretrained(source, **safely)
