@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -82,7 +83,13 @@ def spread(function: Callable[..., Result], *columns: Iterable[object]) -> list[
 
     if not team or not team.threads:
         return list(map(step, items))
-    offered = [team.threads.submit(copy_context().run, step, item) for item in items]
+    # A cancelled offer stays in the queue while all threads are busy, so it must hold no data.
+    waiting = {n: partial(step, item) for n, item in enumerate(items)}
+
+    def take(n: int) -> Result:
+        return waiting.pop(n)()
+
+    offered = [team.threads.submit(copy_context().run, take, n) for n in range(len(items))]
     # The caller takes back what nobody has begun. So it waits only for work that is under way.
-    taken_back = {n: step(item) for n, item in enumerate(items) if offered[n].cancel()}
-    return [taken_back[n] if n in taken_back else offered[n].result() for n in range(len(items))]
+    taken_back = {n: take(n) for n, offer in enumerate(offered) if offer.cancel()}
+    return [taken_back[n] if n in taken_back else offer.result() for n, offer in enumerate(offered)]

@@ -1,5 +1,7 @@
 import threading
+import weakref
 
+import numpy as np
 import pytest
 
 from probe.parallel import run_all, spread
@@ -38,3 +40,19 @@ def test_an_error_stops_the_others_at_their_next_step():
     with pytest.raises(KeyError):
         run_all(work, ["fails", "goes on"], 2, None)
     assert len(steps) < 100_000
+
+
+def test_work_that_no_thread_was_free_to_help_with_is_let_go():
+    both_busy = threading.Barrier(2, timeout=60)
+
+    def work(_):
+        both_busy.wait()
+        large = np.zeros(3)
+        spread(large.take, range(3))
+        watched = weakref.ref(large)
+        del large
+        is_let_go = watched() is None
+        both_busy.wait()
+        return is_let_go
+
+    assert run_all(work, range(2), 2, None) == [True, True]

@@ -59,6 +59,7 @@ def run_evidence(request: Request) -> Results:
     names = [control.name for control in controls]
     results, transfers = examination.run(controls, columns, concepts), examination.transfer()
     for other in references:
+        log.info("Testing the positive control: %s.", other.senses[0])
         results += Examination(other).run([CLASSES[name](other) for name in names], {})
     publish(request.store)
     as_asked = [
