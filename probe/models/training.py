@@ -3,6 +3,9 @@
 The state is carried from window to window, and the weights are normalised. Muon trains the two
 recurrent matrices and Adam the rest. Forget gates start with time constants from 1 to 256 bytes.
 The learning rate is flat for 30% of the steps and then falls to zero.
+
+A checkpoint holds the unfolded parameters, the optimisers' moments and the carried state. Its
+metadata are `format`, `version`, `run` and `step`.
 """
 
 from __future__ import annotations

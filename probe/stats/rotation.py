@@ -21,7 +21,7 @@ _ROWS_PER_PRODUCT = 1024
 class Rotation(NamedTuple):
     size: int
     seed: int
-    is_fast: bool  # It needs no matrix. The dense one is what the strict protocol is defined by.
+    is_fast: bool  # Signs and cosine transforms. The strict protocol is defined by a dense one.
 
     def matrix(self) -> np.ndarray:
         """Give the dense matrix, or else the signs that precede each cosine transform."""

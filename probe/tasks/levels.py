@@ -1,4 +1,9 @@
-"""The sets of labels that the field classifies into, and each relation's gold labels."""
+"""The sets of labels that the field classifies into, and each relation's gold labels.
+
+`conll` follows the shared task's scorer. A relation whose first sense is not among the 15 is left
+out, and a parent of the right label earns nothing. Senses are first merged as the task's files have
+them: finer ones go to their parent, and those of `_MERGED_BY_CONLL` to another.
+"""
 
 from __future__ import annotations
 

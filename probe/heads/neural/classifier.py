@@ -1,4 +1,8 @@
-"""A trained CNN or seq2seq: its scores, its attention, and its file format."""
+"""A trained CNN or seq2seq: its scores, its attention, and its file format.
+
+The file has the parameters by torch's names. Its metadata are `format`, `version`, `network`,
+`vocabulary`, `labels`, and the `offsets` that are added to the logits.
+"""
 
 from __future__ import annotations
 

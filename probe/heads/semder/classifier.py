@@ -1,4 +1,8 @@
-"""A trained SeMDER: labelling pairs, showing its attention, and its file format."""
+"""A trained SeMDER: labelling pairs, showing its attention, and its file format.
+
+The file has the paper's parameters, and the `memory` rows of the corpus's words. Its metadata are
+`format`, `version`, `sense`, `vocabulary`, `memory_words` and `memory_source`.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Our own checkpoint format: one safetensors file with the weights of `MLSTM` by name."""
+"""Our own checkpoint format: one safetensors file with the weights of `MLSTM` by name.
+
+The tensors are `embedding`, `wmx`, `wmh`, `wx`, `wh`, `b`, `wy` and `by`. Matrices are (in, out),
+with the gates in the order i, f, o, u. The metadata are `format`, `version`, `pool` and `training`.
+"""
 
 from __future__ import annotations
 
