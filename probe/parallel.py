@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
 from functools import partial
+from threading import Event, Thread
 from typing import TypeVar
 
 from joblib import cpu_count
@@ -93,3 +95,21 @@ def spread(function: Callable[..., Result], *columns: Iterable[object]) -> list[
     # The caller takes back what nobody has begun. So it waits only for work that is under way.
     taken_back = {n: take(n) for n, offer in enumerate(offered) if offer.cancel()}
     return [taken_back[n] if n in taken_back else offer.result() for n, offer in enumerate(offered)]
+
+
+@contextmanager
+def ticking(description: str, interval: float = 3) -> Iterator[None]:
+    """Show the time that passes in a step which has no parts to count."""
+    is_done, form = Event(), "{desc}: {elapsed}"
+    with tqdm(desc=description, bar_format=form, delay=interval, miniters=0, leave=False) as bar:
+
+        def tick() -> None:
+            while not is_done.wait(interval):
+                bar.update(0)
+
+        (clock := Thread(target=tick)).start()
+        try:
+            yield
+        finally:
+            is_done.set()
+            clock.join()

@@ -1,10 +1,11 @@
 import threading
+import time
 import weakref
 
 import numpy as np
 import pytest
 
-from probe.parallel import run_all, spread
+from probe.parallel import run_all, spread, ticking
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 5])
@@ -56,3 +57,12 @@ def test_work_that_no_thread_was_free_to_help_with_is_let_go():
         return is_let_go
 
     assert run_all(work, range(2), 2, None) == [True, True]
+
+
+def test_a_long_step_shows_its_time_and_a_short_one_nothing(capsys):
+    with ticking("Short", interval=60):
+        pass
+    assert not capsys.readouterr().err
+    with ticking("Long", interval=0.01):
+        shown = (time.sleep(0.01) or capsys.readouterr().err for _ in range(6000))
+        assert any("Long: 00:" in text for text in shown)

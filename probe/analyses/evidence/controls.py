@@ -28,7 +28,7 @@ from probe.heads.surface.shares import share_features
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
-from probe.parallel import spread
+from probe.parallel import spread, ticking
 from probe.slugs import digest
 from probe.stats.compression import compression, online_code_bits
 from probe.stats.joining import joined
@@ -135,8 +135,9 @@ class Conditional(Surface):
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
         stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
         relations, protocol = self.request.seen.relations, self.request.protocol
-        cues, shape = Cues(relations), shape_features(relations)
-        shares = share_features(relations, len(self.request.dataset.fitted_on))
+        with ticking("Counting the surface's cues"):
+            cues, shape = Cues(relations), shape_features(relations)
+            shares = share_features(relations, len(self.request.dataset.fitted_on))
         linear = LassoHead(np.hstack([shape, shares]), protocol)
         heads = [CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear]
         heads += [IdentityHead(relations, protocol)] if self.request.seen.has_targets else []

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+from tqdm import tqdm
+
 from probe.analyses.evidence import erasing, reference
 from probe.analyses.evidence.controls import CLASSES, Control, choose_controls
 from probe.analyses.evidence.record import ControlResult, EvidenceResult, Transfer, beats_baselines
@@ -119,7 +121,7 @@ class Examination:
         corpus = request.dataset.base.corpus
         lacks_documents = not any(relation.doc for relation in corpus)
         likely = likely_documents(corpus) if lacks_documents else ""
-        for task, fit in fits.items():
+        for task, fit in tqdm(fits.items(), "Storing the evidence", delay=2, leave=False):
             result = EvidenceResult(
                 **task.name._asdict(),
                 **vars(assessments[task]),
@@ -205,7 +207,8 @@ class Examination:
     def _measure(self, control: Control, tasks: Sequence[Task]) -> dict[Task, ControlResult | None]:
         """Give None for a task that the control does not apply to."""
         results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
-        for task, fit in control.fit_all([t for t in tasks if not control.obstacle(t)]).items():
+        fits = control.fit_all([task for task in tasks if not control.obstacle(task)])
+        for task, fit in tqdm(fits.items(), f"Testing {control.name}", delay=2, leave=False):
             model = control.of_the_model(self._probe.fit(task), task)
             bootstrap = DocumentBootstrap.of(task, self._seed)
             n_tasks = self._request.family_size(task)
