@@ -17,7 +17,7 @@ MOST_VALUES = 30  # of a corpus's column; a table with a row for more is left to
 _MISSING = "-"
 _HEADING_WIDTH = 14  # In a terminal, a longer heading is wrapped unless its cells are as wide.
 _LONG_CELL, _GAP = 56, 2  # characters
-_MOST_NAMES = 3  # columns that are repeated where a table goes on
+_MOST_NAMES = 6  # columns that are repeated where a table goes on
 
 
 class Column(NamedTuple):
@@ -97,14 +97,16 @@ class Table:
     def blocks(self, widths: Sequence[float], room: float) -> list[list[int]]:
         """Divide the columns so that each block fits. All begin with those that name a row."""
         cells = self.cells()
-        n_names = next(
-            (
-                n
-                for n in range(1, _MOST_NAMES)
-                if len({tuple(row[:n]) for row in cells}) == len(cells)
-            ),
-            _MOST_NAMES,
-        )
+
+        def tell_rows_apart(n_names: int) -> bool:
+            return len({tuple(row[:n_names]) for row in cells}) == len(cells)
+
+        def leave_room(n_names: int) -> bool:
+            return sum(widths[:n_names]) + max(widths[n_names:], default=0) <= room
+
+        n_names = 1
+        while n_names < _MOST_NAMES and not tell_rows_apart(n_names) and leave_room(n_names + 1):
+            n_names += 1
         names = list(range(min(n_names, len(widths))))
         blocks = [names.copy()]
         for column in range(len(names), len(widths)):

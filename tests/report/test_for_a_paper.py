@@ -40,6 +40,15 @@ def test_a_wide_table_goes_on_below_and_loses_nothing():
     assert "resizebox" not in latex
 
 
+def test_every_part_of_a_wide_table_has_all_the_columns_that_tell_its_rows_apart():
+    wide = wide_table()
+    names = [Column(key, f"{{{key}}}") for key in ("sense", "model", "layer", "span")]
+    rows = [wide.rows[0] | {"model": "tiny", "layer": 1, "span": span} for span in ("arg1", "arg2")]
+    text = Table("spans", "Spans", rows, [*names, *wide.columns[2:]]).to_text()
+    assert text.count("arg1") == text.count("arg2") == text.count("\n---") > 1
+    assert max(map(len, text.splitlines())) <= 100
+
+
 def test_the_terminal_is_short_unless_all_is_asked_for(toy, cli, blank_figures):
     brief, full = (cli(*EVIDENCE, *CONTROLS, *more).stdout for more in ([], ["--full"]))
     assert len(brief.splitlines()) < 25 < len(full.splitlines())
