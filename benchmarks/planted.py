@@ -4,10 +4,20 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 TRUTHS = {"nothing": "absent", "neurons": "localized", "weak": "distributed", "loud": "distributed"}
+COLUMN_TRUTHS = {
+    "only through its value": "gone",
+    "only through its size": "gone",
+    "partly through it": "reduced",
+    "merely correlated": "survives",
+    "a random tag on documents": "survives",
+}
+NULL_TABLES = "a label for each document", "repeated texts", "related rows within the parts"
 DOCUMENT_SIZE = 20
 N_FACTORS = 10
+ROW_NOISE, DOCUMENT_NOISE = 0.9, 0.44
 
 
 class Sample(NamedTuple):
@@ -67,6 +77,23 @@ class Problem:
             shift = separation * loadings[0]
         return cls(shift, loadings, rng.lognormal(0, 1, n_neurons), follows_document, planted)
 
+    @classmethod
+    def of_neurons(cls, n_planted, n_neurons, is_equal, is_correlated, rng):
+        """Unequal effects fall as 1/n in variance."""
+        problem = cls.draw("nothing", n_neurons, rng.random() < 0.5, rng)
+        planted = rng.choice(n_neurons, n_planted, replace=False)
+        sizes = np.ones(n_planted) if is_equal else 1 / np.sqrt(np.arange(1, n_planted + 1))
+        sizes *= rng.choice([-1, 1], n_planted) * draw_separation(rng) / np.linalg.norm(sizes)
+        problem.shift[planted], problem.planted = sizes, planted.tolist()
+        if not is_correlated:
+            problem.loadings[:] = 0
+        return problem
+
+    def covariance(self):
+        """Give that of one class, before the scales, which no probe depends on."""
+        noise = ROW_NOISE**2 + DOCUMENT_NOISE**2
+        return noise * np.eye(len(self.shift)) + self.loadings.T @ self.loadings
+
     def sample(self, n_rows, rng, share=0.5):
         groups = np.arange(n_rows) // DOCUMENT_SIZE
         y = draw_labels(groups, self.follows_document, share, rng)
@@ -80,10 +107,10 @@ class Problem:
         return Sample(self.states(y, groups, rng), y, groups)
 
     def states(self, y, groups, rng):
-        own = 0.9 * rng.normal(size=(len(y), len(self.shift)))
-        of_document = 0.44 * rng.normal(size=(groups.max() + 1, len(self.shift)))[groups]
+        of_row = ROW_NOISE * rng.normal(size=(len(y), len(self.shift)))
+        of_document = DOCUMENT_NOISE * rng.normal(size=(groups.max() + 1, len(self.shift)))[groups]
         factors = rng.normal(size=(len(y), N_FACTORS)) @ self.loadings
-        X = (own + of_document + factors + np.outer(y - 0.5, self.shift)) * self.scales
+        X = (of_row + of_document + factors + np.outer(y - 0.5, self.shift)) * self.scales
         return X.astype(np.float32)
 
 
@@ -111,3 +138,44 @@ class RealProblem:
         y = draw_labels(self.groups[rows], self.follows_document, share, rng)
         X = self.X[rows] + np.outer(y - 0.5, self.shift).astype(np.float32)
         return Sample(X, y, self.groups[rows])
+
+
+def with_column(kind, n_rows, rng, n_neurons=48):
+    """Give a sample, and a column that stands to its label as one of `COLUMN_TRUTHS` says."""
+    groups = np.arange(n_rows) // 10
+    column, other, noise = rng.normal(size=(3, n_rows))
+    strength = rng.uniform(1.2, 2.5)
+    if kind == "only through its value":
+        held, y = [column, other], strength * column + noise > 0
+    elif kind == "only through its size":
+        size = (np.abs(column) - 0.8) / 0.6
+        held, y = [column, size, other], strength * size + noise > 0
+    elif kind == "partly through it":
+        held, y = [column, other], strength * (column + other) + noise > 0
+    else:  # The label follows the document in part, as a sense does.
+        other = 0.8 * other + 0.6 * rng.normal(size=groups.max() + 1)[groups]
+        held, y = [other], strength * other + noise > 0
+        tags = rng.integers(rng.integers(4, 17), size=groups.max() + 1)[groups]
+        column = column + rng.uniform(0.5, 2) * y if kind == "merely correlated" else tags
+    of_document = 0.5 * rng.normal(size=(groups.max() + 1, n_neurons))[groups]
+    X = np.transpose(held) @ rng.normal(size=(len(held), n_neurons))
+    return Sample(X + of_document + rng.normal(size=X.shape), y, groups), column
+
+
+def parts_by_document(documents):
+    """Give 60% of the documents to train, and 20% to each of the other parts."""
+    return np.array(["train", "train", "train", "dev", "test"])[documents % 5]
+
+
+def null_table(kind, rng, n_groups=100, size=8):
+    """Give features that tell only a row's group, and a table with a random label for each."""
+    groups = np.arange(n_groups).repeat(size)
+    X, texts = rng.normal(size=(n_groups, 128))[groups], groups
+    columns = {"label": np.where(rng.random(n_groups) < 0.5, "yes", "no")[groups]}
+    if kind != "repeated texts":
+        X, texts = X + 0.5 * rng.normal(size=X.shape), np.arange(len(groups))
+    if kind == "a label for each document":
+        columns["doc"] = groups
+    elif kind == "related rows within the parts":
+        columns["part"] = parts_by_document(groups)
+    return X, pd.DataFrame({"text": [f"text {n}" for n in texts]} | columns)

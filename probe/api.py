@@ -14,6 +14,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from probe.analyses import reporting
+from probe.analyses.evidence import details
 from probe.analyses.evidence import plots as evidence_plots
 from probe.analyses.evidence.examining import evidence_request, run_evidence
 from probe.analyses.evidence.record import EvidenceResult
@@ -48,6 +49,7 @@ from probe.results.bundle import Results, all_results
 from probe.results.predictions import COLUMNS
 from probe.study import lookup, states
 from probe.study.opening import current_study, open_study
+from probe.study.overwriting import refuse_overwriting
 from probe.study.request import Request
 from probe.study.status import status
 from probe.study.study import Study
@@ -110,10 +112,11 @@ def sweep(
     seeds: int | Sequence[int] = 0,
     senses: _Names = (),
     split: str | None = None,
-    inter_sentential: bool = False,
+    inter_sentential: bool | None = None,
     evidence: bool = False,
     refit: bool = False,
     level: int | str | None = None,
+    parts: str | None = None,
     **opening: Any,
 ) -> pd.DataFrame:
     """Cross models and read-outs under the crossfit protocol, and return one row for each cell.
@@ -132,10 +135,12 @@ def sweep(
         seeds: Each divides the documents into folds anew.
         senses: By default, every top-level one.
         split: By default, every one.
-        inter_sentential: Drop implicit relations inside a sentence.
-        evidence: Also run every control at each model's chosen place.
+        inter_sentential: Leave out implicit relations inside a sentence. By default they are left
+            out wherever the corpus tells which they are.
+        evidence: Also give a verdict and run every control, at the place that each fold chose.
         refit: Fit stored cells again.
         level: As for `Run.classify`: choose among classes, and score that by macro-F1.
+        parts: `"random"` makes five folds of a table that has parts of its own.
         **opening: `columns`, `format`, `detokenise`, `encoding`, `bins`, `device`, `precision`,
             `batch_size` and `jobs`, as for `open_run`.
     """
@@ -145,7 +150,7 @@ def sweep(
     axes = {"models": models, "layers": layers, "states": states, "pools": pools, "spans": spans}
     switches = {"inter_sentential": inter_sentential, "evidence": evidence, "refit": refit}
     options = study.options.for_call(
-        "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split
+        "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split, parts=parts
     )
     results = run_sweep(make_plan(study, options))
     return pd.DataFrame(cell_rows(_with_notices(results).of(SweepResult)) if results else [])
@@ -212,6 +217,7 @@ class Run:
         `by` names columns of the corpus, such as `genre`, to break the scores down by.
         `erase` names columns, `"length"` or files of scores, each to take out of the states.
         `positive_control` adds two tasks with a known answer, in the split `reference`.
+        `full=True` also computes the tables that feed no answer; `table` does so when asked.
         """
         extras = {
             "controls": controls,
@@ -228,10 +234,12 @@ class Run:
     ) -> pd.DataFrame:
         """Give a probe's `score` for each of a list of texts, or each row of a corpus.
 
-        A corpus is given as to `load_corpus`, and needs no labels. The protocol is by default
-        `crossfit`. `save` names a file to write the probe to, for `probe apply --load`.
+        A corpus is given as to `load_corpus`, and needs no labels. `save` names a file to write the
+        probe to, for `probe apply --load`.
         """
-        request = self._request("apply", setting, sense=sense, split=split)
+        options = self._options("apply", setting, sense=sense, split=split)
+        refuse_overwriting(options, texts if isinstance(texts, str | PathLike) else None)
+        request = Request.of(self._study, options)
         return applying.apply_stored(request, applying.probe_of(request), texts)
 
     def semder(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
@@ -315,6 +323,8 @@ class Run:
             raise ProbeError(f"{neuron!r} is no neuron's number. Write sense={neuron!r}.")
         if split == REFERENCE_SPLIT and str(sense).casefold() in REFERENCE_TASKS:
             split = None
+        if "neurons" in setting:
+            raise ProbeError("explain has no option 'neurons'. Write neuron=, with one or a list.")
         how = {"relations": relations, "ablation": ablation, "random_neurons": random_neurons}
         options = self._options("explain", setting, neurons=neuron, sense=sense, split=split, **how)
         results = run_explanation(self._study, options)
@@ -346,7 +356,9 @@ class Run:
 
     def report(self, path: _Path | None = None, *, text: bool = True) -> Path:
         """Write every table and figure and the page, and return its path. See `probe report`."""
-        return reporting.write_report(self._study, expanded(path) if path else None, text)
+        page = expanded(path) if path else None
+        refuse_overwriting(self._study.options.having({"output": page}))
+        return reporting.write_report(self._study, page, text)
 
     def status(self) -> pd.DataFrame:
         """List what every study of the run folder holds: a row for each setting and kind."""
@@ -359,14 +371,14 @@ class Run:
 
     def table(self, name: str = "table-5.2", **setting: Any) -> pd.DataFrame:
         """Give the rows of a stored table, each with its setting. It is named as its CSV file."""
+        name = name.removesuffix(".csv")
         tables = [
             (table, results.setting)
             for results in lookup.matching(self._folder, setting)
-            for table in views.tables(results)
+            for table in views.tables(details.for_table(self._study, results, name))
         ]
         if not tables:
             raise lookup.nothing_stored(self._folder, "result", "that gives this table")
-        name = name.removesuffix(".csv")
         of_cells = {key: setting[key] for key in lookup.CELL_OPTIONS if key in setting}
         check_choice("table", name, dict.fromkeys(table.name for table, _ in tables))
         return pd.DataFrame(
@@ -407,7 +419,7 @@ class Run:
         return evidence_plots.plot_controls(self._assessed(sense, split, setting), style.or_new(ax))
 
     def plot_sparsity(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
-        """Draw accuracy against the number of neurons: chosen, rotated and random."""
+        """Draw AUC against the number of neurons and of arbitrary directions, with the counts."""
         return evidence_plots.plot_sparsity(self._assessed(sense, split, setting), style.or_new(ax))
 
     def plot_best_neuron(

@@ -8,17 +8,24 @@ import platform
 import sys
 import uuid
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 
 _ROOT = Path(__file__).parents[1]
 _LIBRARIES = "torch", "numpy", "scipy", "scikit-learn"
+_OF_HUB_MODELS = "transformers", "tokenizers"
 
 
 @cache
-def library_versions() -> dict[str, str]:
-    return {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+def library_versions(*, with_hub: bool = False) -> dict[str, str]:
+    """`with_hub` adds those that compute a Hugging Face model's states, if they are installed."""
+    versions = {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    for name in _OF_HUB_MODELS if with_hub else ():
+        with suppress(PackageNotFoundError):  # Stored states need neither.
+            versions[name] = version(name)
+    return versions
 
 
 @cache

@@ -5,8 +5,13 @@ The rules were shaped by seeds below 2000, and the surface by seeds below 1000.
 
 import click
 
+from benchmarks.calibration.confounds import counters, erasure
+from benchmarks.calibration.counts import counts, dense
 from benchmarks.calibration.real_states import neurons, seeds
 from benchmarks.calibration.surface import surface
+from benchmarks.calibration.tables import parts, tables
 from benchmarks.calibration.verdicts import nulls, power, verdicts
 
-click.Group(commands=[verdicts, nulls, power, surface, seeds, neurons], help=__doc__)()
+COMMANDS = [verdicts, counts, dense, seeds, nulls, tables, parts, power]
+COMMANDS += [surface, erasure, neurons, counters]
+click.Group(commands=COMMANDS, help=__doc__)()

@@ -9,19 +9,19 @@ import pandas as pd
 
 import probe
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
-from probe.stats.confirmation import confirm
+from probe.stats.confirmation import Counters, confirm
 from probe.tasks.protocol import Sampling
 from probe.tasks.protocols import PROTOCOLS
 from probe.tasks.task import Grouping
 
 SENSES = "Comparison", "Contingency", "Expansion", "Temporal", "EntRel"
-UNSURE = "inconclusive"
 model_option = click.option("--model", default="bundled")
 
 
 def mean_states(corpus, model, types=("Implicit", "EntRel")):
     """Give a model's mean states for some of a corpus's relations, their senses and documents."""
-    relations = {r.text: r for r in probe.load_corpus(corpus) if r.type in types}
+    wanted = (r for r in probe.load_corpus(corpus) if r.type in types)
+    relations = {r.text: r for r in wanted if r.inter_sentential or r.type == "Explicit"}
     table = pd.DataFrame(
         {sense: any(s.startswith(sense) for s in r.senses) for sense in SENSES}
         for r in relations.values()
@@ -30,39 +30,38 @@ def mean_states(corpus, model, types=("Implicit", "EntRel")):
     return probe.load_model(model).encode(list(relations), pool="mean"), table
 
 
-def state(trial, X, table):
+def count(trial, X, table):
     logging.disable(logging.WARNING)
-    half, sense, seed = trial
-    rows = (table.doc % 2 == half).to_numpy()
-    result = probe.assess(X[rows], table[sense][rows], table.doc[rows], seed, protocol="crossfit")
-    claim = result.kind or result.verdict
-    return {"half": half, "sense": sense, "there": result.is_there, "claim": claim}
+    sense, seed = trial
+    result = probe.assess(X, table[sense], table.doc, seed)
+    needed = vars(result.neurons_needed) if result.neurons_needed else {}
+    return {"sense": sense, "seed": seed, "verdict": result.verdict} | needed
 
 
 @click.command()
 @click.argument("corpus")
-@click.option("--seeds", "n_seeds", default=8)
-@click.option("--half", "halves", multiple=True, default=[0, 1], help="Even or odd documents.")
-@click.option("--explicit", is_flag=True, help="Their senses are clearer, so more is claimed.")
+@click.option("--seeds", "n_seeds", default=4)
+@click.option("--explicit", is_flag=True, help="Take the explicit relations.")
 @model_option
 @first_seed_option
 @jobs_option
-def seeds(corpus, n_seeds, halves, explicit, model, first_seed, jobs):
-    """Judge each sense on half of the documents, under several seeds."""
+def seeds(corpus, n_seeds, explicit, model, first_seed, jobs):
+    """Count the neurons that each sense needs, under several seeds."""
     X, table = mean_states(corpus, model, ["Explicit"]) if explicit else mean_states(corpus, model)
     senses = [sense for sense in SENSES if table[sense].any()]
-    trials = product(halves, senses, range(first_seed, first_seed + n_seeds))
-    frame = solve_all(state, trials, jobs, X, table)
-    frame["statement"] = np.where(frame.there.eq(True), "there, ", "") + frame.claim
-    print(frame.groupby(["half", "sense"]).statement.value_counts().to_string())
+    trials = product(senses, range(first_seed, first_seed + n_seeds))
+    frame = solve_all(count, trials, jobs, X, table)
+    print(frame.to_string())
+    there = frame.dropna()
+    print("there:", share_of(frame.value.notna()))
+    print("of those, with a bounded interval:", share_of(np.isfinite(there.high)))
     pairs = pd.DataFrame(
         {
-            "the same verdict and kind": a.claim == b.claim,
-            "the same statement": a.statement == b.statement,
-            "opposite claims": (a.claim != b.claim and UNSURE not in (a.claim, b.claim))
-            or {a.there, b.there} == {True, False},
+            "intervals that overlap": max(a.low, b.low) <= min(a.high, b.high),
+            "the same verdict": a.verdict == b.verdict,
+            "opposite verdicts": {a.verdict, b.verdict} == {"localized", "distributed"},
         }
-        for _, same_task in frame.groupby(["half", "sense"])
+        for _, same_task in there.groupby("sense")
         for a, b in combinations(same_task.itertuples(), 2)
     )
     for name in pairs:
@@ -77,7 +76,7 @@ def confirm_likeliest(X, y, documents):
     within = y - (np.bincount(documents, y) / np.bincount(documents))[documents]
     pulls = np.abs(np.stack([within, y - y.mean()]).astype(X.dtype) @ X)
     named = np.unique(np.argsort(-pulls)[:, :10]).tolist()
-    return confirm(X, task, named, np.zeros(X.shape[1]), 1).tests
+    return confirm(X, task, named, np.zeros(X.shape[1]), 1, Counters(np.arange(len(y)))).tests
 
 
 def judge_neurons(seed, X, table):

@@ -23,21 +23,22 @@ from probe.tasks.task import Grouping
 
 KINDS = {"weak": MANY_NEEDED, "loud": REDUNDANT}
 N_NEURONS = 256
+CROSSFIT = PROTOCOLS["crossfit"]
 
 
 def common(command):
-    return click.option("--protocol", default="crossfit")(first_seed_option(jobs_option(command)))
+    return first_seed_option(jobs_option(command))
 
 
 def covers(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
-def draw_task(sample, protocol, seed):
+def draw_task(sample, seed):
     """Draw the task that `assess` draws from the same arguments."""
     classes = [np.flatnonzero(sample.y), np.flatnonzero(~sample.y)]
     grouping = Grouping(sample.groups, number_texts(sample.X))
-    return PROTOCOLS[protocol].draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
+    return CROSSFIT.draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
 
 
 def standardised_states(corpus):
@@ -45,7 +46,7 @@ def standardised_states(corpus):
     return (X - X.mean(axis=0)) / X.std(axis=0), table.doc.to_numpy()
 
 
-def judge(seed, protocol, n_rows, share, repeats, real):
+def judge(seed, n_rows, share, repeats, real):
     logging.disable(logging.WARNING)
     rng = np.random.default_rng(seed)
     kind, follows = list(TRUTHS)[seed % 4], seed // 4 % 2 == 1
@@ -54,7 +55,7 @@ def judge(seed, protocol, n_rows, share, repeats, real):
     else:
         problem = Problem.draw(kind, N_NEURONS, follows, rng)
     sample = problem.sample(n_rows, rng, share).repeated(repeats, rng)
-    result = probe.assess(*sample, seed, protocol=protocol)
+    result = probe.assess(*sample, seed)
     row = {"seed": seed, "truth": kind, "follows": follows}
     row |= {"verdict": result.verdict, "reason": result.reason, "kind": result.kind}
     row |= {"planted": len(problem.planted), "there": bool(result.is_there)}
@@ -66,9 +67,7 @@ def judge(seed, protocol, n_rows, share, repeats, real):
         row |= {"hits": hits, "others": len(result.neurons) - hits}
     if kind != "nothing" and result.presence and not real and repeats == 1:
         # An interval should cover the accuracy that its own probes have on the population.
-        probes = LassoHead(sample.X, PROTOCOLS[protocol]).fit_folds(
-            draw_task(sample, protocol, seed)
-        )
+        probes = LassoHead(sample.X, CROSSFIT).fit_folds(draw_task(sample, seed))
         X, y, _ = problem.sample(20_000, rng)
         truth = np.mean([balanced_accuracy(p.selection.fit.scores(X), y) for p in probes])
         row["covered"] = covers(result.presence.accuracy, truth)
@@ -83,10 +82,10 @@ def judge(seed, protocol, n_rows, share, repeats, real):
 @click.option("--real", metavar="CORPUS", help="Plant the effects in states of `bundled`.")
 @click.option("--show-misses", is_flag=True)
 @common
-def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_seed, jobs):
+def verdicts(problems, rows, share, repeats, real, show_misses, first_seed, jobs):
     """Judge problems of four kinds, half with labels that follow the document."""
     seeds, states = range(first_seed, first_seed + problems), real and standardised_states(real)
-    frame = solve_all(judge, seeds, jobs, protocol, rows, share, repeats, states)
+    frame = solve_all(judge, seeds, jobs, rows, share, repeats, states)
     right = frame.verdict == frame.truth.map(TRUTHS)
     print(pd.crosstab([frame.truth, frame.follows], frame.verdict))
     print("right:", share_of(right))
@@ -104,20 +103,19 @@ def verdicts(problems, rows, share, repeats, real, show_misses, protocol, first_
         print(miss.seed, miss.truth, miss.follows, miss.verdict, miss.reason)
 
 
-def judge_null(seed, protocol, n_rows, repeats, unequal):
+def judge_null(seed, n_rows, repeats, unequal):
     logging.disable(logging.WARNING)
     rng, follows = np.random.default_rng(seed), seed % 2 == 1
     problem = Problem.draw("nothing", N_NEURONS, follows, rng)
     once = (problem.in_unequal_documents if unequal else problem.sample)(n_rows, rng)
     noise = np.tile(problem.states(once.y, once.groups, rng), (repeats, 1))
     sample = once.repeated(repeats, rng)
-    result = probe.assess(*sample, seed, protocol=protocol)
+    result = probe.assess(*sample, seed)
     if not result.presence:
         return {"follows": follows}
-    task = draw_task(sample, protocol, seed)
+    task = draw_task(sample, seed)
     model, control = (
-        scores_on_test(LassoHead(X, PROTOCOLS[protocol]).fit_folds(task), task)
-        for X in (sample.X, noise)
+        scores_on_test(LassoHead(X, CROSSFIT).fit_folds(task), task) for X in (sample.X, noise)
     )
     bootstrap = DocumentBootstrap.of(task, seed)
     in_accuracy, in_auc = (lead(bootstrap, model, control, measure=m) for m in ("accuracy", "auc"))
@@ -138,19 +136,19 @@ def judge_null(seed, protocol, n_rows, repeats, unequal):
 @click.option("--repeats", default=1, help="How often each row stands in the data.")
 @click.option("--unequal", is_flag=True, help="Give very unequal documents one label each.")
 @common
-def nulls(problems, rows, repeats, unequal, protocol, first_seed, jobs):
+def nulls(problems, rows, repeats, unequal, first_seed, jobs):
     """Judge problems with nothing in them. A lead is over a second, independent set of noise."""
     seeds = range(first_seed, first_seed + problems)
-    frame = solve_all(judge_null, seeds, jobs, protocol, rows, repeats, unequal)
+    frame = solve_all(judge_null, seeds, jobs, rows, repeats, unequal)
     for name in frame.columns[1:]:
         by_kind = frame.groupby("follows")[name].mean()
         print(f"{name}: {share_of(frame[name])}; if labels follow documents {by_kind[True]:.1%}")
 
 
-def detect(seed, protocol, n_rows, kind, separation):
+def detect(seed, n_rows, kind, separation):
     rng = np.random.default_rng(seed)
     problem = Problem.draw(kind, N_NEURONS, seed % 2 == 1, rng, separation)
-    result = probe.assess(*problem.sample(n_rows, rng), seed, protocol=protocol)
+    result = probe.assess(*problem.sample(n_rows, rng), seed)
     return {"found": bool(result.is_there)}
 
 
@@ -158,7 +156,7 @@ def detect(seed, protocol, n_rows, kind, separation):
 @click.option("--problems", default=20, help="For each size of effect.")
 @click.option("--rows", "sizes", multiple=True, default=[400, 800, 2000])
 @common
-def power(problems, sizes, protocol, first_seed, jobs):
+def power(problems, sizes, first_seed, jobs):
     """Find the smallest distance between the classes that is called present 80% of the time."""
     seeds = range(first_seed, first_seed + problems)
     for kind in ("neurons", "weak"):
@@ -168,7 +166,7 @@ def power(problems, sizes, protocol, first_seed, jobs):
 
             def is_found(tenths, n_rows=n_rows, kind=kind, found=found):
                 if tenths not in found:
-                    frame = solve_all(detect, seeds, jobs, protocol, n_rows, kind, tenths / 10)
+                    frame = solve_all(detect, seeds, jobs, n_rows, kind, tenths / 10)
                     found[tenths] = frame.found
                 return found[tenths].mean() >= 0.8
 

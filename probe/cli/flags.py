@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import json
 import logging
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -74,7 +75,12 @@ def command(function: Callable[..., None]) -> Command:
         source = click.get_current_context().get_parameter_source
         flags = {name: values.pop(name) for name in names}
         given = {name: flags[name] for name in names if source(name) is not ParameterSource.DEFAULT}
-        function(Options(protocol=accepted.protocol).having(given), **values)
+        options = Options(protocol=accepted.protocol).having(given)
+        if options.output or options.save or options.html:
+            from probe.study.overwriting import refuse_overwriting
+
+            refuse_overwriting(options, values.get("texts"))
+        function(options, **values)
 
     particular = reversed(getattr(function, "__click_params__", []))
     shared = (_flag(ROWS[name], accepted.protocol) for name in names)
@@ -88,20 +94,33 @@ def show(results: Results, options: Options) -> None:
     if results.study.is_writable:
         log.info("The tables are in %s.", results.store.path)
     if options.as_json:
-        options.pass_over("full", reason="with --json, which has everything")
+        if not results.of_kind("evidence"):  # There, --full also computes more.
+            options.pass_over("full", reason="with --json, which has everything")
         print_json(views.names(results.study) | views.as_json(results))
     else:
         terminal.print_results(results, is_full=options.full)
 
 
 def print_json(content: object) -> None:
-    click.echo(json.dumps(content, indent=1, allow_nan=False))
+    click.echo(json.dumps(_finite(content), indent=1, allow_nan=False))
+
+
+def _finite(content: object) -> object:
+    """JSON has no infinity, so a count past the end of its curve is null."""
+    if isinstance(content, dict):
+        return {key: _finite(value) for key, value in content.items()}
+    if isinstance(content, list | tuple):
+        return list(map(_finite, content))
+    return None if content == math.inf else content
 
 
 def _flag(row: Option, protocol: str) -> click.Option:
-    words = [row.help, "Repeatable." * row.is_repeatable]
-    words += [f"[default: {row.default_in_words}]"] * bool(row.default_in_words)
-    how: dict[str, Any] = {"help": " ".join(filter(None, words))}
+    words = [row.help]
+    if row.is_repeatable:
+        words.append("Repeatable.")
+    if row.default_in_words:
+        words.append(f"[default: {row.default_in_words}]")
+    how: dict[str, Any] = {"help": " ".join(words)}
     if row.kind is bool:
         both = "/".join(filter(None, [row.flag, row.negative_flag]))
         return click.Option([both, row.name], is_flag=True, default=row.default, **how)

@@ -23,8 +23,7 @@ log = logging.getLogger(__name__)
 def run(options: Options) -> None:
     """Extract, probe every sense and split, and write the tables, the figures and the report."""
     from probe.analyses.evidence.examining import first_evidence
-    from probe.analyses.probes.fitting import between_sentences, run_probes, with_other_seeds
-    from probe.analyses.probes.tables import inter_sentential
+    from probe.analyses.probes.fitting import run_probes, with_other_seeds
     from probe.analyses.reporting import write_report
     from probe.report import terminal, views
     from probe.study.request import Request
@@ -92,17 +91,11 @@ def extract(options: Options) -> None:
 @command
 def lasso(options: Options) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
-    from probe.analyses.probes.fitting import between_sentences, run_probes
+    from probe.analyses.probes.fitting import run_probes
     from probe.study.request import Request, on_extracted_splits
 
     request = on_extracted_splits(Request.of(_open_for_probing(options), options))
-    results = run_probes(request)
-    if between_sentences(request):
-        log.info(
-            "Some implicit relations here lie inside one sentence, unlike the thesis's. "
-            "Compare with --inter-sentential."
-        )
-    show(results, options)
+    show(run_probes(request), options)
 
 
 @command
@@ -121,7 +114,7 @@ def sweep(options: Options) -> None:
 
     Repeat --model, --layer, --state, --pool, --span and --seed: every combination is fitted.
     --level chooses among classes, by macro-F1.
-    --evidence runs every control at each model's chosen layer. Under torchrun, the processes
+    --evidence runs every control at the layer that each fold chose. Under torchrun, the processes
     divide the work.
     """
     from probe.analyses.sweep.plan import make_plan

@@ -19,7 +19,7 @@ class LassoProbe(ClassifierMixin, BaseEstimator):
 
     More than two classes are fitted one against the rest. See `lasso_path` for `C` and `tol`.
     `class_weight` is a dictionary by class, or `"balanced"` to make the two sides of each fit
-    count equally, as they do under the protocols `crossfit` and `strict`.
+    count equally, as they do under the protocol `crossfit`.
 
     Attributes:
         coef_: (1, n_neurons) for two classes, else (n_classes, n_neurons); with exact zeros.

@@ -28,13 +28,8 @@ class Selection(NamedTuple):
     note: str = ""  # says so if the grid had to be extended
 
 
-def select_on_grid(
-    solver: Solver, validation: Examples, criterion: Criterion, n_errors: float = 0
-) -> Selection:
-    """Take the smallest C whose figure on validation is within `n_errors` of the best.
-
-    The figure is a proportion, and the errors are its standard errors.
-    """
+def select_on_grid(solver: Solver, validation: Examples, criterion: Criterion) -> Selection:
+    """Take the C whose figure on validation is best, and of equals the smallest."""
     states, y = validation
     fits: dict[int, Fit] = {}
     figures: dict[int, float] = {}
@@ -43,24 +38,22 @@ def select_on_grid(
         fits[power] = solver.fit(2.0**power)
         figures[power] = criterion(fits[power].on(states), y)
 
-    def choose(slack_in_errors: float) -> int:
-        best = max(figures.values())
-        slack = slack_in_errors * math.sqrt(best * (1 - best) / len(y))
-        return min(power for power, value in figures.items() if value >= best - slack)
+    def choose() -> int:
+        return max(sorted(figures), key=figures.__getitem__)
 
     for power in GRID:
         add(power)
     # Features on a small scale may have no active neuron yet; then too the best lies further on.
     while (top := max(fits)) < GRID[-1] + MAX_EXTENSION and (
-        choose(0) == top or not fits[top].coef.any()
+        choose() == top or not fits[top].coef.any()
     ):
         add(top + 1)
     while (bottom := min(fits)) > GRID[0] - MAX_EXTENSION and (
-        choose(n_errors) == bottom and fits[bottom].coef.any()
+        choose() == bottom and fits[bottom].coef.any()
     ):
         add(bottom - 1)
 
-    chosen, note = choose(n_errors), ""
+    chosen, note = choose(), ""
     if len(fits) > len(GRID):
         note = f"the grid of C was extended to 2^{min(fits)}..2^{max(fits)}"
         note += ", and C is still at its end" if chosen in (min(fits), max(fits)) else ""

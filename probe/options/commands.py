@@ -64,12 +64,12 @@ GROUPS = {
 _MAIN = {
     "run": ("evidence",),
     "extract": ("split", "output"),
-    "lasso": ("senses", "split", "protocol"),
-    "evidence": ("senses", "split", "protocol", "erase"),
+    "lasso": ("senses", "split"),
+    "evidence": ("senses", "split", "erase"),
     "apply": ("sense", "output", "save", "load"),
     "sweep": ("layers", "senses", "split", "level"),
     "semder": ("senses", "memory"),
-    "compare": ("systems", "senses", "protocol"),
+    "compare": ("systems", "senses"),
     "classify": ("level", "systems", "protocol"),
     "explain": ("neurons", "sense", "split"),
     "trace": ("neuron", "sense", "output"),
@@ -82,27 +82,22 @@ _MAIN = {
 class Command(NamedTuple):
     keywords: tuple[str, ...] = ()  # of its method, and flags too
     flags: tuple[str, ...] = ()  # Python has these in `open_run`, or has no need of them.
-    protocol: str = "thesis"  # by default
-    idle: tuple[str, ...] = ()  # keywords without effect, which a release took without complaint
+    protocol: str = "crossfit"  # by default
 
 
 COMMANDS = {
     "run": Command(("evidence", "n_seeds", *_TASKS), ("with_text", *_PROBED)),
     "extract": Command(
-        ("split", "protocol", "state", "pool", "spans", "precision"),
+        ("split", "inter_sentential", "protocol", "state", "pool", "spans", "precision"),
         ("output", "model", "layers", *_COMPUTING, *_CORPUS),
     ),
-    "states": Command(
-        ("split", "protocol", *READ_OUT, "inter_sentential"), idle=(*SAMPLING, "jobs", "refit")
-    ),
+    "states": Command(("split", "protocol", *READ_OUT, "inter_sentential")),
     "lasso": Command(_TASKS, _PROBED),
     "replicate": Command(("n_seeds", *_TASKS), protocol="author"),
     "evidence": Command(
-        ("controls", "erase", "by", "positive_control", *_TASKS), _PROBED, "strict"
+        ("controls", "erase", "by", "positive_control", "full", *_TASKS), ("features", *_STUDY)
     ),
-    "apply": Command(
-        ("save", *_without(_ONE_PROBE, "test_corpus")), ("output", "load", *_STUDY), "crossfit"
-    ),
+    "apply": Command(("save", *_without(_ONE_PROBE, "test_corpus")), ("output", "load", *_STUDY)),
     "sweep": Command(
         (
             *_AXES,
@@ -110,13 +105,13 @@ COMMANDS = {
             "level",
             "split",
             "inter_sentential",
+            "parts",
             "evidence",
             "refit",
             "jobs",
             "precision",
         ),
         ("dry_run", "full", *_COMPUTING, *_CORPUS),
-        "crossfit",
     ),
     "semder": Command(
         (*_without(_TASKS, *READ_OUT), *_RESOURCES),
@@ -132,16 +127,11 @@ COMMANDS = {
     "explain": Command(
         ("neurons", *rows_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
         ("full", *_STUDY),
-        "strict",
-        idle=("jobs",),
     ),
-    "trace": Command(
-        _ONE_PROBE, ("neuron", "file", "top", "html", "output", *_STUDY), idle=("jobs",)
-    ),
+    "trace": Command(_ONE_PROBE, ("neuron", "file", "top", "html", "output", *_STUDY)),
     "generate": Command(
         ("clamps", "samples", "length", "temperature", "measure", *STEERING, *_ONE_PROBE),
         _STUDY,
-        idle=("jobs",),
     ),
     "plot": Command(flags=("model", "layer", "features", *_CORPUS)),
     "report": Command(
@@ -166,17 +156,13 @@ class Options(Table):
 
     def for_call(self, command: str, keywords: Mapping[str, Any], **named: Any) -> Options:
         """Add a call's `keywords`, which must be the command's, and its `named` arguments."""
-        accepted, idle = COMMANDS[command].keywords, COMMANDS[command].idle
-        base = replace(self, protocol=COMMANDS[command].protocol, given=frozenset())
-        for name, value in keywords.items():
-            is_plain = name in ROWS and isinstance(value, str | int | float | tuple)
-            is_unset = value == getattr(base, name) if is_plain else name in ROWS and value is None
-            if name in named or not (name in (*accepted, *idle) or is_unset):
-                hint = suggest(name, accepted)
+        accepted = [name for name in COMMANDS[command].keywords if name not in named]
+        for name in keywords:
+            if name not in accepted:
+                hint = suggest(name, [*accepted, *(key for key in named if key != name)])
                 raise ProbeError(f"{command} has no use for the option {name!r}. {hint}")
-        options = base.having({**keywords, **named})
-        options.pass_over(*idle, reason=f"on {command}")
-        return replace(options, **{name: getattr(base, name) for name in idle})
+        base = replace(self, protocol=COMMANDS[command].protocol, given=frozenset())
+        return base.having({**keywords, **named})
 
     def having(self, values: Mapping[str, Any]) -> Options:
         """Check and set values. None, or an empty text or list, leaves an option as it is."""
@@ -196,7 +182,7 @@ class Options(Table):
             raise ProbeError(f"{flags[0]} has no effect {reason}. Drop it.")
 
     def pass_over(self, *names: str, reason: str) -> None:
-        """Only say that they have no effect. Released programs may set them, and do no harm."""
+        """Only say that they have no effect, where nobody could mistake the result for it."""
         for flag in self._flags_set(names):
             log.warning("%s has no effect %s.", flag, reason)
 
@@ -221,6 +207,8 @@ def spell(command: str, setting: Setting | None = None, **values: Any) -> list[s
         # The default of these depends on the corpus or the command.
         if name in ("protocol", "parts", "seed") or value != ROWS[name].default:
             values.setdefault(name, value)
+    if setting and setting.only_where_told:  # That is the default, and the flag would guess too.
+        values.pop("inter_sentential", None)
     if unknown := values.keys() - set(accepted):
         raise ValueError(f"{command} does not take {unknown}")
     return [command, *(word for name in values for word in ROWS[name].spelled(values[name]))]

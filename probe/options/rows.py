@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from probe.errors import ProbeError, check_choice
@@ -79,8 +80,7 @@ class Option:
                 raise ProbeError(f"{self.name} is {value!r}. Give {number}{limits}.")
         if self.kind is bool and isinstance(value, str):
             raise ProbeError(f"{self.name} is {value!r}. Give True or False.")
-        is_parsed = self.kind in (int, float, bool) or self.metavar == "LAYER"
-        return self.kind(value) if is_parsed else value
+        return value if self.kind in (str, Path) else self.kind(value)
 
 
 def option(default: Any, help: str, kind: Callable[[str], Any] = str, **more: Any) -> Any:

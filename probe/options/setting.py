@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from probe.corpora.spans import SPANS
+from probe.errors import ProbeError, check_choice
 from probe.models.checkpoint import POOLS, STATES, ReadOut
 from probe.options.rows import option, rows_of
 from probe.slugs import slug
@@ -13,10 +13,14 @@ from probe.slugs import slug
 SEEDS = 0, 2**63 - 1
 
 
-def _protocols() -> Collection[str]:
-    from probe.tasks.protocols import EVERY_PROTOCOL
+def _protocol(text: str) -> str:
+    from probe.tasks.protocols import EVERY_PROTOCOL, removed
 
-    return EVERY_PROTOCOL
+    name = str(text).strip().casefold()
+    if name == removed.Strict.name:
+        raise ProbeError(removed.UPGRADE_STEP)
+    check_choice("protocol", name, EVERY_PROTOCOL)
+    return name
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,12 @@ class Setting:
     """Everything besides the model, the corpus, the sense and the split that decides a result."""
 
     protocol: str = option(
-        "thesis",
-        "How examples are divided, fitted and scored. crossfit (recommended): every relation is "
-        "tested, in five folds of documents. strict: 15% of the documents are tested. thesis: as "
-        "Cianflone wrote it. author: as his code ran it. paper: as Zhang et al. did. `evidence` "
-        "and `explain` take only crossfit and strict, and `classify` crossfit and multi-class.",
-        choices=_protocols,
+        "crossfit",
+        "How examples are divided, fitted and scored. crossfit: every relation is tested, in five "
+        "folds of documents. The others repeat published set-ups. thesis: as Cianflone wrote it. "
+        "author: as his code ran it. paper: as Zhang et al. did. `evidence` and `explain` take "
+        "only crossfit, and `classify` crossfit and multi-class.",
+        _protocol,
         metavar="NAME",
     )
     # It is empty, as is `pool`, where no language model is run.
@@ -56,8 +60,10 @@ class Setting:
         True, "Sample as many negative examples as positive ones.", in_folder_name="unbalanced"
     )
     inter_sentential: bool = option(
-        False, "Drop implicit relations inside a sentence.", in_folder_name="inter-sentential"
+        False, "Leave out implicit relations inside a sentence.", in_folder_name="inter-sentential"
     )
+    # Of two corpora, one may tell where its sentences end. The other is then not guessed at.
+    only_where_told: bool = field(default=False, kw_only=True)
     precision: str = option(
         "auto",
         "The precision of the model's matrix products. auto takes fp32 on a CPU, and on a GPU "
@@ -89,6 +95,8 @@ class Setting:
             for name, row in ROWS.items()
             if getattr(self, name) != row.default
         ]
+        if self.only_where_told:
+            words.append("where told")
         tested = self.test_name and f"tested on {self.test_name}"
         return list(filter(None, [*words, tested, self.variant]))
 

@@ -129,6 +129,13 @@ class Table(Resources, ExplainOptions, Setting):
         default_in_words="every top-level one",
     )
     sense: str | None = option(None, "Use this sense's probe.")
+    inter_sentential: Any = option(
+        None,
+        "Leave out the implicit relations inside a sentence, as the thesis does. Where the corpus "
+        "does not tell which those are, this flag guesses from punctuation and capitals.",
+        bool,
+        default_in_words="wherever the corpus tells, but not for `semder` and `classify`",
+    )
     test_corpus: Any = option(
         None, "Fit on --corpus, and test on all of this one.", metavar="PATH|NAME"
     )
@@ -149,7 +156,7 @@ class Table(Resources, ExplainOptions, Setting):
 
     # What is shown and written
     as_json: bool = option(False, "Print JSON.", flag="--json")
-    full: bool = option(False, "Print every table, with all its columns.")
+    full: bool = option(False, "Give every table, with all its columns.")
     output: Path | None = option(None, "The file to write, as described above.", Path, alias="-o")
     with_text: bool = option(
         True,

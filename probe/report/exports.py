@@ -35,7 +35,7 @@ def publish(store: ResultStore, figures_of: type[Result] | None = None) -> None:
 def write_tables(results: Results, target: Path, with_text: bool = True) -> None:
     """Write each table as CSV, Markdown and LaTeX, and remove those that no longer stand."""
     study, files = results.study, dict[str, str]()
-    names = {"model": study.model.name, "corpus": study.corpus.title}
+    names = {"model": study.model.name, "corpus": study.corpus.title}  # unless a row has its own
     for table in (table for view in views.present(results) for table in view.named_tables(results)):
         forms = {
             f"{table.name}.csv": table.to_csv(names | {"setting": str(results.setting)}),

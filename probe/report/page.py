@@ -14,7 +14,6 @@ from probe.report.table import Table
 from probe.report.templating import write_page
 from probe.report.view import HeatMaps
 from probe.results.bundle import Results
-from probe.tasks.protocols import EVERY_PROTOCOL
 
 NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps
 
@@ -90,9 +89,7 @@ def write_report(
         path,
         "report.html",
         title=study.title if study.has_model else f"Results on {study.title}",
-        answers=sorted(
-            answers, key=lambda block: not EVERY_PROTOCOL[block.setting.protocol].cross_fits
-        ),
+        answers=answers,
         findings=findings,
         sections=sections,
         neurons=neurons,

@@ -9,6 +9,7 @@ from probe.options.commands import COMMANDS, READING, ROWS
 from probe.report import views
 from probe.results.bundle import Results
 from probe.results.storage import versions
+from probe.tasks.protocols import EVERY_PROTOCOL
 
 
 def facts(every: Sequence[Results]) -> dict[str, str]:
@@ -45,6 +46,6 @@ def commands(every: Sequence[Results]) -> list[str]:
         with_study(words)
         for view in views.VIEWS
         for results in every
-        if results.of(view.kind)
+        if results.of(view.kind) and results.setting.protocol in EVERY_PROTOCOL
         for words in view.commands(results)
     ]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
@@ -15,6 +16,7 @@ from probe.terminal import WIDTH, printable, wrapped
 Row = dict[str, Any]
 MOST_VALUES = 30  # of a corpus's column; a table with a row for more is left to the files
 _MISSING = "-"
+_CLAIMS = "above_chance", "p", "p_corrected", "p_size"  # keys, besides the ends of intervals
 _HEADING_WIDTH = 14  # In a terminal, a longer heading is wrapped unless its cells are as wide.
 _LONG_CELL, _GAP = 56, 2  # characters
 _MOST_NAMES = 6  # columns that are repeated where a table goes on
@@ -26,6 +28,14 @@ class Column(NamedTuple):
     left: bool = False
     shown: bool = True  # A column that no row can fill is never shown.
     is_detail: bool = False  # It is left to --full, the page and the other files.
+    fallback: str = _MISSING  # the template for a row that lacks some key of the first
+
+    def fill(self, row: Mapping[str, Any]) -> str:
+        filled = {key: value for key, value in row.items() if value is not None}
+        for template in (self.template, self.fallback):
+            with suppress(KeyError):
+                return printable(" ".join(template.format_map(filled).splitlines()))
+        return _MISSING
 
 
 def pick(record: object, *names: str) -> Row:
@@ -47,10 +57,16 @@ def flat(name: str, estimate: Estimate | None) -> Row:
     return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
 
 
+def claimed(row: Row, makes_claims: bool) -> Row:
+    """Empty a row's intervals and p-values, unless the result that it shows can bear them."""
+    if makes_claims:
+        return row
+    return row | {key: None for key in row if key in _CLAIMS or key.endswith(("_low", "_high"))}
+
+
 def with_interval(heading: str, key: str, form: str, **more: bool) -> Column:
-    return Column(
-        heading, f"{{{key}:{form}}} [{{{key}_low:{form}}}, {{{key}_high:{form}}}]", **more
-    )
+    value, low, high = (f"{{{key}{end}:{form}}}" for end in ("", "_low", "_high"))
+    return Column(heading, f"{value} [{low}, {high}]", fallback=value, **more)
 
 
 SENSE_AND_SPLIT = (Column("Sense", "{sense}", left=True), Column("Split", "{split}", left=True))
@@ -73,13 +89,13 @@ class Table:
 
     def __post_init__(self) -> None:
         def is_filled(column: Column) -> bool:
-            cells = (_fill(column.template, row) for row in self._readable())
+            cells = (column.fill(row) for row in self._readable())
             return not self.rows or any(cell != _MISSING for cell in cells)
 
         self.columns = [column for column in self.columns if column.shown and is_filled(column)]
 
     def cells(self) -> list[list[str]]:
-        return [[_fill(c.template, row) for c in self.columns] for row in self._readable()]
+        return [[column.fill(row) for column in self.columns] for row in self._readable()]
 
     def _readable(self) -> list[Row]:
         words = self.words or [{}] * len(self.rows)
@@ -167,14 +183,6 @@ class Table:
 
     def to_csv(self, provenance: Mapping[str, str]) -> str:
         """Give every value at full precision, with the provenance repeated in each row."""
-        rows = [{**row, **provenance} for row in self.rows]
+        rows = [{**row, **provenance, **row} for row in self.rows]
         keys = list(dict.fromkeys(key for row in [*rows, provenance] for key in row))
         return to_csv([keys, *([row.get(key) for key in keys] for row in rows)])
-
-
-def _fill(template: str, row: Mapping[str, Any]) -> str:
-    try:
-        filled = {key: value for key, value in row.items() if value is not None}
-        return printable(" ".join(template.format_map(filled).splitlines()))
-    except KeyError:
-        return _MISSING

@@ -83,6 +83,14 @@ def by_split(records: Sequence[Any]) -> dict[str, list[Any]]:
     return {split: [record for record in records if record.split == split] for split in splits}
 
 
+def name_task(record: Result) -> str:
+    """Give what can open a sentence, such as "Implicit TEMPORAL" or "The label 'happy'"."""
+    if not pdtb_sense(record.sense):
+        where = "" if record.split == "all" else f" in {record.split} relations"
+        return f"The label '{record.sense}'{where}"
+    return record.sense if record.split == "all" else f"{record.split.capitalize()} {record.sense}"
+
+
 def name_tasks(records: Sequence[Result]) -> str:
     """Give, for example, "COMPARISON (all, explicit) and TEMPORAL (all)", or "'happy'"."""
     splits: dict[str, list[str]] = {}

@@ -9,12 +9,18 @@ from pathlib import Path
 from probe.corpora.spans import sides_of
 from probe.errors import error_at
 from probe.files import write_json
+from probe.options.setting import Setting
 from probe.results.folder import NO_MODEL, StudyFolder
 from probe.results.record import KINDS, Result, Skipped
 from probe.results.storage import Kind, ResultStore, read_stored, stores
-from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.protocol import Protocol
+from probe.tasks.protocols import STORED_PROTOCOLS
 
 ORDER_FILE, ORDER_VERSION = "latest.json", 1
+
+
+def protocol_of(setting: Setting) -> Protocol:
+    return STORED_PROTOCOLS[setting.protocol].on_parts(setting.parts)
 
 
 class Results:
@@ -22,9 +28,9 @@ class Results:
         self, store: ResultStore, records: Iterable[Result], skipped: Sequence[Skipped] = ()
     ) -> None:
         self.store, self.study, self.setting = store, store.study, store.setting
-        if store.setting.protocol not in EVERY_PROTOCOL:
+        if store.setting.protocol not in STORED_PROTOCOLS:
             raise error_at(store.path, None, "this release lacks that protocol. Upgrade probe.")
-        self.protocol = EVERY_PROTOCOL[store.setting.protocol]
+        self.protocol = protocol_of(store.setting)
         self.records = sorted(records, key=lambda record: record.order)
         self.skipped = skipped
 
@@ -34,8 +40,12 @@ class Results:
 
     @property
     def rank(self) -> tuple[int, int]:
-        """Sort by protocol, and plain before varied."""
-        return list(EVERY_PROTOCOL).index(self.setting.protocol), len(self.setting.departures)
+        """Sort by protocol, and then what a plain command gives before what took options."""
+        setting, corpus = self.setting, self.study.corpus
+        others = replace(setting, parts="random", inter_sentential=False, only_where_told=False)
+        n_options = len(others.departures) + (setting.parts != corpus.usual_parts)
+        n_options += setting.inter_sentential != corpus.tells_of_inner_relations
+        return list(STORED_PROTOCOLS).index(setting.protocol), n_options
 
     @property
     def n_neurons(self) -> int:
@@ -51,6 +61,9 @@ class Results:
 
     def of(self, kind: type[Kind]) -> list[Kind]:
         return [record for record in self.records if isinstance(record, kind)]
+
+    def of_kind(self, name: str) -> list[Result]:
+        return [record for record in self.records if name == record.KIND]
 
 
 def all_results(study: StudyFolder) -> list[Results]:

@@ -65,6 +65,9 @@ class CorpusRecord:
     edition: str | None  # of the PDTB, if it has documents from all 25 WSJ sections
     fingerprint: str
     request: CorpusRequest
+    # What a plain command does with this corpus
+    usual_parts: str = "random"
+    tells_of_inner_relations: bool = False  # implicit ones inside a sentence, which are left out
 
     @property
     def title(self) -> str:

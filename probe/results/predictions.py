@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,11 +31,12 @@ class Predictions:
     @classmethod
     def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, FoldScores]) -> Predictions:
         folds = task.folds
-        if task.is_cross_fitted:
+        has_every_part = all(fit.hold_out is not None for fit in systems.values())
+        if not has_every_part:
             folds = tuple(fold.keep(fold.part == TEST) for fold in folds)
         order = np.argsort(np.concatenate([fold.rows for fold in folds]), kind="stable")
 
-        def joined(by_fold: Sequence[np.ndarray]) -> np.ndarray:
+        def joined(by_fold: Sequence[Any]) -> np.ndarray:
             return np.concatenate(by_fold)[order]
 
         rows, parts = joined([fold.rows for fold in folds]), joined([fold.part for fold in folds])
@@ -46,7 +48,7 @@ class Predictions:
             fold=numbers.tolist() if task.is_cross_fitted else None,
             label=joined([fold.y for fold in folds]).tolist(),
             scores={
-                name: joined(fit.test if fit.hold_out is None else [fit.hold_out]).tolist()
+                name: joined([fit.hold_out] if has_every_part else fit.test).tolist()
                 for name, fit in systems.items()
             },
         )

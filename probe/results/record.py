@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import ClassVar, Self
 
 import cattrs
 import numpy as np
@@ -11,14 +12,20 @@ from cattrs.strategies import configure_union_passthrough
 
 from probe.corpora.labels import sense_order
 from probe.slugs import digest, unique_slug
+from probe.stats.intervals import Estimate
 from probe.tasks.task import TaskName
-
-Plain = dict[str, Any]  # a record as JSON has it
 
 converter = cattrs.Converter()
 converter.register_unstructure_hook(np.ndarray, np.ndarray.tolist)
 converter.register_structure_hook(np.ndarray, lambda values, _: np.array(values))
 configure_union_passthrough(int | str | None, converter)
+# JSON has no infinity, so a count past the end of its curve is stored as null.
+converter.register_unstructure_hook(
+    Estimate, lambda e: {key: None if math.isinf(x) else x for key, x in vars(e).items()}
+)
+converter.register_structure_hook(
+    Estimate, lambda e, _: Estimate(**{key: math.inf if x is None else x for key, x in e.items()})
+)
 
 KINDS: dict[str, type[Result]] = {}
 
@@ -37,10 +44,9 @@ class Result:
         if "KIND" in vars(cls):
             KINDS[cls.KIND] = cls
 
-    @classmethod
-    def from_version_1(cls, plain: Plain) -> Plain:
-        """Add the fields that release 0.1.0 did not store, if they follow from those it did."""
-        return plain
+    def up_to_date(self) -> Self:
+        """Leave out whatever rests on a file that has changed since."""
+        return self
 
     @property
     def task(self) -> TaskName:

@@ -18,13 +18,12 @@ from probe.errors import error_at
 from probe.files import DamagedFileError, read_json, write_json
 from probe.options.setting import Setting
 from probe.results.folder import StudyFolder, relocated
+from probe.results.migrate import VERSION, Plain, migrate
 from probe.results.predictions import Predictions
-from probe.results.record import KINDS, Plain, Result, converter, file_stem
+from probe.results.record import KINDS, Result, converter, file_stem
 from probe.tasks.task import TaskName
 
 log = logging.getLogger(__name__)
-
-VERSION = 2
 
 Kind = TypeVar("Kind", bound=Result)
 
@@ -49,7 +48,7 @@ class ResultStore:
         content = {
             "version": VERSION,
             "probe": __version__,
-            "libraries": library_versions(),
+            "libraries": library_versions(with_hub=self.study.model.source.startswith("hf:")),
             "model": self.study.model.name,
             "corpus": self.study.corpus.title,
             "setting": asdict(self.setting),
@@ -67,7 +66,7 @@ class ResultStore:
         for kind, stored in self._stored():
             if kind.name not in KINDS:
                 raise error_at(kind, None, "this release lacks that kind of result. Upgrade probe.")
-            records.append(_restore(KINDS[kind.name], stored))
+            records.append(_restore(KINDS[kind.name], stored).up_to_date())
         return records
 
     def tasks_by_kind(self) -> dict[str, list[TaskName]]:
@@ -124,5 +123,4 @@ def _everything(study: StudyFolder) -> Iterator[Plain]:
 
 
 def _restore(kind: type[Kind], stored: Plain) -> Kind:
-    plain = kind.from_version_1(stored["result"]) if stored["version"] == 1 else stored["result"]
-    return converter.structure(plain, kind)
+    return converter.structure(migrate(kind.KIND, stored["version"], stored["result"]), kind)

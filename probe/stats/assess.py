@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from probe.errors import ProbeError
-from probe.heads.head import scores_on_test
+from probe.errors import ProbeError, check_choice
 from probe.heads.lasso import LassoHead
 from probe.lasso.path import check_data
 from probe.parallel import run_all
-from probe.stats.assessing import Question, assess_all, distinct_draws
+from probe.stats.assessing import Question, assess_all
 from probe.stats.assessment import Assessment
+from probe.stats.confirmation import Counters
 from probe.stats.erasure import as_concept, erased_scores, judge
 from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import evidence_protocol
+from probe.tasks.protocols import removed
+from probe.tasks.protocols.crossfit import Crossfit
 from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered
 
 log = logging.getLogger(__name__)
@@ -32,52 +33,48 @@ def assess(
     groups: ArrayLike | None = None,
     seed: int = 0,
     *,
-    protocol: str = "strict",
+    protocol: str = "crossfit",
     erase: ArrayLike | None = None,
 ) -> Assessment:
-    """Say whether a label is `absent` from some states, `distributed` or `localized`.
+    """Say whether some states hold a label (`is_there`), and in how few neurons (`neurons_needed`).
 
-    The verdict is `inconclusive` if the data cannot tell which; `is_there` may yet be true.
-    `confirmed` lists the neurons that hold the label within documents.
-    `docs/evidence.md` gives the rule.
+    The `verdict` is `absent`, `distributed`, `localized` or `inconclusive`. `confirmed` lists the
+    neurons that hold the label within documents. `docs/evidence.md` gives the rules.
 
     Args:
         X: (n, n_neurons). Equal rows are taken for copies of one text.
         y: (n,) with two distinct labels.
-        groups: (n,) the document of each row. Without it, rows are taken as independent.
+        groups: (n,) the document of each row. Without it, rows are taken as independent. The
+            order of a document's rows is taken for their order in it.
         seed: For every random choice.
-        protocol: `"crossfit"` tests every row once, and is recommended. `"strict"` samples the
-            commoner label down, and tests on 15% of the documents.
+        protocol: Only `"crossfit"`, which tests every row once, gives evidence.
         erase: A concept to take out of the states: (n,) floats or labels, or (n, k) numbers.
             Integers count as labels if there are at most 100. `erased` then has what is left.
     """
+    if protocol == removed.Strict.name:
+        raise ProbeError(removed.UPGRADE_STEP)
+    check_choice("protocol", protocol, [Crossfit.name])
     states, labels = check_data(X, y)
     concept = None if erase is None else as_concept(erase, len(labels))
-    head = LassoHead(states, evidence_protocol(protocol))
-    rng = np.random.default_rng(seed)
+    head = LassoHead(states, Crossfit())
     texts = number_texts(states)
     documents = texts if groups is None else _number_groups(groups, len(labels))
-    grouping = Grouping(documents, texts)
     classes = [np.flatnonzero(labels), np.flatnonzero(~labels)]
-
-    def draw(number: int) -> Task:
-        return head.protocol.draw(classes, grouping, Sampling(rng, seed, number))
-
+    sampling = Sampling(np.random.default_rng(seed), seed)
     try:
-        draws = distinct_draws(head.protocol, draw)
+        task = head.protocol.draw(classes, Grouping(documents, texts), sampling)
     except TooFewExamplesError as error:
         return Assessment.without_data(str(error))
 
     def answer(task: Task) -> Assessment:
-        question = Question(draws, head.fit_folds(task), np.random.default_rng(seed))
-        (assessment,) = assess_all(head, [question], seed)
+        question = Question(task, head.fit_folds(task), counters=Counters(np.arange(len(labels))))
+        (assessment,) = assess_all(head.protocol, [question], seed)
         if concept is None:
             return assessment
         (scores,) = erased_scores(head, [task], concept, seed)
-        intact = scores_on_test(question.probes, task)
-        return replace(assessment, erased=judge(task, intact, scores, seed, n_tasks=1))
+        return replace(assessment, erased=judge(task, question.scores, scores, concept, seed, 1))
 
-    return run_all(answer, draws[:1], None, "Assessing", states.nbytes)[0]
+    return run_all(answer, [task], None, "Assessing", states.nbytes)[0]
 
 
 def number_texts(X: np.ndarray) -> np.ndarray:

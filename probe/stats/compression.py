@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
@@ -14,17 +15,21 @@ from probe.stats.standardised import StandardisedFold
 _FIRST_BLOCK = 32
 
 
-def compression(fold: StandardisedFold, bits: float) -> float:
-    """Divide what the train labels cost by their frequencies alone by what they cost in `bits`."""
-    y = fold.train[1]
-    return len(y) * float(stats.entropy([y.sum(), (~y).sum()], base=2)) / bits
+@dataclass(frozen=True)
+class Compression:
+    ratio: float  # what the train labels cost by their frequencies alone, over `bits`; 1 is none
+    bits: float  # what they cost with the states
+
+
+def compress(fold: StandardisedFold) -> Compression:
+    y, bits = fold.train[1], online_code_bits(fold)
+    return Compression(len(y) * float(stats.entropy([y.sum(), (~y).sum()], base=2)) / bits, bits)
 
 
 def online_code_bits(fold: StandardisedFold) -> float:
     """Count the bits that send the train labels, each block coded by a probe of all before it.
 
-    Blocks double, documents are sent one after another, and the order is fixed, so that every
-    control sends the same stream.
+    Blocks double, and documents are sent one after another in a fixed order.
     """
     rng = np.random.default_rng(0)
     document = np.unique(fold.train_groups, return_inverse=True)[1]

@@ -1,103 +1,177 @@
-"""Each fold's probes on k = 1, 2, 4, ... chosen neurons, and on as many rotated directions.
+"""Probes on the best k = 1, 2, 3, ... neurons of a fold, and on as many arbitrary directions.
 
-The senses of a split have the same folds. They share each rotation and each pass over the matrix.
+Neurons are added by forward selection: each is the one that most lowers the error of a ridge
+regression on the label. Unlike the order of a lasso path, that passes over near-copies of what is
+already chosen, and it gives the probe for every k along the way.
+
+Directions are the neurons after a random rotation, which keeps all that a linear probe can read
+and destroys only the meaning of the axes. The covariance depends on no label, so the senses of a
+split share it, and it is what gets rotated.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import NamedTuple
 
-from probe.heads.lasso import FittedProbe, LassoHead
-from probe.parallel import spread
-from probe.stats import few_neurons
-from probe.stats.few_neurons import Point
-from probe.stats.rotation import Rotation, rotated
-from probe.tasks.metrics import balanced_accuracy
-from probe.tasks.parts import TEST, TRAIN, VALIDATION
-from probe.tasks.task import Fold, Task
+import numpy as np
+from scipy import fft, linalg
 
-_LONGEST_CURVE, _LONGEST_CROSS_FITTED_CURVE = 256, 64
-_ROTATIONS_PER_SEED = 64  # more than all draws have folds
+from probe.lasso.submatrix import Submatrix
+from probe.tasks.parts import TEST
+from probe.tasks.task import Fold
 
-
-class Curves(NamedTuple):
-    chosen: list[Point]
-    rotated: list[Point]
-    few: int  # the place of the k that validation asks for, among those that count as few
-    most: int  # the place of the largest of those
-    probe: Point  # the fold's whole probe
-
-    def few_chosen(self) -> Point:
-        return self.chosen[self.few]
-
-    def few_rotated(self) -> Point:
-        return self.rotated[self.few]
-
-    def most_chosen(self) -> Point:
-        return self.chosen[self.most]
-
-    def whole(self) -> Point:
-        return self.probe
+N_ROTATIONS = 3
+LONGEST_CURVE = 256
+# Every number up to 16, and then six steps to each doubling
+_SIZES = np.unique(np.round([*range(1, 16), *2 ** np.arange(4, 8.01, 1 / 6)]).astype(int))
+_ROUNDS = 2  # of a rotation. One would give every direction almost the same share of a neuron.
+_WIDEST_COVARIANCE = 8192  # neurons. A wider one is not kept, unless the states are larger still.
+_VALUES_IN_CACHE = 1 << 17
+_ROWS_PER_PRODUCT = 2048
 
 
-Pick = Callable[[Curves], Point]
-Draw = tuple[Task, Sequence[Curves]]  # with each fold's curves
+class FoldCurves(NamedTuple):
+    """One fold's scores for its test rows, at each of `curve_sizes`."""
+
+    order: np.ndarray  # (longest,) the neurons as they were chosen
+    neurons: np.ndarray  # (n_sizes, n_test)
+    directions: np.ndarray  # (N_ROTATIONS, n_sizes, n_test)
 
 
-class FittedDraw(NamedTuple):
-    task: Task
-    number: int  # among the draws of its sense. Only the first has curves past a few neurons.
-    probes: Sequence[FittedProbe]
+class Selected(NamedTuple):
+    """The first k entries of each array give the ridge regression on the first k columns."""
+
+    columns: np.ndarray  # (k,)
+    cholesky: np.ndarray  # (k, k) lower triangular, of their covariance with the ridge added
+    weights: np.ndarray  # (k,) of what is new in each column, beside those before it
+
+    def scores(self, states: np.ndarray) -> np.ndarray:
+        """Give (k, n_rows): the scores by the first column, the first two, and so on."""
+        new_parts = linalg.solve_triangular(self.cholesky, states[:, self.columns].T, lower=True)
+        return np.cumsum(self.weights[:, None] * new_parts, axis=0)
 
 
-class _Shared(NamedTuple):
-    """What must be equal for folds to be read together."""
-
-    rotation: Rotation
-    ks: tuple[int, ...]
-    parts: tuple[bytes, ...]
+def curve_sizes(n_neurons: int) -> list[int]:
+    longest = min(n_neurons, LONGEST_CURVE)
+    return [*_SIZES[longest > _SIZES].tolist(), longest]
 
 
-def fit_curves(head: LassoHead, draws: Sequence[FittedDraw], seed: int) -> dict[Task, Draw]:
-    n_neurons = head.X.shape[1]
-    groups: dict[_Shared, list[Fold]] = {}
-    for task, number, _ in draws:
-        first = seed * _ROTATIONS_PER_SEED % 2**32 + number * len(task.folds)
-        ks = _sizes(task, n_neurons) if number == 0 else few_neurons.sizes_of_few(n_neurons)
-        for rotation_seed, fold in enumerate(task.folds, first):
-            rotation = Rotation(n_neurons, rotation_seed, task.tests_every_row)
-            groups.setdefault(_Shared(rotation, tuple(ks), fold.division()), []).append(fold)
-    spread(Rotation.matrix, dict.fromkeys(shared.rotation for shared in groups))
+def fit_curves(
+    X: np.ndarray, folds: Sequence[Fold], ridges: Sequence[float], last_part: int, seed: int
+) -> list[FoldCurves]:
+    """Fit folds that differ only in their labels, on their parts up to the `last_part`."""
+    in_order = [fold.keep(np.argsort(fold.rows)) for fold in folds]
+    is_known = in_order[0].part <= last_part
+    known = Submatrix(X, in_order[0].rows[is_known])
+    tested = in_order[0].take(TEST)[0]
+    labels = np.array([fold.y[is_known] for fold in in_order], np.float32)
+    with_labels = known.times(labels - labels.mean(axis=1, keepdims=True))
+    covariance, test_states = _Covariance(known), _standardised(known, tested)
+    sizes = np.array(curve_sizes(X.shape[1]))
 
-    def fit(shared: _Shared, is_rotated: bool) -> dict[tuple[Fold, bool], list[Point]]:
-        folds = groups[shared]
-        X = rotated(head.X, folds[0], shared.rotation) if is_rotated else head.X
-        lines = few_neurons.curves(
-            X, folds, shared.ks, refits=head.protocol.cross_fits, validates=not is_rotated
-        )
-        return {(fold, is_rotated): line for fold, line in zip(folds, lines, strict=True)}
+    def select(rotation: Rotation) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Give each label's order of the columns, and its scores."""
+        variances, row_of = covariance.rotated(rotation)
+        states, by_label = rotation.turn(test_states), []
+        for fold, products, ridge in zip(folds, rotation.turn(with_labels), ridges, strict=True):
+            selected = forward_selection(products, variances, row_of, ridge, sizes[-1])
+            places = np.searchsorted(tested, fold.take(TEST)[0])
+            scores = selected.scores(states)[np.ix_(sizes - 1, places)]
+            by_label.append((selected.columns, scores.astype(np.float32)))
+        return by_label
 
-    fitted = spread(fit, [*groups, *groups], [True] * len(groups) + [False] * len(groups))
-    lines = {key: line for of_group in fitted for key, line in of_group.items()}
-    join = partial(_join, lines, len(few_neurons.sizes_of_few(n_neurons)))
-    return {task: (task, list(map(join, task.folds, probes))) for task, _, probes in draws}
+    # All folds have the same rotations, so that each rotation is tried just as the neurons are.
+    rng = np.random.default_rng([seed, 1])
+    of_neurons = select(Rotation(np.empty((0, X.shape[1]))))
+    of_rotations = [select(Rotation.random(X.shape[1], rng)) for _ in range(N_ROTATIONS)]
+    return [
+        FoldCurves(*of_neurons[n], np.array([by_label[n][1] for by_label in of_rotations]))
+        for n in range(len(folds))
+    ]
 
 
-def _sizes(task: Task, n_neurons: int) -> list[int]:
-    longest = _LONGEST_CROSS_FITTED_CURVE if task.is_cross_fitted else _LONGEST_CURVE
-    n_train = min(len(fold.take(TRAIN)[0]) for fold in task.folds)
-    few = few_neurons.sizes_of_few(n_neurons)[-1]
-    return few_neurons.powers_of_two(max(few, min(n_neurons, longest, n_train // 2)))
+def forward_selection(
+    with_label: np.ndarray,
+    variances: np.ndarray,
+    row_of: Callable[[int], np.ndarray],
+    ridge: float,
+    k: int,
+) -> Selected:
+    """Choose `k` columns from sums over the rows: with the label, with themselves and each other.
+
+    This is a Cholesky decomposition whose pivot is the column that explains most of the label.
+    """
+    with_label = with_label.astype(np.float64)
+    # What is left of a mere copy is rounding, and a constant column has nothing at all.
+    least_variance = ridge + 1e-6 * variances.max() + 1e-12
+    variances = variances.astype(np.float64) + least_variance
+    factor = np.zeros((k, len(variances)), np.float32)
+    columns, weights, roots = np.zeros(k, int), np.zeros(k), np.zeros(k)
+    for step in range(k):
+        gains = with_label**2 / variances
+        gains[columns[:step]] = -1
+        column = columns[step] = gains.argmax()
+        roots[step] = np.sqrt(variances[column])
+        weights[step] = with_label[column] / roots[step]
+        factor[step] = (row_of(column) - factor[:step, column] @ factor[:step]) / roots[step]
+        with_label -= weights[step] * factor[step]
+        variances = np.maximum(variances - factor[step] ** 2, least_variance)
+    return Selected(columns, np.tril(factor[:, columns].T, -1) + np.diag(roots), weights)
 
 
-def _join(
-    lines: dict[tuple[Fold, bool], list[Point]], n_few: int, fold: Fold, probe: FittedProbe
-) -> Curves:
-    selection, chosen = probe.selection, lines[fold, False]
-    on_validation = balanced_accuracy(selection.validation_scores, fold.take(VALIDATION)[1])
-    whole = Point(selection.fit.neurons, probe.scores(fold.take(TEST)[0]), on_validation)
-    return Curves(
-        chosen, lines[fold, True], few_neurons.choose_few(chosen[:n_few]), n_few - 1, whole
-    )
+class Rotation(NamedTuple):
+    """Rounds of random signs and a cosine transform. It spreads a neuron as a dense one does."""
+
+    signs: np.ndarray  # (n_rounds, n_neurons). Without any round, nothing is turned.
+
+    @classmethod
+    def random(cls, n_neurons: int, rng: np.random.Generator) -> Rotation:
+        return cls(rng.choice([-1, 1], (_ROUNDS, n_neurons)).astype(np.float32))
+
+    def turn(self, rows: np.ndarray) -> np.ndarray:
+        if not len(self.signs):
+            return rows
+        turned = np.empty(rows.shape, rows.dtype)
+        n_rows = max(16, _VALUES_IN_CACHE // rows.shape[1])
+        for start in range(0, len(rows), n_rows):
+            block = rows[start : start + n_rows]
+            for signs in self.signs:
+                block = fft.dct(
+                    np.multiply(block, signs, order="C"), norm="ortho", overwrite_x=True
+                )
+            turned[start : start + n_rows] = block
+        return turned
+
+
+class _Covariance:
+    """The sums of products of standardised neurons. It keeps them, or else the states."""
+
+    def __init__(self, states: Submatrix) -> None:
+        width = states.X.shape[1]
+        self._is_kept = width <= max(_WIDEST_COVARIANCE, len(states))
+        if not self._is_kept:
+            self._matrix = _standardised(states, states.rows)
+            return
+        self._matrix = np.zeros((width, width), np.float32)
+        for start in range(0, len(states), _ROWS_PER_PRODUCT):
+            block = _standardised(states, states.rows[start : start + _ROWS_PER_PRODUCT])
+            self._matrix += block.T @ block
+
+    def rotated(self, rotation: Rotation) -> tuple[np.ndarray, Callable[[int], np.ndarray]]:
+        """Give the diagonal, and a function that gives any row."""
+        turned = rotation.turn(self._matrix)
+        if not self._is_kept:
+            return np.einsum("ij,ij->j", turned, turned), lambda n: turned[:, n] @ turned
+        if len(rotation.signs):
+            turned = rotation.turn(turned.T)
+        return turned.diagonal(), turned.__getitem__
+
+
+def _standardised(known: Submatrix, rows: np.ndarray) -> np.ndarray:
+    """Give some rows, on the scale of those that are known."""
+    means, _, factors = known.scaling
+    block = known.X[rows]
+    block -= means.astype(block.dtype)
+    block *= factors.astype(block.dtype)
+    return block.astype(np.float32, copy=False)

@@ -1,15 +1,21 @@
-"""Is the label held apart from a concept? The concept is erased, and the probe fitted again."""
+"""Is the label held apart from a column, such as the genre or a score of sentiment?
+
+The outcome is decided within strata: the probe ranks only examples that agree in the column. LEACE
+alone could not decide it. It leaves what is not linear in the column, and it takes out whatever
+merely goes with the column, the label included. A probe that is fitted again after LEACE is a
+second try at the label, since the first may have leant on the column only because that was easiest.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
-from sklearn.linear_model import RidgeCV
+from sklearn.linear_model import Ridge, RidgeCV
 
 from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
@@ -17,38 +23,42 @@ from probe.lasso.submatrix import Submatrix
 from probe.parallel import spread
 from probe.stats.intervals import DocumentBootstrap, Estimate
 from probe.stats.leace import Whitening, standardised
-from probe.stats.testing import ALPHA, LEAST_GAIN, corrected, evaluate, lead
-from probe.tasks.parts import TEST, TRAIN, VALIDATION, partition_groups
+from probe.stats.testing import ALPHA, LEAST_GAIN, corrected, evaluate, lead, paired
+from probe.tasks.parts import TEST, partition_groups
 from probe.tasks.task import Fold, Task
 
 Outcome = Literal["survives", "reduced", "gone", "cannot tell"]
 
 MOST_LABELS = 100  # Each takes one direction out of the states.
 _MOST_KEPT_IF_GONE = 0.5  # of the AUC above chance
+_LEAST_KEPT_IF_THERE = 0.1  # Even a narrow stratum leaves a little of a number.
+_ROWS_PER_STRATUM, _FEWEST_STRATA = 30, 5
+_LEAST_COMPARED = 30  # examples of the rarer class of their stratum
+_N_ERASED_BINS, _MOST_BINNED_COLUMNS = 10, 10
+_N_SHUFFLES = 10
 _MOST_READER_ROWS = 1000
 _READER_PENALTIES = 4.0 ** np.arange(-4, 5)  # for each neuron
 
 
 @dataclass(frozen=True)
 class Erasure:
-    """What is left of a label without a concept. Losses are in AUC, and paired."""
+    """What is left of a label without a column. Losses are in AUC, and paired."""
 
     outcome: Outcome
-    auc: Estimate
-    loss: Estimate
-    p_corrected: float  # of the loss; the larger of that and the one against the shuffled copy
-    shuffled_loss: Estimate  # of erasing a copy of the concept that is dealt out at random
+    auc: Estimate  # of the probe that is fitted again after LEACE
+    loss: Estimate  # of that probe
+    p_corrected: float  # of the loss that decides the outcome
+    shuffled_loss: Estimate  # of erasing a copy of the column that is dealt out at random
     # The concept's correlation with its prediction, by a ridge on rows that the eraser did not see
     read_before: Estimate
     read_after: Estimate
+    # The probe among examples that agree in the column; None if the column all but fixes the label
+    auc_within: Estimate | None = field(default=None, kw_only=True)
+    loss_within: Estimate | None = field(default=None, kw_only=True)
 
     @property
     def was_held(self) -> bool:
         return self.read_before.low > 0
-
-    @property
-    def is_incomplete(self) -> bool:
-        return self.read_after.low > max(0, self.read_before.value / 2)
 
 
 class ErasedScores(NamedTuple):
@@ -97,26 +107,134 @@ def erased_scores(
     return [ErasedScores(*map(np.concatenate, columns)) for columns in by_task]
 
 
-def judge(task: Task, intact: np.ndarray, scores: ErasedScores, seed: int, n_tasks: int) -> Erasure:
-    bootstrap = DocumentBootstrap.of(task, seed)
-    whole, auc = evaluate(bootstrap, intact).auc, evaluate(bootstrap, scores.erased).auc
-    loss, past_shuffled = (
-        lead(bootstrap, other, scores.erased, n_tasks) for other in (intact, scores.shuffled)
-    )
-    p = max(loss.p_corrected, past_shuffled.p_corrected)
-    has_lost = p < ALPHA and loss.difference.value > LEAST_GAIN
-    outcome: Outcome
-    if corrected(bootstrap.p_above_chance(bootstrap.aucs(scores.erased)), n_tasks) < ALPHA:
-        outcome = "reduced" if has_lost else "survives"
-    elif has_lost:
-        is_little = auc.low <= 0.5 and auc.high - 0.5 < _MOST_KEPT_IF_GONE * (whole.value - 0.5)
-        outcome = "gone" if is_little else "reduced"
-    else:
-        outcome = "cannot tell"
+def judge(
+    task: Task,
+    intact: np.ndarray,
+    scores: ErasedScores,
+    concept: np.ndarray,
+    seed: int,
+    n_tasks: int,
+) -> Erasure:
+    """`intact` has the test scores of the probe on the states as they are."""
+    bootstrap, strata = DocumentBootstrap.of(task, seed), _strata(task, concept)
+    loss = lead(bootstrap, intact, scores.erased, n_tasks)
     truth, *predictions = scores.readings.swapaxes(0, 1)
-    before, after = (_correlation(bootstrap, truth, predicted) for predicted in predictions)
-    shuffled_loss = lead(bootstrap, intact, scores.shuffled).difference
-    return Erasure(outcome, auc, loss.difference, p, shuffled_loss, before, after)
+    read_before, read_after = (_correlation(bootstrap, truth, read) for read in predictions)
+    erasure = Erasure(
+        outcome="cannot tell",
+        auc=evaluate(bootstrap, scores.erased).auc,
+        loss=loss.difference,
+        p_corrected=loss.p_corrected,
+        shuffled_loss=lead(bootstrap, intact, scores.shuffled).difference,
+        read_before=read_before,
+        read_after=read_after,
+    )
+    whole, y = bootstrap.aucs(intact), task.test[1]
+    above_chance = whole[0] - 0.5
+
+    def is_left(aucs: np.ndarray) -> bool:
+        p = corrected(bootstrap.p_above_chance(aucs), n_tasks)
+        return p < ALPHA and aucs[0] - 0.5 > _LEAST_KEPT_IF_THERE * above_chance
+
+    def is_little(auc: Estimate) -> bool:
+        return auc.high - 0.5 < _MOST_KEPT_IF_GONE * above_chance
+
+    within = bootstrap.aucs_within(strata, intact)
+    refitted = bootstrap.aucs_within(strata, scores.erased)
+    n_compared = np.minimum(np.bincount(strata, y), np.bincount(strata, ~y)).sum()
+    if within is None or refitted is None or n_compared < min(_LEAST_COMPARED, _rarer(y) / 2):
+        # The column all but fixes the label, so only the erasure has anything to say.
+        is_gone = loss.p_corrected < ALPHA and is_little(erasure.auc)
+        return replace(erasure, outcome="gone" if is_gone else "cannot tell")
+
+    loss = paired(bootstrap, whole, within, n_tasks, either_way=False)
+    has_lost = loss.p_corrected < ALPHA and loss.difference.value > LEAST_GAIN
+    auc_within, outcome = bootstrap.balanced(within), erasure.outcome
+    if is_left(within) or is_left(refitted):
+        is_reduced = has_lost and _costs_more_than_a_tag(bootstrap, task, strata, intact, seed)
+        outcome = "reduced" if is_reduced else "survives"
+    elif has_lost:
+        outcome = "gone" if is_little(auc_within) else "reduced"
+    return replace(
+        erasure,
+        outcome=outcome,
+        p_corrected=loss.p_corrected,
+        auc_within=auc_within,
+        loss_within=loss.difference,
+    )
+
+
+def _rarer(y: np.ndarray) -> int:
+    return int(min(y.sum(), (~y).sum()))
+
+
+def _costs_more_than_a_tag(
+    bootstrap: DocumentBootstrap, task: Task, strata: np.ndarray, scores: np.ndarray, seed: int
+) -> bool:
+    """Any tag on documents makes more of the pairs come from one document, which can cost AUC."""
+    documents, rng = task.grouping.clusters[task.test[0]], np.random.default_rng(seed)
+    if not _follows_documents(strata, documents) or len(set(strata)) == len(set(documents)):
+        return True
+    tags = (_shuffled(strata, documents, rng) for _ in range(_N_SHUFFLES))
+    resampled = (bootstrap.aucs_within(tag, scores) for tag in tags)
+    by_tag = np.array([aucs for aucs in resampled if aucs is not None])
+    within = bootstrap.aucs_within(strata, scores)
+    if within is None or len(by_tag) < 2:
+        return True
+    luck = float(by_tag[:, 0].std(ddof=1))
+    return bootstrap.p_of_lead(by_tag.mean(axis=0), within, luck) < ALPHA
+
+
+def _strata(task: Task, concept: np.ndarray) -> np.ndarray:
+    """Number the test rows, so that those of one number agree in the column or nearly do."""
+    rows = task.test[0]
+    if _is_labels(concept[rows]):
+        return concept[rows].argmax(axis=1)
+    n_strata = int(np.clip(len(rows) // _ROWS_PER_STRATUM, _FEWEST_STRATA, MOST_LABELS))
+    if concept.shape[1] == 1:
+        return _bins(concept[rows, 0], n_strata)
+    # Few rows agree in several numbers. They need only agree in what those say of the label.
+    by_fold = []
+    for number, fold in enumerate(task.folds):
+        columns, is_test = _with_bins(concept[fold.rows]), fold.part == TEST
+        ridge = Ridge().fit(standardised(columns)[~is_test], fold.y[~is_test])
+        n_bins = max(_FEWEST_STRATA, n_strata // len(task.folds))
+        bins = _bins(ridge.predict(standardised(columns)[is_test]), n_bins)
+        by_fold.append(number * n_bins + bins)
+    return np.concatenate(by_fold)
+
+
+def _bins(numbers: np.ndarray, n_bins: int) -> np.ndarray:
+    """Number each value's bin, of at most `n_bins` equally full ones."""
+    values, places = np.unique(numbers, return_inverse=True)
+    if len(values) <= n_bins:
+        return places
+    return np.searchsorted(np.quantile(numbers, np.arange(1, n_bins) / n_bins), numbers)
+
+
+def _with_bins(concept: np.ndarray) -> np.ndarray:
+    """Add the bins of each number, so that what is not linear in it is erased too."""
+    if _is_labels(concept) or concept.shape[1] > _MOST_BINNED_COLUMNS:
+        return concept
+    bins = (np.eye(_N_ERASED_BINS)[_bins(column, _N_ERASED_BINS)] for column in concept.T)
+    return np.column_stack([concept, *bins])
+
+
+def _is_labels(concept: np.ndarray) -> bool:
+    return bool(np.isin(concept, (0, 1)).all() and (concept.sum(axis=1) == 1).all())
+
+
+def _follows_documents(values: np.ndarray, documents: np.ndarray) -> bool:
+    _, first_rows, document = np.unique(documents, return_index=True, return_inverse=True)
+    return bool((values == values[first_rows][document]).all())
+
+
+def _shuffled(values: np.ndarray, documents: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Deal a column out at random: to whole documents, if it is a column of theirs."""
+    if not _follows_documents(values, documents):
+        return rng.permutation(values)
+    _, first_rows, document = np.unique(documents, return_index=True, return_inverse=True)
+    return values[rng.permutation(first_rows)][document]
 
 
 def _erase(
@@ -124,7 +242,7 @@ def _erase(
 ) -> dict[Fold, ErasedScores]:
     """The eraser learns from the rows that a probe may learn from, and from no others."""
     first = folds[0].keep(np.argsort(folds[0].rows))
-    known = first.rows[first.part <= (VALIDATION if head.protocol.cross_fits else TRAIN)]
+    known = first.rows[first.part <= head.protocol.last_fitted_part]
     whitening, tested = Whitening(Submatrix(head.X, known)), first.take(TEST)[0]
 
     def without(values: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
@@ -132,8 +250,9 @@ def _erase(
         scores = spread(lambda fold: erased.fit(fold).scores(fold.take(TEST)[0]), folds)
         return scores, erased.X[tested]
 
-    erased, left = without(concept[known])
-    shuffled, _ = without(np.random.default_rng(seed).permutation(concept[known]))
+    columns = _with_bins(concept[known])
+    erased, left = without(columns)
+    shuffled, _ = without(_shuffled(columns, documents[known], np.random.default_rng(seed)))
     is_first = partition_groups(documents[tested], seed, cuts=[50]) == 0
     before, after = (_read(X, concept[tested], is_first) for X in (head.X[tested], left))
     readings = np.stack([before[0], before[1], after[1]], axis=1)

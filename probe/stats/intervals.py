@@ -7,9 +7,7 @@ and whole documents have their labels swapped.
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import stdev
 
 import numpy as np
 from scipy import stats
@@ -36,11 +34,6 @@ class Estimate:
     high: float
 
 
-def spread(values: Sequence[float]) -> float | None:
-    """Give the standard deviation, if there is more than one value."""
-    return stdev(values) if len(values) > 1 else None
-
-
 class DocumentBootstrap:
     """One set of resamples of a test part, so that systems scored on it can be paired."""
 
@@ -57,9 +50,12 @@ class DocumentBootstrap:
         has_classes = np.all([self.total(side) > 0 for side in (y, ~y) if side.any()], axis=0)
         if not has_classes.all():
             self._counts = self._counts[has_classes]
-        # With few documents the bootstrap's spread is too small, and is itself uncertain.
-        self._t = stats.t(max(n - 1, 1))
-        self._widening = math.sqrt(inflation * n / max(n - 1, 1))
+        # With few documents the bootstrap's spread is too small, and is itself uncertain. So it is
+        # if a few of them hold most of a class: they count as fewer (Kish's effective number).
+        sizes = (self._sums(side) for side in (y, ~y) if side.any())
+        n_effective = max(2, min(size.sum() ** 2 / (size @ size) for size in sizes))
+        self._t = stats.t(n_effective - 1)
+        self._widening = math.sqrt(inflation * n_effective / (n_effective - 1))
         self._critical = float(self._t.ppf(0.975)) * self._widening
 
     @classmethod
@@ -94,10 +90,20 @@ class DocumentBootstrap:
 
     def aucs(self, scores: np.ndarray) -> np.ndarray:
         """Resample each example's share of rightly ranked pairs, which is exact to first order."""
+        return self.mean_aucs(scores[None, None])[0]
+
+    def mean_aucs(self, scores: np.ndarray) -> np.ndarray:
+        """Do that for (n_figures, n_repeats, n_examples), and average over the repeats."""
         y = self._y
-        shares = pairs_won(scores, y) / np.where(y, (~y).sum(), y.sum())
-        by_class = [self.total(shares * side) / self.total(side) for side in (y, ~y)]
-        return by_class[0] + (by_class[1] - by_class[1][0])
+        n_pairs = np.where(y, (~y).sum(), y.sum())
+        shares = [np.mean([pairs_won(one, y) for one in row], axis=0) / n_pairs for row in scores]
+        by_class = []
+        for side in (y, ~y):
+            sums = np.array([self._sums(side), *(self._sums(share * side) for share in shares)])
+            # In blocks, since a copy of all the counts as floats could take gigabytes.
+            totals = np.hstack([sums @ block.T for block in np.array_split(self._counts, 20)])
+            by_class.append(totals[1:] / totals[0])
+        return by_class[0] + (by_class[1] - by_class[1][:, :1])
 
     def aucs_within_documents(self, scores: np.ndarray) -> np.ndarray | None:
         """Rank only pairs from one document, or give None if too few documents have a pair."""
@@ -126,9 +132,10 @@ class DocumentBootstrap:
         """Give `proportion` for a balanced accuracy or an AUC, where the classes count equally."""
         return self._wilson(float(values[0]), self._balanced_size(values, len(self._y)))
 
-    def difference(self, first: np.ndarray, second: np.ndarray) -> Estimate:
-        differences = first - second
-        value, half = float(differences[0]), float(self._critical * differences[1:].std())
+    def difference(self, first: np.ndarray, second: np.ndarray, luck: float = 0) -> Estimate:
+        """`luck` is a further standard error, of something that resampling cannot see."""
+        value = float(first[0] - second[0])
+        half = self._critical * self._error(first, second, luck)
         if self.n_documents < LEAST_DOCUMENTS:
             return Estimate(value, -1.0, 1.0)
         return Estimate(value, value - half, value + half)
@@ -138,9 +145,12 @@ class DocumentBootstrap:
         error = 0.5 / math.sqrt(self._balanced_size(values, self.n_documents))
         return self._p(values[0] - 0.5, error)
 
-    def p_of_lead(self, first: np.ndarray, second: np.ndarray) -> float:
+    def p_of_lead(self, first: np.ndarray, second: np.ndarray, luck: float = 0) -> float:
         """Give the p-value that goes with `difference`: under 0.05 if it lies above zero."""
-        return self._p(first[0] - second[0], float((first - second)[1:].std()))
+        return self._p(first[0] - second[0], self._error(first, second, luck))
+
+    def _error(self, first: np.ndarray, second: np.ndarray, luck: float) -> float:
+        return math.hypot((first - second)[1:].std(), luck)
 
     def _wilson(self, value: float, size: float) -> Estimate:
         if self.n_documents < LEAST_DOCUMENTS:
@@ -154,12 +164,13 @@ class DocumentBootstrap:
         self, groups: np.ndarray, scores: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """Count each example's rightly ranked pairs in its group, and all its pairs there."""
-        y, won = self._y, np.zeros(len(scores))
-        n_pairs = np.where(y, np.bincount(groups, ~y)[groups], np.bincount(groups, y)[groups])
-        for group in np.unique(groups[n_pairs > 0]):
-            members = np.flatnonzero(groups == group)
-            won[members] = pairs_won(scores[members], y[members])
-        return won, n_pairs
+        y = self._y
+        n_yes, n_no = np.bincount(groups, y), np.bincount(groups, ~y)
+        # Ranked by group first, an example wins or loses against whole other groups.
+        won = pairs_won(groups * (len(y) + 1.0) + stats.rankdata(scores), y)
+        no_below, yes_above = n_no.cumsum() - n_no, n_yes.sum() - n_yes.cumsum()
+        won -= np.where(y, no_below[groups], yes_above[groups])
+        return won, np.where(y, n_no[groups], n_yes[groups])
 
     def _share_won(
         self, won: np.ndarray, n_pairs: np.ndarray, side: np.ndarray

@@ -1,81 +1,82 @@
-"""Is the label there at all?"""
+"""Is the label there at all? `probe lasso` and `probe evidence` both answer by this one test."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from statistics import fmean
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
-from probe.stats.intervals import DocumentBootstrap, Estimate, permutation_p, spread
-from probe.stats.testing import corrected, evaluate
+from probe.stats.intervals import DocumentBootstrap, Estimate, permutation_p
+from probe.stats.testing import ALPHA, corrected, evaluate
 from probe.tasks.metrics import majority
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.task import Task
 
 
+class ChanceTest(NamedTuple):
+    p: float
+    p_corrected: float  # Bonferroni, for the number of tasks
+    is_above_chance: bool
+
+
 @dataclass(frozen=True)
 class Presence:
+    """A field with a default is missing from the results of some earlier release."""
+
     accuracy: Estimate  # balanced
     auc: Estimate
     p: float
-    p_corrected: float  # Bonferroni, for the number of tasks
-    accuracy_by_draw: list[float]  # The first is `accuracy`.
-    compression: float  # of the train labels, by the online code; 1 is none
-    code_bits: float
+    p_corrected: float
+    is_above_chance: bool
     C: float
     n_train: int
     n_test: int
     n_test_documents: int
-    draws_mean: float
-    draws_sd: float | None  # None for a single draw
-    # Release 0.1.0 did not measure the rest.
+    n_val: int | None = None
+    n_active: list[int] = field(default_factory=list)  # the probe's neurons, by fold
     majority: float | None = None  # the plain accuracy of always giving the commoner label
     auc_within_documents: Estimate | None = None  # None too if few documents have both classes
     shared_documents: float | None = None  # the share of test examples with a document in train
     n_repeated: int | None = None  # examples that repeat the text of another
     n_tasks: int | None = None
-    n_val: int | None = None  # Nor did release 0.2.0 count these.
 
 
-def measure_presence(
-    task: Task,
-    scores: np.ndarray,
-    bootstrap: DocumentBootstrap,
-    rng: np.random.Generator,
-    *,
-    accuracy_by_draw: Sequence[float],
-    n_tasks: int,
-    C: float,
-    code_bits: float,
-    compression: float,
-) -> Presence:
-    rows, y = task.test
-    within = bootstrap.aucs_within_documents(scores)
+def against_chance(task: Task, scores: np.ndarray, seed: int, n_tasks: int) -> ChanceTest:
+    """Judge by the texts that train lacks. Parts that cut across documents show nothing."""
+    is_new = ~task.seen_in_train(task.grouping.texts)
+    rows, y = (column[is_new] for column in task.test)
+    if len(np.unique(y)) < 2 or task.seen_in_train(task.grouping.documents)[is_new].any():
+        return ChanceTest(1.0, 1.0, is_above_chance=False)
+    bootstrap, scores = DocumentBootstrap.of(task, seed, is_new), scores[is_new]
     if task.is_cross_fitted:  # Swapping labels would change the other folds' probes too.
         p = bootstrap.p_above_chance(bootstrap.aucs(scores))
     else:
+        rng = np.random.default_rng(seed)
         p = permutation_p(scores, y, task.grouping.clusters[rows], rng, n_tasks)
+    p_corrected, accuracy = corrected(p, n_tasks), evaluate(bootstrap, scores).accuracy
+    return ChanceTest(p, p_corrected, p_corrected < ALPHA and accuracy.low > 0.5)
+
+
+def measure_presence(
+    task: Task, scores: np.ndarray, seed: int, n_tasks: int, C: float, n_active: list[int]
+) -> Presence:
+    bootstrap = DocumentBootstrap.of(task, seed)
+    within = bootstrap.aucs_within_documents(scores)
     return Presence(
         *evaluate(bootstrap, scores),
-        p=p,
-        p_corrected=corrected(p, n_tasks),
-        accuracy_by_draw=list(accuracy_by_draw),
-        compression=compression,
-        code_bits=code_bits,
+        *against_chance(task, scores, seed, n_tasks),
         C=C,
         n_train=task.size(TRAIN),
+        n_val=task.size(VALIDATION),
         n_test=task.size(TEST),
         n_test_documents=bootstrap.n_documents,
-        draws_mean=fmean(accuracy_by_draw),
-        draws_sd=spread(accuracy_by_draw),
-        majority=majority(y),
+        n_active=n_active,
+        majority=majority(task.test[1]),
         auc_within_documents=None
         if within is None
         else bootstrap.proportion(within, n_units=bootstrap.n_documents),
         shared_documents=task.leak().documents,
         n_repeated=task.n_repeated,
         n_tasks=n_tasks,
-        n_val=task.size(VALIDATION),
     )

@@ -2,174 +2,144 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from statistics import fmean, mode
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import mode
+from typing import NamedTuple
 
 import numpy as np
 
-from probe.heads.lasso import LassoHead
-from probe.stats.curves import Curves, Draw, Pick
-from probe.stats.few_neurons import Point, first_enough
-from probe.stats.intervals import DocumentBootstrap, Estimate, spread
-from probe.tasks.metrics import balanced_accuracy
-from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.lasso.submatrix import Submatrix
+from probe.stats.curves import N_ROTATIONS, FoldCurves, curve_sizes
+from probe.stats.intervals import DocumentBootstrap, Estimate
+from probe.stats.standardised import rough_solver
+from probe.stats.testing import ALPHA, LEAST_GAIN, corrected
+from probe.tasks.metrics import auc, balanced_accuracy
+from probe.tasks.parts import TEST
 from probe.tasks.task import Fold, Task
 
-EQUAL_TRAIN_SIZES = (250, 1000, 4000)
+KEPT_SHARE = 0.75  # of the whole probe's AUC above chance
+COMPARED_SIZES = 1, 2, 4, 8, 16, 32  # Fixed, so that no test row has a say in where to compare.
+_SHARED_BY = 64  # The ridge is the one that would suit an effect that so many neurons share.
+_LIGHT_C = 1.0  # It only keeps a single neuron's weight finite.
 _N_BINS = 30
 
 
 @dataclass(frozen=True)
-class BestNeuron:
-    """The choice of most folds, on the test parts of those that chose it."""
+class Sparsity:
+    """Two curves over the number of neurons, and the paired test between them."""
 
-    neuron: int
-    accuracy: float
-    edges: list[float]  # of the histograms' bins, in standard deviations
-    positives: list[int]
-    negatives: list[int]
+    sizes: list[int]
+    neurons: list[Estimate]
+    directions: list[Estimate]  # the mean over rotations
+    measure: str = "auc"
+    lead: Estimate | None = None  # of the neurons, on average over `COMPARED_SIZES`
+    p_corrected: float | None = None
+
+
+class Counts(NamedTuple):
+    neurons_needed: Estimate
+    directions_needed: Estimate
+    beats_directions: bool
+    sparsity: Sparsity
 
 
 @dataclass(frozen=True)
-class Sparsity:
-    ks: list[int]
-    chosen: list[float]  # test accuracy of the k neurons chosen on train
-    rotated: list[float]  # of k directions chosen likewise after a random rotation
-    random: list[float]  # of k neurons taken at random
-    least_k: int | None  # that keeps 90% of the accuracy above chance on validation
-    best: BestNeuron
-    few_k: list[int]  # by draw or fold: how many of at most 8 neurons validation asks for
-    few_accuracy: float  # of those, averaged over draws
-    few_rotated_accuracy: float
-    advantage: Estimate  # the difference of these two, with the interval of a single draw
-    counts_by_size: dict[str, list[int]]  # active neurons at equal training sizes, likewise
-    count_means: dict[str, float]
-    count_sds: dict[str, float | None]
-    # Release 0.1.0 did not measure the rest.
-    bands: dict[str, list[Estimate]] = field(default_factory=dict)  # of the three curves
-    n_active: list[int] = field(default_factory=list)  # the probe's neurons, by draw or fold
-    shortfall: Estimate | None = None  # of the few neurons against the whole probe, as `advantage`
+class BestNeuron:
+    neuron: int  # the first choice of most folds
+    accuracy: float  # where each fold is tested on its own first choice
+    edges: list[float]  # of the histograms' bins, in standard deviations
+    positives: list[int]
+    negatives: list[int]
+    agreement: float = 1.0  # the share of the folds that chose it
 
 
-def shuffled_classes(fold: Fold, rng: np.random.Generator) -> list[np.ndarray]:
-    """Give the places in a fold of each class's train examples."""
-    train = np.flatnonzero(fold.part == TRAIN)
-    return [
-        train[rng.permutation(np.flatnonzero(side))] for side in (fold.y[train], ~fold.y[train])
+def ridge_for(validation_scores: np.ndarray, y: np.ndarray) -> float:
+    """Shrink a faint effect more. Without that, its curve would fall as noise is added."""
+    is_constant = np.ptp(validation_scores) == 0
+    correlation = 0 if is_constant else np.corrcoef(validation_scores, y)[0, 1]
+    explained = float(np.clip(correlation, 0.05, 1)) ** 2
+    return _SHARED_BY * (1 - explained) / explained
+
+
+def count_needed(
+    bootstrap: DocumentBootstrap,
+    task: Task,
+    by_fold: Sequence[FoldCurves],
+    whole_scores: np.ndarray,
+    n_active: Sequence[int],
+    n_neurons: int,
+    n_tasks: int,
+) -> Counts:
+    """Pool the folds' test scores at each size, and find where each curve is high enough."""
+    sizes = curve_sizes(n_neurons)
+    shared = slice(len(sizes))  # In a sweep, a fold that reads a wider layer has a longer curve.
+    neuron_scores = np.concatenate([fold.neurons[shared] for fold in by_fold], axis=-1)
+    direction_scores = np.concatenate([fold.directions[:, shared] for fold in by_fold], axis=-1)
+    neurons = bootstrap.mean_aucs(neuron_scores[:, None])
+    directions = bootstrap.mean_aucs(direction_scores.swapaxes(0, 1))
+    enough = 0.5 + KEPT_SHARE * (bootstrap.aucs(whole_scores) - 0.5)
+
+    def first_enough(curve: np.ndarray, surely_enough: int) -> Estimate:
+        margins = [bootstrap.difference(point, enough) for point in curve]
+        return _first_above_zero(sizes, margins, surely_enough)
+
+    compared = [n for n, size in enumerate(sizes) if size in compared_sizes(n_neurons)]
+    by_rotation = [
+        np.mean([auc(scores, task.test[1]) for scores in rotation[compared]])
+        for rotation in direction_scores
     ]
+    # If the neurons are just one more rotation, their luck is as large as any other's.
+    luck = float(np.std(by_rotation, ddof=1)) * math.sqrt(1 + 1 / N_ROTATIONS)
+    ahead, behind = neurons[compared].mean(axis=0), directions[compared].mean(axis=0)
+    lead = bootstrap.difference(ahead, behind, luck)
+    p = corrected(bootstrap.p_of_lead(ahead, behind, luck), n_tasks)
+    bands = (list(map(bootstrap.balanced, curve)) for curve in (neurons, directions))
+    return Counts(
+        # The whole probe keeps all of itself, with its own neurons or with every direction.
+        neurons_needed=first_enough(neurons, max(*n_active, 1)),
+        directions_needed=first_enough(directions, n_neurons),
+        beats_directions=p < ALPHA and lead.value > LEAST_GAIN,
+        sparsity=Sparsity(sizes, *bands, "auc", lead, p),
+    )
 
 
-def count_at_equal_sizes(
-    head: LassoHead, fold: Fold, classes: Sequence[np.ndarray]
-) -> dict[int, int]:
-    """Count active neurons on balanced samples of the train part, since counts grow with data."""
-    counts = {}
-    for size in (size for size in EQUAL_TRAIN_SIZES if size // 2 <= min(map(len, classes))):
-        chosen = np.concatenate([members[: size // 2] for members in classes])
-        if (
-            head.protocol.cross_fits
-        ):  # Its last fit takes in validation, so that must be among them.
-            part = np.where(np.arange(size) % 4 == 0, VALIDATION, TRAIN)
-            sample = replace(fold.keep(chosen), part=part).keep(np.argsort(part, kind="stable"))
-        else:
-            sample = fold.keep(np.append(chosen, np.flatnonzero(fold.part == VALIDATION)))
-        counts[size] = len(head.fit_binary(sample).selection.fit.neurons)
-    return counts
+def compared_sizes(n_neurons: int) -> list[int]:
+    """Leave out sizes at which any directions would span much of the space."""
+    return [size for size in COMPARED_SIZES if size <= max(1, n_neurons // 4)]
 
 
-def whole_accuracy(draw: Draw) -> float:
-    return _accuracy(draw, Curves.whole)
+def _first_above_zero(
+    sizes: Sequence[int], margins: Sequence[Estimate], surely_enough: int
+) -> Estimate:
+    """Give the first size whose margin is above zero: as measured, possibly, and surely."""
+    limit = surely_enough if surely_enough <= sizes[-1] else math.inf
+    pairs = list(zip(sizes, margins, strict=True))
+    value = min((size for size, margin in pairs if margin.value >= 0), default=math.inf)
+    possibly = min((size for size, margin in pairs if margin.high >= 0), default=math.inf)
+    surely = min((size for size, margin in pairs if margin.low >= 0), default=math.inf)
+    ruled_out = max((size for size in sizes if size < possibly), default=0)
+    return Estimate(*(float(min(count, limit)) for count in (value, ruled_out + 1, surely)))
 
 
-def _accuracy(draw: Draw, pick: Pick) -> float:
-    task, by_fold = draw
-    return balanced_accuracy(pooled(map(pick, by_fold)), task.test[1])
-
-
-def best_neuron(X: np.ndarray, task: Task, curves: Sequence[Curves]) -> BestNeuron:
-    points = [fold.chosen[0] for fold in curves]
-    neuron = mode(int(point.neurons[0]) for point in points)
-    choosers = [n for n, point in enumerate(points) if point.neurons[0] == neuron]
-    tests = (task.folds[n].take(TEST) for n in choosers)
-    rows, y = map(np.concatenate, zip(*tests, strict=True))
-    scores = pooled(points[n] for n in choosers)
-    accuracy = balanced_accuracy(scores, y) if 0 < y.mean() < 1 else np.mean((scores > 0) == y)
-    on_train = X[task.folds[choosers[0]].take(TRAIN)[0], neuron].astype(np.float64)
-    values = (X[rows, neuron] - on_train.mean()) / (on_train.std() or np.inf)
+def best_neuron(X: np.ndarray, task: Task, last_part: int) -> BestNeuron:
+    """Let each fold choose one neuron on its parts up to the `last_part`, and test that."""
+    choices, scores = zip(*(_best_of_fold(X, fold, last_part) for fold in task.folds), strict=True)
+    neuron, (rows, y) = mode(choices), task.test
+    values = X[rows, neuron].astype(np.float64)
+    values = (values - values.mean()) / (values.std() or np.inf)
     edges = np.histogram_bin_edges(values, _N_BINS)
     positives, negatives = (np.histogram(values[side], edges)[0].tolist() for side in (y, ~y))
-    return BestNeuron(neuron, float(accuracy), edges.tolist(), positives, negatives)
+    accuracy = balanced_accuracy(np.concatenate(scores), y)
+    agreement = choices.count(neuron) / len(choices)
+    return BestNeuron(neuron, accuracy, edges.tolist(), positives, negatives, agreement)
 
 
-def pooled(points: Iterable[Point]) -> np.ndarray:
-    """Join the test scores of one probe from each fold."""
-    return np.concatenate([point.test_scores for point in points])
-
-
-def summarise_sparsity(
-    draws: Sequence[Draw],
-    random: Sequence[Sequence[Sequence[Point]]],
-    counts: Sequence[dict[int, int]],
-    best: BestNeuron,
-    bootstrap: DocumentBootstrap,
-) -> Sparsity:
-    """Join the folds and draws.
-
-    Args:
-        draws: The first has the whole curves.
-        random: For the first draw: by random order of the neurons, by fold, and by k.
-        counts: For each fold of each draw, from `count_at_equal_sizes`.
-        best: The best single neuron.
-        bootstrap: Of the first draw.
-    """
-    folds = draws[0][1]
-    places = range(len(folds[0].chosen))
-
-    def resampled(points: Iterable[Point]) -> np.ndarray:
-        return bootstrap.accuracies(pooled(points))
-
-    curves = {
-        "chosen": [resampled(fold.chosen[n] for fold in folds) for n in places],
-        "rotated": [resampled(fold.rotated[n] for fold in folds) for n in places],
-        "random": [
-            np.mean([resampled(line[n] for line in by_fold) for by_fold in random], axis=0)
-            for n in places
-        ],
-    }
-    bands = {name: [bootstrap.balanced(values) for values in line] for name, line in curves.items()}
-    ks = [len(point.neurons) for point in folds[0].chosen]
-    on_validation = [fmean(fold.chosen[n].validation for fold in folds) for n in places]
-    least = first_enough(on_validation, fmean(fold.probe.validation for fold in folds))
-
-    def over_draws(pick: Pick) -> float:
-        return fmean(_accuracy(draw, pick) for draw in draws)
-
-    def gap(first: Pick, second: Pick) -> Estimate:
-        single = bootstrap.difference(resampled(map(first, folds)), resampled(map(second, folds)))
-        value, half = over_draws(first) - over_draws(second), single.high - single.value
-        return Estimate(value, value - half, value + half)
-
-    by_size = {
-        str(size): [fold_counts[size] for fold_counts in counts]
-        for size in EQUAL_TRAIN_SIZES
-        if all(size in fold_counts for fold_counts in counts)
-    }
-    return Sparsity(
-        ks=ks,
-        chosen=[estimate.value for estimate in bands["chosen"]],
-        rotated=[estimate.value for estimate in bands["rotated"]],
-        random=[estimate.value for estimate in bands["random"]],
-        least_k=None if least is None else ks[least],
-        best=best,
-        few_k=[2**fold.few for _, by_fold in draws for fold in by_fold],
-        few_accuracy=over_draws(Curves.few_chosen),
-        few_rotated_accuracy=over_draws(Curves.few_rotated),
-        advantage=gap(Curves.few_chosen, Curves.few_rotated),
-        shortfall=gap(Curves.whole, Curves.few_chosen),
-        counts_by_size=by_size,
-        count_means={size: fmean(by_fold) for size, by_fold in by_size.items()},
-        count_sds={size: spread(by_fold) for size, by_fold in by_size.items()},
-        bands=bands,
-        n_active=[len(fold.probe.neurons) for _, by_fold in draws for fold in by_fold],
-    )
+def _best_of_fold(X: np.ndarray, fold: Fold, last_part: int) -> tuple[int, np.ndarray]:
+    known = fold.keep(fold.part <= last_part)
+    states = Submatrix(X, known.rows)
+    (with_label,) = states.times((known.y - known.y.mean()).astype(np.float32)[None])
+    neuron = int(np.abs(with_label).argmax())
+    fit = rough_solver(states.only(np.array([neuron])), known.y).fit(_LIGHT_C, at_once=True)
+    return neuron, fit.scores(X, fold.take(TEST)[0])

@@ -15,14 +15,15 @@ from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.grids import column_key
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.corpora.relation import Corpus
+from probe.corpora.sentences import InsideSentences, inside_sentences
 from probe.corpora.variants import as_seen, with_rest_of_token
 from probe.errors import ProbeError
 from probe.options.setting import Setting
+from probe.results.bundle import protocol_of
 from probe.results.record import Skipped
 from probe.slugs import digest
 from probe.tasks.parts import TEST, TRAIN, UNUSED, partition_groups, standard_parts
 from probe.tasks.protocol import MIN_PER_CLASS, Sampling, class_sizes
-from probe.tasks.protocols import EVERY_PROTOCOL
 from probe.tasks.sampling import labels
 from probe.tasks.senses import classes, family, level, split_rows
 from probe.tasks.task import Fold, Grouping, Task, TaskName, TooFewExamplesError, numbered, task_rng
@@ -53,6 +54,18 @@ class Dataset:
         texts = self.grouping().texts
         return ~np.isin(texts, texts[: len(self.fitted_on)])
 
+    @cached_property
+    def inside_sentences(self) -> InsideSentences:
+        """Judge a test corpus by itself, since it may be punctuated in another way."""
+        of_fitted = inside_sentences(self.fitted_on)
+        if not self._tested:
+            return of_fitted
+        of_tested, start = inside_sentences(self._tested), len(self.fitted_on)
+        return InsideSentences(
+            told=of_fitted.told | {start + row for row in of_tested.told},
+            guessed=of_fitted.guessed | {start + row for row in of_tested.guessed},
+        )
+
     def rows(self, split: str, setting: Setting) -> np.ndarray:
         """Find the relations of a split that the setting uses."""
         return self._once(self._find_rows, split, replace(setting, seed=0)).copy()
@@ -78,16 +91,15 @@ class Dataset:
                 raise ProbeError(f"The test corpus has no column {name}. Add it, or drop --by.")
         return columns
 
-    def draw(self, name: TaskName, setting: Setting, draw: int = 0) -> Task:
-        """Draw a task's examples and parts. Each `draw` of one seed is another sample."""
+    def draw(self, name: TaskName, setting: Setting) -> Task:
+        """Draw a task's examples and parts."""
         rows = self.rows(name.split, setting)
         if self._tested:
-            return self._with_test_rows(rows[self.is_new[rows]], name, setting, draw)
-        rng = task_rng(setting.seed, *name, *([str(draw)] if draw else []))
-        task = EVERY_PROTOCOL[setting.protocol].draw(
+            return self._with_test_rows(rows[self.is_new[rows]], name, setting)
+        task = protocol_of(setting).draw(
             classes(self.corpus, rows, name.sense),
             self.base.grouping(setting.parts),
-            Sampling(rng, setting.seed, draw, setting.balance),
+            Sampling(task_rng(setting.seed, *name), setting.seed, setting.balance),
         )
         return replace(task, name=name)
 
@@ -133,9 +145,13 @@ class Dataset:
     def _find_rows(self, split: str, setting: Setting) -> np.ndarray:
         if split == REFERENCE_SPLIT:
             return np.flatnonzero([bool(relation.senses) for relation in self.corpus])
-        left_out = EVERY_PROTOCOL[setting.protocol].left_out_types
-        in_split = split_rows(self.corpus, split, setting.inter_sentential).tolist()
+        left_out = protocol_of(setting).left_out_types
+        in_split = split_rows(self.corpus, split).tolist()
         rows = [row for row in in_split if self.corpus[row].type not in left_out]
+        if setting.inter_sentential:
+            told, guessed = self.inside_sentences
+            inside = told if setting.only_where_told else told | guessed
+            rows = [row for row in rows if row not in inside]
         for span in setting.span.split("+"):
             rows = list(self.excerpts(rows, span))
         return np.array(rows, dtype=int)
@@ -158,20 +174,19 @@ class Dataset:
     def _group(self, scheme: str) -> Grouping:
         texts = numbered(without_variation([relation.text for relation in self.corpus]))
         targets = zip(texts.tolist(), (relation.target for relation in self.corpus), strict=True)
+        documents = numbered(relation.doc or relation.text for relation in self.corpus)
         return Grouping(
-            documents=numbered(relation.doc or relation.text for relation in self.corpus),
+            documents=documents,
             texts=texts,
             examples=numbered(targets),
-            parts=None if scheme == "random" else standard_parts(self.corpus, scheme),
+            parts=None if scheme == "random" else standard_parts(self.corpus, scheme, documents),
         )
 
     def _count_family(self, depth: int, setting: Setting) -> int:
         (tasks,), _ = self.draw_all(map(TaskName._make, family(self.fitted_on, depth)), setting)
         return max(1, len(tasks))
 
-    def _with_test_rows(
-        self, rows: np.ndarray, name: TaskName, setting: Setting, draw: int
-    ) -> Task:
+    def _with_test_rows(self, rows: np.ndarray, name: TaskName, setting: Setting) -> Task:
         """Test on all of the other corpus's examples, whatever the sizes of its classes."""
         assert self._tested
         tested = classes(self.corpus, rows, name.sense)
@@ -179,8 +194,8 @@ class Dataset:
             raise TooFewExamplesError(
                 f"too few examples of that label in {self._tested.name}: {class_sizes(tested)}"
             )
-        fold = self.base.draw(name, setting, draw).folds[0]
-        if EVERY_PROTOCOL[setting.protocol].cross_fits:  # Every example is fitted on.
+        fold = self.base.draw(name, setting).folds[0]
+        if protocol_of(setting).cross_fits:  # Every example is fitted on.
             fold = replace(fold, part=np.where(fold.part == TEST, TRAIN, fold.part))
         fold, y = fold.keep(fold.part != TEST), labels(tested)
         joined = Fold(

@@ -16,7 +16,7 @@ from probe.results.folder import StudyFolder
 from probe.results.record import Result
 from probe.results.storage import Kind
 from probe.study.named_corpus import read_test_corpus
-from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.senses import SPLITS
 
 CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
@@ -35,7 +35,7 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
         elif name in ROWS and isinstance(value, str):
             wanted[name] = value.strip().casefold()
     if "protocol" in wanted:
-        check_choice("protocol", wanted["protocol"], EVERY_PROTOCOL)
+        check_choice("protocol", wanted["protocol"], STORED_PROTOCOLS)
     of_sweep = {name: value for name, value in wanted.items() if name not in CELL_OPTIONS}
     plain: list[Results] = []
     swept: list[Results] = []

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from probe.corpora.loading import check_columns_apply
 from probe.corpora.relation import Corpus
+from probe.corpora.sentences import inside_sentences
 from probe.corpora.stats import edition
 from probe.errors import ProbeError
 from probe.files import expanded
@@ -22,6 +23,7 @@ from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolde
 from probe.study import named_corpus, named_model
 from probe.study.features import Features
 from probe.study.study import Study
+from probe.tasks.protocols.crossfit import Crossfit
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +52,11 @@ def open_study(
         corpus = named_corpus.read_corpus(request, frame)
         request = replace(request, sources=[named_corpus.keep_frame(run, frame)], encoding=None)
     check_columns_apply(corpus, options.columns)
-    about = CorpusRecord(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request)
+    about = CorpusRecord(
+        *(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request),
+        usual_parts=Crossfit().default_parts(corpus),
+        tells_of_inner_relations=bool(inside_sentences(corpus).told),
+    )
 
     carried = previous if model is None and not features and _carries(previous, corpus) else None
     source: Checkpoint | Features | None = None

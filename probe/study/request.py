@@ -25,6 +25,7 @@ from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.study import Study
 from probe.tasks import senses as known
+from probe.tasks.parts import HELD_OUT_PERCENT, has_own_parts, holds_rows_out
 from probe.tasks.protocol import Protocol
 from probe.tasks.protocols import EVERY_PROTOCOL, PROTOCOLS
 from probe.tasks.protocols.crossfit import Crossfit
@@ -56,14 +57,27 @@ class Request:
         reads_states: bool = True,
         draws: bool = True,
         has_classes: bool = False,
+        keeps_whole_set: bool = False,
     ) -> Request:
-        """`has_classes` if one choice is made among them all, and not for each against the rest."""
-        options = _with_protocol(study, options, has_classes)
+        """Settle what the options leave to the corpus and the model.
+
+        Args:
+            study: The corpus and the model.
+            options: As the user gave them.
+            reads_states: Whether the language model is needed.
+            draws: Whether examples are divided into parts.
+            has_classes: One choice is made among all classes, and not for each against the rest.
+            keeps_whole_set: Implicit relations inside a sentence stay, as in the benchmarks.
+        """
+        offered = (MultiClass.name, Crossfit.name) if has_classes else PROTOCOLS
+        check_choice("protocol", options.protocol, offered)
         protocol = EVERY_PROTOCOL[options.protocol]
         dataset = study.dataset(protocol)
-        setting = replace(options.section(Setting), span="text", precision="auto")
+        setting = options.section(Setting)
+        setting = replace(setting, span="text", precision="auto", inter_sentential=False)
         if draws:
             setting = _with_parts(study, options, setting, protocol)
+            protocol = protocol.on_parts(setting.parts)
         if reads_states:
             setting = _with_read_out(study, options, setting, protocol)
         senses = _senses(dataset, options) if draws else []
@@ -72,8 +86,21 @@ class Request:
         request = cls(study, options, cache, protocol, dataset, setting, senses, splits)
         if options.test_corpus is not None:
             request = request._tested_on(options.test_corpus)
+        # Whoever asks for the states of the split `all` expects a row for every relation.
+        is_whole = keeps_whole_set or (not draws and splits == ["all"])
+        if options.inter_sentential or (options.inter_sentential is None and not is_whole):
+            request = request._between_sentences(may_guess=bool(options.inter_sentential))
         has_model = reads_states and not study.folder.model.features
         return request.within_spans(spans_of(study, [options.span]) if has_model else ["text"])
+
+    @classmethod
+    def repeating(cls, study: Study, setting: Setting) -> Request:
+        """Ask again what gave the stored evidence of a setting."""
+        names = "protocol", "seed", "parts", "test_corpus", *READ_OUT
+        keywords = {name: getattr(setting, name) for name in names}
+        if not setting.only_where_told:
+            keywords["inter_sentential"] = setting.inter_sentential
+        return cls.of(study, study.options.for_call("evidence", keywords))
 
     def with_setting(self, **changes: object) -> Request:
         return replace(self, setting=replace(self.setting, **changes))  # type: ignore[arg-type]
@@ -156,6 +183,22 @@ class Request:
         if not self.study.folder.model.features and self.splits != [REFERENCE_SPLIT]:
             self.study.folder.mark_extracted(*self.splits)
 
+    def _between_sentences(self, *, may_guess: bool) -> Request:
+        """Leave out the implicit relations inside a sentence, and say how many those are."""
+        told, guessed = self.dataset.inside_sentences
+        if not told and not may_guess:
+            return self
+        only_where_told = bool(guessed) and not may_guess
+        narrow = self.with_setting(inter_sentential=True, only_where_told=only_where_told)
+        left_out = set(self.rows) - set(narrow.rows)
+        if left_out & guessed:
+            message = "Left out: %s implicit relations that lie inside a sentence, by a guess."
+            log.warning(message, f"{len(left_out):,}")
+        elif left_out:
+            message = "Left out, as in the thesis: %s implicit relations inside a sentence."
+            log.info(message, f"{len(left_out):,}")
+        return narrow
+
     def _tested_on(self, given: object) -> Request:
         other = named_corpus.read_test_corpus(self.study.folder, given)
         name = self.study.corpus.name
@@ -191,26 +234,9 @@ def spans_of(study: Study, asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(whole if span == "text" else span for span in asked or ["text"]))
 
 
-def _with_protocol(study: Study, options: Options, has_classes: bool) -> Options:
-    """Release 0.2.0 fixed each command's default. What it lacked is cross-fitted."""
-    is_new = options.erase or options.span == "pair" or study.corpus.has_targets
-    can_fold = options.parts == "random" and not (has_classes and "test_corpus" in options.given)
-    if is_new and can_fold and "protocol" not in options.given:
-        return replace(options, protocol=Crossfit.name)
-    check_choice(
-        "protocol", options.protocol, (MultiClass.name, Crossfit.name) if has_classes else PROTOCOLS
-    )
-    return options
-
-
 def _with_parts(study: Study, options: Options, setting: Setting, protocol: Protocol) -> Setting:
     corpus, is_named = study.corpus, "parts" in options.given
     parts = options.parts if is_named else protocol.default_parts(corpus)
-    if protocol.cross_fits and parts != "random":
-        raise ProbeError(
-            f"The {protocol.name} protocol makes its own folds. "
-            "Drop --parts, or use --protocol strict."
-        )
     if parts == "given" and (unused := corpus.ledger.sources_without_parts):
         raise ProbeError(
             f"{unused[0]} has no parts, so --parts given would use none of it. "
@@ -223,11 +249,11 @@ def _with_parts(study: Study, options: Options, setting: Setting, protocol: Prot
     sizes = Counter(relation.part for relation in corpus)
     if parts == "given" and sizes[""]:
         log.warning("%d relations are in none of the corpus's parts, and are left out.", sizes[""])
+    if parts == "given" and holds_rows_out(corpus) and not has_own_parts(corpus):
+        message = "The %s part is tested on, and %d%% of train is set aside for validation."
+        log.info(message, "test" if sizes["test"] else "validation", HELD_OUT_PERCENT)
     elif parts == "random" and not is_named and corpus.format == "table" and len(sizes) > 1:
-        why = "train, validation and test must all have rows"
-        if protocol.cross_fits:
-            why = "cross-fitting makes its own folds"
-        log.warning("The table's own parts are not used: %s.", why)
+        log.warning("The table's own parts are not used, since some of the three have no rows.")
     return replace(setting, parts=parts)
 
 

@@ -149,7 +149,7 @@ def model_inputs(request: Request) -> object:
 def lasso_inputs(request: Request) -> object:
     """Identify how a probe is fitted and scored."""
     protocol = request.protocol
-    return protocol.name, code_digest(type(protocol), LassoHead, FoldScores)
+    return protocol.name, protocol.cross_fits, code_digest(type(protocol), LassoHead, FoldScores)
 
 
 def rows_of(tasks: Sequence[Task]) -> list[int]:

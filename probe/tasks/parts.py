@@ -27,22 +27,28 @@ def has_own_parts(corpus: Corpus) -> bool:
     return {relation.part for relation in corpus} >= set(PARTS)
 
 
-def partition_groups(
-    groups: np.ndarray, seed: int, draw: int = 0, cuts: Sequence[float] = _CUTS
-) -> np.ndarray:
+def holds_rows_out(corpus: Corpus) -> bool:
+    """Say whether the corpus has a train part, and at least one of the other two."""
+    parts = {relation.part for relation in corpus} & set(PARTS)
+    return PARTS[TRAIN] in parts and len(parts) > 1
+
+
+def partition_groups(groups: np.ndarray, seed: int, cuts: Sequence[float] = _CUTS) -> np.ndarray:
     """Give each row a part, keeping groups whole. `cuts` are where parts end, in percent."""
     _, group_of_row, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    order = np.random.default_rng([seed, draw]).permutation(len(sizes))
+    order = np.random.default_rng([seed, 0]).permutation(len(sizes))
     midpoints = 100 * (np.cumsum(sizes[order]) - sizes[order] / 2) / len(groups)
     parts = np.empty(len(sizes), dtype=int)
     parts[order] = np.digitize(midpoints, cuts)
     return parts[group_of_row]
 
 
-def standard_parts(corpus: Corpus, scheme: str) -> np.ndarray:
+def standard_parts(corpus: Corpus, scheme: str, documents: np.ndarray) -> np.ndarray:
     """Give each relation the corpus's own part, or that of its WSJ section."""
     if scheme == "given":
         parts = [PARTS.index(r.part) if r.part else UNUSED for r in corpus]
+        if holds_rows_out(corpus) and not has_own_parts(corpus):
+            return _with_third_part(np.array(parts), documents)
         remedy = "Add a `part` column, or name the files train, dev and test"
     else:
         by_section = {s: part for part, sections in enumerate(SECTIONS[scheme]) for s in sections}
@@ -55,3 +61,11 @@ def standard_parts(corpus: Corpus, scheme: str) -> np.ndarray:
             f"{remedy}; or use --parts random."
         )
     return np.array(parts)
+
+
+def _with_third_part(parts: np.ndarray, documents: np.ndarray) -> np.ndarray:
+    """Test on the one part that is held out, and set documents of train aside for validation."""
+    is_train = parts == TRAIN
+    parts = np.where(parts == VALIDATION, TEST, parts)
+    parts[is_train] = partition_groups(documents[is_train], 0, [100 - HELD_OUT_PERCENT])
+    return parts

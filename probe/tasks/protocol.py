@@ -27,7 +27,6 @@ class Sampling:
 
     rng: np.random.Generator  # the task's own, for its examples
     seed: int = 0  # for the partition of documents, which all tasks share
-    draw: int = 0  # Each is another sample, and another partition.
     balance: bool = True
 
 
@@ -47,9 +46,10 @@ class Protocol(ABC):
     standardises = False  # the probe's features
     equal_classes = False  # Both classes count equally in fitting and scoring.
     separates_texts = False  # No text stands in two parts.
-    cross_fits = False
+    cross_fits = False  # There are several folds, and the last fit of each takes in validation.
     always_balances = False  # whatever `Sampling.balance` says
-    n_evidence_draws = 0  # A protocol that lets documents into two parts gives no evidence.
+    # Where one document may lie in train and in test, an interval or a p-value would mislead.
+    makes_claims = True
     read_out: ReadOut | None = None  # in place of the model's own default
 
     @abstractmethod
@@ -65,6 +65,15 @@ class Protocol(ABC):
     def default_parts(self, corpus: Corpus) -> str:
         """Draw parts at random, unless a user's table gives them."""
         return "given" if corpus.format == "table" and has_own_parts(corpus) else "random"
+
+    @property
+    def last_fitted_part(self) -> int:
+        """Give the last part that a final fit learns from."""
+        return VALIDATION if self.cross_fits else TRAIN
+
+    def on_parts(self, parts: str) -> Protocol:
+        """Give the rules for one way of assigning parts."""
+        return self
 
     def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
         """Fit a lasso and choose its C. The rows are those of train and of validation."""

@@ -15,23 +15,22 @@ from probe.corpora.labels import (
     top_level,
 )
 from probe.corpora.relation import Corpus
+from probe.corpora.sentences import IMPLICIT_TYPES
 from probe.errors import ProbeError, check_choice, suggest
 
 SPLITS = {
     "all": ("Explicit", "Implicit", "EntRel", "AltLex", "AltLexC", ""),
     "explicit": ("Explicit",),
-    "implicit": ("Implicit", "EntRel"),
+    "implicit": IMPLICIT_TYPES,
 }
 
 
-def split_rows(corpus: Corpus, split: str, inter_sentential: bool = False) -> np.ndarray:
+def split_rows(corpus: Corpus, split: str) -> np.ndarray:
     """Find the positions of a split's relations. There may be none."""
     check_choice("split", split, SPLITS)
     return np.flatnonzero(
         [
-            r.type in SPLITS[split]
-            and any(sense not in NOT_PROBED for sense in r.senses)
-            and (r.inter_sentential or not inter_sentential or r.type not in SPLITS["implicit"])
+            r.type in SPLITS[split] and any(sense not in NOT_PROBED for sense in r.senses)
             for r in corpus
         ]
     )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import zlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -124,9 +124,9 @@ class Task:
     def is_cross_fitted(self) -> bool:
         return len(self.folds) > 1
 
-    @property
-    def tests_every_row(self) -> bool:
-        return self.is_cross_fitted or self.first_test_row > 0
+    def first_fold(self) -> Task:
+        """Give a task whose test rows have no say in whatever is chosen on its other rows."""
+        return replace(self, folds=self.folds[:1])
 
     def size(self, part: int) -> int:
         """Count a part's examples: over all folds for test, and otherwise in the mean fold."""
@@ -141,9 +141,6 @@ class Task:
     def leak(self) -> Leak:
         shared = map(self.seen_in_train, (self.grouping.documents, self.grouping.texts))
         return Leak(*(float(seen.mean()) for seen in shared))
-
-    def has_same_examples(self, other: Task) -> bool:
-        return [fold.division() for fold in self.folds] == [fold.division() for fold in other.folds]
 
 
 def numbered(names: Iterable[object]) -> np.ndarray:

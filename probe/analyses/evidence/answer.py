@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
+import math
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from probe.analyses.evidence.record import EvidenceResult
 from probe.analyses.evidence.sentences import findings, in_short, shown
+from probe.analyses.evidence.tables import count_columns
 from probe.options.commands import ROWS, spell
 from probe.report import style
 from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, flat, pick, with_interval
 from probe.report.view import Drawing, HeatMaps, View, noun_for
 from probe.results.bundle import Results
 from probe.slugs import slug
+from probe.stats.curves import LONGEST_CURVE
 from probe.stats.intervals import Estimate
 from probe.terminal import printable, wrapped
 
@@ -29,7 +33,7 @@ _QUESTIONS = (
 _SURFACE = "what n-grams, single cues, counts and shape tell without a model"
 _CAPTION = (
     "For each sense: how well a probe reads it from the model, how much that adds to "
-    "the surface, and how much of it a few neurons keep. Lines are 95% intervals. "
+    "the surface, and how many neurons keep 75% of it. Lines are 95% intervals. "
     "A filled point is significant after correction for the number of tasks."
 )
 
@@ -41,7 +45,9 @@ def table(results: Results) -> Table:
         *_QUESTIONS,
     ]
     has_surface = any("conditional" in record.controls for record in shown(results))
-    notes = ["Chance is 50%." + f" The surface is {_SURFACE}." * has_surface]
+    notes = [f"Chance is 50%. The surface is {_SURFACE}." if has_surface else "Chance is 50%."]
+    if any(record.neurons_needed for record in shown(results)):
+        notes.append("The neurons that a sense needs keep 75% of the probe's AUC above chance.")
     rows = list(map(_row, shown(results)))
     if len(rows) < len(results.of(EvidenceResult)):
         notes.append("The split `all` mixes the other two, and is left to the evidence's tables.")
@@ -71,9 +77,8 @@ def as_text(results: Results) -> str:
 
 def heat_maps(results: Results) -> Iterator[HeatMaps]:
     for r in shown(results):
-        if r.heat_maps and r.sparsity and r.verdict == "localized":
-            best = r.sparsity.best
-            title = f"Neuron {best.neuron}, which alone tells an {r.sense} at {best.accuracy:.0%}"
+        if r.heat_maps and r.best and r.verdict == "localized":
+            title = f"Neuron {r.best.neuron}, the best one for an {r.sense}"
             sections = [
                 (f"Its {state} state", snippet.as_trace()) for state, snippet in r.heat_maps.items()
             ]
@@ -82,21 +87,14 @@ def heat_maps(results: Results) -> Iterator[HeatMaps]:
 
 def draw(records: _Records) -> Figure:
     figure = Figure(figsize=(style.PAGE, 1.1 + 0.19 * len(records)), layout="constrained")
-    there, beyond, few = axes = figure.subplots(1, 3, sharey=True)
+    there, beyond, few = figure.subplots(1, 3, sharey=True)
     for place, r in enumerate(records):
         assert r.presence
-        assert r.sparsity
         colour = style.GREEN if r.is_reference else style.BLUE
         style.point(there, place, r.presence.accuracy, colour, is_filled=bool(r.is_there))
         if added := _added(r):
             style.point(beyond, place, added, colour, is_filled=bool(r.is_beyond_surface))
-        whole, best = r.presence.draws_mean, r.sparsity.few_accuracy
-        for value, marker, ink, name in (
-            (whole, "|", "black", "all neurons"),
-            (r.sparsity.few_rotated_accuracy, "x", style.ORANGE, "as many arbitrary directions"),
-            (best, "D", colour, "the best 1 to 8 neurons"),
-        ):
-            few.plot(value, place, marker, color=ink, ms=4 if marker == "D" else 7, label=name)
+        _draw_counts(few, place, r, colour)
     names = [f"Control: {r.sense}" if r.is_reference else str(r.task) for r in records]
     there.set_yticks(range(len(records)), list(map(style.literal, names)))
     if not any(map(_added, records)):
@@ -107,16 +105,28 @@ def draw(records: _Records) -> Figure:
     there.set_ylim(len(records) - 0.5, -0.5)
     style.label(there, "Is it there?", "Balanced accuracy", "")
     style.label(beyond, "Beyond the surface?", "AUC added to the surface", "")
-    style.label(few, "In how few neurons?", "Balanced accuracy", "")
-    for ax, nothing in zip(axes, (0.5, 0, 0.5), strict=True):
+    style.label(few, "In how few neurons?", "Number needed", "")
+    for ax, nothing in ((there, 0.5), (beyond, 0)):
         ax.axvline(nothing, color=style.GREY, linewidth=0.6, linestyle="--")
-    for ax in (there, few):
-        style.in_percent(ax.xaxis)
-    handles, labels = (entries[2::-1] for entries in few.get_legend_handles_labels())
-    figure.legend(
-        handles, labels, loc="outside lower right", ncols=3, frameon=False, fontsize=style.SMALLEST
-    )
+    style.in_percent(there.xaxis)
+    few.set_xscale("log", base=2)
+    few.set_xlim(0.7, 2.8 * LONGEST_CURVE)
+    few.set_xticks([1, 4, 16, 64, 256, 2 * LONGEST_CURVE], ["1", "4", "16", "64", "256", "  more"])
+    few.minorticks_off()
+    few.plot([], [], "o", color=style.BLUE, label="neurons (filled: they beat the directions)")
+    few.plot([], [], "x", color=style.ORANGE, label="arbitrary directions")
+    figure.legend(loc="outside lower right", ncols=2, frameon=False, fontsize=style.SMALLEST)
     return figure
+
+
+def _draw_counts(ax: Axes, place: int, r: EvidenceResult, colour: str) -> None:
+    def on_axis(count: float) -> float:
+        return 2 * LONGEST_CURVE if math.isinf(count) else count
+
+    if r.neurons_needed and r.directions_needed:
+        needed = Estimate(*map(on_axis, vars(r.neurons_needed).values()))
+        style.point(ax, place, needed, colour, is_filled=bool(r.beats_directions))
+        ax.plot(on_axis(r.directions_needed.value), place, "x", color=style.ORANGE)
 
 
 def figures(results: Results) -> Iterator[Drawing]:
@@ -131,12 +141,19 @@ def _hint(results: Results) -> list[str]:
         not localized
         or results.study.model.features
         or results.setting.test_name
+        or localized.is_of_earlier_release
         or localized.arg_width
     ):
         return []
     split = None if localized.is_reference else localized.split
     run = None if (folder := results.study.run) == Path(ROWS["run"].default) else folder
-    words = spell("explain", results.setting, sense=localized.sense, split=split, run=run)
+    setting, corpus = results.setting, results.study.corpus
+    plain = {"protocol": None, "seed": setting.seed or None}
+    if setting.parts == corpus.usual_parts:
+        plain["parts"] = None
+    if setting.inter_sentential == corpus.tells_of_inner_relations:
+        plain["inter_sentential"] = None
+    words = spell("explain", setting, sense=localized.sense, split=split, run=run, **plain)
     command = shlex.join(["probe", *words])
     return [f"To look inside what was found:\n  {printable(command)}"]
 
@@ -149,7 +166,8 @@ def _row(r: EvidenceResult) -> Row:
         | {"is_there": short["is_there"], "beyond_surface": short["beyond_surface"]}
         | flat("auc_added", _added(r))
         | {"p_added": added and added.p_corrected, "how_few": short["how_few"]}
-        | {"best_neuron": r.sparsity and r.name_of(r.sparsity.best.neuron)}
+        | count_columns(r)
+        | {"best_neuron": r.best and r.name_of(r.best.neuron)}
         | (
             {"confirmed": " ".join(str(r.name_of(n)) for n in r.confirmed)}
             if r.confirmation

@@ -5,11 +5,12 @@ from __future__ import annotations
 import logging
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
+from probe.analyses.evidence.record import ControlResult
 from probe.code_digest import code_digest
 from probe.corpora import variants
 from probe.corpora.excerpts import Excerpt, excerpt
@@ -30,29 +31,23 @@ from probe.models.untrained import with_random_weights
 from probe.options.table import CONTROLS
 from probe.parallel import spread, ticking
 from probe.slugs import digest
-from probe.stats.compression import compression, online_code_bits
+from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
-from probe.stats.standardised import StandardisedFold
+from probe.stats.testing import evaluate, lead
 from probe.study.request import Request
 from probe.study.systems import System, lasso_inputs, model_inputs, rows_of
-from probe.tasks.task import Fold, Task, task_rng
+from probe.tasks.task import Task, task_rng
 from probe.terminal import about_duration
 
 log = logging.getLogger(__name__)
 
 CLASSES: dict[str, type[Control]] = {}  # by name
 _UNASKED_SECONDS = 300
-_N_CODED_NGRAMS = 1024
 _NO_MODEL = "a model rather than --features"
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class ControlFit(FoldScores):
-    compression: float | None = None  # only for a hold-out
-
-
-class Control(System[ControlFit]):
-    stored_as = ControlFit
+class Control(System[FoldScores]):
+    stored_as = FoldScores
     heading: str  # of its column in a sweep's table
     description: str  # in a paper's methods, if its name will not do
 
@@ -60,32 +55,12 @@ class Control(System[ControlFit]):
         if "name" in vars(cls):
             CLASSES[cls.name] = cls
 
-    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
+    def of_the_model(self, probe: FoldScores, control: FoldScores, task: Task) -> np.ndarray:
         """Give the test scores that it is set against."""
         return probe.on_test
 
-    def _fitter(
-        self, head: Head, coded: Callable[[Fold], np.ndarray]
-    ) -> Callable[[Task], ControlFit]:
-        """`coded` gives the features of a fold's examples, for the compression of its labels."""
-
-        def fit(task: Task) -> ControlFit:
-            scores = _fit_folds(head, task)
-            if task.is_cross_fitted:
-                return ControlFit(**vars(scores))
-            (fold,) = task.folds
-            renumbered = Fold(np.arange(len(fold.rows)), fold.y, fold.part)
-            states = StandardisedFold.of(
-                coded(fold), renumbered, task.grouping.documents[fold.rows]
-            )
-            return ControlFit(
-                **vars(scores), compression=compression(states, online_code_bits(states))
-            )
-
-        return fit
-
-    def _lasso_on(self, X: np.ndarray) -> Callable[[Task], ControlFit]:
-        return self._fitter(LassoHead(X, self.request.protocol), lambda fold: X[fold.rows])
+    def _lasso_on(self, X: np.ndarray) -> Callable[[Task], FoldScores]:
+        return partial(_fit_folds, LassoHead(X, self.request.protocol))
 
 
 class Surface(Control):
@@ -94,7 +69,7 @@ class Surface(Control):
     n_features = 1024  # The n-grams cost about as much as so many neurons.
 
     def inputs(self) -> object:
-        code = code_digest(NgramHead, length_features, compression)
+        code = code_digest(NgramHead, length_features)
         return self.request.seen.fingerprint, lasso_inputs(self.request), code
 
 
@@ -102,7 +77,7 @@ class Length(Surface):
     name, heading = "length", ""
     description = "a probe on the log length and its square"
 
-    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
         return self._lasso_on(
             length_features(self.request.seen, len(self.request.dataset.fitted_on))
         )
@@ -112,9 +87,8 @@ class Ngrams(Surface):
     name, heading = "ngrams", "Lead over n-grams"
     description = "ridge regression on the tf-idf of character 2-5-grams"
 
-    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
-        head = NgramHead(self.request.seen.relations, self.request.protocol)
-        return self._fitter(head, lambda fold: head.commonest(fold, _N_CODED_NGRAMS))
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
+        return partial(_fit_folds, NgramHead(self.request.seen.relations, self.request.protocol))
 
 
 class Conditional(Surface):
@@ -132,7 +106,7 @@ class Conditional(Surface):
             CueHead, ShapeHead, IdentityHead, share_features, joined
         )
 
-    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
         stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
         relations, protocol = self.request.seen.relations, self.request.protocol
         with ticking("Counting the surface's cues"):
@@ -140,16 +114,17 @@ class Conditional(Surface):
             shares = share_features(relations, len(self.request.dataset.fitted_on))
         linear = LassoHead(np.hstack([shape, shares]), protocol)
         heads = [CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear]
-        heads += [IdentityHead(relations, protocol)] if self.request.seen.has_targets else []
+        if self.request.seen.has_targets:
+            heads.append(IdentityHead(relations, protocol))
 
-        def fit(task: Task) -> ControlFit:
+        def fit(task: Task) -> FoldScores:
             parts = [*(fits[task] for fits in stored), *(_fit_folds(head, task) for head in heads)]
-            return ControlFit(**vars(joined(parts, task)))
+            return joined(parts, task)
 
         return fit
 
-    def of_the_model(self, probe: FoldScores, task: Task) -> np.ndarray:
-        return joined([self.fit(task), probe], task).on_test
+    def of_the_model(self, probe: FoldScores, control: FoldScores, task: Task) -> np.ndarray:
+        return joined([control, probe], task).on_test
 
 
 class Rereading(Control):
@@ -162,8 +137,8 @@ class Rereading(Control):
         """Give what is read in place of the relations of one corpus, row for row."""
 
     def inputs(self) -> object:
-        texts, code = digest(ascii(self._excerpts), 32), code_digest(compression)
-        return model_inputs(self.request), texts, lasso_inputs(self.request), code
+        texts = digest(ascii(self._excerpts), 32)
+        return model_inputs(self.request), texts, lasso_inputs(self.request)
 
     def obstacle(self, task: Task) -> str:
         if self.request.study.folder.model.features:
@@ -178,7 +153,7 @@ class Rereading(Control):
         texts = (self._excerpts[row].text for row in rows_of(tasks))
         return self.request.study.extractor.seconds(texts)
 
-    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ControlFit]:
+    def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
         texts = {row: self._excerpts[row] for row in rows_of(tasks)}
         n_rows, read_out = len(self.request.dataset.corpus), self.request.setting.read_out
         return self._lasso_on(self._reader().states(texts, n_rows, read_out)[0])
@@ -272,7 +247,8 @@ def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
     names = CONTROLS if not asked or "all" in asked else [n for n in CONTROLS if n in asked]
     for control in (CLASSES[name](request) for name in names if tasks):
         if possible := [task for task in tasks if not control.obstacle(task)]:
-            chosen += [control] * _is_affordable(control, possible, bool(asked))
+            if _is_affordable(control, possible, bool(asked)):
+                chosen.append(control)
         elif control.name in asked:
             needs = control.obstacle(tasks[0])
             raise ProbeError(f"The control {control.name} needs {needs}. Leave it out.")
@@ -281,6 +257,17 @@ def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
     for needs, lacking in left_out.items():
         log.info("Control %s: does not apply, since it needs %s.", ", ".join(lacking), needs)
     return chosen
+
+
+def against_control(
+    control: Control, task: Task, probe: FoldScores, fit: FoldScores, seed: int, n_tasks: int
+) -> ControlResult:
+    """Test whether the `probe` is ahead of the control's `fit`."""
+    bootstrap, model = DocumentBootstrap.of(task, seed), control.of_the_model(probe, fit, task)
+    accuracy, auc = evaluate(bootstrap, fit.on_test)
+    in_accuracy = lead(bootstrap, model, fit.on_test, measure="accuracy")
+    in_auc = lead(bootstrap, model, fit.on_test, n_tasks)
+    return ControlResult(accuracy, in_accuracy.difference, auc, *in_auc)
 
 
 def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> bool:

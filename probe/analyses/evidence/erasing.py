@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from probe.analyses.evidence.record import ErasedConcept, EvidenceResult
 from probe.code_digest import code_digest
 from probe.errors import ProbeError
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, flat, pick, with_interval
+from probe.results.cache import file_digest
 from probe.slugs import digest
 from probe.stats.erasure import erased_scores, judge
 from probe.study.concepts import Concept, find_concept
@@ -21,12 +23,15 @@ log = logging.getLogger(__name__)
 
 _ByName = Mapping[str, ErasedConcept]
 _OUTCOMES = {
-    "survives": "survives erasing {}",
-    "reduced": "is reduced by erasing {}",
-    "gone": "is gone once {} is erased",
-    "cannot tell": "is no longer clearly there without {}, but its loss does not pass the test",
+    "survives": "survives without the column {}",
+    "reduced": "is reduced without the column {}",
+    "gone": "is gone without the column {}",
+    "cannot tell": "may or may not be held apart from the column {}",
 }
-_ESTIMATES = "auc", "loss", "shuffled_loss", "read_before", "read_after"
+_ESTIMATES = (
+    *("auc_within", "loss_within", "auc", "loss"),
+    *("shuffled_loss", "read_before", "read_after"),
+)
 
 
 def find_concepts(request: Request, tasks: Sequence[Task]) -> list[Concept]:
@@ -47,15 +52,14 @@ def erase(
         head = probe.head
 
         def compute(group: list[Task]) -> list[ErasedConcept]:
-            by_task = zip(group, erased_scores(head, group, concept.values, seed), strict=True)
-            return [
-                ErasedConcept(
-                    **vars(judge(t, probe.fit(t).on_test, scores, seed, request.family_size(t))),
-                    source=concept.source,
-                    digest=digests[t],
+            by_task, erasures = erased_scores(head, group, concept.values, seed), []
+            for task, scores in zip(group, by_task, strict=True):
+                intact, n_tasks = probe.fit(task).on_test, request.family_size(task)
+                figures = vars(judge(task, intact, scores, concept.values, seed, n_tasks))
+                erasures.append(
+                    ErasedConcept(**figures, source=concept.source, digest=digests[task])
                 )
-                for t, scores in by_task
-            ]
+            return erasures
 
         return compute
 
@@ -85,6 +89,12 @@ def with_earlier(
             return is_gone and erasure.digest.startswith(_fit_digest(probe, task))
         return _digest(probe, task, concept) == erasure.digest
 
+    def stamped(erasure: ErasedConcept) -> ErasedConcept:
+        """Record the file as it is now, so that a report can tell when it changes."""
+        path = Path(erasure.source)
+        is_there = path.is_absolute() and path.is_file()
+        return replace(erasure, file_digest=file_digest(path)) if is_there else erasure
+
     kept = {}
     for name, erasure in stored.items():
         if name in new and new[name].source != erasure.source:
@@ -95,7 +105,7 @@ def with_earlier(
             kept[name] = erasure
         else:
             log.warning("%s: the erasure of %s is out of date. Repeat --erase.", task.name, name)
-    return {**kept, **new}
+    return {name: stamped(erasure) for name, erasure in {**kept, **new}.items()}
 
 
 def _fit_digest(probe: Probe, task: Task) -> str:
@@ -109,13 +119,14 @@ def _digest(probe: Probe, task: Task, concept: Concept) -> str:
 def sentences(result: EvidenceResult) -> str:
     said = []
     for name, erasure in result.erasures.items() if result.is_there else ():
-        loss, auc = erasure.loss, erasure.auc.value
-        figures = f"AUC {auc:.3f}; a loss of {loss.value:z.3f} [{loss.low:z.3f}, {loss.high:z.3f}]"
+        auc, loss, how = erasure.auc_within, erasure.loss_within, "among examples that agree in it"
+        if not auc or not loss:
+            auc, loss, how = erasure.auc, erasure.loss, "once it is erased"
+        interval = f"[{loss.low:z.3f}, {loss.high:z.3f}]"
+        figures = f"AUC {auc.value:.3f} {how}; a loss of {loss.value:z.3f} {interval}"
         caveat = ""
-        if not erasure.was_held:
-            caveat = f", but {name} is not shown to be in the states, so that says nothing"
-        elif erasure.is_incomplete and erasure.outcome != "gone":
-            caveat = f", but much of {name} can still be read on new rows"
+        if not erasure.was_held and erasure.outcome == "survives":
+            caveat = ", but that column is not shown to be in the states at all"
         said.append(f" It {_OUTCOMES[erasure.outcome].format(name)} ({figures}){caveat}.")
     return "".join(said)
 
@@ -131,17 +142,19 @@ def table(results: Sequence[EvidenceResult]) -> Table:
     ]
     columns = [
         *SENSE_AND_SPLIT,
-        Column("Erased", "{concept}", left=True),
-        Column("AUC without it", "{auc:.3f}"),
-        with_interval("Loss in AUC", "loss", "+z.3f"),
-        Column("Corrected p", "{p_corrected:.2g}", is_detail=True),
-        Column("Loss for a shuffled copy", "{shuffled_loss:+z.3f}"),
-        Column("Concept read before", "{read_before:.2f}"),
-        Column("Concept read after", "{read_after:.2f}"),
+        Column("Column", "{concept}", left=True),
         Column("Outcome", "{outcome}", left=True),
+        Column("AUC within its strata", "{auc_within:.3f}"),
+        with_interval("Loss in AUC", "loss_within", "+z.3f"),
+        Column("Corrected p", "{p_corrected:.2g}", is_detail=True),
+        Column("AUC after LEACE", "{auc:.3f}"),
+        Column("Loss by LEACE", "{loss:+z.3f}", is_detail=True),
+        Column("Loss by LEACE for a shuffled copy", "{shuffled_loss:+z.3f}", is_detail=True),
+        Column("Column read before", "{read_before:.2f}", is_detail=True),
+        Column("Column read after", "{read_after:.2f}", is_detail=True),
     ]
     notes = [
-        "A concept is erased by LEACE in each fold's training rows, and the probe fitted again.",
-        "How well it is read is its correlation with a ridge's prediction, within the test rows.",
+        "Within strata, the probe ranks only examples that agree in the column.",
+        "LEACE takes out all that goes with the column, and the probe is then fitted again.",
     ]
-    return Table("evidence-erasure", "Is it held apart from a concept?", rows, columns, notes)
+    return Table("evidence-erasure", "Is it held apart from a column?", rows, columns, notes)

@@ -7,16 +7,18 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
+import numpy as np
 from tqdm import tqdm
 
-from probe.analyses.evidence import erasing, reference
-from probe.analyses.evidence.controls import CLASSES, Control, choose_controls
-from probe.analyses.evidence.record import ControlResult, EvidenceResult, Transfer, beats_baselines
+from probe.analyses.evidence import details, erasing, reference
+from probe.analyses.evidence.controls import CLASSES, Control, against_control, choose_controls
+from probe.analyses.evidence.record import ControlResult, EvidenceResult, beats_baselines
+from probe.analyses.probes.fitting import store_probe
 from probe.code_digest import code_digest
 from probe.corpora.columns import likely_documents, values
 from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.errors import ProbeError
 from probe.heads.fold_scores import FoldScores
-from probe.heads.head import scores_on_test
 from probe.heads.lasso import LassoHead
 from probe.options.commands import Options
 from probe.options.table import CONTROLS
@@ -24,26 +26,29 @@ from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
 from probe.results.record import neuron_name
-from probe.stats.assessing import Question, assess_all, distinct_draws
+from probe.slugs import digest
+from probe.stats.assessing import Question, assess_all
 from probe.stats.assessment import Assessment
 from probe.stats.breakdown import Breakdown, break_down, column_digest
-from probe.stats.intervals import DocumentBootstrap
-from probe.stats.testing import evaluate, lead
+from probe.stats.confirmation import Counters
 from probe.study.concepts import Concept
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe, ProbeFit
-from probe.tasks.protocols import evidence_protocol
-from probe.tasks.task import Task, TaskName, TooFewExamplesError, task_rng
+from probe.tasks.protocols.crossfit import Crossfit
+from probe.tasks.task import Task
 
 log = logging.getLogger(__name__)
 
 SURFACE = "length", "ngrams", "conditional"
-_OTHER_SPLIT = {"explicit": "implicit", "implicit": "explicit"}
 
 
 def evidence_request(study: Study, options: Options) -> Request:
-    evidence_protocol(options.protocol)
+    if options.protocol != Crossfit.name:
+        raise ProbeError(
+            f"The {options.protocol} protocol repeats a published set-up, and gives no evidence. "
+            "Leave the protocol out."
+        )
     return Request.of(study, options)
 
 
@@ -59,11 +64,10 @@ def run_evidence(request: Request) -> Results:
     concepts = erasing.find_concepts(request, examination.tasks)
     controls = choose_controls(request, examination.tasks)
     names = [control.name for control in controls]
-    results, transfers = examination.run(controls, columns, concepts), examination.transfer()
+    results = examination.run(controls, columns, concepts)
     for other in references:
         log.info("Testing the positive control: %s.", other.senses[0])
         results += Examination(other).run([CLASSES[name](other) for name in names], {})
-    publish(request.store)
     as_asked = [
         replace(
             result,
@@ -75,7 +79,10 @@ def run_evidence(request: Request) -> Results:
         )
         for result in results
     ]
-    return Results(request.store, [*as_asked, *transfers])
+    wanted = details.EVERY_DETAIL if request.options.full else ()
+    records = details.add_details(request, as_asked, wanted) if wanted else as_asked
+    publish(request.store)
+    return Results(request.store, records)
 
 
 def first_evidence(request: Request) -> Results:
@@ -87,7 +94,7 @@ def first_evidence(request: Request) -> Results:
         protocol="crossfit",
         state=request.setting.state,
         pool=request.setting.pool,
-        given=request.options.given - {"parts", "balance"},
+        given=request.options.given - {"balance"},
         controls=SURFACE,
         positive_control=not cause,
     )
@@ -109,15 +116,16 @@ class Examination:
         request, results = self._request, []
         fits, assessments = self._probe.fit_all(self.tasks), self._assess()
         earlier = {task: request.store.find(EvidenceResult, task.name) for task in self.tasks}
-        assessed = [task for task in self.tasks if assessments[task].presence]
         measured: dict[Task, dict[str, ControlResult | None]] = {task: {} for task in self.tasks}
         asked = {control.name: control for control in controls}
         for name in CONTROLS:
             control = asked.get(name) or CLASSES[name](request)
-            tasks = [t for t in assessed if name in (*asked, *getattr(earlier[t], "controls", ()))]
+            tasks = [
+                t for t in self.tasks if name in (*asked, *getattr(earlier[t], "controls", ()))
+            ]
             for task, figures in self._measure(control, tasks).items():
                 measured[task][name] = figures
-        erased = {c.name: erasing.erase(request, self._probe, assessed, c) for c in concepts}
+        erased = {c.name: erasing.erase(request, self._probe, self.tasks, c) for c in concepts}
         corpus = request.dataset.base.corpus
         lacks_documents = not any(relation.doc for relation in corpus)
         likely = likely_documents(corpus) if lacks_documents else ""
@@ -129,12 +137,13 @@ class Examination:
                 arg_width=request.arg_width,
                 lacks_documents=lacks_documents,
                 likely_documents=likely,
-                erasures={
-                    name: by_task[task] for name, by_task in erased.items() if task in by_task
-                },
+                marks_words=corpus.has_targets,
+                erasures={name: by_task[task] for name, by_task in erased.items()},
             )
-            if result.sparsity and task.name.split == REFERENCE_SPLIT:
-                heat_maps = reference.illustrate(request, result.sense, result.sparsity.best.neuron)
+            if task.name.split != REFERENCE_SPLIT:
+                store_probe(request, task, fit)
+            elif result.best:
+                heat_maps = reference.illustrate(request, result.sense, result.best.neuron)
                 result = replace(result, heat_maps=heat_maps)
             results.append(self._save(task, fit, result, measured[task], columns))
         for skip in self._skipped:
@@ -147,50 +156,28 @@ class Examination:
             request.mark_extracted()
         return results
 
-    def transfer(self) -> list[Transfer]:
-        """Test each explicit probe on the sense's implicit relations, and the other way round."""
-        by_name = {task.name: task for task in self.tasks}
-        others = {t: TaskName(t.name.sense, _OTHER_SPLIT.get(t.name.split, "")) for t in self.tasks}
-        targets = {task: by_name[name] for task, name in others.items() if name in by_name}
-
-        def measure(head: LassoHead, task: Task) -> Transfer:
-            target, rng = targets[task], task_rng(self._seed, *task.name, "transfer")
-            scores = scores_on_test(self._probe.fit(task).on(head.X), target)  # on one partition
-            accuracy, auc = evaluate(DocumentBootstrap.of(target, rng), scores)
-            return Transfer(
-                **task.name._asdict(), tested_on=target.name.split, accuracy=accuracy, auc=auc
-            )
-
-        inputs = {task: self._inputs("transfer", task, [targets[task]]) for task in targets}
-        transfers = self._request.cache.complete(
-            Transfer, inputs, lambda _: partial(measure, self._probe.head), "transfer"
-        )
-        for transfer in transfers.values():
-            self._request.store.save(transfer)
-        return list(transfers.values())
-
     def _assess(self) -> dict[Task, Assessment]:
-        request, draws, too_few = self._request, {}, {}
-        for task in sorted(self.tasks, key=lambda task: -len(task.folds[0].rows)):
-            try:
-                draw = partial(request.dataset.draw, task.name, request.setting)
-                draws[task] = distinct_draws(request.protocol, draw)
-            except TooFewExamplesError as error:
-                too_few[task] = Assessment.without_data(str(error))
+        request, counters = self._request, _counters(self._request)
 
-        def assessor(missing: Sequence[Task]) -> Callable[[list[Task]], list[Assessment]]:
-            head, name_of = self._probe.head, partial(neuron_name, arg_width=request.arg_width)
+        def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
+            X, name_of = self._probe.head.X, partial(neuron_name, arg_width=request.arg_width)
 
             def question(task: Task) -> Question:
-                rng, probes = task_rng(self._seed, *task.name, "evidence"), self._probe.fit(task)
-                return Question(
-                    draws[task], probes.on(head.X), rng, request.family_size(task), name_of
-                )
+                probes = self._probe.fit(task).on(X)
+                return Question(task, probes, request.family_size(task), counters, name_of)
 
-            return lambda tasks: assess_all(head, list(map(question, tasks)), self._seed)
+            return lambda tasks: assess_all(
+                request.protocol, list(map(question, tasks)), self._seed
+            )
 
-        inputs = {task: self._inputs("assessment", task, draws[task]) for task in draws}
-        return too_few | request.cache.complete_in_groups(
+        counted = digest(repr([column.tolist() for column in counters if column is not None]), 32)
+        shared = "assessment", self._seed, counted, code_digest(assess_all)
+        largest_first = sorted(self.tasks, key=lambda task: -len(task.folds[0].rows))
+        inputs = {
+            task: (shared, task.name, self._probe.key(task), request.family_size(task))
+            for task in largest_first
+        }
+        return request.cache.complete_in_groups(
             Assessment,
             inputs,
             assessor,
@@ -199,26 +186,13 @@ class Examination:
             group_of=lambda task: task.name.split,
         )
 
-    def _inputs(self, step: str, task: Task, others: Sequence[Task]) -> object:
-        code = code_digest(assess_all), code_digest(Examination, follows_imports=False)
-        choices = task.name, self._seed, self._request.family_size(task)
-        return step, self._probe.key(task), [other.digest for other in others], choices, code
-
     def _measure(self, control: Control, tasks: Sequence[Task]) -> dict[Task, ControlResult | None]:
         """Give None for a task that the control does not apply to."""
         results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
         fits = control.fit_all([task for task in tasks if not control.obstacle(task)])
         for task, fit in tqdm(fits.items(), f"Testing {control.name}", delay=2, leave=False):
-            model = control.of_the_model(self._probe.fit(task), task)
-            bootstrap = DocumentBootstrap.of(task, self._seed)
-            n_tasks = self._request.family_size(task)
-            in_auc = lead(bootstrap, model, fit.on_test, n_tasks)
-            in_accuracy = lead(bootstrap, model, fit.on_test, n_tasks, measure="accuracy")
-            _, *p_values = in_auc if self._request.protocol.metric.name == "auc" else in_accuracy
-            accuracy, auc = evaluate(bootstrap, fit.on_test)
-            results[task] = ControlResult(
-                accuracy, in_accuracy.difference, fit.compression, auc, in_auc.difference, *p_values
-            )
+            probe, n_tasks = self._probe.fit(task), self._request.family_size(task)
+            results[task] = against_control(control, task, probe, fit, self._seed, n_tasks)
         return results
 
     def _save(
@@ -259,3 +233,13 @@ class Examination:
         kept = {by: today[by] for by in stored if stored[by].digest == column_digest(today[by])}
         columns = sorted({**kept, **asked}.items())
         return {by: break_down(task, fit.on_test, by, cells, self._seed) for by, cells in columns}
+
+
+def _counters(request: Request) -> Counters:
+    """Place a relation by its offsets where its format has them, and else by its row."""
+    corpus = request.dataset.corpus
+    positions = np.arange(len(corpus))
+    if "table" not in corpus.format and all(relation.spans[1] for relation in corpus):
+        starts = [relation.spans[1][0][0] for relation in corpus]
+        positions = np.lexsort((positions, starts)).argsort()
+    return Counters(positions, np.array([len(relation.text) for relation in request.seen]))

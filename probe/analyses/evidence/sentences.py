@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from statistics import median_low
+from itertools import combinations
 
 from probe.analyses.evidence import erasing
 from probe.analyses.evidence.record import EvidenceResult
 from probe.corpora.labels import pdtb_sense
-from probe.report.view import listed, name_tasks, noun_for
+from probe.report.view import listed, name_task, name_tasks, noun_for
 from probe.results.bundle import Results
 from probe.results.storage import stores
-from probe.stats.verdict import MANY_NEEDED, REDUNDANT
+from probe.stats.verdict import as_number, as_range, in_words
 
 _Records = Sequence[EvidenceResult]
 _FAR_BELOW_CHANCE = 0.45  # AUC
@@ -33,7 +33,8 @@ def shown(results: Results) -> list[EvidenceResult]:
 def findings(results: Results, *, of_each_task: bool = True) -> Iterator[str]:
     """Unless `of_each_task`, say only what the table of the answer cannot."""
     records = shown(results)
-    if len(senses := [r for r in records if not r.is_reference]) > 1:
+    senses = [r for r in records if not r.is_reference]
+    if len(senses) > 1:
         yield _overall(senses)
     stored = [results.store.find(EvidenceResult, r.task) or r for r in records]
     yield from map(_about_one, records, stored) if of_each_task else _remarks(records, stored)
@@ -48,9 +49,19 @@ def in_short(r: EvidenceResult) -> dict[str, str]:
     """Answer the three questions in a few words each."""
     return {
         "is_there": _THERE[r.is_there],
-        "beyond_surface": _BEYOND[r.is_beyond_surface],
-        "how_few": _how_few(r)[0],
+        "beyond_surface": _beyond_surface(r),
+        "how_few": _how_few(r),
     }
+
+
+def _beyond_surface(r: EvidenceResult) -> str:
+    return "cannot be tested" if r.has_perfect_surface else _BEYOND[r.is_beyond_surface]
+
+
+def _how_few(r: EvidenceResult) -> str:
+    if r.neurons_needed:
+        return f"{as_number(r.neurons_needed.value)} ({as_range(r.neurons_needed)})"
+    return "not counted" if r.is_there else "-"
 
 
 def _overall(records: _Records) -> str:
@@ -62,16 +73,13 @@ def _overall(records: _Records) -> str:
     sentences = [f"A probe can read the {noun} in {count(there)} of {len(records)} tasks."]
     if any(is_beyond is not None for is_beyond in beyond):
         sentences.append(f"The model is shown to go beyond the surface in {count(beyond)}.")
-    held = [r.verdict == "localized" and (r.confirmed or not r.confirmation) for r in records]
-    sentences.append(f"A few particular neurons are shown to hold the {noun} in {count(held)}.")
+    held = [r.verdict == "localized" for r in records]
+    sentences.append(f"Particular neurons are shown to beat arbitrary directions in {count(held)}.")
     return " ".join(sentences)
 
 
 def _name(r: EvidenceResult) -> str:
-    if r.is_reference:
-        return f"Positive control: an {r.sense}"
-    name = r.sense if pdtb_sense(r.sense) else f"The label '{r.sense}'"
-    return name if r.split == "all" else f"{name} in {r.split} relations"
+    return f"Positive control: an {r.sense}" if r.is_reference else name_task(r)
 
 
 def _remarks(records: _Records, stored: _Records) -> Iterator[str]:
@@ -79,8 +87,11 @@ def _remarks(records: _Records, stored: _Records) -> Iterator[str]:
         yield f"Random weights are not clearly behind for {name_tasks(unbeaten)}."
     for r in records:
         neurons = _tests_of_neurons(r) if r.verdict == "localized" and not r.is_reference else ""
-        if remark := neurons + erasing.sentences(r):
-            yield f"{_name(r)}:{remark}"
+        remarks = neurons + erasing.sentences(r)
+        if r.neurons_needed:
+            yield f"{_needs(r, _name(r))}{remarks}"
+        elif remarks:
+            yield f"{_name(r)}:{remarks}"
 
 
 def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
@@ -93,10 +104,14 @@ def _about_one(r: EvidenceResult, stored: EvidenceResult) -> str:
         return f"{name} is not found ({accuracy}, where chance is 50%)."
     beyond = {True: ", beyond the surface", False: ", but not shown to be beyond the surface"}
     surface = _by_ngrams(r) if r.is_beyond_surface is None else beyond[r.is_beyond_surface]
+    if r.has_perfect_surface:
+        surface = '. The surface alone is already perfect, so "beyond the surface" cannot be tested'
     there = f"{name} is there ({accuracy}){surface}{_without_training(stored)}."
     is_aside = r.is_reference and r.verdict != "localized"
     neurons = "" if is_aside else _tests_of_neurons(r)
-    return f"{there} {_how_few(r)[1]}{neurons}{erasing.sentences(r)}"
+    subject = r.sense if pdtb_sense(r.sense) else "It"
+    how_few = _needs(r, subject) if r.neurons_needed else r.reason
+    return f"{there} {how_few}{neurons}{erasing.sentences(r)}"
 
 
 def _by_ngrams(r: EvidenceResult) -> str:
@@ -113,30 +128,19 @@ def _without_training(r: EvidenceResult) -> str:
     return f"; random weights reach {untrained.accuracy.value:.0%}, and are not clearly behind"
 
 
-def _how_few(r: EvidenceResult) -> tuple[str, str]:
-    """Answer in a few words, and in a sentence."""
-    if not r.sparsity or not r.is_there:
-        return "-", ""
-    few, best, k = r.sparsity, r.sparsity.best, median_low(r.sparsity.few_k)
-    if r.verdict == "localized" and k == 1:
-        is_named = best.neuron in r.confirmed or not r.confirmation
+def _needs(r: EvidenceResult, subject: str) -> str:
+    assert r.neurons_needed
+    assert r.directions_needed
+    said = f"{subject} needs {in_words(r.neurons_needed, r.directions_needed)}."
+    if not r.beats_directions:
+        return f"{said} The neurons are not shown to do better."
+    said += " The neurons do better."
+    best = r.best
+    if best and r.neurons_needed.value == 1:
+        is_named = best.agreement == 1 and best.neuron in r.confirmed
         name = f"Neuron {r.name_of(best.neuron)}" if is_named else "One neuron"
-        alone = f"{name} alone reaches {best.accuracy:.0%}"
-        direction = f"the best arbitrary direction {few.rotated[0]:.0%}"
-        short = f"1: neuron {r.name_of(best.neuron)}" if is_named else "1"
-        return short, f"{alone}, and {direction}."
-    if r.verdict == "localized":
-        reach = f"{k} neurons reach {few.few_accuracy:.0%}, and as many arbitrary directions"
-        return str(k), f"{reach} {few.few_rotated_accuracy:.0%}."
-    if r.kind == REDUNDANT and r.necessary:
-        return "few, and necessary", (
-            "A few neurons suffice and are necessary, though arbitrary directions come close."
-        )
-    if r.kind == REDUNDANT:
-        return "few, but any will do", "A few neurons suffice, but so do arbitrary directions."
-    if r.kind == MANY_NEEDED:
-        return "many", "It takes many neurons."
-    return "cannot tell", "The data cannot tell in how few neurons."
+        said += f" {name} alone reaches {best.accuracy:.0%}."
+    return said
 
 
 def _tests_of_neurons(r: EvidenceResult) -> str:
@@ -149,11 +153,13 @@ def _tests_of_neurons(r: EvidenceResult) -> str:
     said = f" Confirmed {where}: {_neurons(passed) if passed else 'no neuron'}."
     if following := [str(r.name_of(test.neuron)) for test in tests if test.follows_document]:
         said += f" Only shown to follow the document: {_neurons(following)}."
+    if counting := [str(r.name_of(test.neuron)) for test in tests if test.follows_counter]:
+        said += f" Not confirmed once length and place are taken out: {_neurons(counting)}."
     return said
 
 
 def _neurons(names: Sequence[str]) -> str:
-    return f"neuron{'s' * (len(names) > 1)} {listed(names)}"
+    return f"{'neurons' if len(names) > 1 else 'neuron'} {listed(names)}"
 
 
 def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
@@ -164,13 +170,13 @@ def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
     for record in records:
         stored = {store.setting.seed: store.find(EvidenceResult, record.task) for store in others}
         every = sorted((stored | {setting.seed: record}).items())
-        by_seed = {seed: r for seed, r in every if r and r.confirmation}
-        if len(by_seed) > 1 and record.confirmation:
+        by_seed = {seed: r for seed, r in every if r and r.presence and not r.is_of_earlier_release}
+        if len(by_seed) > 1 and setting.seed in by_seed:
             disputes = list(_disputes(by_seed))
             yield from (f"The seeds disagree on {name_tasks([record])}. {d}." for d in disputes)
             if not disputes:
                 is_uneven = len({r.is_beyond_surface is None for r in by_seed.values()}) > 1
-                caveat = ", but not all were tested against the surface" * is_uneven
+                caveat = ", but not all were tested against the surface" if is_uneven else ""
                 agreed.setdefault((listed(map(str, by_seed)), caveat), []).append(record)
     for (seeds, caveat), tasks in agreed.items():
         yield f"Seeds {seeds} agree on {name_tasks(tasks)}{caveat}."
@@ -178,12 +184,14 @@ def _agreement_of_seeds(results: Results, records: _Records) -> Iterator[str]:
 
 def _disputes(by_seed: Mapping[int, EvidenceResult]) -> Iterator[str]:
     questions: dict[str, dict[str, list[str]]] = {}
+    counts = [r.neurons_needed for r in by_seed.values() if r.neurons_needed]
+    counts_overlap = all(a.low <= b.high and b.low <= a.high for a, b in combinations(counts, 2))
     for seed, r in by_seed.items():
         answers = {"Is it there?": _THERE[r.is_there]}
         if r.is_beyond_surface is not None:
             answers["Beyond the surface?"] = _BEYOND[r.is_beyond_surface]
-        if r.is_there:
-            answers["In how few neurons?"] = _how_few(r)[0]
+        if r.is_there and not counts_overlap:
+            answers["In how few neurons?"] = _how_few(r)
         for question, answer in answers.items():
             questions.setdefault(question, {}).setdefault(answer, []).append(str(seed))
     for question, seeds in questions.items():
@@ -195,10 +203,12 @@ def _disputes(by_seed: Mapping[int, EvidenceResult]) -> Iterator[str]:
 def _warnings(records: _Records) -> Iterator[str]:
     if ungrouped := next((r for r in records if r.lacks_documents), None):
         remedy = "Name them in a column `doc`."
+        if ungrouped.marks_words:
+            remedy = "Name them in a column `doc`, or in CoNLL-U with `# newdoc id = NAME` lines."
         if column := ungrouped.likely_documents:
             remedy = f"If the column {column} names them, add --column doc={column}."
         yield (
-            "The corpus names no documents, so each row was taken as its own. If rows share a "
+            "The corpus names no documents, so each text was taken as its own. If texts share a "
             f"source, a probe can score by knowing it, and the intervals are too narrow. {remedy}"
         )
     for r in records:
@@ -217,8 +227,8 @@ def _warnings(records: _Records) -> Iterator[str]:
                 f"values can hide that from a probe. Check these rows, counted from 0: "
                 f"{', '.join(map(str, rows[:_MOST_ROWS]))}{more}."
             )
-    if older := [r for r in records if not r.confirmation]:
+    if older := [r for r in records if r.is_of_earlier_release]:
         yield (
-            f"An earlier release judged {name_tasks(older)}, against a weaker surface and with no "
-            "test of its neurons. Repeat `probe evidence` before you quote that."
+            f"An earlier release judged {name_tasks(older)}, by its own rules. Repeat "
+            "`probe evidence` for the number of neurons and today's tests."
         )

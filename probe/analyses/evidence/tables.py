@@ -12,8 +12,10 @@ from probe.analyses.evidence.record import (
     Overlap,
     Transfer,
     disentanglement,
+    needed_correlations,
     overlaps,
 )
+from probe.analyses.probes import published
 from probe.report.table import (
     MOST_VALUES,
     SENSE_AND_SPLIT,
@@ -28,11 +30,13 @@ from probe.report.table import (
 )
 from probe.results.bundle import Results
 from probe.stats.confirmation import Confirmation, NeuronTest
-from probe.stats.sparsity import EQUAL_TRAIN_SIZES
+from probe.stats.sparsity import KEPT_SHARE
 from probe.stats.testing import LEAST_GAIN
+from probe.stats.verdict import as_number, as_range
 
 _ANSWERS = {True: "yes", False: "no", None: "not tested"}
 _Assessed = Sequence[EvidenceResult]
+_ALWAYS_PRINTED = "evidence-columns", "evidence-correlation"
 
 
 def tables(results: Results) -> list[Table]:
@@ -44,29 +48,32 @@ def tables(results: Results) -> list[Table]:
         columns_alone(assessed),
         breakdown(assessed),
         sparsity(assessed),
+        curves(assessed),
+        correlation(results),
         location(assessed),
         named_neurons(assessed),
         shared_neurons(overlaps(assessed, n_neurons)),
         transfer(results.of(Transfer)),
         separation(disentanglement(assessed, n_neurons)),
         verdicts(assessed),
+        archive(assessed),
     ]
-    return [replace(table, is_detail=table.name != "evidence-columns") for table in every]
+    return [replace(table, is_detail=table.name not in _ALWAYS_PRINTED) for table in every]
 
 
 def presence(results: _Assessed) -> Table:
-    plain = ("p", "p_corrected", "compression", "code_bits", "C", "n_train", "n_test")
+    plain = "p", "p_corrected", "C", "n_train", "n_test", "n_test_documents"
     rows = [
         pick(r, "sense", "split")
         | flat("accuracy", detection.accuracy)
         | flat("auc", detection.auc)
-        | pick(detection, "draws_mean", "draws_sd", *plain, "n_test_documents")
+        | pick(detection, *plain)
+        | _compression(r)
         | flat("auc_within_documents", detection.auc_within_documents)
         | measured(detection, "majority", "shared_documents", "n_repeated", "n_tasks")
         for r in results
         if (detection := r.presence)
     ]
-    has_draws = any(row["draws_sd"] is not None for row in rows)
     columns = [
         *SENSE_AND_SPLIT,
         Column("Test examples", "{n_test}"),
@@ -79,18 +86,10 @@ def presence(results: _Assessed) -> Table:
         with_interval("Balanced accuracy", "accuracy", ".1%"),
         with_interval("AUC", "auc", ".3f"),
         with_interval("AUC within documents", "auc_within_documents", ".3f", is_detail=True),
-        Column(
-            "Mean accuracy over draws (SD)",
-            f"{percent('draws_mean')} ({percent('draws_sd')})",
-            shown=has_draws,
-            is_detail=True,
-        ),
         Column("Corrected p", "{p_corrected:.2g}"),
         Column("Compression of the labels", "{compression:.2f}", is_detail=True),
     ]
     notes = ["Within documents, neither the genre nor the topic can help."]
-    if has_draws:
-        notes.append("The parts are drawn up to five times. Only the mean is over all draws.")
     if n_repeated := max((row.get("n_repeated", 0) for row in rows), default=0):
         notes.append(
             f"Up to {n_repeated:,} examples repeat a text. A copy is left out if its original lies "
@@ -101,10 +100,16 @@ def presence(results: _Assessed) -> Table:
     return Table("evidence-presence", title, rows, columns, notes)
 
 
+def _compression(result: EvidenceResult) -> Row:
+    if not result.compression:
+        return {}
+    return {"compression": result.compression.ratio, "code_bits": result.compression.bits}
+
+
 def controls(results: _Assessed, is_by_auc: bool) -> Table:
     rows = [
         pick(result, "sense", "split")
-        | {"control": name, "compression": control.compression}
+        | {"control": name}
         | flat("accuracy", control.accuracy)
         | flat("lead", control.lead)
         | flat("auc", control.auc)
@@ -121,12 +126,6 @@ def controls(results: _Assessed, is_by_auc: bool) -> Table:
         Column("The control's AUC", "{auc:.3f}", is_detail=not is_by_auc),
         with_interval("The model's lead in AUC", "auc_lead", "+z.3f", is_detail=not is_by_auc),
         Column("Corrected p", "{p_corrected:.2g}"),
-        Column(
-            "Compression of the labels",
-            "{compression:.2f}",
-            shown=any(row["compression"] for row in rows),
-            is_detail=True,
-        ),
     ]
     notes = [
         f"Leads are paired. The p is for {'AUC' if is_by_auc else 'accuracy'}.",
@@ -186,68 +185,99 @@ def breakdown(results: _Assessed) -> Table:
     )
 
 
+def count_columns(result: EvidenceResult) -> Row:
+    """Give the same keys for every task. They are empty unless its label is there."""
+    row: Row = {}
+    for name in ("neurons_needed", "directions_needed"):
+        row |= dict.fromkeys((name, f"{name}_low", f"{name}_high"))
+        row |= flat(name, getattr(result, name))
+    return row | {"beats_directions": result.beats_directions}
+
+
 def sparsity(results: _Assessed) -> Table:
-    rows = []
-    for result in results:
-        if how_few := result.sparsity:
-            row = pick(result, "sense", "split")
-            row |= pick(how_few, "least_k", "few_accuracy", "few_rotated_accuracy")
-            row |= {
-                "best_neuron": result.name_of(how_few.best.neuron),
-                "best_accuracy": how_few.best.accuracy,
-            }
-            for size, mean in how_few.count_means.items():
-                row |= {f"neurons_{size}": mean, f"neurons_{size}_sd": how_few.count_sds[size]}
-            if how_few.n_active:
-                row |= {
-                    "fewest_active": min(how_few.n_active),
-                    "most_active": max(how_few.n_active),
-                }
-            if shares := result.shares:
-                row |= flat("few_share", shares.few) | flat("directions_share", shares.directions)
-            rows.append(row)
+    rows, words = [], []
+    for r in results:
+        if not r.presence or not r.best:
+            continue
+        row = pick(r, "sense", "split") | count_columns(r)
+        if r.sparsity:
+            row |= flat("lead", r.sparsity.lead) | measured(r.sparsity, "p_corrected")
+        row |= {"best_neuron": r.name_of(r.best.neuron), "best_accuracy": r.best.accuracy}
+        if counts := r.presence.n_active:
+            row |= {"fewest_active": min(counts), "most_active": max(counts)}
+        rows.append(row)
+        needed = {"neurons": r.neurons_needed, "directions": r.directions_needed}
+        words.append({k: n and f"{as_number(n.value)} ({as_range(n)})" for k, n in needed.items()})
     columns = [
         *SENSE_AND_SPLIT,
-        Column("Best single neuron", "{best_neuron}"),
-        Column("Accuracy of that neuron", percent("best_accuracy")),
-        Column("Neurons that keep 90% of the effect on validation", "{least_k}", is_detail=True),
-        Column("Accuracy of the best 1 to 8 neurons", percent("few_accuracy")),
-        Column("Accuracy of as many arbitrary directions", percent("few_rotated_accuracy")),
-        Column("Active neurons", "{fewest_active} to {most_active}"),
-        *(
-            Column(
-                f"Active with {n} examples (SD)",
-                f"{{neurons_{n}:.0f}} ({{neurons_{n}_sd:.0f}})",
-                is_detail=True,
-            )
-            for n in EQUAL_TRAIN_SIZES
-        ),
+        Column("Neurons needed", "{neurons}"),
+        Column("Arbitrary directions needed", "{directions}"),
+        with_interval("The neurons' lead in AUC", "lead", "+z.3f"),
+        Column("Corrected p", "{p_corrected:.2g}"),
+        Column("Best single neuron", "{best_neuron}", is_detail=True),
+        Column("Accuracy of one neuron", percent("best_accuracy"), is_detail=True),
+        Column("Active neurons", "{fewest_active} to {most_active}", is_detail=True),
     ]
     notes = [
-        "The best neuron is the choice of most folds, and is scored on those that chose it.",
-        "Where the folds choose differently, that flatters it a little.",
-        "The effect is the accuracy above chance. The validation part decides how many to take.",
+        f"So many keep {KEPT_SHARE:.0%} of the probe's AUC above chance (95% intervals).",
         "Arbitrary directions are chosen like the neurons, after a random rotation of the states.",
-        "Counts of active neurons are over folds or draws, and grow with the training examples.",
+        "The best neuron is the choice of most folds. For the accuracy, each fold takes its own.",
     ]
-    return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes)
+    return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes, words=words)
+
+
+def curves(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split")
+        | {"size": size, "measure": lines.measure}
+        | flat("neurons", neurons)
+        | flat("directions", directions)
+        for result in results
+        if (lines := result.sparsity)
+        for size, neurons, directions in zip(
+            lines.sizes, lines.neurons, lines.directions, strict=True
+        )
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Number", "{size}"),
+        with_interval("Neurons", "neurons", ".3f"),
+        with_interval("Arbitrary directions", "directions", ".3f"),
+    ]
+    title = "A probe on so many neurons, and on as many directions"
+    return Table("evidence-curves", title, rows, columns, is_for_files_only=True)
+
+
+def correlation(results: Results) -> Table:
+    rows = list(map(asdict, needed_correlations(results.of(EvidenceResult))))
+    if results.study.corpus.edition == "PDTB 2":
+        rows = [row | {"thesis_r": published.CORRELATIONS[row["split"]]} for row in rows]
+    columns = [
+        SENSE_AND_SPLIT[1],
+        Column("Senses", "{n}"),
+        Column("Neurons needed", "{r_needed:+.2f} (p = {p_needed:.2f})"),
+        Column("Active neurons, as in the thesis", "{r_active:+.2f} (p = {p_active:.2f})"),
+        Column("Thesis's r", "{thesis_r:+.2f}"),
+    ]
+    title = "Pearson correlation of accuracy with the number of neurons, over senses"
+    return Table("evidence-correlation", title, rows, columns)
 
 
 def location(results: _Assessed) -> Table:
     rows = [
         pick(result, "sense", "split")
         | {
-            "stable": _spaced(result, where.stable),
-            "ranking_overlap": ", ".join(map(str, where.ranking_overlap.values())),
-            "n_duplicates": len(where.removed) - len(where.rankings["lasso"]),
-            "accuracy_without": where.accuracy_without,
+            "stable": _spaced(result, result.location.stable),
+            "ranking_overlap": ", ".join(map(str, rankings.overlap.values())),
+            "n_duplicates": len(rankings.removed) - len(rankings.tops["lasso"]),
+            "accuracy_without": rankings.accuracy_without,
         }
         | {
             f"top_by_{how.replace(' ', '_')}": _spaced(result, top)
-            for how, top in where.rankings.items()
+            for how, top in rankings.tops.items()
         }
         for result in results
-        if (where := result.location)
+        if (rankings := result.rankings) and result.location
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -260,7 +290,7 @@ def location(results: _Assessed) -> Table:
         "Neurons are ranked by lasso weight, by difference of means and by mutual information.",
         "If accuracy holds up without the lasso's top ten, other neurons have the sense too.",
     ]
-    shared = [result.location.ranking_overlap.values() for result in results if result.location]
+    shared = [result.rankings.overlap.values() for result in results if result.rankings]
     words = [{"fewest_shared": min(sizes), "most_shared": max(sizes)} for sizes in shared]
     return Table("evidence-neurons", "Which neurons?", rows, columns, notes, words=words)
 
@@ -300,6 +330,8 @@ def named_neurons(results: _Assessed) -> Table:
 def _outcome(test: NeuronTest, confirmation: Confirmation) -> str:
     if not test.is_confirmed and not confirmation.is_possible:
         return "too little data"
+    if test.follows_counter:
+        return "no: not beyond length and place"
     return "no: follows the document" if test.follows_document else _ANSWERS[test.is_confirmed]
 
 
@@ -355,23 +387,34 @@ def verdicts(results: _Assessed) -> Table:
 
 
 def _verdict(result: EvidenceResult) -> Row:
-    """Give the verdict beside the accuracies. The table of `sparsity` has the two shares."""
     row = pick(result, "sense", "split", "verdict")
     row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
-    detection, few = result.presence, result.sparsity
-    if not detection or not few or detection.n_tasks is None:  # Release 0.1.0 stored no more.
+    if not result.presence:
         return row
     necessary = {True: "yes", False: "no", None: "cannot tell"}[result.necessary]
     return (
         row
         | {"kind": result.kind, "necessary": necessary if result.accuracy_without_few else None}
-        | flat("accuracy", detection.accuracy)
-        | pick(detection, "p_corrected")
-        | pick(few, "few_accuracy", "few_rotated_accuracy")
-        | flat("advantage", few.advantage)
-        | flat("shortfall", few.shortfall)
+        | flat("accuracy", result.presence.accuracy)
+        | pick(result.presence, "p_corrected")
+        | count_columns(result)
         | flat("accuracy_without_few", result.accuracy_without_few)
     )
+
+
+def archive(results: _Assessed) -> Table:
+    rows = [
+        pick(result, "sense", "split") | {"figure": figure, "value": value}
+        for result in results
+        for figure, value in result.archive.items()
+    ]
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Figure", "{figure}", left=True),
+        Column("Value", "{value}"),
+    ]
+    title = "What an earlier release measured, and this one does not"
+    return Table("evidence-archive", title, rows, columns, is_for_files_only=True)
 
 
 def _spaced(result: EvidenceResult, neurons: Sequence[int]) -> str:

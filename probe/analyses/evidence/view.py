@@ -7,7 +7,13 @@ from dataclasses import asdict
 from typing import Any
 
 from probe.analyses.evidence import methods, plots, tables
-from probe.analyses.evidence.record import EvidenceResult, Transfer, disentanglement, overlaps
+from probe.analyses.evidence.record import (
+    EvidenceResult,
+    Transfer,
+    disentanglement,
+    needed_correlations,
+    overlaps,
+)
 from probe.options.commands import spell
 from probe.report.view import View, by_split, name_tasks, spell_tasks
 from probe.results.bundle import Results
@@ -47,6 +53,7 @@ def commands(results: Results) -> Iterator[list[str]]:
             erase=list(dict.fromkeys(e.source for r in records for e in r.erasures.values())),
             by=list(dict.fromkeys(name for result in records for name in result.breakdowns)),
             positive_control=len(of_senses) < len(every),
+            full=bool(results.of(Transfer)) or any(r.rankings or r.compression for r in records),
         )
 
 
@@ -54,6 +61,7 @@ def as_json(results: Results) -> dict[str, Any]:
     assessed, n_neurons = results.of(EvidenceResult), results.n_neurons
     lists: dict[str, Sequence[Any]] = {
         "results": assessed,
+        "correlations": needed_correlations(assessed),
         "transfers": results.of(Transfer),
         "overlap": overlaps(assessed, n_neurons),
         "disentanglement": disentanglement(assessed, n_neurons),

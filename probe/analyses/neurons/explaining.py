@@ -8,8 +8,9 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
-from probe.analyses.evidence.examining import Examination, evidence_request
+from probe.analyses.evidence.examining import evidence_request
 from probe.analyses.evidence.reference import reference_request
 from probe.analyses.neurons import description, variance
 from probe.analyses.neurons.ablation import Ablation, ablate
@@ -32,6 +33,8 @@ from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.cache import Cache
 from probe.stats.breakdown import column_digest
+from probe.stats.sparsity import best_neuron
+from probe.stats.stability import vote
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe
@@ -158,17 +161,19 @@ def _inputs(request: Request) -> object:
 
 
 def _stable_neurons(request: Request) -> list[int]:
-    as_stored = Cache(request.study.folder.run)  # --refit is for the explanation.
-    (result,) = Examination(replace(request, cache=as_stored)).run([], {})
-    if result.neurons:
-        return result.neurons
-    if not result.sparsity:
-        raise ProbeError(f"{result.task} has no probe to explain. {result.reason}")
-    best = result.sparsity.best.neuron
+    """Choose within the first fold, whose test rows are those that the ablation is scored on."""
+    (whole_task,), _ = request.draw(must_find=True)
+    task, X = whole_task.first_fold(), request.states()[0]
+    rng = task_rng(request.setting.seed, *task.name, "votes")
+    with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
+        stable = vote(X, task, rng).stable
+    if stable:
+        return stable
+    best = best_neuron(X, task, request.protocol.last_fitted_part).neuron
     log.warning(
-        "No neuron is stable for %s, whose verdict is %s. Explaining the best single one, %d, "
-        "which other data may not choose again.",
-        *(result.task, result.verdict, best),
+        "No neuron is stable for %s. Explaining the best single one, %d, which other data may not "
+        "choose again.",
+        *(task.name, best),
     )
     return [best]
 
@@ -208,8 +213,8 @@ def _tasks_to_ablate(request: Request) -> list[Task]:
 
 
 def _balanced_sample(tasks: Sequence[Task], size: int, seed: int) -> list[int]:
-    """Take test rows from every task's two classes in turn, so that a rare sense gets its share."""
-    rng, tests = task_rng(seed, "ablated"), [task.test for task in tasks]
+    """Take the first fold's test rows from every class in turn, so that a rare one gets a share."""
+    rng, tests = task_rng(seed, "ablated"), [task.first_fold().test for task in tasks]
     classes = [rng.permutation(rows[side]).tolist() for rows, y in tests for side in (y, ~y)]
     in_turns = (row for row in chain(*zip_longest(*classes)) if row is not None)
     return list(dict.fromkeys(in_turns))[:size]
@@ -227,7 +232,7 @@ def _ablate(
         network,
         dict(zip(excerpts, extractor.prepare(excerpts.values()), strict=True)),
         np.array([len(text.encode(errors="replace")) for text in cleaned]),
-        {task.name.sense: (task, fit.probes) for task, fit in fits.items()},
+        {task.name.sense: (task.first_fold(), fit.probes[:1]) for task, fit in fits.items()},
         setting.read_out,
         neurons,
         request.options.random_neurons,

@@ -23,7 +23,7 @@ from probe.report.table import Column, Row, Table, flat, percent, pick, with_int
 from probe.report.view import Drawing, HeatMaps, View, listed
 from probe.results.bundle import Results
 from probe.slugs import unique_slug
-from probe.stats.location import DUPLICATE_CORRELATION
+from probe.stats.rankings import DUPLICATE_CORRELATION
 from probe.stats.testing import ALPHA
 from probe.terminal import wrapped
 

@@ -11,7 +11,7 @@ from probe.analyses.neurons.ablation import Ablation
 from probe.analyses.neurons.description import Description
 from probe.analyses.neurons.intervention import Effect
 from probe.options.table import ExplainOptions
-from probe.results.record import Plain, Result, file_stem
+from probe.results.record import Result, file_stem
 from probe.stats.intervals import Estimate
 
 
@@ -46,11 +46,7 @@ class SteeringResult(Effect, Result):
     contexts_asked: int
     random: Estimate  # the median of `random_ratios`, and their middle 95%
     accuracy: float  # of the probe
-    above_chance: bool
-
-    @classmethod
-    def from_version_1(cls, plain: Plain) -> Plain:
-        return plain | {"random": vars(middle(plain["random_ratios"]))}
+    above_chance: bool | None  # None under a protocol that makes no such claim
 
     @property
     def file_stem(self) -> str:

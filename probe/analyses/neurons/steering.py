@@ -10,7 +10,6 @@ import torch
 
 from probe.analyses.neurons.intervention import measure_effect
 from probe.analyses.neurons.record import SteeringResult, middle
-from probe.analyses.neurons.tracing import probe_direction
 from probe.analyses.probes.fitting import fitted_probe
 from probe.corpora.connectives import typical_connectives
 from probe.corpora.labels import top_level
@@ -26,7 +25,8 @@ from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.stats.intervals import LEAST_DOCUMENTS, DocumentBootstrap
 from probe.study.request import Request
-from probe.tasks.parts import TEST, TRAIN
+from probe.study.systems import Probe
+from probe.tasks.parts import TRAIN
 from probe.tasks.senses import default_senses
 from probe.tasks.task import task_rng
 
@@ -80,22 +80,22 @@ def generating_network(extractor: Extractor) -> Recurrent:
 def along_probe(request: Request) -> Steering:
     """Push along the probe, by `strength` times the state's standard deviation along it.
 
-    That is taken over characters. A pooled feature's is far smaller, and would hardly push at all.
+    It is the first fold's probe, which has seen none of the rows that the effect is measured on.
+    The deviation is over characters. A pooled feature's is far smaller, and would hardly push at all.
     """
     dataset, setting, strength = request.dataset, request.setting, request.options.strength
     network = generating_network(extractor := request.study.extractor)
     request.require_one_side("Steering")
-    if request.protocol.cross_fits and request.options.measure:
-        raise ProbeError("Steering is measured on unseen documents. Use --protocol strict.")
     probe = fitted_probe(request)
-    weights = probe_direction(probe, network.n_neurons).weights
+    task = dataset.draw(probe.task, setting)
+    weights = Probe(request).fit(task).probes[0].coef
     if not weights.any():
         raise ProbeError(
             f"The {probe.sense} probe ({probe.split}) has no active neuron, so it gives no "
             "direction. Try another --split, --pool or --protocol."
         )
     direction = weights / np.linalg.norm(weights)
-    rows = dataset.draw(probe.task, setting).folds[0].take(TRAIN)[0]
+    rows = task.folds[0].take(TRAIN)[0]
     texts = [dataset.corpus[row].text for row in rows[:: -(-len(rows) // _N_SCALING_TEXTS)]]
     traces = trace(extractor, texts, Direction("", direction), ReadOut(setting.state))
     push = strength * np.concatenate([traced.values for traced in traces]).std() * direction
@@ -113,15 +113,17 @@ def run_steering(request: Request, steering: Steering) -> Results:
         raise ProbeError(
             f"No connective is typical of {probe.sense}. Name some with --connective, {_REMEDY}"
         )
-    task = dataset.draw(probe.task, request.setting)
-    rows, y = task.folds[0].take(TEST)
+    task = dataset.draw(probe.task, request.setting).first_fold()
+    rows, y = task.test
+    rng = task_rng(request.setting.seed, *probe.task, "steering")
     has_context = [bool(corpus[r].arg2 and network.alphabet.clean(corpus[r].arg1)) for r in rows]
-    sides = [np.flatnonzero(side & has_context)[: asked.contexts // 2] for side in (y, ~y)]
+    candidates = (np.flatnonzero(side & has_context) for side in (y, ~y))
+    sides = [rng.permutation(places)[: asked.contexts // 2] for places in candidates]
     if not all(map(len, sides)):
         raise ProbeError(
             f"The effect is measured after Arg1. Give a corpus with arguments, {_REMEDY}"
         )
-    chosen, rng = np.concatenate(sides), task_rng(request.setting.seed, *probe.task, "steering")
+    chosen = np.concatenate(sides)
     bootstrap = DocumentBootstrap.of(task, rng, chosen)
     if bootstrap.n_documents < LEAST_DOCUMENTS:
         raise ProbeError(
@@ -147,7 +149,7 @@ def run_steering(request: Request, steering: Steering) -> Results:
         contexts_asked=asked.contexts,
         random=middle(effect.random_ratios),
         accuracy=probe.accuracy,
-        above_chance=probe.above_chance,
+        above_chance=probe.above_chance if probe.makes_claims else None,
     )
     request.store.save(result)
     publish(request.store)

@@ -55,7 +55,7 @@ def finding(r: SteeringResult) -> str:
         sentences = [f"{change}, more of a change than random directions give {p}."]
         if r.others_ratio is not None:
             sentences.append(f"For the other senses' connectives it is {r.others_ratio:#.3g}.")
-        if not r.above_chance:
+        if r.above_chance is False:
             sentences.append(
                 f"But the probe itself, at {r.accuracy:.1%}, is not clearly above chance."
             )

@@ -23,6 +23,7 @@ from probe.report.exports import publish
 from probe.results.bundle import Results
 from probe.results.predictions import Predictions
 from probe.stats.intervals import DocumentBootstrap
+from probe.stats.presence import against_chance
 from probe.stats.testing import evaluate
 from probe.study.request import Request, require_tasks
 from probe.study.systems import Probe, ProbeFit
@@ -34,27 +35,20 @@ from probe.tasks.task import Task
 N_SEEDS = 19  # One more draw falls within the range of so many, nine times in ten.
 
 
-def run_probes(request: Request, *, must_find: bool = True) -> Results:
+def run_probes(request: Request) -> Results:
     """Fit and store a probe for every task, and write the tables."""
-    (tasks, skipped), results = request.draw(must_find=must_find), []
-    for task, fit in Probe(request).fit_all(tasks).items():
-        results.append(
-            replace(describe_probe(task, fit, request.setting), arg_width=request.arg_width)
-        )
-        predictions = Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit})
-        request.store.save(results[-1], predictions)
-    if results:
-        request.mark_extracted()
-        publish(request.store)
+    tasks, skipped = request.draw(must_find=True)
+    fits = Probe(request).fit_all(tasks)
+    results = [store_probe(request, task, fit) for task, fit in fits.items()]
+    request.mark_extracted()
+    publish(request.store)
     return Results(request.store, results, skipped)
 
 
-def between_sentences(request: Request) -> Request | None:
-    """Narrow the implicit split to the thesis's kind of relation, if it has others too."""
-    is_wider = any(r.type == "Implicit" and not r.inter_sentential for r in request.dataset.corpus)
-    if not is_wider or "implicit" not in request.splits or request.setting.inter_sentential:
-        return None
-    return replace(request.with_setting(inter_sentential=True), splits=["implicit"])
+def store_probe(request: Request, task: Task, fit: ProbeFit) -> ProbeResult:
+    result = _describe(request, task, fit)
+    request.store.save(result, Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit}))
+    return result
 
 
 def fitted_probe(request: Request) -> ProbeResult:
@@ -94,8 +88,9 @@ def run_replication(request: Request, n_seeds: int) -> Results:
     return Results(store, results, skipped)
 
 
-def describe_probe(task: Task, fit: ProbeFit, setting: Setting) -> ProbeResult:
+def _describe(request: Request, task: Task, fit: ProbeFit) -> ProbeResult:
     """Score the folds' probes on test, which nothing before this has looked at."""
+    setting, makes_claims = request.setting, request.protocol.makes_claims
     scores, y, mean, measure = fit.on_test, task.test[1], fit.mean, _measure(task, setting)
     assert mean
     bootstrap = DocumentBootstrap.of(task, setting.seed)
@@ -104,11 +99,17 @@ def describe_probe(task: Task, fit: ProbeFit, setting: Setting) -> ProbeResult:
     if measure is metrics.accuracy:
         interval = bootstrap.proportion(bootstrap.plain_accuracies(scores))
     validation_labels = (fold.take(VALIDATION)[1] for fold in task.folds)
+    test = None
+    if makes_claims:
+        test = against_chance(task, scores, setting.seed, request.family_size(task))
     return ProbeResult(
         **vars(_outcome(task, fit, setting)),
         accuracy_low=interval.low,
         accuracy_high=interval.high,
-        above_chance=_is_above_chance(task, scores, setting),
+        makes_claims=makes_claims,
+        above_chance=bool(test and test.is_above_chance),
+        p_corrected=test.p_corrected if test else None,
+        arg_width=request.arg_width,
         val_accuracy=fmean(map(measure, fit.validation, validation_labels)),
         majority=metrics.majority(y),
         C=median_low(probe.C for probe in fit.probes),

@@ -39,7 +39,11 @@ def plot_accuracy(results: Sequence[ProbeResult], ax: Axes) -> Axes:
         return {"marker": marker, "color": colour, "fillstyle": fill, "linestyle": "", "ms": 6}
 
     for r in results:
-        ax.vlines(r.n_active, r.accuracy_low, r.accuracy_high, _SPLIT_COLOURS[r.split], lw=0.6)
+        colour, counts = _SPLIT_COLOURS[r.split], r.n_active_by_fold
+        if r.makes_claims:
+            ax.vlines(r.n_active, r.accuracy_low, r.accuracy_high, colour, lw=0.6)
+        if counts:
+            ax.hlines(r.accuracy, min(counts), max(counts), colour, lw=0.6)
         ax.plot(r.n_active, r.accuracy, **look(markers[r.sense], r.split))
     ax.axhline(0.5, color="black", linewidth=0.6)
     keys = {sense: look(marker, "") for sense, marker in list(markers.items())[: len(_MARKERS)]}
@@ -49,7 +53,11 @@ def plot_accuracy(results: Sequence[ProbeResult], ax: Axes) -> Axes:
     style.legend(ax, handles, names)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     style.in_percent(ax.yaxis)
-    style.label(ax, "", "Active neurons", "Test accuracy (95% interval)")
+    first = results[0]
+    x = "Active neurons (range over folds)" if first.n_active_by_fold else "Active neurons"
+    style.label(
+        ax, "", x, "Test accuracy (95% interval)" if first.makes_claims else "Test accuracy"
+    )
     return ax
 
 
@@ -77,9 +85,9 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
         ax.set(ylim=(-1, 1), xticks=[], yticks=[0])
     neurons = "1 neuron" if result.n_active == 1 else f"{result.n_active} neurons"
     title = f"{result.task}: {result.accuracy:.1%} with {neurons}"
-    if result.n_active_by_fold:
+    if counts := result.n_active_by_fold:
         x = f"The {len(weights)} neurons that any fold uses, by number"
-        style.label(ax, f"{title} a fold", x, "Mean weight")
+        style.label(ax, f"{title} ({min(counts)} to {max(counts)} by fold)", x, "Mean weight")
     else:
         style.label(ax, title, "Active neurons, in order", "Weight")
     return ax

@@ -11,9 +11,9 @@ from scipy import stats
 
 from probe.corpora.labels import CLASSES, pdtb_sense
 from probe.options.setting import Setting
-from probe.results.record import NamesNeurons, Plain, Result
+from probe.results.record import NamesNeurons, Result
 from probe.stats.intervals import Estimate
-from probe.tasks.protocols import EVERY_PROTOCOL
+from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.senses import SPLITS
 from probe.tasks.task import Leak
 
@@ -41,7 +41,7 @@ class WeightSpread:
 
 
 def has_balanced_accuracy(setting: Setting) -> bool:
-    return EVERY_PROTOCOL[setting.protocol].equal_classes or bool(setting.test_name)
+    return STORED_PROTOCOLS[setting.protocol].equal_classes or bool(setting.test_name)
 
 
 def author_counts(weights: Sequence[float]) -> list[int]:
@@ -59,7 +59,7 @@ class ProbeResult(NamesNeurons):
     accuracy: float  # on the test part; balanced, if the protocol weighs the classes equally
     accuracy_low: float
     accuracy_high: float
-    above_chance: bool  # by the interval of the balanced accuracy, on texts that are not in train
+    above_chance: bool  # by `stats.presence.against_chance`
     val_accuracy: float
     majority: float  # the plain accuracy of always giving the commoner label
     C: float
@@ -74,7 +74,9 @@ class ProbeResult(NamesNeurons):
     intercept: float  # for the raw states
     spread: WeightSpread
     precision: str  # of the states
-    # Release 0.1.0 did not measure the rest.
+    makes_claims: bool = True  # Otherwise its intervals and tests are never shown.
+    # The rest is missing from the results of some earlier release.
+    p_corrected: float | None = None
     balanced_accuracy: Estimate | None = None
     auc: Estimate | None = None
     leak: Leak | None = None
@@ -91,14 +93,6 @@ class ProbeResult(NamesNeurons):
         """List those that most folds use."""
         pairs = zip(self.neurons, self.n_folds_chosen or [1] * len(self.neurons), strict=True)
         return [neuron for neuron, n_folds in pairs if n_folds > len(self.n_active_by_fold) / 2]
-
-    @classmethod
-    def from_version_1(cls, plain: Plain) -> Plain:
-        return plain | {
-            "above_chance": plain["accuracy_low"] > plain["majority"],
-            "n_active": len(plain["neurons"]),
-            "spread": vars(WeightSpread.of(plain["weights"])),
-        }
 
 
 @dataclass(frozen=True)
@@ -125,23 +119,24 @@ class Correlation:
 
 
 def correlations(results: Sequence[ProbeResult | Outcome]) -> list[Correlation]:
-    """Correlate within each split that has three points.
-
-    As in Table 5.3, the points are the four classes: not EntRel, and no deeper sense. A user's
-    own labels count too.
-    """
-    classes = [r for r in results if r.sense in CLASSES or not pdtb_sense(r.sense)]
+    """Correlate within each split that has three points."""
+    classes = [r for r in results if is_point(r.sense)]
     by_split = []
     for split in SPLITS:
         if len(points := [r for r in classes if r.split == split]) >= 3:
             counts = [r.n_active for r in points]
-            with_accuracy = _pearson(counts, [r.accuracy for r in points])
-            with_size = _pearson(counts, [r.n_train for r in points])
+            with_accuracy = pearson(counts, [r.accuracy for r in points])
+            with_size = pearson(counts, [r.n_train for r in points])
             by_split.append(Correlation(split, *with_accuracy, len(points), *with_size))
     return by_split
 
 
-def _pearson(a: Sequence[float], b: Sequence[float]) -> tuple[float | None, float | None]:
+def is_point(sense: str) -> bool:
+    """As in Table 5.3, take the four classes: not EntRel, and no deeper sense. Own labels count."""
+    return sense in CLASSES or not pdtb_sense(sense)
+
+
+def pearson(a: Sequence[float], b: Sequence[float]) -> tuple[float | None, float | None]:
     if len(set(a)) == 1 or len(set(b)) == 1:
         return None, None
     r, p = stats.pearsonr(a, b)

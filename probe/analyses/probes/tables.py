@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 
+from probe.analyses.evidence.record import EvidenceResult, needed_correlations
 from probe.analyses.probes import published
 from probe.analyses.probes.record import ProbeResult, correlations, has_balanced_accuracy
 from probe.report.table import (
@@ -12,6 +13,7 @@ from probe.report.table import (
     Column,
     Row,
     Table,
+    claimed,
     flat,
     percent,
     pick,
@@ -28,7 +30,7 @@ N_STRONGEST = 5
 def tables(results: Results) -> list[Table]:
     probes = results.of(ProbeResult)
     return [
-        sizes(probes),
+        replace(sizes(probes), is_detail=results.protocol.makes_claims),
         accuracies(results),
         correlation(results),
         strongest(probes),
@@ -41,14 +43,14 @@ def row(result: ProbeResult) -> Row:
     figures = pick(result, "sense", "split", "accuracy", "accuracy_low", "accuracy_high")
     figures |= pick(result, "val_accuracy", "majority", "C", "note", "n_train", "n_val", "n_test")
     figures |= {"intercept": result.intercept, "n_neurons": result.n_active} | asdict(result.spread)
-    if result.leak:  # Release 0.1.0 had no more.
-        figures |= pick(result, "above_chance") | flat("auc", result.auc)
+    figures |= pick(result, "above_chance", "p_corrected") | flat("auc", result.auc)
+    if result.leak:
         figures |= flat("balanced_accuracy", result.balanced_accuracy)
         figures |= {"shared_documents": result.leak.documents, "shared_texts": result.leak.texts}
     figures |= dict(zip(("author_1_sigma", "author_2_sigma"), result.author_counts, strict=False))
     if counts := result.n_active_by_fold:
         figures |= {"n_neurons_min": min(counts), "n_neurons_max": max(counts)}
-    return figures
+    return claimed(figures, result.makes_claims)
 
 
 def sizes(results: Sequence[ProbeResult]) -> Table:
@@ -71,7 +73,7 @@ def accuracies(results: Results) -> Table:
     is_balanced = (
         is_unequal and has_balanced_accuracy(setting) and bool(probes[0].balanced_accuracy)
     )
-    tests_every_row = results.protocol.cross_fits or bool(setting.test_name)
+    is_by_auc = results.protocol.metric.name == "auc" or bool(setting.test_name)
     is_centred = not isinstance(results.protocol, Author)
     is_as_author = isinstance(results.protocol, Thesis) and bool(probes[0].author_counts)
     is_of_thesis = isinstance(results.protocol, Thesis)
@@ -90,10 +92,11 @@ def accuracies(results: Results) -> Table:
             "Balanced accuracy", percent("balanced_accuracy"), shown=is_unequal and not is_balanced
         ),
         with_interval("AUC", "auc", ".3f")._replace(
-            shown=is_unequal or tests_every_row, is_detail=not tests_every_row
+            shown=is_unequal or is_by_auc, is_detail=not setting.test_name
         ),
+        Column("Corrected p", "{p_corrected:.2g}", is_detail=True),
         Column("Active neurons", "{n_neurons}"),
-        Column("Range over folds", "{n_neurons_min} to {n_neurons_max}", is_detail=True),
+        Column("Range over folds", "{n_neurons_min} to {n_neurons_max}"),
         Column("C", "{C:.3g}", is_detail=True),
         Column("SD of weights", "{sigma:.2f}", is_detail=not is_of_thesis),
         Column(
@@ -114,7 +117,7 @@ def accuracies(results: Results) -> Table:
         Column("Neurons in the thesis", "{thesis_neurons}"),
     ]
     past = "Past 1 SD: the weights over a standard deviation from their mean (and those above it)."
-    notes = [past] * (is_of_thesis and is_centred)
+    notes = [past] if is_of_thesis and is_centred else []
     if results.study.corpus.edition == "PDTB 2":
         for figures, probe in zip(rows, probes, strict=True):
             theirs = published.PROBES.get(probe.task, (None, None))
@@ -122,13 +125,10 @@ def accuracies(results: Results) -> Table:
         notes.append(published.HOW_TO_MATCH)
     for note in dict.fromkeys(probe.note for probe in probes if probe.note):
         notes.append(f"For {name_tasks([p for p in probes if p.note == note])}: {note}.")
-    if not all(probe.above_chance for probe in probes):
+    if any(probe.makes_claims and not probe.above_chance for probe in probes):
         notes.append("Where a probe is not shown to be above chance, its neurons may mean nothing.")
-        if not tests_every_row:
-            notes.append(
-                "The test part may be too small. --protocol crossfit tests every relation."
-            )
-    marks = [{"verdict": "yes" if probe.above_chance else "not shown"} for probe in probes]
+    answers = {True: "yes", False: "not shown", None: None}
+    marks = [{"verdict": answers[figures["above_chance"]]} for figures in rows]
     title = "Table 5.2: test accuracy and active neurons"
     return Table("table-5.2", title, rows, columns, notes + leak_notes(probes), words=marks)
 
@@ -139,30 +139,30 @@ def leak_notes(results: Sequence[ProbeResult]) -> list[str]:
     texts = max((leak.texts for leak in leaks), default=0)
     documents = max((leak.documents for leak in leaks), default=0)
     if texts:
-        notes.append(
-            f"Up to {texts:.1%} of a task's test examples have their text in train too. "
-            "Whether it is above chance is judged without them."
-        )
+        notes.append(f"Up to {texts:.1%} of a task's test examples have their text in train too.")
     if documents > texts:
         notes.append(
             f"Up to {documents:.0%} of the test examples share a document with train, so a probe "
-            "can score by knowing the document. --protocol crossfit keeps documents apart."
+            "can score by knowing the document."
         )
     return notes
 
 
-def inter_sentential(results: Results) -> Table:
-    title = "Table 5.2 again, without the implicit relations inside a sentence"
-    return replace(accuracies(results), title=title)
+def correlation_rows(results: Results) -> list[Row]:
+    probes = results.of(ProbeResult)
+    makes_claims = all(probe.makes_claims for probe in probes)
+    return [claimed(asdict(of_split), makes_claims) for of_split in correlations(probes)]
 
 
 def correlation(results: Results) -> Table:
-    rows = list(map(asdict, correlations(results.of(ProbeResult))))
-    note = (
-        "With so few senses, a large r can be chance: see its p."
-        if rows
-        else "It needs three or more senses."
-    )
+    needed = {
+        of_split.split: pick(of_split, "r_needed", "p_needed")
+        for of_split in needed_correlations(results.of(EvidenceResult))
+    }
+    rows = [row | needed.get(row["split"], {}) for row in correlation_rows(results)]
+    note = "With so few senses, a large r can be chance."
+    if not rows:
+        note = "It needs three or more senses."
     columns = [
         Column("Split", "{split}", left=True),
         Column("Senses", "{n}"),
@@ -170,6 +170,7 @@ def correlation(results: Results) -> Table:
         Column("p", "{p:.2f}"),
         Column("r with training size", "{r_size:.4f}"),
         Column("p", "{p_size:.2f}"),
+        Column("r of the neurons needed with accuracy", "{r_needed:.4f}"),
     ]
     if results.study.corpus.edition == "PDTB 2":
         rows = [r | {"thesis_r": published.CORRELATIONS[r["split"]]} for r in rows]

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import asdict
 from statistics import fmean
 from typing import Any
 
 from probe.analyses.probes import plots, published, tables
 from probe.analyses.probes.record import ProbeResult, correlations
 from probe.report import methods
-from probe.report.view import View, by_split, spell_tasks
+from probe.report.view import View, by_split, name_task, noun_for, spell_tasks
 from probe.results.bundle import Results
 from probe.stats.testing import ALPHA
 
@@ -29,7 +28,8 @@ def findings(results: Results) -> Iterator[str]:
     worst = f"; the worst is {described(ranked[0])}" if len(probes) > 1 else ""
     best = f"{described(ranked[-1])} of the {results.n_neurons:,} neurons"
     yield f"The best probe is {best}{worst}."
-    if rows := [row for row in correlations(probes) if row.r is not None]:
+    rows = [row for row in correlations(probes) if row.r is not None]
+    if rows and makes_claims:
         is_clear = any(row.p is not None and row.p < ALPHA / len(rows) for row in rows)
         figures = "; ".join(f"{c.split}: r = {c.r:.2f}, p = {c.p:.2g}, n = {c.n}" for c in rows)
         link = "a correlation" if is_clear else "no clear correlation"
@@ -42,16 +42,23 @@ def findings(results: Results) -> Iterator[str]:
 
 
 def headline(results: Results) -> Iterator[str]:
+    """Say in one sentence what the probes show."""
     probes = results.of(ProbeResult)
-    if any(probe.above_chance for probe in probes):
-        return
-    n_tested = methods.between(probe.n_test for probe in probes)
-    said = f"Nothing was found: no probe is clearly above chance on its {n_tested} test examples."
-    if not results.protocol.cross_fits and not results.setting.test_name:
-        said += " Add --protocol crossfit, which tests them all."
-    if results.study.corpus.request.sources == ["demo"]:
-        said += " For a real corpus, add --corpus gdtb."
-    yield said
+    first, n_found = probes[0], sum(probe.above_chance for probe in probes)
+    if not all(probe.makes_claims for probe in probes):
+        yield (
+            f"The {results.setting.protocol} protocol repeats a published set-up, and makes no "
+            "claim that anything was found."
+        )
+    elif len(probes) > 1:
+        noun, count = noun_for(probes), n_found or "none"
+        yield f"A probe reads the {noun} better than chance in {count} of {len(probes)} tasks."
+    elif first.leak and first.leak.documents > first.leak.texts and not first.above_chance:
+        yield f"{name_task(first)} cannot be judged, since train and test share documents."
+    else:
+        accuracy = first.balanced_accuracy.value if first.balanced_accuracy else first.accuracy
+        outcome = "can be read from the states" if first.above_chance else "was not found"
+        yield f"{name_task(first)} {outcome}: {accuracy:.0%} accuracy, where chance is 50%."
 
 
 def paragraphs(results: Results) -> Iterator[str]:
@@ -70,7 +77,7 @@ def as_json(results: Results) -> dict[str, Any]:
     return {
         "precision": probes[0].precision,
         "results": [tables.row(r) | {name: getattr(r, name) for name in lists} for r in probes],
-        "correlations": list(map(asdict, correlations(probes))),
+        "correlations": tables.correlation_rows(results),
     }
 
 

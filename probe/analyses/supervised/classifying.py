@@ -62,7 +62,11 @@ def _request(study: Study, options: Options, has_probe: bool) -> Request:
         options.refuse(*READ_OUT, reason="without the lasso, which alone reads a language model")
         options.pass_over("batch_size", reason="without the lasso")
     request = Request.of(
-        study, with_one_split(study, options), reads_states=has_probe, has_classes=True
+        study,
+        with_one_split(study, options),
+        reads_states=has_probe,
+        has_classes=True,
+        keeps_whole_set=True,
     )
     if options.level == "conll" and request.setting.parts == "ji" and "parts" not in options.given:
         request = request.with_setting(parts="conll")

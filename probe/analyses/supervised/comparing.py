@@ -39,7 +39,8 @@ from probe.tasks.task import Task
 
 def run_semder(study: Study, options: Options) -> Results:
     options.pass_over("jobs", reason="on the supervised systems, which are trained one at a time")
-    request = Request.of(study, with_one_split(study, options), reads_states=False)
+    options = with_one_split(study, options)
+    request = Request.of(study, options, reads_states=False, keeps_whole_set=True)
     return _run(SemderResult, request, OF_THE_SEMDER_PAPER)
 
 
@@ -82,6 +83,7 @@ def _run(kind: type[SupervisedResult], request: Request, asked: Sequence[str]) -
             models=models,
             complements=_complements(fits, task, request) if probes else [],
             leak=task.leak(),
+            makes_claims=request.protocol.makes_claims and not task.leak().documents,
             iterations={name: n for head in details for name, n in head.iterations.items()},
             coverage={name: share for head in details for name, share in head.coverage.items()},
             svm_features=[name for head in details for name in head.svm_features],

@@ -18,6 +18,7 @@ from probe.report.table import (
     Column,
     Row,
     Table,
+    claimed,
     flat,
     measured,
     percent,
@@ -26,6 +27,7 @@ from probe.report.table import (
 )
 from probe.report.view import Drawing, View, by_split, listed, spell_tasks
 from probe.results.bundle import Results
+from probe.stats.intervals import Estimate
 from probe.stats.testing import ALPHA
 
 # The paper's F1 on PDTB 2, in percent. SeMDER's is for an attention size of 128.
@@ -45,14 +47,17 @@ _Records = Sequence[SupervisedResult]
 
 def system_rows(records: _Records) -> list[Row]:
     return [
-        pick(record, "sense", "split")
-        | pick(system, "system", "precision", "recall", "f1", "f1_all_positive", "accuracy")
-        | pick(system, "measure", "validation")
-        | flat("estimate", system.estimate)
-        | flat("lead", system.lead)
-        | flat("balanced_accuracy", system.balanced_accuracy)
-        | flat("auc", system.auc)
-        | measured(system, "majority")
+        claimed(
+            pick(record, "sense", "split")
+            | pick(system, "system", "precision", "recall", "f1", "f1_all_positive", "accuracy")
+            | pick(system, "measure", "validation")
+            | flat("estimate", system.estimate)
+            | flat("lead", system.lead)
+            | flat("balanced_accuracy", system.balanced_accuracy)
+            | flat("auc", system.auc)
+            | measured(system, "majority"),
+            record.makes_claims,
+        )
         for record in records
         for system in record.systems
     ]
@@ -108,7 +113,9 @@ def scores(records: _Records, edition: str | None) -> Table:
             f"and {first.coverage['tokens']:.0%} of the tokens ({first.sense})."
         )
     notes += _leak_notes(records)
-    title = "Table 2: results on the test part (95% intervals over documents; leads are paired)"
+    title = "Table 2: results on the test part"
+    if first.makes_claims:
+        title += " (95% intervals over documents; leads are paired)"
     return Table(f"{first.KIND}-table-2", title, rows, columns, notes)
 
 
@@ -119,7 +126,7 @@ def _leak_notes(records: _Records) -> list[str]:
     return [
         f"Up to {max(leak.documents for leak in leaks):.0%} of the test examples share a document "
         f"with train, and {max(leak.texts for leak in leaks):.1%} their text, which flatters "
-        "every system. --protocol crossfit keeps both apart."
+        "every system."
     ]
 
 
@@ -139,11 +146,14 @@ def attention(records: _Records) -> Table:
 
 def complements(records: _Records) -> Table:
     rows = [
-        pick(record, "sense", "split")
-        | pick(complement, "system", "p_corrected")
-        | flat("auc_alone", complement.alone)
-        | flat("auc_together", complement.together)
-        | flat("gain", complement.gain)
+        claimed(
+            pick(record, "sense", "split")
+            | pick(complement, "system", "p_corrected")
+            | flat("auc_alone", complement.alone)
+            | flat("auc_together", complement.together)
+            | flat("gain", complement.gain),
+            record.makes_claims,
+        )
         for record in records
         for complement in record.complements
     ]
@@ -174,7 +184,10 @@ def plot_systems(record: SupervisedResult, ax: Axes) -> Axes:
     """Draw each system's test figure with its interval."""
     systems, first = record.systems, record.systems[0]
     colours = [style.BLUE if s.system == "probe" else style.VERMILION for s in systems]
-    style.intervals(ax, {s.system: s.estimate for s in systems}, colours)
+    estimates = {s.system: s.estimate for s in systems}
+    if not record.makes_claims:
+        estimates = {name: Estimate(e.value, e.value, e.value) for name, e in estimates.items()}
+    style.intervals(ax, estimates, colours)
     floor = first.f1_all_positive if first.measure == "f1" else 0.5
     ax.axvline(floor, color="black", lw=0.8, linestyle="--", label="answering yes to everything")
     measure = f"{_measure_name(record)} on test"
@@ -188,7 +201,7 @@ def finding(record: SupervisedResult) -> str:
     figures = listed(f"{system.system} {system.estimate.value:.1%}" for system in ranked)
     floor = f" Always saying yes gives {best.f1_all_positive:.1%}." if best.measure == "f1" else ""
     helped = [pairing.system for pairing in record.complements if pairing.p_corrected < ALPHA]
-    adds = f" The probe adds to {listed(helped)}." if helped else ""
+    adds = f" The probe adds to {listed(helped)}." if helped and record.makes_claims else ""
     return f"{_measure_name(record)} for {record.sense} ({record.split}): {figures}.{floor}{adds}"
 
 
@@ -200,7 +213,9 @@ def _view(kind: type[SupervisedResult], figure_name: str) -> View:
 
     def figures(results: Results) -> list[Drawing]:
         draw = partial(style.grid, plot_systems, 2)
-        caption = "Each system on the same test examples, with 95% intervals over documents."
+        caption = "Each system on the same test examples."
+        if results.of(kind)[0].makes_claims:
+            caption += " Lines are 95% intervals over documents."
         return [Drawing(figure_name, caption, results.of(kind), draw)]
 
     def commands(results: Results) -> Iterator[list[str]]:

@@ -57,7 +57,8 @@ class SupervisedResult(Result):
     # Release 0.1.0 did not have the rest.
     models: dict[str, str] = field(default_factory=dict)  # by system: its file, as `saved`
     complements: list[Complement] = field(default_factory=list)
-    leak: Leak | None = None  # Nor did release 0.2.0 have this.
+    leak: Leak | None = None
+    makes_claims: bool = True  # Otherwise its intervals and p-values are never shown.
 
     @property
     def has_predictions(self) -> bool:

@@ -96,9 +96,10 @@ class Choice:
 
     place: LayerReadOut
     n_folds: int  # that chose it, each by its own validation part
-    auc: float | None  # there, on this task
-    auc_by_fold: float | None  # where each fold keeps its own choice, which flatters nothing
-    evidence: EvidenceResult | None = None
+    auc_by_fold: float | None  # on this task, where each fold keeps its own choice
+    evidence: EvidenceResult | None = None  # likewise
+    by_fold: list[LayerReadOut] = field(default_factory=list)
+    auc: float | None = None  # at `place`, which saw the test rows. Only old results have it.
 
 
 @dataclass(frozen=True, kw_only=True)

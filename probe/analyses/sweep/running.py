@@ -3,19 +3,14 @@
 from __future__ import annotations
 
 import logging
-from dataclasses import replace
-from functools import cache, partial
 from itertools import islice, product
 
 from tqdm import tqdm
 
 from probe import processes
-from probe.analyses.evidence.examining import run_evidence
-from probe.analyses.evidence.record import EvidenceResult
 from probe.analyses.sweep.plan import Plan
-from probe.analyses.sweep.record import LayerReadOut, SweepResult
+from probe.analyses.sweep.record import SweepResult
 from probe.analyses.sweep.summary import summarise
-from probe.analyses.sweep.tables import spelled
 from probe.errors import ProbeError
 from probe.report.page import write_report
 from probe.results.bundle import Results, mark_latest, of_several_models
@@ -44,16 +39,10 @@ def run_sweep(plan: Plan) -> Results | None:
         return None
 
     register(folder)
-    examine, results = cache(partial(_examine, plan)), []
-    for result, predictions in summarise(plan):
-        choices = [
-            replace(choice, evidence=examine(choice.place, result.split)[result.sense])
-            if with_evidence
-            else choice
-            for choice in result.choices
-        ]
-        results.append(replace(result, choices=choices))
-        store.save(results[-1], predictions)
+    results = []
+    for result, predictions in summarise(plan, with_evidence=with_evidence):
+        store.save(result, predictions)
+        results.append(result)
     mark_latest(store)
     page, sweeps = folder.path / "sweep.html", list(map(Results.stored, of_several_models(folder)))
     write_report(page, sweeps, None, {}, "", with_text=False)

@@ -31,10 +31,12 @@ _Fits = Mapping[LayerReadOut, Mapping[Task, ProbeFit]]
 _ModelAndSpan = tuple[str, str]
 
 
-def summarise(plan: Plan) -> Iterator[tuple[SweepResult, Predictions | None]]:
+def summarise(
+    plan: Plan, *, with_evidence: bool
+) -> Iterator[tuple[SweepResult, Predictions | None]]:
     places = (place for model in plan.models for place in model.places)
     fits = {place: plan.probe(place).fit_all(plan.all_tasks) for place in places}
-    choices = _choices(plan, fits)
+    choices = _choices(plan, fits, with_evidence)
     for tasks in zip(*plan.tasks.values(), strict=True):
         by_seed = [_OneSeed(plan, fits, *pair) for pair in zip(tasks, plan.tasks, strict=True)]
         y = tasks[0].test[1]
@@ -93,7 +95,7 @@ class _OneSeed:
             ngrams, surface = Ngrams(request), Conditional(request)
             yield self._lead(ngrams.name, model, span, "ngrams", outcome(best), ngrams.fit(task))
             if not self._plan.grid.level:
-                together = surface.of_the_model(best, task)
+                together = surface.of_the_model(best, surface.fit(task), task)
                 yield self._lead(
                     surface.name, model, span, "the surface", together, surface.fit(task)
                 )
@@ -134,7 +136,7 @@ class _OneSeed:
         return request.dataset.family_size(self._task.name, setting)
 
 
-def _choices(plan: Plan, fits: _Fits) -> dict[Task, list[Choice]]:
+def _choices(plan: Plan, fits: _Fits, with_evidence: bool) -> dict[Task, list[Choice]]:
     """Let each fold vote for the place whose validation figure is best over the split's tasks."""
     choices: dict[Task, list[Choice]] = {task: [] for task in plan.tasks[plan.grid.seeds[0]]}
     for model, split in product(plan.models, dict.fromkeys(task.name.split for task in choices)):

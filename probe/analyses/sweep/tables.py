@@ -7,6 +7,8 @@ from dataclasses import asdict
 from statistics import median_low
 
 from probe.analyses.evidence.controls import CLASSES
+from probe.analyses.evidence.sentences import in_short
+from probe.analyses.evidence.tables import count_columns
 from probe.analyses.sweep.record import LayerReadOut, Score, SweepResult
 from probe.report.table import (
     SENSE_AND_SPLIT,
@@ -14,6 +16,7 @@ from probe.report.table import (
     Row,
     Table,
     flat,
+    measured,
     pick,
     with_interval,
 )
@@ -121,7 +124,8 @@ def choices(records: _Records) -> Table:
     rows = [
         pick(record, "sense", "split")
         | asdict(choice.place)
-        | pick(choice, "n_folds", "auc", "auc_by_fold")
+        | pick(choice, "n_folds", "auc_by_fold")
+        | measured(choice, "auc")
         for record in records
         for choice in record.choices
     ]
@@ -132,18 +136,15 @@ def choices(records: _Records) -> Table:
         Column("Name of the layer", "{layer_name}", left=True, is_detail=True),
         Column("Read-out", "{pool} {state}, {span}", left=True),
         Column("Folds that chose it", "{n_folds}"),
-        Column("AUC at this layer", "{auc:.3f}"),
         Column("AUC at each fold's own choice", "{auc_by_fold:.3f}"),
     ]
-    notes = ["All folds vote on the layer, so the AUC there is optimistic. The last column is not."]
-    title = "One layer and read-out for each model, over all tasks of a split"
+    title = "The layer and read-out that most folds chose, over all tasks of a split"
     had_no_choice = len(records[0].cells) == len(records[0].choices) * len(records[0].grid.seeds)
     return Table(
         "sweep-choices",
         title,
         rows,
         columns,
-        notes,
         is_for_files_only=had_no_choice or bool(records[0].grid.level),
     )
 
@@ -152,23 +153,26 @@ def evidence(records: _Records) -> Table:
     rows, marks = [], []
     every = [(record, choice) for record in records for choice in record.choices]
     for record, choice in every:
-        if (assessed := choice.evidence) and assessed.presence and assessed.sparsity:
+        if (assessed := choice.evidence) and assessed.presence:
             row = pick(record, "sense", "split") | pick(
                 choice.place, "model", "layer", "pool", "span"
             )
-            row |= flat("auc", assessed.presence.auc) | _counts(assessed.sparsity.n_active)
+            row |= flat("auc", assessed.presence.auc) | _counts(assessed.presence.n_active)
+            layers = [place.layer for place in choice.by_fold or [choice.place]]
+            row |= {"layers": " ".join(map(str, layers))} | count_columns(assessed)
             row |= {"n_examples": assessed.presence.n_test}
             row |= pick(assessed, "verdict", "kind", "beats_controls", "reason")
             for name, control in assessed.controls.items():
                 row |= flat(f"lead_{name}", control.auc_lead) | {f"p_{name}": control.p_corrected}
             rows.append(row)
-            marks.append(
-                {f"mark_{n}": "*" if c.is_beaten else " " for n, c in assessed.controls.items()}
-            )
+            is_clear = {name: control.is_beaten for name, control in assessed.controls.items()}
+            is_clear["conditional"] = bool(assessed.is_beyond_surface)
+            stars = {f"mark_{name}": "*" if is_clear[name] else " " for name in is_clear}
+            marks.append(stars | in_short(assessed))
     columns = [
         *SENSE_AND_SPLIT,
         _MODEL,
-        _LAYER,
+        Column("Layer by fold", "{layers}", left=True),
         _EXAMPLES,
         Column("AUC", "{auc:.3f}"),
         *(
@@ -177,6 +181,7 @@ def evidence(records: _Records) -> Table:
             if control.heading
         ),
         _NEURONS,
+        Column("Neurons needed", "{how_few}", left=True),
         Column("Verdict", "{verdict}", left=True),
         Column("Kind", "{kind}", left=True, is_detail=True),
     ]
@@ -188,7 +193,7 @@ def evidence(records: _Records) -> Table:
         notes.append("These use every relation that has the chosen span, which may be more.")
     return Table(
         "sweep-evidence",
-        "The evidence at that layer and read-out",
+        "The evidence, where each fold reads the layer that it chose",
         rows,
         columns,
         notes,

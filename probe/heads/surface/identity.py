@@ -19,7 +19,7 @@ class IdentityHead(Head):
 
     def __init__(self, relations: Sequence[Relation], protocol: Protocol) -> None:
         """The stretch is each relation's Arg2, as `variants.around_target` leaves it."""
-        self._last_part = VALIDATION if protocol.cross_fits else TRAIN
+        self._last_part = protocol.last_fitted_part
         self._forms = [numbered(fold(r.arg2) for r in relations) for fold in (str.casefold, str)]
 
     def fit(self, fold: Fold) -> Fitted:

@@ -1,4 +1,7 @@
-"""Five folds of whole documents. Each relation is tested once, and no negative is thrown away."""
+"""Five folds of whole documents. Each relation is tested once, and no negative is thrown away.
+
+Where the parts are given, they are the one fold: they may be all that keeps related rows apart.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +15,9 @@ from probe.corpora.relation import Corpus
 from probe.lasso.selection import Selection, select_by_loss
 from probe.lasso.submatrix import Submatrix
 from probe.tasks.metrics import AUC
-from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION, partition_groups
+from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION, holds_rows_out, partition_groups
 from probe.tasks.protocol import Protocol, Sampling, class_sizes
-from probe.tasks.sampling import labels
+from probe.tasks.sampling import hold_out, labels
 from probe.tasks.task import Fold, Grouping, TooFewExamplesError
 
 N_FOLDS = 5
@@ -25,10 +28,15 @@ class Crossfit(Protocol):
     name = "crossfit"
     metric = AUC
     standardises = equal_classes = separates_texts = cross_fits = True
-    n_evidence_draws = 3
 
     def default_parts(self, corpus: Corpus) -> str:
-        return "random"
+        """An annotated corpus that names its documents is better used whole, in five folds."""
+        has_documents = any(relation.doc for relation in corpus)
+        needs_parts = "table" in corpus.format.split("+") or not has_documents
+        return "given" if needs_parts and holds_rows_out(corpus) else "random"
+
+    def on_parts(self, parts: str) -> Protocol:
+        return self if parts == "random" else CrossfitOnParts()
 
     def divide(
         self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
@@ -57,12 +65,24 @@ class Crossfit(Protocol):
         return folds
 
     def fit_probe(self, states: Submatrix, y: np.ndarray, is_validation: np.ndarray) -> Selection:
-        return select_by_loss(states, y, is_validation, refits=True)
+        return select_by_loss(states, y, is_validation, refits=self.cross_fits)
+
+
+class CrossfitOnParts(Crossfit):
+    """Fit on train, choose on validation, and test on test, with every example of each."""
+
+    cross_fits = False
+
+    def divide(
+        self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
+    ) -> list[Fold]:
+        fold = hold_out(classes, sampling.rng, grouping.parts, balance=False)
+        return [fold.keep(np.lexsort((fold.rows, fold.part)))]
 
 
 def fold_of_each_row(grouping: Grouping, sampling: Sampling) -> np.ndarray:
     cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
-    folds = partition_groups(_joined(grouping), sampling.seed, sampling.draw, cuts)
+    folds = partition_groups(_joined(grouping), sampling.seed, cuts)
     return grouping.without_strays(folds)
 
 

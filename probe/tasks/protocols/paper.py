@@ -32,7 +32,7 @@ class Paper(Protocol):
         """Draw as many training negatives as positives, repeating them if they are fewer."""
         parts = grouping.parts
         if parts is None:
-            parts = partition_groups(grouping.documents, sampling.seed, sampling.draw)
+            parts = partition_groups(grouping.documents, sampling.seed)
         fold = hold_out(classes, sampling.rng, parts, balance=False)
         is_drawn = (fold.part == TRAIN) & ~fold.y
         if is_drawn.sum() < MIN_PER_CLASS:  # Repeats must not pass for enough examples.

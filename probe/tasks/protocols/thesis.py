@@ -13,6 +13,7 @@ from probe.tasks.task import Fold, Grouping
 
 class Thesis(Protocol):
     name = "thesis"
+    makes_claims = False
 
     def divide(
         self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
