@@ -14,9 +14,10 @@ from numba import njit
 from numpy import float32 as f32
 from torch import Tensor
 
+from probe.compiling import compiled
 from probe.extraction.stepper import Slots, Stepper
 
-_compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
+_compile = compiled(nogil=True, error_model="numpy", fastmath={"contract"})
 _LN2_HEAD = 0.693359375  # Few bits, so that its multiples are exact.
 _LN2_TAIL = math.log(2) - _LN2_HEAD
 _TAYLOR = tuple(f32(1 / math.factorial(k)) for k in range(7, -1, -1))

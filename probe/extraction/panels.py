@@ -15,11 +15,12 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 from torch import Tensor
 
+from probe.compiling import compiled
 from probe.models.products import Product
 
 # A tile of the result fills twelve of AVX2's sixteen registers.
@@ -55,7 +56,7 @@ def panels(weight: Tensor) -> Product:
     return product
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def _multiply(
     strips: np.ndarray, packed: np.ndarray, result: np.ndarray, first: int, stop: int
 ) -> None:

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-import numba
 import numpy as np
 from scipy.special import expit
 
+from probe.compiling import compiled
 from probe.heads.vectors import Vectors
 
 _N_EPOCHS, _WINDOW, _N_NEGATIVES = 5, 5, 5
@@ -62,7 +62,7 @@ def _batches(sentences: Sequence[Sequence[int]]) -> Iterator[range]:
     yield range(start, len(sentences))
 
 
-@numba.njit(cache=True)
+@compiled()
 def _draws(state: np.ndarray, n: int) -> np.ndarray:
     """Give 32-bit numbers from the generator of the C library's `drand48`, and advance `state`."""
     drawn = np.empty(n, np.int64)
@@ -72,7 +72,7 @@ def _draws(state: np.ndarray, n: int) -> np.ndarray:
     return drawn
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _learn(
     vectors: np.ndarray,
     outputs: np.ndarray,
@@ -99,7 +99,7 @@ def _learn(
             vector += change
 
 
-@numba.njit(cache=True, fastmath=True)
+@compiled(fastmath=True)
 def _learn_pair(
     vector: np.ndarray, output: np.ndarray, label: int, rate: float, change: np.ndarray
 ) -> None:

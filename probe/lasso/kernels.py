@@ -8,9 +8,10 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from numba import njit
 
-_compile = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
+from probe.compiling import compiled
+
+_compile = compiled(nogil=True, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @_compile

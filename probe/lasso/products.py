@@ -9,16 +9,18 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from probe.compiling import compiled
 
 N_ROWS, N_COLUMNS = 8, 16  # of a tile, which stays in registers for all vectors
 _ROWS_PER_SUM = 256  # Longer sums are kept in float64.
 _FETCHED_AHEAD = 128  # columns
 
 
-@njit(cache=True, nogil=True)
+@compiled(nogil=True)
 def add_products(
     X: np.ndarray,
     rows: np.ndarray,

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 from torch.nn.functional import embedding_bag
 
-_compile = njit(cache=True, nogil=True, error_model="numpy")
+from probe.compiling import compiled
+
+_compile = compiled(nogil=True, error_model="numpy")
 
 
 def pool(L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
