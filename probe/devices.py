@@ -12,6 +12,13 @@ from probe.errors import ProbeError, first_line
 
 log = logging.getLogger(__name__)
 
+_START_FAILURES = RuntimeError, AssertionError, torch.cuda.DeferredCudaCallError
+_FOR_OLD_CARDS = (
+    "For Maxwell, Pascal or Volta, install the CUDA 12.6 build: "
+    'pip install --force-reinstall "torch<2.15" --index-url https://download.pytorch.org/whl/cu126'
+    " (a newer driver will not help)."
+)
+
 
 def choose_device(asked: str | torch.device) -> torch.device:
     """Resolve auto, cpu, cuda or cuda:N. Under `torchrun`, each process takes its own GPU."""
@@ -29,11 +36,13 @@ def choose_device(asked: str | torch.device) -> torch.device:
             "Use --device cpu, or install a CUDA build of torch."
         )
     device = torch.device("cuda", index)
-    if not (fault := _fault(device)):
+    fault = _fault(device)
+    if not fault:
         return device
+    remedy = _remedy(device, fault)
     if name != "auto":
-        raise ProbeError(f"{device} cannot start: {fault} Update its driver, or use --device cpu.")
-    log.warning("%s cannot start, so the CPU is used: %s", device, fault)
+        raise ProbeError(f"{device} cannot start: {fault} {remedy} Or use --device cpu.")
+    log.warning("%s cannot start, so the CPU is used: %s %s", device, fault, remedy)
     return torch.device("cpu")
 
 
@@ -49,6 +58,27 @@ def _fault(device: torch.device) -> str:
     """Run one kernel. A GPU is counted even if its driver, or the card, is too old for torch."""
     try:
         torch.ones(1, device=device).add(1).item()
-    except (RuntimeError, AssertionError) as error:
+    except _START_FAILURES as error:
         return first_line(error)
     return ""
+
+
+def _remedy(device: torch.device, fault: str) -> str:
+    """Say whether the card, the build of torch or the driver is to blame."""
+    if re.search("out of memory|busy or unavailable", fault):
+        return "Another program may be using it: see nvidia-smi."
+    try:
+        major, minor = torch.cuda.get_device_capability(device)
+        names = torch.cuda.get_arch_list()
+    except _START_FAILURES:  # Then only the message can tell.
+        major, minor, names = 0, 0, []
+    built_for = [int(number) for number in re.findall(r"(?:sm|compute)_(\d+)", " ".join(names))]
+    card = f"The card has compute capability {major}.{minor}"
+    if built_for and 10 * major + minor < min(built_for):
+        oldest = f"{min(built_for) / 10:.1f}"
+        return f"{card}, and this build of torch needs {oldest} or more. {_FOR_OLD_CARDS}"
+    if "no kernel image" not in fault:
+        return "Update its driver."
+    if built_for and 10 * major + minor > max(built_for):
+        return f"{card}, which is too new for this build of torch. Upgrade torch."
+    return f"This build of torch has no code for the card, which may be too old. {_FOR_OLD_CARDS}"

@@ -45,3 +45,35 @@ def test_our_models_read_in_full_float32_and_a_users_keeps_the_programs_choice(m
         assert allows_tf32() == {True}
     finally:
         torch.set_float32_matmul_precision("highest")
+
+
+NO_KERNEL = RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+
+@pytest.mark.parametrize(
+    ("failure", "capability", "advice"),
+    [
+        (NO_KERNEL, (7, 0), "capability 7.0, and this build of torch needs 7.5 or more"),
+        (NO_KERNEL, None, "CUDA 12.6"),
+        (NO_KERNEL, (13, 0), "Upgrade torch"),
+        (RuntimeError("The NVIDIA driver on your system is too old"), None, "Update its driver"),
+        (torch.cuda.DeferredCudaCallError("CUDA call failed lazily"), (9, 0), "Update its driver"),
+        (torch.cuda.DeferredCudaCallError("CUDA call failed lazily"), (6, 1), "CUDA 12.6"),
+        (RuntimeError("CUDA error: out of memory"), (9, 0), "Another program"),
+    ],
+)
+def test_a_gpu_that_fails_gets_the_advice_that_fits(
+    monkeypatch, caplog, failure, capability, advice
+):
+    def fail(*_, **__):
+        raise failure
+
+    monkeypatch.setattr(torch, "ones", fail)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: capability or fail())
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_75", "sm_90a", "compute_120"])
+    assert choose_device("auto").type == "cpu"
+    assert advice in caplog.text
+    assert ("Update its driver" in caplog.text) == (advice == "Update its driver")
+    with pytest.raises(probe.ProbeError, match=advice):
+        choose_device("cuda")
