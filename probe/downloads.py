@@ -18,15 +18,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from probe.errors import ProbeError
-from probe.files import replacing
+from probe.files import replacing, write_bytes
+from probe.terminal import about_duration
 
 if TYPE_CHECKING:
     import requests
 
 log = logging.getLogger(__name__)
 
-_RETRIES = 4
-_BUSY = (429, 500, 502, 503, 504)
+_MOST_SINGLE_FILES = 20  # For more, a snapshot is fetched.
+_ABSENT = (403, 404, 410)  # Some stores answer 403 for a file that they lack.
 _FIRST_PAUSE = 0.5  # seconds, doubled after each failure
 _TIMEOUT = 30
 _CHUNK = 1 << 16
@@ -45,6 +46,10 @@ def blob_id(path: Path) -> str:
         return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
 
 
+def _blob_id_of(content: bytes) -> str:
+    return hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()
+
+
 @dataclass(frozen=True)
 class Release:
     """Files published by someone else."""
@@ -55,6 +60,7 @@ class Release:
     credit: str  # licence and citation
     by_hand: str  # which files to copy when there is no network
     archive: str = ""  # a zip file in that folder, if the files are inside one
+    snapshot: str = ""  # the URL of a zip file of the whole commit, which saves many requests
 
     @property
     def cached(self) -> Path:
@@ -81,25 +87,58 @@ class Release:
     def fetch(self, folder: Path) -> None:
         """Download what `folder` lacks. A file takes its name only once its checksum is right.
 
-        Files go one at a time over one connection, since the host throttles bursts.
+        Requests go one at a time over one connection, since the host throttles bursts.
         """
         import requests
         from tqdm import tqdm
 
+        from probe import retrying
+
         mirror = os.environ.get("PROBE_MIRROR", "").rstrip("/")
         base, names = f"{mirror}/{self.name}" if mirror else self.url, self.faults(folder)
         bar = tqdm(desc=f"Fetching {self.name}", unit="B", unit_scale=True, delay=1)
-        with bar, _session() as session:
-            for number, name in enumerate(names, 1):
-                bar.set_postfix_str(f"file {number} of {len(names)}", refresh=False)
-                url = f"{base}/{self.archive or name}"
-                try:
+        with bar, retrying.session(_FIRST_PAUSE) as session:
+            try:
+                if self.snapshot and len(names) > _MOST_SINGLE_FILES:
+                    url = f"{base}/{self.snapshot.rpartition('/')[2]}" if mirror else self.snapshot
+                    log.info("Fetching %d files in one archive: %s", len(names), url)
+                    self._fetch_snapshot(partial(_download, session, url, bar.update), folder)
+                    names = self.faults(folder)
+                for number, name in enumerate(names, 1):
+                    bar.set_postfix_str(f"file {number} of {len(names)}", refresh=False)
+                    url = f"{base}/{self.archive or name}"
                     self._fetch_file(partial(_download, session, url, bar.update), folder, name)
-                except requests.RequestException as error:
-                    raise ProbeError(
-                        f"Could not download {url}: {_cause(error)}. "
-                        f"Try again, or copy {self.by_hand} into {folder}."
-                    ) from None
+            except requests.RequestException as error:
+                raise ProbeError(
+                    f"Could not download {url}: {_cause(error)}. Finished files are kept. "
+                    f"Try again, or copy {self.by_hand} into {folder}."
+                ) from None
+
+    def _fetch_snapshot(self, download: Callable[[Path], None], folder: Path) -> None:
+        """Take from it the files whose checksums are right. A mirror need not have it."""
+        import requests
+
+        whole = folder / ".snapshot.zip"
+        try:
+            with _resuming(whole) as scratch:
+                download(scratch)
+        except requests.HTTPError as error:
+            if error.response is None or error.response.status_code not in _ABSENT:
+                raise
+            log.info("There is no such archive, so the files are fetched one by one.")
+            return
+        try:
+            with zipfile.ZipFile(whole) as archive:
+                # All lies in one folder, which is named after the commit.
+                members = {member.partition("/")[2]: member for member in archive.namelist()}
+                for name in members.keys() & self.faults(folder):
+                    content = archive.read(members[name])
+                    if _blob_id_of(content) == self.blob_ids[name]:
+                        write_bytes(folder / name, content)
+        except (zipfile.BadZipFile, zlib.error) as error:
+            raise requests.RequestException(f"the archive is damaged ({error})") from None
+        finally:
+            whole.unlink(missing_ok=True)
 
     def _fetch_file(self, download: Callable[[Path], None], folder: Path, name: str) -> None:
         import requests
@@ -113,24 +152,6 @@ class Release:
                     return
                 scratch.unlink()
             raise requests.RequestException("its checksum is wrong")
-
-
-def _session() -> requests.Session:
-    import requests
-    from requests.adapters import HTTPAdapter, Retry
-
-    # It waits as long as a Retry-After header asks. A TLS failure is `other`, and is final.
-    retry = Retry(
-        _RETRIES,
-        other=0,
-        backoff_factor=_FIRST_PAUSE,
-        status_forcelist=_BUSY,
-        raise_on_status=False,
-    )
-    session = requests.Session()
-    for scheme in ("http://", "https://"):
-        session.mount(scheme, HTTPAdapter(max_retries=retry))
-    return session
 
 
 def _download(
@@ -157,6 +178,7 @@ def _download(
                     if file.tell() < furthest:
                         raise
                     furthest = file.tell() + 1
+                    log.warning("The connection broke after %d bytes. Going on.", file.tell())
 
 
 @contextmanager
@@ -177,6 +199,11 @@ def _resuming(path: Path) -> Iterator[Path]:
 def _cause(error: Exception) -> str:
     from requests import exceptions
 
+    response = getattr(error, "response", None)
+    if response is not None and response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
+        wait = response.headers.get("Retry-After", "")
+        when = f"in {about_duration(int(wait))}" if wait.isdecimal() else "later"
+        return f"the host's rate limit on anonymous downloads is reached (429). Come back {when}"
     causes = {
         exceptions.ProxyError: "the proxy failed (see the variable HTTPS_PROXY)",
         exceptions.SSLError: "the secure connection failed (see the variable REQUESTS_CA_BUNDLE)",

@@ -26,15 +26,19 @@ class Handler(BaseHTTPRequestHandler):
         name = self.path.split("/", 2)[2]
         self.server.requests[name] += 1
         self.server.connections.add(self.client_address)
+        if not (self.server.folder / name).is_file():
+            self.send_error(404)
+            return
         faults = self.server.faults.get(name, [])
         fault = faults.pop(0) if faults else None
         start = int(self.headers.get("Range", "bytes=0-")[6:-1]) * self.server.has_ranges
         content = (self.server.folder / name).read_bytes()[start:]
         self.server.starts.append(start)
-        self.send_response({"busy": 503, "throttled": 429}.get(fault, 206 if start else 200))
+        statuses = {"busy": 503, "throttled": 429, "barred": 429}
+        self.send_response(statuses.get(fault, 206 if start else 200))
         self.send_header("Content-Length", str(len(content)))
-        if fault == "throttled":
-            self.send_header("Retry-After", "7")
+        if fault in ("throttled", "barred"):
+            self.send_header("Retry-After", "7" if fault == "throttled" else "3600")
         self.end_headers()
         cut = content[: len(content) // 2]
         self.wfile.write({"cut": cut, "dead": b"", "wrong": content[::-1]}.get(fault, content))
@@ -165,3 +169,49 @@ def test_word2vec_is_unpacked_from_its_archive_and_checked(server, cli, monkeypa
     stand_in = replace(vectors.SAMPLE, blob_ids={member: blob_id(Path("vectors.txt"))})
     monkeypatch.setattr(vectors, "SAMPLE", stand_in)
     assert list(vectors.read_vectors(vectors.locate("word2vec"), {"river"})) == ["river"]
+
+
+def test_a_wait_is_announced_and_a_long_one_is_not_waited_out(server, release, cli, monkeypatch):
+    monkeypatch.setattr("urllib3.util.retry.time.sleep", (pauses := []).append)
+    server.faults = {"3.npy": ["throttled"], "4.npy": ["barred"]}
+    printed = cli("fetch", "radford", fails=True).stderr
+    assert (pauses, server.requests["4.npy"]) == ([7], 1)
+    for words in ("Waiting 7 s", "rate limit", "60 minutes", "Finished files are kept"):
+        assert words in printed
+    assert "3.npy" not in release.faults(release.cached)
+
+
+@pytest.fixture
+def many(server):
+    """Thirty files, and an archive that lacks one, has one wrong, and holds others too."""
+    server.folder = Path("served").absolute()
+    (server.folder / "gold").mkdir(parents=True)
+    names = [f"gold/{n}" for n in range(30)]
+    with zipfile.ZipFile(server.folder / "abc.zip", "w") as archive:
+        archive.writestr("repo-abc/../other", "not wanted")
+        for name in names:
+            (server.folder / name).write_text(name)
+            if name != "gold/0":
+                archive.writestr(f"repo-abc/{name}", "wrong" if name == "gold/1" else name)
+    blob_ids = {name: blob_id(server.folder / name) for name in names}
+    return Release("any", "", blob_ids, "", "them", snapshot="archive/abc.zip")
+
+
+def test_many_files_come_in_one_archive_and_a_few_on_their_own(server, many):
+    many.fetch(Path("here"))
+    assert server.requests == {"abc.zip": 1, "gold/0": 1, "gold/1": 1}
+    assert many.faults(Path("here")) == []
+    assert [path.name for path in Path("here").iterdir()] == ["gold"]
+    Path("here/gold/5").unlink()
+    many.fetch(Path("here"))
+    assert (server.requests["abc.zip"], server.requests["gold/5"]) == (1, 1)
+
+
+def test_a_damaged_archive_is_dropped_and_a_mirror_needs_none(server, many):
+    server.faults["abc.zip"] = ["wrong"]
+    with pytest.raises(probe.ProbeError, match=r"abc\.zip: the archive is damaged"):
+        many.fetch(Path("here"))
+    assert not list(Path("here").iterdir())
+    (server.folder / "abc.zip").unlink()
+    many.fetch(Path("here"))
+    assert many.faults(Path("here")) == []

@@ -15,6 +15,7 @@ def release() -> Release:
     return Release(
         name="gdtb",
         url=f"https://raw.githubusercontent.com/amir-zeldes/gum/{_COMMIT}",
+        snapshot=f"https://github.com/amir-zeldes/gum/archive/{_COMMIT}.zip",
         blob_ids={name: blob for blob, name in lines},
         credit="GDTB: annotations CC BY 4.0; texts licensed by genre, some for non-commercial use "
         "only (see LICENSE.txt). Cite Liu et al. (2024), GDTB: Genre Diverse Data for English "
