@@ -136,7 +136,7 @@ class StateCache:
         self, passages: Sequence[Passage], pools: Sequence[str], layers: Sequence[Checkpoint]
     ) -> float:
         """Return the seconds that it took, without the engine's start."""
-        precision = self.extractor.runner.start()
+        precision = self.extractor.runner.start(passages)
         for layer, pool in product(layers, pools):
             self._store(layer, precision, pool).remove_abandoned()
         started = time.monotonic()

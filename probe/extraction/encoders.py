@@ -44,7 +44,7 @@ class EncoderRunner:
             self._encoder.to(self._device)
         return self._encoder
 
-    def start(self) -> str:
+    def start(self, passages: Sequence[Passage] = ()) -> str:
         return "fp32"
 
     def passage(self, excerpt: Excerpt) -> Passage:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
@@ -18,14 +19,16 @@ from probe.extraction import spans
 from probe.extraction.encoders import EncoderRunner
 from probe.extraction.engine import LIMITS, Engine, Finished
 from probe.extraction.passages import Passage
-from probe.extraction.selection import choose_engine
+from probe.extraction.selection import choose_engine, setups
 from probe.extraction.stepper import DTYPES
 from probe.float32 import full_float32
+from probe.models.alphabets import SAMPLE_TEXTS
 from probe.models.checkpoint import RECURRENT_POOLS, STATES, Checkpoint, ReadOut
 from probe.models.recurrent import Recurrent
 
 # Nominal rates, for estimates only. A measured one would make a default depend on the load.
 _FLOP_PER_SECOND = {"cpu": 1e11, "cuda": 2e13}
+_N_LONG_TEXTS, _MOST_SYMBOLS_CHECKED = 4, 4096  # of the user's own, in the check of half precision
 
 
 class EngineRunner:
@@ -36,19 +39,36 @@ class EngineRunner:
     def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
         self._network, self._device, self._precision = network, device, precision
         self._alphabet, self.unknown_share = network.alphabet, network.alphabet.unknown_share
+        self._engine: Engine | None = None
+        self._long_texts: list[bytes] = []  # that the engine is checked on
+        self._n_symbols_checked = max(map(len, SAMPLE_TEXTS))
 
-    @cached_property
+    @property
     def engine(self) -> Engine:
         """Start on first use: a command that finds its states stored never pays for it."""
-        return choose_engine(self._network, self._device, self._precision)
+        if self._engine is None:
+            self._engine = choose_engine(
+                self._network, self._device, self._precision, self._long_texts
+            )
+        return self._engine
 
     @cached_property
     def network(self) -> Recurrent:
         """Give the plain network on the device, for work that does not go through the engine."""
         return self._network.to(self._device)
 
-    def start(self) -> str:
-        """Get ready to run, and name the precision that the states will have."""
+    def start(self, passages: Sequence[Passage] = ()) -> str:
+        """Get ready to run the passages, and name the precision that the states will have."""
+        size = self._alphabet.dtype.itemsize
+        longest = heapq.nlargest(_N_LONG_TEXTS, {p.data for p in passages}, lambda d: (len(d), d))
+        longest = [data[: _MOST_SYMBOLS_CHECKED * size] for data in longest]
+        n_symbols = len(longest[0]) // size if longest else 0
+        may_round = setups(self._device, self._precision)[0].precision != "fp32"
+        if self._engine is not None:
+            may_round = self._engine.stepper.precision != "fp32"
+        # By half as much again, so that texts of growing length cause few further checks.
+        if may_round and n_symbols > 1.5 * self._n_symbols_checked:
+            self._engine, self._long_texts, self._n_symbols_checked = None, longest, n_symbols
         return self.engine.stepper.precision + ("-loose" if self.engine.is_loose else "")
 
     def flop(self, texts: Sequence[str]) -> float | None:
@@ -68,6 +88,7 @@ class EngineRunner:
         layers: Sequence[Checkpoint],
     ) -> Iterator[Finished]:
         """Give the final states and the last of `pools`, for this network's own layer only."""
+        self.start(passages)
         limits, pool = LIMITS[self._device.type], pools[-1]
         self.engine.limits = limits._replace(rows=batch_size or limits.rows)
         if not any(passage.ranges for passage in passages):

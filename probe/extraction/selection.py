@@ -8,6 +8,7 @@ batch a library spends its time repacking the weight, so those go to `panels`, f
 from __future__ import annotations
 
 import logging
+from collections.abc import Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -86,21 +87,27 @@ def _float32_backend(model: Recurrent) -> products.Backend:
 
 
 @full_float32()
-def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Engine:
-    """Return the first engine whose states on a sample agree with plain float32."""
+def choose_engine(
+    model: Recurrent, device: torch.device, precision: str, long_texts: Sequence[bytes] = ()
+) -> Engine:
+    """Return the first engine whose states on a sample agree with plain float32.
+
+    The sample takes in some packed `long_texts`, since a rounding error may grow with each step.
+    """
     *shortcuts, last = setups(device, precision)
     if not shortcuts and last.precision == "fp32":
         return build(model, device, last)
     try:
         plain = Engine(Stepper(model, device, "fp32", products.plain), LIMITS[device.type])
-        expected = _sample_states(plain, model.alphabet)
+        expected = _sample_states(plain, model.alphabet, long_texts)
     except torch.OutOfMemoryError:
         raise ProbeError(f"The model does not fit on {device}. Use --device cpu.") from None
     del plain
 
     def measure(setup: Setup) -> tuple[Engine, float]:
         engine = build(model, device, setup)
-        errors = np.linalg.norm(_sample_states(engine, model.alphabet) - expected, axis=-1)
+        states = _sample_states(engine, model.alphabet, long_texts)
+        errors = np.linalg.norm(states - expected, axis=-1)
         return engine, float((errors / np.linalg.norm(expected, axis=-1)).max())
 
     for setup in [*shortcuts, last]:
@@ -129,7 +136,7 @@ def choose_engine(model: Recurrent, device: torch.device, precision: str) -> Eng
     return engine
 
 
-def _sample_states(engine: Engine, alphabet: Alphabet) -> np.ndarray:
+def _sample_states(engine: Engine, alphabet: Alphabet, long_texts: Sequence[bytes]) -> np.ndarray:
     """Give (n_pools, n_texts, 2, n_neurons). Each pool has kernels of its own, so all are tried."""
     # On a GPU, enough texts to pass through kernels of several sizes.
     starts = range(100 if engine.stepper.device.type == "cuda" else 1)
@@ -138,6 +145,7 @@ def _sample_states(engine: Engine, alphabet: Alphabet) -> np.ndarray:
         for text in SAMPLE_TEXTS
         for n in starts
     ]
+    data += long_texts
     states = np.empty((len(RECURRENT_POOLS), len(data), 2, engine.stepper.n_neurons), np.float32)
     for by_text, pool in zip(states, RECURRENT_POOLS, strict=True):
         for finished in engine.run(data, pool):

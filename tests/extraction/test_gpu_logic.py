@@ -14,6 +14,8 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 
 from probe.extraction import selection
 from probe.extraction.engine import LIMITS, Engine
+from probe.extraction.extractor import EngineRunner
+from probe.extraction.passages import Passage
 from probe.extraction.schedule import plan
 from probe.extraction.selection import Setup
 from probe.extraction.stepper import Stepper
@@ -176,7 +178,7 @@ def test_a_shortcut_that_fails_after_its_check_ends_in_the_plain_step(monkeypatc
 
 
 def test_a_fault_with_no_way_out_is_one_message_and_keeps_the_finished_states(cli, monkeypatch):
-    def faulty(network, device, _):
+    def faulty(network, device, *_):
         stepper = failing_after(1500)(network, device, "fp32", products.plain)
         return Engine(stepper, LIMITS["cpu"])
 
@@ -219,3 +221,19 @@ def test_bf16_past_its_bound_is_named_and_kept_apart(gain, is_loose, caplog):
     network = random_network()
     engine = selection.choose_engine(replace(network, wh=network.wh * gain), CPU, "bf16")
     assert engine.is_loose == ("over the bound" in caplog.text) == is_loose
+
+
+def test_the_check_is_repeated_on_the_users_own_long_texts(monkeypatch):
+    """This network leaves the range of fp16 only at a symbol that the fixed sample lacks."""
+    network = random_network()
+    network.embedding[ord("~")] *= 1e7
+    for module in ("selection", "extractor"):
+        order = [Setup("fp16"), Setup("fp32")]
+        monkeypatch.setattr(f"probe.extraction.{module}.setups", lambda *_, order=order: order)
+    runner = EngineRunner(network, CPU, "auto")
+
+    def precision(text):
+        return runner.start([Passage(network.alphabet.pack(text), ())])
+
+    assert precision("a short text") == precision("a long text " * 25) == "fp16"
+    assert precision("a longer text " * 40 + "~ ends") == "fp32"
