@@ -23,6 +23,7 @@ class ReadOptions:
     detokenise: bool | None = None  # None: only files that look tokenised
     bins: int | None = None
     needs_labels: bool = True
+    label_is_feature: bool = False  # a key of CoNLL-U's FEATS, as `conllu.survey` finds
 
 
 @dataclass(slots=True)
@@ -41,6 +42,7 @@ class Annotation:
     other_columns: tuple[tuple[str, str], ...] = ()
     n_first_senses: int | None = None  # The others are those of a second implicit connective.
     target: Span | None = None  # in `text`
+    n_passed_over: int = 0  # the blank rows of its table just above it
 
 
 def known_type(name: str) -> str:

@@ -38,10 +38,13 @@ def collect(
     spelling = _spell(list(labels), own_labels)
     ledger = Ledger()
     relations: dict[Hashable, Relation] = {}
+    first_rows: dict[Hashable, int] = {}
+    sheet_row = -1
     for path, rows in files.items():
         tokenised = _is_to_be_detokenised(path, rows, options.detokenise)
         for row in tqdm(rows, f"Checking {path.name}", **PROGRESS):
             ledger.n_rows += 1
+            sheet_row += 1 + row.n_passed_over
             ledger.rows_by_type[row.type] += row.skip != REJECTED
             ledger.unknown_labels.update(s for s in row.senses if s not in spelling and s.strip())
             if row.type not in TYPES_WITH_CONNECTIVE:
@@ -61,9 +64,12 @@ def collect(
             if earlier := relations.get(key):
                 relations[key] = _merged(earlier, relation)
                 ledger.n_merged += 1
+                ledger.merged_sheet_rows[sheet_row] = first_rows[key]
             else:
                 relations[key] = relation
                 ledger.kept_rows.append(ledger.n_rows - 1)
+                ledger.sheet_rows.append(sheet_row)
+                first_rows[key] = sheet_row
                 ledger.n_detokenised += tokenised
     return tuple(relations.values()), ledger
 

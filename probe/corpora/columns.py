@@ -8,15 +8,24 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from probe.corpora.formats.conllu import FIELDS
 from probe.corpora.grids import column_key
+from probe.corpora.numbers import read_numbers
 from probe.corpora.relation import Corpus, Relation
 from probe.errors import check_choice
 
 _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
 _LIKE_A_DOCUMENT = re.compile("doc|article|file|source|id$")
-_MOST_CODES, _N_BINS = 12, 5  # A column of more distinct numbers is a measure.
+# How the name of a column of whole numbers may end, to say what they are
+_NAMES_A_CODE = re.compile(r"(?:^doc|id|code)$")
+_NAMES_A_MEASURE = re.compile(
+    r"(?:^age|count|length|len|size|score|rating|year|frequency|freq|words|tokens|chars|"
+    r"characters|position|distance|depth|duration)$"
+)
+_NAMES_A_WORD = {*FIELDS, "word", "token"}
+MOST_CODES = 12  # So few distinct numbers are categories, whatever they are.
+_N_BINS = 5
 _LEAST_DOCUMENTS = 10
-_GAPS = "", "na", "n/a", "#n/a", "null", "none", "-", "?"
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
@@ -33,45 +42,86 @@ def values(corpus: Corpus, key: str) -> list[str]:
 
 
 def as_numbers(key: str, cells: Sequence[str]) -> np.ndarray | None:
-    """Read a measure, with NaN for a gap. Give None for words, codes and identifiers."""
-    try:
-        numbers = np.array([np.nan if c.casefold() in _GAPS else float(c) for c in cells])
-    except ValueError:
+    """Read a measure, with NaN for a gap. Give None for categories, named or coded.
+
+    Whole numbers that repeat are taken for codes. A measure that is treated as categories is
+    still controlled for, whereas codes that are treated as a measure are not.
+    """
+    if len(set(cells)) <= MOST_CODES or key.endswith("code"):
         return None
-    numbers[np.isinf(numbers)] = np.nan
-    are_names = _is_identifier(key) and not (numbers % 1 > 0).any()
-    return numbers if len(np.unique(numbers)) > _MOST_CODES and not are_names else None
+    numbers = read_numbers(cells, f"The column {key}")
+    if numbers is None or len(np.unique(numbers)) <= MOST_CODES:
+        return None
+    if (numbers % 1 > 0).any() or _NAMES_A_MEASURE.search(key):
+        return numbers
+    known = numbers[~np.isnan(numbers)]
+    repeat = len(np.unique(known)) <= len(known) / 2
+    return None if repeat or _NAMES_A_CODE.search(key) else numbers
 
 
 def as_groups(key: str, cells: Sequence[str]) -> list[str]:
-    """Name each cell's group: a fifth of the rows by a measure, or a word in its commonest case."""
-    if (numbers := as_numbers(key, cells)) is None:
-        spellings = {cell.casefold(): cell for cell, _ in Counter(cells).most_common()[::-1]}
-        return [cell if _is_identifier(key) else spellings[cell.casefold()] for cell in cells]
-    return bin_names(numbers, _N_BINS)
+    """Name each cell's group: a fifth of the rows by a measure, or its commonest spelling."""
+    if (numbers := as_numbers(key, cells)) is not None:
+        return bin_names(numbers, _N_BINS)
+
+    def meaning(cell: str) -> str:
+        code = re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)  # as a spreadsheet or pandas writes it
+        return code if _is_identifier(key) else code.casefold()
+
+    spellings = {meaning(cell): cell for cell, _ in Counter(cells).most_common()[::-1]}
+    return [spellings[meaning(cell)] for cell in cells]
 
 
 def bin_names(numbers: np.ndarray, n_bins: int) -> list[str]:
-    """Name each number's bin, of `n_bins` equally full ones. The names sort as the numbers do."""
-    cuts, width = np.nanquantile(numbers, np.arange(1, n_bins) / n_bins), len(str(n_bins))
-    # Ties go below a cut, so one at the very top would divide nothing.
-    highest_cut = np.max(numbers, where=numbers < np.nanmax(numbers), initial=np.nanmin(numbers))
-    cuts = np.unique(np.minimum(cuts, highest_cut))
-    bins, names = np.searchsorted(cuts, numbers), np.full(len(numbers), "", dtype=object)
-    for n in np.unique(bins[~np.isnan(numbers)]):
-        is_member = (bins == n) & ~np.isnan(numbers)
-        names[is_member] = (
-            f"{n + 1:0{width}}: {numbers[is_member].min():.4g} to {numbers[is_member].max():.4g}"
-        )
+    """Name each number's bin, of `n_bins` equally full ones. The names sort as the numbers do.
+
+    There must be as many distinct numbers as bins.
+    """
+    is_known = ~np.isnan(numbers)
+    bins = np.full(len(numbers), -1)
+    bins[is_known] = _by_quantiles(numbers[is_known], n_bins)
+    if len(np.unique(bins[is_known])) < n_bins:
+        bins[is_known] = _around_ties(numbers[is_known], n_bins)
+    names, width = np.full(len(numbers), "", dtype=object), len(str(n_bins))
+    for n in range(n_bins):
+        members = numbers[bins == n]
+        names[bins == n] = f"{n + 1:0{width}}: {members.min():.4g} to {members.max():.4g}"
     return names.tolist()
+
+
+def _by_quantiles(numbers: np.ndarray, n_bins: int) -> np.ndarray:
+    cuts = np.quantile(numbers, np.arange(1, n_bins) / n_bins)
+    # Ties go below a cut, so one at the very top would divide nothing.
+    highest_cut = np.max(numbers, where=numbers < numbers.max(), initial=numbers.min())
+    return np.searchsorted(np.unique(np.minimum(cuts, highest_cut)), numbers)
+
+
+def _around_ties(numbers: np.ndarray, n_bins: int) -> np.ndarray:
+    """Count a value that would overfill a bin as one full bin, so that none stays empty."""
+    _, value_of_row, counts = np.unique(numbers, return_inverse=True, return_counts=True)
+    n_rows_left, n_bins_left = len(numbers), n_bins
+    for count in np.sort(counts)[::-1]:
+        if count * n_bins_left <= n_rows_left:
+            break
+        n_rows_left, n_bins_left = n_rows_left - count, n_bins_left - 1
+    # In whole numbers, in which a full bin weighs `n_rows_left`. A value goes where its middle is.
+    weights = np.minimum(counts * n_bins_left, n_rows_left)
+    return ((2 * np.cumsum(weights) - weights) // (2 * n_rows_left))[value_of_row]
 
 
 def likely_documents(corpus: Corpus) -> str:
     """Find a further column that could name documents, by its name or else by its many values."""
-    keys = sorted({key for relation in corpus for key, _ in relation.other_columns})
-    sizes = {key: len({dict(r.other_columns).get(key) for r in corpus}) for key in keys}
-    possible = [key for key in keys if _LEAST_DOCUMENTS <= sizes[key] <= len(corpus) / 2]
-    return max(possible, key=lambda k: (bool(_LIKE_A_DOCUMENT.search(k)), sizes[k]), default="")
+    if "conllu" in corpus.format.split("+"):  # Its columns describe words, and none can be named.
+        return ""
+    sizes = {}
+    for key in sorted({key for r in corpus for key, _ in r.other_columns} - _NAMES_A_WORD):
+        cells = [dict(relation.other_columns).get(key) for relation in corpus]
+        texts = [relation.text for relation in corpus]
+        n_pairs = len(set(zip(texts, cells, strict=True)))
+        describes_words = corpus.has_targets and n_pairs > 1.1 * len(set(texts))
+        if _LEAST_DOCUMENTS <= len(set(cells)) <= len(corpus) / 2 and not describes_words:
+            sizes[key] = len(set(cells))
+    return max(sizes, key=lambda k: (bool(_LIKE_A_DOCUMENT.search(k)), sizes[k]), default="")
 
 
 def _is_identifier(key: str) -> bool:

@@ -23,6 +23,14 @@ MAX_FILE_BYTES = 1 << 30
 MAX_ROWS = 1_000_000  # in one corpus
 _HEAD_BYTES = 1 << 16
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+# UTF-32's little-endian mark begins with UTF-16's, and so comes first.
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF32_LE: "utf-32",
+    codecs.BOM_UTF32_BE: "utf-32",
+    codecs.BOM_UTF16_LE: "utf-16",
+    codecs.BOM_UTF16_BE: "utf-16",
+}
 UNICODE_OR_WESTERN = (*_UNICODE, "cp1252")
 
 
@@ -84,8 +92,10 @@ def decode(path: Path, data: bytes) -> str:
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
+        line = _unify_line_endings(data[: error.start].decode(encoding, "replace")).count("\n") + 1
         remedy = "Save the file again as UTF-8, or name its --encoding."
+        if data.startswith(tuple(_MARKS)):
+            remedy = "The file's byte order mark says that it is. Correct the line."
         raise error_at(path, line, f"this line is not {encoding}. {remedy}") from None
     if codecs.lookup(encoding).name not in _UNICODE and not text.isascii():
         if reading is None:
@@ -119,6 +129,9 @@ def plain_name(path: Path) -> str:
 
 
 def _encoding(data: bytes) -> str:
+    for mark, encoding in _MARKS.items():
+        if data.startswith(mark):
+            return encoding
     reading = _reading.get() or _Reading()
     if reading.encoding:
         return reading.encoding

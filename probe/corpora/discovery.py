@@ -25,12 +25,14 @@ _DATA_SUFFIXES = (
     ".xlsx",
     ".rels",
     ".conllu",
+    ".conllup",
     ".parquet",
     ".pipe",
     ".pdtb",
 )
 _OTHER_SUFFIXES = (".md", ".xml", ".npy", ".npz", ".pt", ".safetensors", ".pdf", ".png", ".zip")
 _OTHER_NAMES = ("readme", "license", "licence", "~$", ".", "relations-no-senses", "parses.json")
+_UNRELEASED = "not-to-release"  # A clone of a UD treebank keeps copies and drafts there.
 _ARCHIVES = {
     b"\x28\xb5\x2f\xfd": "Zstandard",
     b"BZh": "bzip2",
@@ -136,6 +138,9 @@ def _walk(folder: Path) -> Iterator[Path]:
         if "run.json" in names:  # Our own results quote the corpus, and would pass for one.
             children.clear()
             continue
+        if _UNRELEASED in children:
+            children.remove(_UNRELEASED)
+            log.info("%s was left out. Name it to read it.", Path(parent, _UNRELEASED))
         has_annotations = {"gold", "ann", "pdtb"}.intersection(children)
         children[:] = [
             child

@@ -19,6 +19,7 @@ from probe.corpora.decoding import (
     MAX_FILE_BYTES,
     check_rows,
     check_size,
+    plain_name,
     read_bytes,
     read_head,
     read_lines,
@@ -29,11 +30,19 @@ from probe.spreadsheets import unguard
 
 log = logging.getLogger(__name__)
 
-KeyedRow = tuple[int, dict[str, Any]]  # the line, and the cells by `column_key`
+
+class Record(dict[str, Any]):
+    """A row's cells, by `column_key`."""
+
+    n_passed_over = 0  # the blank rows and repeated headers just above it
+
+
+KeyedRow = tuple[int, Record]  # with its line
 IsHeader = Callable[[set[str]], bool]
 _Row = tuple[int, Sequence[Any]]
 
 _DELIMITERS = "\t,;|"
+_NO_DELIMITER = "\x1f"  # The csv module needs some character.
 _TITLE_ROWS = 50  # how far down a header may stand
 
 
@@ -66,7 +75,7 @@ def read_records(path: Path, is_header: IsHeader) -> Iterator[KeyedRow]:
     if is_json(head):
         for line, record in read_json_objects(path):
             keys = _distinct_keys(path, line, record)
-            yield line, dict(zip(keys, record.values(), strict=True))
+            yield line, Record(zip(keys, record.values(), strict=True))
     elif _is_parquet(head):
         yield from records_below(path, _parquet_rows(path), is_header)
     elif _is_xlsx(head):
@@ -86,6 +95,7 @@ def records_below(path: Path, rows: Iterable[_Row], is_header: IsHeader) -> Iter
     else:
         return
     keys = _distinct_keys(path, header_line, map(cell_text, header))
+    n_passed_over = 0
     for line, cells in rows:
         if any(map(cell_text, cells[len(keys) :])):
             raise error_at(
@@ -94,8 +104,13 @@ def records_below(path: Path, rows: Iterable[_Row], is_header: IsHeader) -> Iter
                 f"{len(cells)} cells under a header of {len(keys)}. "
                 "Put quotation marks round any text that holds the separator.",
             )
-        if any(map(cell_text, cells)) and cells != header:
-            yield line, dict(zip(keys, cells, strict=False))
+        repeats_header = len(header) > 1 and cells == header  # A lone word may be a text.
+        if repeats_header or not any(map(cell_text, cells)):
+            n_passed_over += 1
+            continue
+        record = Record(zip(keys, cells, strict=False))
+        record.n_passed_over, n_passed_over = n_passed_over, 0
+        yield line, record
 
 
 def read_json_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -147,11 +162,22 @@ def _parquet_rows(path: Path) -> Iterator[_Row]:
         file = parquet.ParquetFile(io.BytesIO(read_bytes(path)))
         check_rows(path, file.metadata.num_rows)
         yield 0, file.schema_arrow.names
-        yield from enumerate((list(row.values()) for row in file.read().to_pylist()), 1)
+        table = file.read()
+        named = zip(table.column_names, table.columns, strict=True)
+        columns = [_parquet_cells(path, name, column) for name, column in named]
+        yield from enumerate(map(list, zip(*columns, strict=True)), 1)
     except (ArrowException, OSError) as error:
         raise error_at(
             path, None, f"not a readable Parquet file ({error}). Copy it again."
         ) from None
+
+
+def _parquet_cells(path: Path, name: str, column: Any) -> list[Any]:
+    try:
+        return column.to_pylist()
+    except (OverflowError, ValueError) as error:
+        fault = f"the column {name!r} does not hold the {column.type} that it declares ({error})"
+        raise error_at(path, None, f"{fault}. Correct its type, or drop it.") from None
 
 
 def is_json(head: str) -> bool:
@@ -167,8 +193,12 @@ def _delimited_headers(text: str) -> Iterator[tuple[int, str, list[str]]]:
 def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
     text = read_text(path)
     headers = ((n, mark) for n, mark, cells in _delimited_headers(text) if is_header(_keys(cells)))
-    n_above, delimiter = next(headers, (0, ","))
+    n_above, delimiter = next(headers, (None, ","))
+    if n_above is None:
+        return []
     body = text.split("\n", n_above)[-1]
+    if delimiter not in body.partition("\n")[0]:
+        return _one_column_rows(path, body, n_above)
     if delimiter != "\t":
         rows = _quoted_rows(path, body, n_above, delimiter)
         if line := _first_swallowing(rows, delimiter):
@@ -177,17 +207,18 @@ def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
         return rows
     # Spreadsheets quote the cells of a TSV file, and scripts do not.
     lines = enumerate(body.split("\n"), n_above + 1)
-    bare: list[_Row] = [(n, line.split("\t")) for n, line in lines if line.strip()]
-    widths = {len(cells) for _, cells in bare}
+    bare: list[_Row] = [(n, line.split("\t") if line.strip() else []) for n, line in lines]
+    widths = {len(cells) for _, cells in bare if cells}
+    n_bare = sum(bool(cells) for _, cells in bare)
     if len(widths) == 1:
-        check_rows(path, len(bare) - 1)
+        check_rows(path, n_bare - 1)
     try:
         quoted = _quoted_rows(path, body, n_above, delimiter)
     except ProbeError:
         if len(widths) == 1:
             return bare
         raise
-    has_fewer = sum(any(map(cell_text, cells)) for _, cells in quoted) < len(bare)
+    has_fewer = sum(any(map(cell_text, cells)) for _, cells in quoted) < n_bare
     if len(widths) == 1 or not (line := _first_swallowing(quoted, delimiter)):
         return bare if len(widths) == 1 and has_fewer else quoted
     if min(widths) > 1 and max(widths) <= len(bare[0][1]):  # Only trailing cells are missing.
@@ -198,6 +229,24 @@ def _delimited_rows(path: Path, is_header: IsHeader) -> list[_Row]:
         "a quotation mark opens a cell that takes in the rows below it. "
         "Give every row as many tabs as the header, or quote the cells as a spreadsheet does.",
     )
+
+
+def _one_column_rows(path: Path, body: str, n_above: int) -> list[_Row]:
+    """Nothing separates cells, so a comma or a tab is text. A quoted cell may have line breaks."""
+    lines = body.split("\n")
+    is_csv = plain_name(path).casefold().endswith(".csv")
+    try:
+        rows = _quoted_rows(path, body, n_above, _NO_DELIMITER)
+    except ProbeError:
+        # Scripts write a text on each line as it is. In CSV, a mark left open begins a longer cell.
+        if is_csv and any(line.startswith('"') and line.count('"') % 2 for line in lines):
+            raise
+        check_rows(path, sum(bool(line.strip()) for line in lines) - 1)
+        return [(n, [line]) for n, line in enumerate(lines, n_above + 1)]
+    longer = [line for line, cells in rows if cells and "\n" in cells[0]]
+    if longer and not is_csv:
+        log.warning("%s, line %d: the quoted lines from here are one text.", path, longer[0])
+    return rows
 
 
 def _first_swallowing(rows: Sequence[_Row], delimiter: str) -> int | None:

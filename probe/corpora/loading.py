@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -18,7 +18,7 @@ from probe.corpora.bins import in_bins, is_measure
 from probe.corpora.collect import MASKED, PROGRESS, collect
 from probe.corpora.decoding import check_rows, plain_name, reading_as
 from probe.corpora.discovery import FORMATS, discover
-from probe.corpora.formats import table
+from probe.corpora.formats import conll, conllu, table
 from probe.corpora.labels import top_level
 from probe.corpora.relation import Corpus, Ledger, Relation, Skip
 from probe.errors import ProbeError
@@ -36,6 +36,13 @@ _SPECIAL_TOKEN = re.compile(r"\[(?:MASK|SEP|CLS)\]|<mask>|</s>|<\|endoftext\|>")
 _DEMO = Path(__file__).parents[1] / "bundled" / "demo.jsonl.gz"
 
 Source = str | PathLike[str]
+
+
+class _Discovered(NamedTuple):
+    path: Path
+    format: str
+    members: list[Path]
+    encoding: str | None
 
 
 def load_corpus(
@@ -78,37 +85,23 @@ def read_sources(
     options: ReadOptions,
     encoding: str | None,
 ) -> Corpus:
-    files: dict[Path, list[Annotation]] = {}
-    resolved: set[Path] = set()  # One file may be named in two ways.
     sources: Any = [source] if isinstance(source, str | PathLike) else source
     if not hasattr(sources, "columns"):  # as a DataFrame has
-        sources = _listed(sources)
-        paths, discovered, n_rows = [_locate(item) for item in sources], [], 0
-        for item, path in zip(sources, paths, strict=True):
-            source_encoding = None if item in NAMES else encoding
-            with reading_as(source_encoding):
-                kind, members = discover(path, format, options)
-            discovered.append((kind, members))
-            with reading_as(source_encoding, FORMATS[kind].encodings):
-                for member in members:
-                    if member.resolve() in resolved:
-                        files.setdefault(member, [])
-                        continue
-                    resolved.add(member.resolve())
-                    rows = FORMATS[kind].read(member, options)
-                    files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
-                    check_rows(path, n_rows := n_rows + len(files[member]))
-        name = "+".join(dict.fromkeys(map(_name, paths)))
-        kinds = list(dict.fromkeys(kind for kind, _ in discovered))
+        discovered = [_discover(item, format, options, encoding) for item in _listed(sources)]
+        files = _read_files(discovered, options, encoding)
+        name = "+".join(dict.fromkeys(_name(item.path) for item in discovered))
+        kinds = list(dict.fromkeys(item.format for item in discovered))
+        if "conll" in kinds:
+            conll.set_blind_test_apart(files)
         without_parts = [
-            str(path)
-            for path, (_, members) in zip(paths, discovered, strict=True)
-            if not any(row.part for member in members for row in files[member])
+            str(item.path)
+            for item in discovered
+            if not any(row.part for member in item.members for row in files[member])
         ]
     else:
         name, kinds, without_parts = "DataFrame", ["table"], []
         check_rows(Path(name), len(sources))
-        files[Path(name)] = list(table.read_frame(sources, options))
+        files = {Path(name): list(table.read_frame(sources, options))}
 
     relations, ledger = collect(
         files, options, own_labels=not {"table", "conllu"}.isdisjoint(kinds)
@@ -131,6 +124,40 @@ def read_sources(
             "%s has %s, which is read as letters and not as a special token.", name, token[0]
         )
     return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")
+
+
+def _discover(
+    source: Source, format: str | None, options: ReadOptions, encoding: str | None
+) -> _Discovered:
+    path, encoding = _locate(source), None if source in NAMES else encoding
+    with reading_as(encoding):
+        return _Discovered(path, *discover(path, format, options), encoding)
+
+
+def _read_files(
+    discovered: Sequence[_Discovered], options: ReadOptions, encoding: str | None
+) -> dict[Path, list[Annotation]]:
+    treebank = {
+        m.resolve(): m for item in discovered if item.format == "conllu" for m in item.members
+    }
+    if treebank:
+        with reading_as(encoding):
+            options = conllu.survey(list(treebank.values()), options)
+    files: dict[Path, list[Annotation]] = {}
+    resolved: set[Path] = set()  # One file may be named in two ways.
+    n_rows = 0
+    for item in discovered:
+        with reading_as(item.encoding, FORMATS[item.format].encodings):
+            for member in item.members:
+                if member.resolve() in resolved:
+                    files.setdefault(member, [])
+                    continue
+                resolved.add(member.resolve())
+                rows = FORMATS[item.format].read(member, options)
+                files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
+                n_rows += len(files[member])
+                check_rows(item.path, n_rows)
+    return files
 
 
 def _listed(sources: object) -> list[Source]:

@@ -62,21 +62,25 @@ class AlignedText:
     def _n_clean_edges(self, start: int, end: int) -> int:
         if start < 0 or end <= start:
             return 0
-        opens = not self.text[start].isspace() and not self._inside_word(start)
-        closes = not self.text[end - 1].isspace() and not self._inside_word(end)
+        opens = not self.text[start].isspace() and not _between_letters(self.text, start)
+        closes = not self.text[end - 1].isspace() and not _between_letters(self.text, end)
         return opens + closes
 
-    def _inside_word(self, index: int) -> bool:
-        return 0 < index < len(self.text) and all(
-            unicodedata.category(char)[0] in "LMN" for char in self.text[index - 1 : index + 1]
-        )
-
     def _fits(self, start: int, end: int) -> bool:
-        return not any(
-            self._inside_word(edge)
-            and not unicodedata.name(self.text[edge], "").startswith(_UNSPACED_SCRIPTS)
-            for edge in (start, end)
-        )
+        return not (splits_word(self.text, start) or splits_word(self.text, end))
+
+
+def splits_word(text: str, index: int) -> bool:
+    """In a script without spaces, a word may begin anywhere."""
+    if not _between_letters(text, index):
+        return False
+    return not unicodedata.name(text[index], "").startswith(_UNSPACED_SCRIPTS)
+
+
+def _between_letters(text: str, index: int) -> bool:
+    return 0 < index < len(text) and all(
+        unicodedata.category(char)[0] in "LMN" for char in text[index - 1 : index + 1]
+    )
 
 
 def _conventions(text: str, has_mark: bool) -> Iterator[np.ndarray]:

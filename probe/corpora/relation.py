@@ -66,6 +66,9 @@ class Ledger:
     unknown_labels: Counter[str] = field(default_factory=Counter)  # also beside known ones
     skipped: list[Skip] = field(default_factory=list)
     kept_rows: list[int] = field(default_factory=list)  # the row that each relation began as
+    # Each relation's rows as a spreadsheet counts them, blank ones too, from 0 below the header
+    sheet_rows: list[int] = field(default_factory=list)
+    merged_sheet_rows: dict[int, int] = field(default_factory=dict)  # -> the relation's first
     files: list[str] = field(default_factory=list)  # in the order of reading
     sources_without_parts: list[str] = field(default_factory=list)  # if other sources have them
 

@@ -147,3 +147,38 @@ def test_bins_divide_ratings_of_which_most_are_the_highest():
     )
     labels = Counter(relation.senses[0] for relation in probe.load_corpus(table, bins=2))
     assert labels == {"1: 1 to 4": 4, "2: 5 to 5": 6}
+
+
+@pytest.mark.parametrize("name", ["bom_damaged.csv", "bom_damaged_id.csv"])
+def test_a_byte_order_mark_settles_the_encoding_of_a_damaged_file(name):
+    with pytest.raises(probe.ProbeError, match="line 4: this line is not utf-8"):
+        probe.load_corpus(FILES / name)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_a_byte_order_mark_comes_before_a_named_encoding(encoding):
+    Path("t.csv").write_bytes("\ufefftext,label\ncafé,a\n".encode(encoding))
+    assert probe.load_corpus("t.csv", encoding="cp1251")[0].text == "café"
+
+
+def test_a_parquet_column_that_cannot_be_read_is_named():
+    with pytest.raises(probe.ProbeError, match="the column 'when' does not hold the timestamp"):
+        probe.load_corpus(FILES / "far_timestamp.parquet")
+
+
+def test_conlls_blind_set_is_in_no_part_beside_the_others(caplog):
+    def write(folder):
+        argument = {"RawText": folder, "CharacterSpanList": [[0, len(folder)]]}
+        row = {"Arg1": argument, "Arg2": argument, "Type": "Implicit", "Sense": ["Temporal"]}
+        Path("task", folder).mkdir(parents=True)
+        Path("task", folder, "relations.json").write_text(json.dumps(row | {"DocID": folder}))
+
+    for folder in ("en-blind-test", "en-test"):
+        write(folder)
+    assert [r.part for r in probe.load_corpus("task/en-blind-test")] == ["test"]
+    assert not caplog.text
+    assert {r.doc: r.part for r in probe.load_corpus("task")} == {
+        "en-blind-test": "",
+        "en-test": "test",
+    }
+    assert "--test-corpus can name it" in caplog.text

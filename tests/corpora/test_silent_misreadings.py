@@ -20,14 +20,14 @@ def test_no_other_column_stands_in_for_a_named_one(caplog):
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n"])
-def test_offsets_count_leading_spaces_and_a_line_ending_that_shrinks_gets_a_notice(ending, caplog):
+def test_offsets_count_leading_spaces_and_a_line_ending_as_it_was_written(ending, caplog):
     texts = [" a hen sat", f"a{ending}fox ran"]
     starts = [3, 1 + len(ending)]
     table = pd.DataFrame({"text": texts, "start": starts, "label": "noun"})
     table.assign(end=table.start + 3).to_csv("t.csv", index=False, lineterminator="\n")
     marked = [r.text[slice(*r.target)] for r in probe.load_corpus("t.csv")]
-    assert marked[0] == "hen"
-    assert ("follow a line ending" in caplog.text) == (marked[1] != "fox") == (len(ending) > 1)
+    assert marked == ["hen", "fox"]
+    assert ("two for a line ending" in caplog.text) == (len(ending) > 1)
 
 
 def test_a_connective_in_a_plain_text_survives_an_export(cli):

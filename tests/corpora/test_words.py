@@ -61,7 +61,8 @@ def test_each_word_is_marked_in_its_sentence(ending):
 
 
 def test_a_label_is_a_field_a_key_or_the_next_words():
-    assert marked(read(sense="mood"))[:3] == [("I", "none"), ("do", "Ind"), ("n't", "none")]
+    assert marked(read(sense="mood")) == [("do", "Ind")]
+    assert marked(read(sense="seg"))[2:4] == [("n't", "none"), ("know", "B")]
     following = read(sense="next:Seg")
     assert [word for word, label in marked(following) if label == "B"] == ["n't"]
     assert [skip.reason for skip in following.ledger.skipped] == [

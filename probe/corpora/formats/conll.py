@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,8 @@ from probe.corpora.grids import read_json_objects
 from probe.corpora.labels import part_in_name
 from probe.corpora.spans import Piece
 from probe.errors import error_at
+
+log = logging.getLogger(__name__)
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
@@ -50,6 +53,18 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
             else:
                 mark_inter_sentential(row)  # The English one follows PDTB 2.
         yield row
+
+
+def set_blind_test_apart(files: Mapping[Path, Sequence[Annotation]]) -> None:
+    """Keep the blind test set, which is from Wikinews, out of the parts of the other files."""
+    with_parts = [path for path, rows in files.items() if any(row.part for row in rows)]
+    blind = [p for p in with_parts if "blind" in f"{p.absolute().parent.name}/{p.name}".casefold()]
+    if len(blind) == len(with_parts):
+        return
+    for path in blind:
+        log.warning("%s is the blind test set, and is in no part. --test-corpus can name it.", path)
+        for row in files[path]:
+            row.part = ""
 
 
 def _in_two_sentences(record: Mapping[str, Any]) -> bool | None:

@@ -14,10 +14,11 @@ import numpy as np
 
 from probe.corpora import grids
 from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.decoding import read_bytes
 from probe.corpora.export import EXPORTED
+from probe.corpora.label_lists import are_tags_of_words, holds_spans
 from probe.corpora.labels import TYPES, parse_part, parse_type, part_in_name, pdtb_sense
 from probe.corpora.spans import Piece, Span, in_sequence
+from probe.corpora.units import count_in_characters
 from probe.errors import ProbeError, check_choice, error_at
 from probe.terminal import printable
 
@@ -153,6 +154,11 @@ def _annotations(
     file_part, n_untyped_connectives = part_in_name(path.name), 0
     odd_parts: set[str] = set()
     records = list(records)
+    columns = _columns({key for _, record in records for key in record}, options)
+    if options.needs_labels:
+        _refuse_labels_of_words(path, records, columns)
+    if columns.keys() >= {"text", "start", "end"}:
+        count_in_characters(path, records, columns)
     unused = _roles_of_other_meaning(path, [record for _, record in records], options)
     for line, record in records:
         keys = tuple(record)
@@ -165,6 +171,7 @@ def _annotations(
         if "part" in columns_by_keys[keys] and not annotation.part:
             odd_parts.add(grids.cell_text(record.get(columns_by_keys[keys]["part"])).casefold())
         annotation.part = annotation.part or file_part
+        annotation.n_passed_over = record.n_passed_over
         n_untyped_connectives += bool(annotation.connective and not annotation.type)
         yield annotation
     if odd := sorted(odd_parts - {"", "explicit", "implicit", "all"}):
@@ -179,6 +186,25 @@ def _annotations(
         )
 
 
+def _refuse_labels_of_words(
+    path: Path, records: Sequence[grids.KeyedRow], columns: Mapping[str, str]
+) -> None:
+    """Spans, and a tag for each word, would pass for several classes of the whole text."""
+    text_keys = [columns[role] for role in _TEXTS if role in columns]
+    lines, texts, labels = [], [], []
+    for line, record in records:
+        cell = record.get(columns.get("sense", "sense"))
+        if holds_spans(cell):
+            raise error_at(path, line, f"the label is a list of spans, not a class. {_FOR_WORDS}.")
+        if tags := " ".join(_senses(cell)).strip():
+            lines.append(line)
+            texts.append(" ".join(grids.cell_text(record.get(key)) for key in text_keys))
+            labels.append(tags)
+    if are_tags_of_words(texts, labels):
+        fault = "the label is a list with a tag for each word, not a class of the text"
+        raise error_at(path, lines[0], f"{fault}. {_FOR_WORDS}.")
+
+
 def _roles_of_other_meaning(
     path: Path, records: Sequence[Mapping[str, Any]], options: ReadOptions
 ) -> set[str]:
@@ -190,7 +216,8 @@ def _roles_of_other_meaning(
 
     vectors = [_senses(labels) for labels in cells("sense")]
     if (
-        len(set(map(len, vectors))) == 1
+        options.needs_labels
+        and len(set(map(len, vectors))) == 1
         and len(vectors[0]) > 1
         and set(chain(*vectors)) == {"0", "1"}
     ):
@@ -209,20 +236,12 @@ def _roles_of_other_meaning(
         (grids.cell_text(t), span) for t, span in zip(cells("text"), targets, strict=True) if span
     ]
     if len(marked) > len(records) / 2:
-        _warn_of_line_endings(path, marked)
         _show_unless_words(path, marked)
     else:
         unused |= {"start", "end"}
         if columns.keys() >= {"text", "start", "end"} and not options.columns.keys() & unused:
             log.warning("%s: start and end are not offsets in the texts, and mark nothing.", path)
     return unused - options.columns.keys()
-
-
-def _warn_of_line_endings(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
-    n_after = sum("\n" in text[:start] for text, (start, _) in marked)
-    if n_after and path.suffix.casefold() in (".csv", ".tsv") and b"\r" in read_bytes(path):
-        message = "%s: %d stretches follow a line ending, which counts as one character here."
-        log.warning(message, path, n_after)
 
 
 def _show_unless_words(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
@@ -257,6 +276,8 @@ def _annotation(
         value = record.get(columns[role]) if role in columns else None
         if isinstance(value, dict) and all(key.isdecimal() for key in map(str, value)):
             raise error_at(path, line, f"{role} holds a whole column. {_FROM_PANDAS}")
+        if isinstance(value, list) and role == "text":
+            raise error_at(path, line, f"text is a list. Join its words. {_FOR_WORDS}.")
         if isinstance(value, list | dict | bytes):
             raise ValueError(f"{role} is a {type(value).__name__}, not text")
         return grids.cell_text(value)
