@@ -17,6 +17,7 @@ from probe.models.checkpoint import Layer
 from probe.models.layers import choose_layers
 from probe.options.commands import Options
 from probe.spreadsheets import to_csv
+from probe.study.features import rows_table
 from probe.study.named_model import as_stored
 from probe.study.request import Request
 from probe.study.study import Study
@@ -44,7 +45,7 @@ class States:
             row | {"senses": ";".join(r.senses)}
             for row, r in zip(about, self.relations, strict=True)
         ]
-        table = path.with_suffix(".rows.csv")
+        table = rows_table(path)
         text = to_csv([rows[0].keys(), *(row.values() for row in rows)])
         write_bytes(table, text.encode(errors="replace"))
         return table
