@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
+import sys
 from dataclasses import replace
 
 import click
 
 from probe.cli.flags import command, print_json
 from probe.options.commands import Options
+from probe.terminal import printable
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,10 @@ def apply(options: Options, texts: str | None) -> None:
         corpus = applying.read_as_asked(texts, options) if of_texts else texts
         scores = applying.apply_stored(request, result, corpus)
     rows = scores.astype(object).where(scores.notna(), None)
-    content = to_csv([list(rows), *rows.to_numpy().tolist()]).encode(errors="replace")
+    cells = rows.to_numpy().tolist()
+    if not options.output and sys.stdout.isatty():
+        cells = [[printable(c) if isinstance(c, str) else c for c in row] for row in cells]
+    content = to_csv([list(rows), *cells]).encode(errors="replace")
     if options.output:
         write_bytes(options.output, content)
         log.info("Wrote %s scores to %s.", f"{len(rows):,}", options.output)

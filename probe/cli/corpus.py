@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,6 +13,7 @@ import click
 from probe.cli.flags import command, print_json
 from probe.errors import ProbeError
 from probe.options.commands import Options
+from probe.terminal import printable
 
 if TYPE_CHECKING:
     from probe.corpora.relation import Relation
@@ -82,5 +84,8 @@ def _write(relations: Sequence[Relation], output: Path | None) -> None:
     if output:
         write_relations(relations, output)
     else:
-        click.echo(to_json_lines(relations).encode(errors="replace"), nl=False)
+        lines = to_json_lines(relations)
+        if sys.stdout.isatty():  # JSON escapes only the controls of ASCII.
+            lines = "\n".join(map(printable, lines.split("\n")))
+        click.echo(lines.encode(errors="replace"), nl=False)
     log.info("Wrote %s relations.", f"{len(relations):,}")

@@ -12,8 +12,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import probe
-from tests.helpers import TINY, random_texts, save_network, write_csv, write_toy_corpus
+from probe.options.commands import Options
+from probe.study.concepts import find_concept
+from probe.study.opening import open_study
+from probe.study.request import Request
+from tests.helpers import ROOT, TINY, random_texts, save_network, write_csv, write_toy_corpus
 
+FILES = ROOT / "tests" / "cases" / "files"
 PROBE = "--sense", "temporal", "--split", "explicit"
 TEXTS = ["=the river rose jjj", "the river, it rose qqq"]
 
@@ -122,3 +127,58 @@ def test_how_to_read_the_new_file_leaves_the_study_as_it_is(run, cli):
     how = "--column", "text=body", "--encoding", "koi8-r"
     assert cli("apply", "odd.csv", *PROBE, *how).stdout == plain
     assert len(list(Path("probe-run").glob("*/study.json"))) == 1
+
+
+@pytest.fixture
+def scored(cli):
+    flags = *PROBE, "--protocol", "crossfit", "--save", "p.json"
+    cli("apply", "--corpus", write_toy_corpus(), "--model", TINY, *flags)
+
+    def score(name, content=None):
+        if content is not None:
+            Path(name).write_text(content)
+        results = json.loads(cli("apply", name, "--load", "p.json", "--json").stdout)["results"]
+        return {row["row"]: row["text"] for row in results}
+
+    return score
+
+
+def test_rows_are_those_of_the_spreadsheet(scored):
+    assert scored(FILES / "blank_row.csv") == {0: "The mill was fine.", 2: "The cart was poor."}
+    assert scored(FILES / "line_breaks.csv") == {
+        0: "The mill was fine.\nWe stayed, and ate.",
+        1: "The cart was poor.",
+    }
+    assert scored("t.csv", 'text\na, b\n\n""\ntext\nc\td\n') == {0: "a, b", 3: "text", 4: "c\td"}
+    assert scored("t.csv", 'text\n"No," he said\n\nb\n') == {0: '"No," he said', 2: "b"}
+    assert scored("t.tsv", 'id\ttext\n1\t"a\n\n\t\n4\tb\n') == {0: '"a', 3: "b"}
+    assert scored("t.csv", "arg1,arg2,label\na,b,x\nc,d,x\na,b,y\n") == {
+        0: "a b",
+        1: "c d",
+        2: "a b",
+    }
+    pd.DataFrame({"id": [1, None, 3], "text": ["a", None, "b"]}).to_excel("t.xlsx", index=False)
+    assert scored("t.xlsx") == {0: "a", 2: "b"}
+    with pytest.raises(AssertionError, match="line 2: the quotation marks do not pair up"):
+        scored("t.csv", 'text\n"a\nb\n')
+
+
+def test_its_own_output_is_read_back(scored, cli):
+    odd = ["a\r\nb", "a\rc", "=1+1", "'=2", ' "q" \n x', "two  spaces", "tab\there", "\ud83d"]
+    texts = [*odd, *(f"{text} {n}" for n, text in enumerate(random_texts(52)))]
+    lines = (json.dumps({"text": text, "label": n % 2}) for n, text in enumerate(texts))
+    Path("odd.jsonl").write_text("\n".join(lines))
+    cli("apply", "odd.jsonl", "--load", "p.json", "-o", "scores.csv")
+    assert list(scored("scores.csv")) == list(range(60))
+    options = Options(corpus=("odd.jsonl",), model=TINY, protocol="crossfit")
+    concept = find_concept(Request.of(open_study(options), options), "scores.csv", range(60))
+    np.testing.assert_allclose(concept.values[:, 0], pd.read_csv("scores.csv").score)
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_an_escape_reaches_a_pipe_but_no_terminal(scored, cli, monkeypatch, is_terminal):
+    Path("t.csv").write_text("text,label\nThe \x1b[35m\x9bdark lamp,a\n", "utf-8")
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda _: is_terminal)
+    how = "--encoding", "utf-8"
+    assert (b"\x1b" in cli("apply", "t.csv", "--load", "p.json", *how).stdout_bytes) != is_terminal
+    assert ("\x9b" in cli("corpus", "export", "--corpus", "t.csv", *how).stdout) != is_terminal

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from itertools import chain
 from os import PathLike
@@ -121,13 +121,23 @@ class SavedProbe:
         scores = np.full(len(corpus), np.nan)
         scores[rows] = states[:, self.neurons] @ np.array(self.weights) + self.intercept
         about = (
-            {"doc": r.doc, "type": r.type, "sense": ";".join(r.senses), "text": r.text} | r.offsets
+            {"doc": r.doc, "type": r.type, "sense": ";".join(r.senses)}
+            | {"text": r.text.encode(errors="replace").decode()}  # pandas refuses half an emoji.
+            | r.offsets
             for r in corpus
         )
-        in_file = corpus.ledger.kept_rows or range(len(corpus))
+        in_file = corpus.ledger.sheet_rows or range(len(corpus))
         by_row = zip(in_file, scores, about, strict=True)
         table = pd.DataFrame({"row": row, "score": score} | cells for row, score, cells in by_row)
+        if corpus.format == "table" and corpus.ledger.merged_sheet_rows:
+            table = _with_repeats(table, corpus.ledger.merged_sheet_rows)
         return table.loc[:, (table != "").any()]
+
+
+def _with_repeats(table: pd.DataFrame, first_rows: Mapping[int, int]) -> pd.DataFrame:
+    """Give back the rows of a user's table that were merged into an earlier one."""
+    repeats = table.set_index("row").loc[list(first_rows.values())].assign(row=list(first_rows))
+    return pd.concat([table, repeats], ignore_index=True).sort_values("row", ignore_index=True)
 
 
 def probe_of(request: Request) -> ProbeResult:
