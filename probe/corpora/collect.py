@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -106,8 +107,8 @@ def _is_slip(label: str) -> bool:
 
 
 def _same_label(label: str) -> str:
-    """Letter case does not tell labels apart, nor the `.0` that pandas gives whole numbers."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
+    """Letter case does not tell labels apart, nor how an accent is stored, nor pandas's `.0`."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", label)).casefold()
 
 
 def _is_to_be_detokenised(path: Path, rows: Sequence[Annotation], asked: bool | None) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
@@ -66,7 +67,7 @@ def as_groups(key: str, cells: Sequence[str]) -> list[str]:
 
     def meaning(cell: str) -> str:
         code = re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)  # as a spreadsheet or pandas writes it
-        return code if _is_identifier(key) else code.casefold()
+        return code if _is_identifier(key) else unicodedata.normalize("NFC", code).casefold()
 
     spellings = {meaning(cell): cell for cell, _ in Counter(cells).most_common()[::-1]}
     return [spellings[meaning(cell)] for cell in cells]

@@ -83,3 +83,10 @@ def test_there_are_as_many_bins_as_were_asked_for_in_order(counts, n_bins):
     assert len(set(names)) == n_bins
     assert names == sorted(names)
     assert len(set(zip(numbers, names, strict=True))) == len(counts)
+
+
+def test_an_accent_is_the_same_however_it_is_stored():
+    names = ["caf\u00e9", "cafe\u0301", "cafe"]
+    assert len(set(as_groups("place", names))) == 2
+    corpus = probe.load_corpus(pd.DataFrame({"text": list("abc"), "label": names}))
+    assert len({relation.senses for relation in corpus}) == 2

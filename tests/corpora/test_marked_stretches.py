@@ -85,6 +85,15 @@ def test_offsets_that_are_one_out_are_refused(by_start, by_end, habit):
         probe.load_corpus(rows.assign(start=rows.start + by_start, end=rows.end + by_end))
 
 
+def test_a_row_that_misses_its_word_is_refused_unless_it_marks_a_whole_one():
+    rows = table("characters")
+    assert words(rows.replace({"surface": {"mill": "factory"}}))[0] == "mill"
+    with pytest.raises(
+        probe.ProbeError, match="line 0: start and end mark 'he m', and the surface"
+    ):
+        probe.load_corpus(rows.replace("The mill is shut.", "<b>The mill</b> is shut."))
+
+
 TEXTS = ["The lamp left the road.", "A small garden left", "We walked home, slowly"]
 TAGS = [["D", "N", "V", "D", "N", "P"], ["D", "A", "N", "V"], ["N", "V", "N", "A"]]
 

@@ -74,8 +74,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
         if words and given and text != given:
             rebuilt_lines.append(line)
         values = [_values(tokens[n]) for n in words]
-        own_fields = [name for name in columns if name not in _COLUMNS]
-        fields = [name for name in columns if name in FIELDS] + own_fields
+        further_fields = [name for name in columns if name not in _COLUMNS]
+        fields = [name for name in columns if name in FIELDS] + further_fields
         names.update(fields, *values)
         labels = [_classes(cells, label, fields, options) for cells in values]
         if label.is_of_next and labels:
@@ -91,7 +91,7 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 part=part,
                 skip=skip,
                 other_columns=tuple((key, cells.get(key, "")) for key in FIELDS)
-                + tuple((column_key(name), cells.get(name, "")) for name in own_fields),
+                + tuple((column_key(name), cells.get(name, "")) for name in further_fields),
             )
     if names and label.name not in names and options.needs_labels and not options.label_is_feature:
         fault = f"no word has a field or key {label.name!r}. {suggest(label.name, names)}"

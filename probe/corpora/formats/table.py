@@ -196,7 +196,8 @@ def _refuse_labels_of_words(
         cell = record.get(columns.get("sense", "sense"))
         if holds_spans(cell):
             raise error_at(path, line, f"the label is a list of spans, not a class. {_FOR_WORDS}.")
-        if tags := " ".join(_senses(cell)).strip():
+        tags = " ".join(_senses(cell)).strip()
+        if tags and not isinstance(cell, dict):  # An object has a message of its own.
             lines.append(line)
             texts.append(" ".join(grids.cell_text(record.get(key)) for key in text_keys))
             labels.append(tags)
