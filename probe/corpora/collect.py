@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 import itertools
 import re
+import unicodedata
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -38,10 +39,13 @@ def collect(
     spelling = _spell(list(labels), own_labels)
     ledger = Ledger()
     relations: dict[Hashable, Relation] = {}
+    first_rows: dict[Hashable, int] = {}
+    sheet_row = -1
     for path, rows in files.items():
         tokenised = _is_to_be_detokenised(path, rows, options.detokenise)
         for row in tqdm(rows, f"Checking {path.name}", **PROGRESS):
             ledger.n_rows += 1
+            sheet_row += 1 + row.n_passed_over
             ledger.rows_by_type[row.type] += row.skip != REJECTED
             ledger.unknown_labels.update(s for s in row.senses if s not in spelling and s.strip())
             if row.type not in TYPES_WITH_CONNECTIVE:
@@ -61,9 +65,12 @@ def collect(
             if earlier := relations.get(key):
                 relations[key] = _merged(earlier, relation)
                 ledger.n_merged += 1
+                ledger.merged_sheet_rows[sheet_row] = first_rows[key]
             else:
                 relations[key] = relation
                 ledger.kept_rows.append(ledger.n_rows - 1)
+                ledger.sheet_rows.append(sheet_row)
+                first_rows[key] = sheet_row
                 ledger.n_detokenised += tokenised
     return tuple(relations.values()), ledger
 
@@ -100,8 +107,8 @@ def _is_slip(label: str) -> bool:
 
 
 def _same_label(label: str) -> str:
-    """Letter case does not tell labels apart, nor the `.0` that pandas gives whole numbers."""
-    return re.sub(r"^(-?\d+)\.0+$", r"\1", label).casefold()
+    """Letter case does not tell labels apart, nor how an accent is stored, nor pandas's `.0`."""
+    return re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFC", label)).casefold()
 
 
 def _is_to_be_detokenised(path: Path, rows: Sequence[Annotation], asked: bool | None) -> bool:
