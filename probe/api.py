@@ -215,7 +215,8 @@ class Run:
         """Test each sense, and return the verdicts. `table("answer")` has them in plain words.
 
         `by` names columns of the corpus, such as `genre`, to break the scores down by.
-        `erase` names columns, `"length"` or files of scores, each to take out of the states.
+        `erase` names columns, `"length"` or files of scores, to ask whether a sense is held
+        apart from each.
         `positive_control` adds two tasks with a known answer, in the split `reference`.
         `full=True` also computes the tables that feed no answer; `table` does so when asked.
         """

@@ -69,7 +69,7 @@ def _test(folder, states, seed):
     (task,), _ = request.draw()
     surface, y = Conditional(request), task.test[1]
     alone = surface.fit(task).on_test
-    together = surface.of_the_model(Probe(request).fit(task), task)
+    together = surface.of_the_model(Probe(request).fit(task), surface.fit(task), task)
     test = lead(DocumentBootstrap.of(task, seed), together, alone)
     return {
         states: test.p_corrected < ALPHA,

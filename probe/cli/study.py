@@ -29,22 +29,19 @@ def run(options: Options) -> None:
     from probe.study.request import Request
 
     request = Request.of(_open_for_probing(options), options)
-    results, narrower = with_other_seeds(request, run_probes(request)), between_sentences(request)
-    narrow = run_probes(narrower, must_find=False) if narrower else None
+    results = with_other_seeds(request, run_probes(request))
     answer = first_evidence(request) if options.evidence else None
     if options.as_json:
         options.pass_over("full", reason="with --json, which has everything")
-        more = {"inter_sentential": narrow, "evidence": answer}
-        added = {key: views.as_json(part) for key, part in more.items() if part and part.records}
-        print_json(views.names(results.study) | views.as_json(results) | added)
+        content = views.names(results.study) | views.as_json(results)
+        if answer:
+            content["evidence"] = views.as_json(answer)
+        print_json(content)
     else:
         if answer:
             terminal.print_results(answer, is_full=options.full)
         if not answer or options.full:
             terminal.print_results(results, is_full=options.full)
-            if narrow and narrow.records:
-                table = inter_sentential(narrow)
-                click.echo(f"\n{(table if options.full else table.brief()).to_text()}")
     path = write_report(request.study, None, options.with_text)
     log.info("Wrote the tables, the figures and the report: %s", path)
 

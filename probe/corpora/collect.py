@@ -158,6 +158,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         inter_sentential=spans_two_sentences(row.arg1, row.arg2)
         if row.inter_sentential is None
         else row.inter_sentential,
+        has_known_sentences=row.inter_sentential is not None,
     )
 
 

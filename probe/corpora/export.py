@@ -37,6 +37,8 @@ def write_relations(relations: Iterable[Relation], path: Path) -> None:
 def _record(r: Relation) -> dict[str, object]:
     cells = r.doc, r.type, ";".join(r.senses), r.arg1, r.connective, r.arg2, r.text, r.part
     record: dict[str, object] = {**dict(zip(EXPORTED, cells, strict=True)), **r.offsets}
+    if r.has_known_sentences:  # Read back without this, a table would not tell.
+        record["inter_sentential"] = "yes" if r.inter_sentential else "no"
     for name, value in r.other_columns:  # One of these may have the name of a role.
         record[f"other {name}" if name in record else name or "unnamed"] = value
     return record

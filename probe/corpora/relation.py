@@ -28,6 +28,8 @@ class Relation:
     text_without_connective: str = ""  # "" if there is no connective to remove
     part: str = ""  # train, validation or test, if the corpus assigns one
     inter_sentential: bool = True
+    # The file says where its sentences end. Otherwise `inter_sentential` is a guess.
+    has_known_sentences: bool = field(default=False, compare=False, repr=False, kw_only=True)
     # The (start, end) offsets in Arg1, Arg2 and the connective, if the format has any.
     spans: tuple[tuple[Span, ...], ...] = field(default=((), (), ()), compare=False, repr=False)
     # A table's further columns, such as a genre: (name, value).

@@ -31,7 +31,7 @@ def inside_sentences(corpus: Corpus) -> InsideSentences:
     for row, relation in enumerate(corpus):
         if relation.type not in IMPLICIT_TYPES:
             continue
-        is_between = stated_as_between(relation, corpus.format != "table")
+        is_between = stated_as_between(relation)
         if is_between is None:
             untold[row] = relation
         elif not is_between:
@@ -43,11 +43,11 @@ def inside_sentences(corpus: Corpus) -> InsideSentences:
     return InsideSentences(frozenset(told), frozenset(guessed))
 
 
-def stated_as_between(relation: Relation, tells: bool) -> bool | None:
+def stated_as_between(relation: Relation) -> bool | None:
     """Say whether a relation lies between sentences, or give None if its file does not tell."""
     cell = dict(relation.other_columns).get(COLUMN, "").strip()
     if not cell:
-        return relation.inter_sentential if tells else None
+        return relation.inter_sentential if relation.has_known_sentences else None
     if cell.casefold() not in _ANSWERS:
         raise ProbeError(
             f"The column inter_sentential has {cell[:20]!r} for {relation.text[:40]!r}. "

@@ -184,7 +184,7 @@ class Table(Resources, ExplainOptions, Setting):
     )
     erase: tuple[Any, ...] = option(
         (),
-        "Erase a concept from the states, and fit again: a column of the corpus, `length`, or a "
+        "Ask whether each sense is held apart from this: a column of the corpus, `length`, or a "
         "file of scores from `probe apply`.",
         metavar="NAME",
     )

@@ -5,10 +5,12 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
+from itertools import starmap
 
 from probe.report import markup
 from probe.results.bundle import Results
 from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
+from probe.tasks.protocols.crossfit import CrossfitOnParts
 
 _BIBLIOGRAPHY = (files("probe.report") / "templates" / "references.bib").read_text("utf-8")
 _ENTRIES = {e[e.index("{") + 1 : e.index(",")]: e for e in _BIBLIOGRAPHY.strip().split("\n\n")}
@@ -30,14 +32,20 @@ SPANS = {
 _PARTS = {"given": "the corpus's own parts", "random": "a random division"}
 _GRID = "the value with the best {} on validation, among powers of two from 2^-8 to 2^0"
 _WIDENED = ", or beyond if the best lay at an end"
+_BY_LOSS = "raised in steps of 2^0.5 while the loss on validation fell"
 # By protocol: how examples are divided, and how C is chosen.
 _PROTOCOLS = {
     "crossfit": (
         "Examples were divided into five folds, which kept equal texts and any named document "
         "whole, and each was tested once. Of the other four folds, three served for training and "
         "one for validation, and the last fit had all four.",
-        "raised in steps of 2^0.5 while the loss on validation fell, and multiplied for the last "
-        "fit by the square root of the share of its examples that had been in train",
+        f"{_BY_LOSS}, and multiplied for the last fit by the square root of the share of its "
+        "examples that had been in train",
+    ),
+    "crossfit on parts": (
+        "Examples were divided by {parts} into train, validation and test, with no text in two "
+        "parts.",
+        _BY_LOSS,
     ),
     "strict": (
         "Examples were divided by {parts} into train, validation and test, with no text in two "
@@ -63,7 +71,7 @@ _PROTOCOLS = {
     "multi-class": (
         "Examples were divided by {parts} into train, validation and test, with no text in two "
         "parts.",
-        "raised in steps of 2^0.5 while the loss on validation fell",
+        _BY_LOSS,
     ),
 }
 
@@ -75,13 +83,12 @@ def forms(results: Results, of_analyses: Iterable[str]) -> dict[str, str]:
     pieces = [_CITATION.split(paragraph) for paragraph in filter(None, paragraphs)]
 
     def written(escape: markup.Escape, cite: markup.Escape) -> str:
-        """Every second piece is a key."""
-        by_paragraph = (
-            "".join(
-                cite(p) if n % 2 else " " * p.startswith(" ") + escape(p) for n, p in enumerate(row)
-            )
-            for row in pieces
-        )
+        def piece(number: int, text: str) -> str:
+            if number % 2:  # Every second piece is a key.
+                return cite(text)
+            return f" {escape(text)}" if text.startswith(" ") else escape(text)
+
+        by_paragraph = ("".join(starmap(piece, enumerate(row))) for row in pieces)
         return "\n\n".join(by_paragraph) + "\n"
 
     return {
@@ -94,7 +101,7 @@ def forms(results: Results, of_analyses: Iterable[str]) -> dict[str, str]:
 def between(values: Iterable[int | None]) -> str:
     """Give one number, or the range of several."""
     known = sorted(value for value in values if value is not None)
-    return f"{known[0]:,}" + f" to {known[-1]:,}" * (known[0] < known[-1])
+    return f"{known[0]:,} to {known[-1]:,}" if known[0] < known[-1] else f"{known[0]:,}"
 
 
 def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> str:
@@ -114,8 +121,9 @@ def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> s
 def _data(results: Results) -> str:
     study, setting = results.study, results.setting
     corpus, model = study.corpus.title + _CORPORA.get(study.corpus.name, ""), study.model
-    without = ", without the implicit relations inside a sentence" * setting.inter_sentential
-    sentences = [f"The corpus was {corpus}{without}."]
+    sentences = [f"The corpus was {corpus}."]
+    if setting.inter_sentential:
+        sentences.append("Implicit relations inside a sentence were left out.")
     if model.features:
         sentences.append(f"The states, of {model.n_neurons:,} neurons, came from {model.name}.")
     elif setting.state:
@@ -130,11 +138,12 @@ def _data(results: Results) -> str:
 def _fitting(results: Results) -> str:
     setting, protocol = results.setting, results.protocol
     unknown = f"Examples were divided by the protocol {protocol.name}.", "chosen on validation"
-    division, choice = _PROTOCOLS.get(protocol.name, unknown)
+    name = "crossfit on parts" if isinstance(protocol, CrossfitOnParts) else protocol.name
+    division, choice = _PROTOCOLS.get(name, unknown)
     division = division.format(
         parts=_PARTS.get(setting.parts, f"the Wall Street Journal sections of '{setting.parts}'"),
-        whole=", nor any named document" * (setting.parts == "random"),
-        balanced=", and the classes were made equal in size" * setting.balance,
+        whole=", nor any named document" if setting.parts == "random" else "",
+        balanced=", and the classes were made equal in size" if setting.balance else "",
     )
     if setting.test_name and protocol.cross_fits:
         division = "Choices were made on a fifth of the examples, and the last fit had them all."
@@ -143,15 +152,16 @@ def _fitting(results: Results) -> str:
     sentences = [division, f"The seed was {setting.seed}."]
     if setting.state or results.study.model.features or results.is_of_several_models:
         states = "standardised states" if protocol.standardises else "the states as they were"
-        weights = ", with the classes weighted equally" * protocol.equal_classes
+        weights = ", with the classes weighted equally" if protocol.equal_classes else ""
         sentences.append(
             f"A probe was a logistic regression with a lasso penalty [@tibshirani1996] on {states}"
             f"{weights}. Its C, the inverse of the penalty, was {choice}."
         )
-    sentences.append(
-        f"Intervals are at 95%, from {N_RESAMPLES:,} resamples of whole test documents, or of "
-        "texts where no document was named."
-    )
+    if protocol.makes_claims:
+        sentences.append(
+            f"Intervals are at 95%, from {N_RESAMPLES:,} resamples of whole test documents, or of "
+            "texts where no document was named."
+        )
     if protocol.cross_fits and not setting.test_name:
         sentences.append(
             f"Since folds share training data, variances were multiplied by {CROSS_FIT_VARIANCE}."

@@ -64,8 +64,8 @@ def measure_presence(
     bootstrap = DocumentBootstrap.of(task, seed)
     within = bootstrap.aucs_within_documents(scores)
     return Presence(
-        *evaluate(bootstrap, scores),
-        *against_chance(task, scores, seed, n_tasks),
+        **evaluate(bootstrap, scores)._asdict(),
+        **against_chance(task, scores, seed, n_tasks)._asdict(),
         C=C,
         n_train=task.size(TRAIN),
         n_val=task.size(VALIDATION),

@@ -95,13 +95,14 @@ def count_needed(
     ahead, behind = neurons[compared].mean(axis=0), directions[compared].mean(axis=0)
     lead = bootstrap.difference(ahead, behind, luck)
     p = corrected(bootstrap.p_of_lead(ahead, behind, luck), n_tasks)
-    bands = (list(map(bootstrap.balanced, curve)) for curve in (neurons, directions))
+    neuron_band = list(map(bootstrap.balanced, neurons))
+    direction_band = list(map(bootstrap.balanced, directions))
     return Counts(
         # The whole probe keeps all of itself, with its own neurons or with every direction.
         neurons_needed=first_enough(neurons, max(*n_active, 1)),
         directions_needed=first_enough(directions, n_neurons),
         beats_directions=p < ALPHA and lead.value > LEAST_GAIN,
-        sparsity=Sparsity(sizes, *bands, "auc", lead, p),
+        sparsity=Sparsity(sizes, neuron_band, direction_band, lead=lead, p_corrected=p),
     )
 
 

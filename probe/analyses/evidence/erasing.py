@@ -65,13 +65,13 @@ def erase(
 
     choices = {t: (concept.source, digests[t], seed, request.family_size(t)) for t in tasks}
     inputs = {task: ("erasure", choices[task]) for task in tasks}
-    n_neurons = probe.n_features or 0
+    covariance_bytes = 12 * min(probe.n_features or 0, len(rows_of(tasks))) ** 2
     return request.cache.complete_in_groups(
         ErasedConcept,
         inputs,
         eraser,
         f"erasure of {concept.name}",
-        bytes_per_job=(probe.bytes_per_fit or 0) + 24 * n_neurons**2,  # with the covariance
+        bytes_per_job=(probe.bytes_per_fit or 0) + covariance_bytes,
         group_of=lambda task: task.name.split,
     )
 

@@ -209,12 +209,11 @@ class Examination:
             if result.presence:
                 every = {**dict.fromkeys(CONTROLS), **stored.controls, **measured}
                 controls = {name: control for name, control in every.items() if control}
-                beats = False if task.leak().documents else beats_baselines(controls)
                 both = stored.erasures, result.erasures
                 result = replace(
                     result,
                     controls=controls,
-                    beats_controls=beats if controls else None,
+                    beats_controls=beats_baselines(controls, task),
                     breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
                     erasures=erasing.with_earlier(self._request, self._probe, task, *both),
                 )
@@ -240,6 +239,6 @@ def _counters(request: Request) -> Counters:
     corpus = request.dataset.corpus
     positions = np.arange(len(corpus))
     if "table" not in corpus.format and all(relation.spans[1] for relation in corpus):
-        starts = [relation.spans[1][0][0] for relation in corpus]
+        starts = np.array([relation.spans[1][0][0] for relation in corpus])
         positions = np.lexsort((positions, starts)).argsort()
     return Counters(positions, np.array([len(relation.text) for relation in request.seen]))

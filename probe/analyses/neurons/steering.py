@@ -81,10 +81,11 @@ def along_probe(request: Request) -> Steering:
     """Push along the probe, by `strength` times the state's standard deviation along it.
 
     It is the first fold's probe, which has seen none of the rows that the effect is measured on.
-    The deviation is over characters. A pooled feature's is far smaller, and would hardly push at all.
+    The deviation is over characters. A pooled feature's is far smaller, and would hardly push.
     """
     dataset, setting, strength = request.dataset, request.setting, request.options.strength
-    network = generating_network(extractor := request.study.extractor)
+    extractor = request.study.extractor
+    generating_network(extractor)  # A model that cannot generate is refused before the fit.
     request.require_one_side("Steering")
     probe = fitted_probe(request)
     task = dataset.draw(probe.task, setting)

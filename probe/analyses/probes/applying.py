@@ -32,7 +32,7 @@ from probe.results.record import converter
 from probe.stats.separation import overlap
 from probe.study import named_model
 from probe.study.request import Request
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import STORED_PROTOCOLS
 
 log = logging.getLogger(__name__)
 
@@ -90,9 +90,12 @@ class SavedProbe:
             stored = read_json(path, VERSION)
             if stored.get("format") != FORMAT:
                 raise error_at(path, None, f"not a saved probe. {_REMEDY}")
-            return converter.structure(stored["probe"], cls)
+            saved = converter.structure(stored["probe"], cls)
         except (DamagedFileError, BaseValidationError):
             raise error_at(path, None, f"not a saved probe, or an edited one. {_REMEDY}") from None
+        if saved.protocol not in STORED_PROTOCOLS:
+            raise error_at(path, None, "this release lacks its protocol. Upgrade probe.")
+        return saved
 
     def save(self, path: Path) -> None:
         write_json(path, {"format": FORMAT, "version": VERSION, "probe": asdict(self)}, indent=None)
@@ -100,14 +103,14 @@ class SavedProbe:
     def say_how_good(self) -> None:
         message = "The probe of '%s' on %s has %.1f%% accuracy under the %s protocol."
         log.info(message, self.sense, self.corpus, 100 * self.accuracy, self.protocol)
-        if not self.is_above_chance:
+        if STORED_PROTOCOLS[self.protocol].makes_claims and not self.is_above_chance:
             log.warning("It is not shown to be above chance, so its scores may mean nothing.")
 
     def excerpts(self, corpus: Corpus) -> dict[int, Excerpt]:
         if corpus.has_targets and self.span != "target":
             message = "%s marks stretches of its texts, but the probe scores the whole %s."
             log.warning(message, corpus.name, self.span)
-        relations = PROTOCOLS[self.protocol].reading(corpus)
+        relations = STORED_PROTOCOLS[self.protocol].reading(corpus)
         every = enumerate(excerpt(relation, self.span) for relation in relations)
         excerpts = {row: pooled for row, pooled in every if pooled}
         if not excerpts:

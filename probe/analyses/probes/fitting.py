@@ -139,15 +139,3 @@ def _outcome(task: Task, fit: ProbeFit, setting: Setting) -> Outcome:
 def _measure(task: Task, setting: Setting) -> Callable[[np.ndarray, np.ndarray], float]:
     is_plain = not has_balanced_accuracy(setting) and metrics.majority(task.test[1]) > 0.5
     return metrics.accuracy if is_plain else metrics.balanced_accuracy
-
-
-def _is_above_chance(task: Task, scores: np.ndarray, setting: Setting) -> bool:
-    """Judge by the texts that train lacks. Given parts that cut across documents show nothing."""
-    has_own_parts = setting.parts != "random" or setting.test_name
-    is_new = ~task.seen_in_train(task.grouping.texts)
-    if has_own_parts and task.seen_in_train(task.grouping.documents)[is_new].any():
-        return False
-    if len(np.unique(task.test[1][is_new])) < 2:
-        return False
-    bootstrap = DocumentBootstrap.of(task, setting.seed, is_new)
-    return evaluate(bootstrap, scores[is_new]).accuracy.low > 0.5

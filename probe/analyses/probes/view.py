@@ -19,17 +19,14 @@ def findings(results: Results) -> Iterator[str]:
         return f"{r.sense} ({r.split}), at {r.accuracy:.1%} with {r.n_active:,}"
 
     probes = results.of(ProbeResult)
-    yield (
-        f"Accuracy is clearly above chance in {sum(r.above_chance for r in probes)} of "
-        f"{len(probes)} {'task' if len(probes) == 1 else 'tasks'}, by its 95% interval."
-    )
+    yield from headline(results)
     yield from tables.leak_notes(probes)
     ranked = sorted(probes, key=_merit)
     worst = f"; the worst is {described(ranked[0])}" if len(probes) > 1 else ""
     best = f"{described(ranked[-1])} of the {results.n_neurons:,} neurons"
     yield f"The best probe is {best}{worst}."
     rows = [row for row in correlations(probes) if row.r is not None]
-    if rows and makes_claims:
+    if rows and all(probe.makes_claims for probe in probes):
         is_clear = any(row.p is not None and row.p < ALPHA / len(rows) for row in rows)
         figures = "; ".join(f"{c.split}: r = {c.r:.2f}, p = {c.p:.2g}, n = {c.n}" for c in rows)
         link = "a correlation" if is_clear else "no clear correlation"

@@ -68,16 +68,3 @@ def _fit_own_share(plan: Plan) -> None:
         for system in tqdm(systems, "Sweeping", n_systems, delay=2, leave=False):
             system.fit_all(plan.all_tasks)
         wait_for_others()
-
-
-def _examine(plan: Plan, place: LayerReadOut, split: str) -> dict[str, EvidenceResult]:
-    """Run the whole evidence at one place, as a study of its own."""
-    log.info("The evidence for %s, at %s.", place.model, spelled(place))
-    request = plan.at(place)
-    register(request.study.folder)
-    senses = [
-        task.name.sense for task in plan.tasks[plan.grid.seeds[0]] if task.name.split == split
-    ]
-    options = replace(request.options, controls=("all",))
-    results = run_evidence(replace(request, options=options, senses=senses, splits=[split]))
-    return {result.sense: result for result in results.of(EvidenceResult)}

@@ -9,6 +9,7 @@ from itertools import combinations, product
 import numpy as np
 
 from probe.analyses.evidence.controls import Conditional, Ngrams
+from probe.analyses.sweep.evidence import examine
 from probe.analyses.sweep.judges import Fields
 from probe.analyses.sweep.plan import Plan
 from probe.analyses.sweep.record import (
@@ -145,10 +146,16 @@ def _choices(plan: Plan, fits: _Fits, with_evidence: bool) -> dict[Task, list[Ch
         merits = np.mean([list(map(plan.judges[t].validation, rivals[t])) for t in tasks], axis=0)
         votes = merits.argmax(axis=0).tolist()
         chosen = max(votes, key=lambda vote: (votes.count(vote), merits[vote].mean()))
+        by_fold = [model.places[vote] for vote in votes]
+        evidence = examine(plan, tasks, by_fold) if with_evidence else {}
         for task in tasks:
-            both = rivals[task][chosen], FoldScores.picked(rivals[task], votes)
-            there, by_fold = (
-                None if plan.grid.level else auc(scores.on_test, task.test[1]) for scores in both
+            scores = FoldScores.picked(rivals[task], votes).on_test
+            choice = Choice(
+                place=model.places[chosen],
+                n_folds=votes.count(chosen),
+                auc_by_fold=None if plan.grid.level else auc(scores, task.test[1]),
+                evidence=evidence.get(task),
+                by_fold=by_fold,
             )
-            choices[task].append(Choice(model.places[chosen], votes.count(chosen), there, by_fold))
+            choices[task].append(choice)
     return choices

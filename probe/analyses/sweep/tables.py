@@ -185,12 +185,7 @@ def evidence(records: _Records) -> Table:
         Column("Verdict", "{verdict}", left=True),
         Column("Kind", "{kind}", left=True, is_detail=True),
     ]
-    notes = [
-        "Leads are in AUC, and a star means a corrected p under 0.05.",
-        "Each model's own study has all the figures.",
-    ]
-    if len(records[0].grid.spans) > 1:
-        notes.append("These use every relation that has the chosen span, which may be more.")
+    notes = ["Leads are in AUC, and a star means a corrected p under 0.05."]
     return Table(
         "sweep-evidence",
         "The evidence, where each fold reads the layer that it chose",

@@ -41,12 +41,6 @@ class NgramHead(Head):
     def fit_folds(self, task: Task) -> Sequence[Fitted]:
         return self._fit_together(task.folds)
 
-    def commonest(self, fold: Fold, n: int) -> np.ndarray:
-        """Mark, for each example, which of the train part's `n` commonest n-grams it has."""
-        present = sparse.hstack([counts[fold.rows] > 0 for counts in self._counts], format="csr")
-        frequency = present[fold.part == TRAIN].getnnz(axis=0)
-        return present[:, np.argsort(-frequency, kind="stable")[:n]].toarray().astype(np.float32)
-
     def _fit_together(self, folds: Sequence[Fold]) -> list[Fitted]:
         rows = np.unique(np.concatenate([fold.rows for fold in folds]))
         last_part = VALIDATION if self._refits else TRAIN
