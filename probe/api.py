@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
 from os import PathLike
 from pathlib import Path
@@ -17,24 +17,18 @@ from probe.analyses import reporting
 from probe.analyses.evidence import details
 from probe.analyses.evidence import plots as evidence_plots
 from probe.analyses.evidence.examining import evidence_request, run_evidence
-from probe.analyses.evidence.record import EvidenceResult
-from probe.analyses.evidence.tables import verdicts
+from probe.analyses.evidence.rows import Evidence
 from probe.analyses.neurons import explanation_view, steering, tracing
 from probe.analyses.neurons.explaining import run_explanation
-from probe.analyses.neurons.record import Explanation
-from probe.analyses.probes import applying, seeds_view
+from probe.analyses.probes import applying, thesis
 from probe.analyses.probes import plots as probe_plots
 from probe.analyses.probes.fitting import N_SEEDS, run_probes, run_replication
-from probe.analyses.probes.record import ProbeResult
-from probe.analyses.probes.tables import row as probe_row
 from probe.analyses.supervised import classification_view, comparison_view
 from probe.analyses.supervised.classifying import run_classification
 from probe.analyses.supervised.comparing import run_comparison, run_semder
-from probe.analyses.supervised.record import Comparison, SupervisedResult
+from probe.analyses.sweep import plots as sweep_plots
 from probe.analyses.sweep.plan import make_plan
-from probe.analyses.sweep.record import SweepResult
 from probe.analyses.sweep.running import run_sweep
-from probe.analyses.sweep.tables import cell_rows
 from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
 from probe.errors import ProbeError, check_choice
 from probe.files import expanded
@@ -45,8 +39,8 @@ from probe.options.commands import READING, Options
 from probe.options.table import ExplainOptions
 from probe.report import style, views
 from probe.report.templating import render
-from probe.results.bundle import Results, all_results
-from probe.results.predictions import COLUMNS
+from probe.results.rows import Rows
+from probe.results.storage import PREDICTION_COLUMNS, Results, all_results
 from probe.study import lookup, states
 from probe.study.opening import current_study, open_study
 from probe.study.overwriting import refuse_overwriting
@@ -153,7 +147,7 @@ def sweep(
         "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split, parts=parts
     )
     results = run_sweep(make_plan(study, options))
-    return pd.DataFrame(cell_rows(_with_notices(results).of(SweepResult)) if results else [])
+    return _frame(_with_notices(results).of("sweep") if results else [])
 
 
 class Run:
@@ -186,7 +180,7 @@ class Run:
     def lasso(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Fit and store a probe for each sense and split, and return one row for each."""
         results = run_probes(self._request("lasso", setting, senses=senses, split=split))
-        return pd.DataFrame(map(probe_row, _with_notices(results).of(ProbeResult)))
+        return _frame(_with_notices(results).of("table-5.2"))
 
     def replicate(
         self,
@@ -199,7 +193,7 @@ class Run:
         """Give each probe's range over seeds, by default under the protocol `author`."""
         request = self._request("replicate", setting, senses=senses, split=split, n_seeds=n_seeds)
         results = run_replication(request, request.options.n_seeds or N_SEEDS)
-        return pd.DataFrame(seeds_view.probes(_with_notices(results)).rows)
+        return _frame(thesis.probes_over_seeds(_with_notices(results)).rows)
 
     def evidence(
         self,
@@ -228,7 +222,7 @@ class Run:
         }
         options = self._options("evidence", setting, senses=senses, split=split, **extras)
         results = run_evidence(evidence_request(self._study, options))
-        return pd.DataFrame(verdicts(results.of(EvidenceResult)).rows)
+        return _frame(results.of("evidence-verdicts"))
 
     def apply(
         self, texts: Any, sense: str | None = None, split: str | None = None, **setting: Any
@@ -249,7 +243,7 @@ class Run:
         It also takes `memory`, `embeddings`, `attention_size`, `lexicon`, `clusters` and `parses`.
         """
         options = self._options("semder", setting, senses=senses, split=split)
-        return _systems(run_semder(self._study, options))
+        return _frame(_with_notices(run_semder(self._study, options)).of("semder-table-2"))
 
     def compare(
         self, senses: _Names = (), split: str | None = None, *, systems: _Names = (), **setting: Any
@@ -260,7 +254,7 @@ class Run:
         says what the probe adds to each.
         """
         options = self._options("compare", setting, senses=senses, split=split, systems=systems)
-        return _systems(run_comparison(self._study, options))
+        return _frame(_with_notices(run_comparison(self._study, options)).of("compare-table-2"))
 
     def classify(
         self,
@@ -279,15 +273,14 @@ class Run:
         options = self._options(
             "classify", setting, level=level, systems=systems, split=split, by=by
         )
-        rows = classification_view.as_json(run_classification(self._study, options))["results"]
-        return pd.DataFrame(rows).drop(columns="confusion")
+        return _frame(classification_view.system_rows(run_classification(self._study, options)))
 
     def predictions(
         self, sense: str, split: str, *, system: str | None = None, **setting: Any
     ) -> pd.DataFrame:
         """Give each example's part or fold, label and score, for one stored `system` or for all."""
         lines = lookup.predictions(self._folder, sense, split, system, setting)
-        return pd.DataFrame(lines, columns=COLUMNS).dropna(axis="columns", how="all")
+        return pd.DataFrame(lines, columns=PREDICTION_COLUMNS).dropna(axis="columns", how="all")
 
     def trace(self, text: str, sense: str, split: str | None = None, **setting: Any) -> Trace:
         """Give a probe's score at every character. `Model.trace` follows one neuron."""
@@ -329,7 +322,7 @@ class Run:
         how = {"relations": relations, "ablation": ablation, "random_neurons": random_neurons}
         options = self._options("explain", setting, neurons=neuron, sense=sense, split=split, **how)
         results = run_explanation(self._study, options)
-        return pd.DataFrame(explanation_view.summary_rows(results.of(Explanation)))
+        return _frame(explanation_view.summary_rows(results))
 
     def generate(
         self,
@@ -398,22 +391,28 @@ class Run:
         Without a `split`, it is the first in which the neuron was explained, as in the report.
         """
 
-        def is_wanted(_: object, record: Explanation) -> bool:
-            return record.neuron == neuron and split in (None, record.split)
+        def select(results: Results) -> list[Rows]:
+            explained = explanation_view.by_neuron(results)
+            return [
+                r for r in explained if r[0]["neuron"] == neuron and split in (None, r[0]["split"])
+            ]
 
-        if not (match := lookup.find(self._folder, Explanation, setting, is_wanted=is_wanted)):
+        matches = lookup.find(self._folder, select, setting)
+        if not matches:
             raise lookup.nothing_stored(self._folder, f"explanation of neuron {neuron}", "explain")
-        return explanation_view.plot_histograms(match[1][0], style.or_new(ax))
+        return explanation_view.plot_histograms(matches[0], style.or_new(ax))
 
     def plot_accuracy(self, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw each probe's accuracy against its number of active neurons."""
-        results = lookup.require(self._folder, ProbeResult, setting)
-        return probe_plots.plot_accuracy(results, style.or_new(ax))
+        probes = lookup.find(self._folder, lambda results: results.of("table-5.2"), setting)
+        if not probes:
+            raise lookup.nothing_stored(self._folder, "lasso result", "lasso")
+        return probe_plots.plot_accuracy(Rows(probes), style.or_new(ax))
 
     def plot_weights(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw a probe's active weights, as in Figures 5.2 and 5.3 of the thesis."""
-        (result,) = lookup.require(self._folder, ProbeResult, setting, sense, split)
-        return probe_plots.plot_weights(result, style.or_new(ax))
+        rows = lookup.task_rows(self._folder, "lasso", sense, split, setting)
+        return probe_plots.plot_weights(rows, style.or_new(ax))
 
     def plot_controls(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw the model's accuracy beside each control's."""
@@ -434,8 +433,14 @@ class Run:
         self, sense: str, split: str, ax: Axes | None = None, **setting: Any
     ) -> Axes:
         """Draw the probe beside the supervised systems, from `compare`."""
-        (result,) = lookup.require(self._folder, Comparison, setting, sense, split)
-        return comparison_view.plot_systems(result, style.or_new(ax))
+        rows = lookup.task_rows(self._folder, "compare", sense, split, setting)
+        return comparison_view.plot_systems(rows.of("compare-table-2"), style.or_new(ax))
+
+    def plot_sweep(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
+        """Draw the latest sweep: each model's score by layer, or side by side if each had one."""
+        rows = lookup.task_rows(self._folder, "sweep", sense, split, setting)
+        plot = sweep_plots.plot_layers if sweep_plots.has_layers(rows) else sweep_plots.plot_best
+        return plot(rows, style.or_new(ax))
 
     def _options(self, command: str, setting: Mapping[str, Any], **named: Any) -> Options:
         return self._study.options.for_call(command, setting, **named)
@@ -443,11 +448,12 @@ class Run:
     def _request(self, command: str, setting: Mapping[str, Any], **named: Any) -> Request:
         return Request.of(self._study, self._options(command, setting, **named))
 
-    def _assessed(self, sense: str, split: str, setting: Mapping[str, Any]) -> EvidenceResult:
-        (result,) = lookup.require(self._folder, EvidenceResult, setting, sense, split)
-        if not result.presence:
-            raise ProbeError(f"There is nothing to draw for {sense}, {split}. {result.reason}")
-        return result
+    def _assessed(self, sense: str, split: str, setting: Mapping[str, Any]) -> Evidence:
+        evidence = Evidence(lookup.task_rows(self._folder, "evidence", sense, split, setting))
+        if not evidence.presence:
+            reason = evidence.verdict["reason"]
+            raise ProbeError(f"There is nothing to draw for {sense}, {split}. {reason}")
+        return evidence
 
 
 def _opening(folder: object, values: Mapping[str, Any]) -> Options:
@@ -462,5 +468,5 @@ def _with_notices(results: Results) -> Results:
     return results
 
 
-def _systems(results: Results) -> pd.DataFrame:
-    return pd.DataFrame(comparison_view.system_rows(_with_notices(results).of(SupervisedResult)))
+def _frame(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    return pd.DataFrame(map(dict, rows))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import os
 import uuid
@@ -58,6 +59,14 @@ def write_json(path: Path, content: Mapping[str, Any], indent: int | None = 1) -
     """Store an object that has a `version` field, with a checksum beside it."""
     sealed = {**content, "checksum": _checksum(content)}
     write_if_changed(path, json.dumps(sealed, indent=indent, allow_nan=False).encode() + b"\n")
+
+
+def file_digest(path: Path) -> str:
+    """Hash a file. One that is missing has an empty digest."""
+    if not path.is_file():
+        return ""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def is_writable(folder: Path) -> bool:

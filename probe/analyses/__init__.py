@@ -1,9 +1,9 @@
-"""One package for each kind of question, with its record, its computation and its view."""
+"""One package for each kind of question: what computes its rows, and the view that shows them."""
 
 from probe.analyses.evidence import answer
 from probe.analyses.evidence import view as evidence_view
-from probe.analyses.neurons import explanation_view, steering_view
-from probe.analyses.probes import seeds_view
+from probe.analyses.neurons import explanation_view, steering
+from probe.analyses.probes import thesis
 from probe.analyses.probes import view as probes_view
 from probe.analyses.supervised import classification_view, comparison_view
 from probe.analyses.sweep import view as sweep_view
@@ -12,12 +12,13 @@ from probe.report.views import VIEWS
 VIEWS[:0] = [
     answer.VIEW,
     probes_view.VIEW,
-    seeds_view.VIEW,
+    thesis.SEEDS_VIEW,
     evidence_view.VIEW,
+    evidence_view.TRANSFER_VIEW,
     explanation_view.VIEW,
-    steering_view.VIEW,
-    comparison_view.SEMDER,
-    comparison_view.COMPARISON,
+    steering.VIEW,
+    comparison_view.SEMDER_VIEW,
+    comparison_view.COMPARISON_VIEW,
     classification_view.VIEW,
     sweep_view.VIEW,
 ]

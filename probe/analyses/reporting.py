@@ -9,7 +9,7 @@ from probe.analyses.neurons.explaining import top_neurons
 from probe.analyses.neurons.explanation_view import by_task
 from probe.errors import ProbeError
 from probe.report import exports, page
-from probe.results.bundle import Results, all_results
+from probe.results.storage import Results, all_results
 from probe.study.study import Study
 
 log = logging.getLogger(__name__)

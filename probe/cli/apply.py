@@ -45,11 +45,12 @@ def apply(options: Options, texts: str | None) -> None:
         of_texts = options.given & _READING if texts and not options.corpus else set()
         unset = {name: getattr(Options(), name) for name in of_texts}
         of_study = replace(options, **unset, given=options.given - of_texts)
-        result = applying.probe_of(request := Request.of(open_study(of_study), of_study))
+        request = Request.of(open_study(of_study), of_study)
+        saved = applying.probe_of(request)
         if not texts:
             return
         corpus = applying.read_as_asked(texts, options) if of_texts else texts
-        scores = applying.apply_stored(request, result, corpus)
+        scores = applying.apply_stored(request, saved, corpus)
     rows = scores.astype(object).where(scores.notna(), None)
     cells = rows.to_numpy().tolist()
     if not options.output and sys.stdout.isatty():

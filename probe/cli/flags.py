@@ -6,7 +6,7 @@ import copy
 import json
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,7 +18,7 @@ from probe.options.commands import COMMANDS, GROUPS, ROWS, Options, main_options
 from probe.options.rows import Option
 
 if TYPE_CHECKING:
-    from probe.results.bundle import Results
+    from probe.results.storage import Results
 
 log = logging.getLogger(__name__)
 
@@ -91,12 +91,12 @@ def command(function: Callable[..., None]) -> Command:
 def show(results: Results, options: Options) -> None:
     from probe.report import terminal, views
 
-    if results.study.is_writable:
+    if results.folder.is_writable:
         log.info("The tables are in %s.", results.store.path)
     if options.as_json:
-        if not results.of_kind("evidence"):  # There, --full also computes more.
+        if not results.of("evidence-verdicts"):  # There, --full also computes more.
             options.pass_over("full", reason="with --json, which has everything")
-        print_json(views.names(results.study) | views.as_json(results))
+        print_json(views.names(results.folder) | views.as_json(results))
     else:
         terminal.print_results(results, is_full=options.full)
 
@@ -107,7 +107,7 @@ def print_json(content: object) -> None:
 
 def _finite(content: object) -> object:
     """JSON has no infinity, so a count past the end of its curve is null."""
-    if isinstance(content, dict):
+    if isinstance(content, Mapping):
         return {key: _finite(value) for key, value in content.items()}
     if isinstance(content, list | tuple):
         return list(map(_finite, content))

@@ -68,7 +68,7 @@ def trace(options: Options, texts: tuple[str, ...]) -> None:
 @click.argument("prompt", default="")
 def generate(options: Options, prompt: str) -> None:
     """Continue PROMPT, with neurons clamped or steered along a sense's probe."""
-    from probe.analyses.neurons import steering, steering_view
+    from probe.analyses.neurons import steering
     from probe.models.reading import Steering
     from probe.report import terminal, views
     from probe.terminal import printable, wrapped
@@ -86,7 +86,7 @@ def generate(options: Options, prompt: str) -> None:
         click.echo("\n\n".join(printable(prompt + text) for text in samples))
     results = steering.run_steering(request, push) if request and options.measure else None
     if options.as_json:
-        effect = steering_view.VIEW.as_json(results) if results else None
+        effect = steering.VIEW.as_json(results) if results else None
         print_json(names | {"prompt": prompt, "samples": samples, "effect": effect})
     elif results:
         click.echo()
@@ -118,7 +118,7 @@ def _model_alone(options: Options) -> Extractor:
 def _of_texts(texts: tuple[str, ...], options: Options) -> tuple[str, Captioned, dict[str, Any]]:
     from probe.analyses.neurons.tracing import trace_neuron, trace_probe
     from probe.report.views import names
-    from probe.results.record import converter
+    from probe.results.cache import converter
 
     options.pass_over("top", reason="with a text")
     if options.neuron is None:
@@ -137,7 +137,7 @@ def _of_texts(texts: tuple[str, ...], options: Options) -> tuple[str, Captioned,
 def _of_corpus(options: Options) -> tuple[str, Captioned, dict[str, Any]]:
     from probe.analyses.neurons.tracing import find_extremes
     from probe.report.views import names
-    from probe.results.record import converter
+    from probe.results.cache import converter
 
     ends = find_extremes(request := _request(options), options.neuron, options.top)
     title = (

@@ -33,7 +33,7 @@ def run(options: Options) -> None:
     answer = first_evidence(request) if options.evidence else None
     if options.as_json:
         options.pass_over("full", reason="with --json, which has everything")
-        content = views.names(results.study) | views.as_json(results)
+        content = views.names(results.folder) | views.as_json(results)
         if answer:
             content["evidence"] = views.as_json(answer)
         print_json(content)

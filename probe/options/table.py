@@ -15,12 +15,12 @@ from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, MLP, POOLS, STATES, La
 from probe.options.rows import option
 from probe.options.setting import SEEDS, Setting
 
-CONTROLS = [  # in the order of their tables
-    *("length", "ngrams", "conditional", "random-weights"),
-    *("arg1", "arg2", "exchanged-arg1", "no-connective"),
-]
 _PUSHES = -10_000, 10_000  # for a clamp or a strength: far past any state, and far from overflow
 _VECTORS: Any = {"metavar": "PATH|word2vec", "default_in_words": "trained on the train part"}
+
+
+def _word(text: str) -> str:
+    return str(text).strip().casefold()
 
 
 def _layer(text: str) -> Layer:
@@ -177,9 +177,11 @@ class Table(Resources, ExplainOptions, Setting):
     )
     controls: tuple[str, ...] = option(
         (),
-        "A control to compare the model with.",
+        "A control to compare the model with: length, ngrams, conditional, random-weights, arg1, "
+        "arg2, exchanged-arg1 or no-connective; or all, or none.",
+        _word,
         flag="--control",
-        choices=lambda: [*CONTROLS, "all", "none"],
+        metavar="NAME",
         default_in_words="each that should take under five minutes",
     )
     erase: tuple[Any, ...] = option(

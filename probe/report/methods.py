@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from importlib.resources import files
 from itertools import starmap
+from typing import Any
 
 from probe.report import markup
-from probe.results.bundle import Results
+from probe.results.storage import Results
 from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
 from probe.tasks.protocols.crossfit import CrossfitOnParts
 
@@ -29,6 +30,7 @@ SPANS = {
     "pair": "Arg1, beside that over Arg2",
     "target": "the marked stretch of each text",
 }
+_PART_NAMES = "train", "val", "test"
 _PARTS = {"given": "the corpus's own parts", "random": "a random division"}
 _GRID = "the value with the best {} on validation, among powers of two from 2^-8 to 2^0"
 _WIDENED = ", or beyond if the best lay at an end"
@@ -104,9 +106,9 @@ def between(values: Iterable[int | None]) -> str:
     return f"{known[0]:,} to {known[-1]:,}" if known[0] < known[-1] else f"{known[0]:,}"
 
 
-def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> str:
-    """Say how many examples the tasks had in train, validation and test."""
-    train, validation, test = zip(*by_task, strict=True)
+def sizes(results: Results, by_task: Sequence[Mapping[str, Any]]) -> str:
+    """Say how many examples the tasks had, from their `n_train`, `n_val` and `n_test`."""
+    train, validation, test = ([row[f"n_{part}"] for row in by_task] for part in _PART_NAMES)
     each = "The task" if len(by_task) == 1 else f"Each of the {len(by_task)} tasks"
     if results.protocol.cross_fits and not results.setting.test_name:
         fitted = between(round(0.8 * n) for n in test)
@@ -119,7 +121,7 @@ def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> s
 
 
 def _data(results: Results) -> str:
-    study, setting = results.study, results.setting
+    study, setting = results.folder, results.setting
     corpus, model = study.corpus.title + _CORPORA.get(study.corpus.name, ""), study.model
     sentences = [f"The corpus was {corpus}."]
     if setting.inter_sentential:
@@ -150,7 +152,7 @@ def _fitting(results: Results) -> str:
     if setting.test_name:
         division += f" The test was on the new texts of {setting.test_name.rpartition(' ')[0]}."
     sentences = [division, f"The seed was {setting.seed}."]
-    if setting.state or results.study.model.features or results.is_of_several_models:
+    if setting.state or results.folder.model.features or results.is_sweep:
         states = "standardised states" if protocol.standardises else "the states as they were"
         weights = ", with the classes weighted equally" if protocol.equal_classes else ""
         sentences.append(

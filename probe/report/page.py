@@ -12,8 +12,8 @@ from probe.report import exports, provenance, views
 from probe.report.style import width_in_inches
 from probe.report.table import Table
 from probe.report.templating import write_page
-from probe.report.view import HeatMaps
-from probe.results.bundle import Results
+from probe.report.views import HeatMaps
+from probe.results.storage import Results
 
 NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps
 
@@ -67,7 +67,7 @@ def write_report(
         exports.write_tables(results, place(results), with_text or not files)
     sections: dict[str, Section] = {}
     for view in views.VIEWS:
-        for results in (results for results in every if results.of(view.kind)):
+        for results in (results for results in every if view in views.present(results)):
             tables = [
                 table
                 for table in view.filled_tables(results)
@@ -84,7 +84,7 @@ def write_report(
     findings: dict[Setting, list[str]] = {results.setting: [] for results in every}
     for block in (block for section in sections.values() for block in section.blocks):
         findings[block.setting] += block.findings
-    study = every[0].study
+    study = every[0].folder
     write_page(
         path,
         "report.html",

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 from probe.options.commands import COMMANDS, READING, ROWS
 from probe.report import views
-from probe.results.bundle import Results
-from probe.results.storage import versions
+from probe.results.storage import Results, versions
 from probe.tasks.protocols import EVERY_PROTOCOL
 
 
 def facts(every: Sequence[Results]) -> dict[str, str]:
-    study = every[0].study
+    study = every[0].folder
     model, corpus = study.model, study.corpus
     origin = "" if model.source else ", an Encoder given in Python"
     of_model = {
@@ -30,7 +29,7 @@ def facts(every: Sequence[Results]) -> dict[str, str]:
 
 def commands(every: Sequence[Results]) -> list[str]:
     """List commands that give every stored result again, in an empty run folder."""
-    study = every[0].study
+    study = every[0].folder
     if study.has_model and not study.model.source:
         return []
     model, corpus = study.model, study.corpus.request
@@ -46,6 +45,6 @@ def commands(every: Sequence[Results]) -> list[str]:
         with_study(words)
         for view in views.VIEWS
         for results in every
-        if results.of(view.kind) and results.setting.protocol in EVERY_PROTOCOL
+        if results.of(view.main_table) and results.setting.protocol in EVERY_PROTOCOL
         for words in view.commands(results)
     ]

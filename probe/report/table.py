@@ -9,14 +9,12 @@ from dataclasses import dataclass, replace
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
+from probe.results.rows import Cells
 from probe.spreadsheets import to_csv
-from probe.stats.intervals import Estimate
 from probe.terminal import WIDTH, printable, wrapped
 
-Row = dict[str, Any]
 MOST_VALUES = 30  # of a corpus's column; a table with a row for more is left to the files
 _MISSING = "-"
-_CLAIMS = "above_chance", "p", "p_corrected", "p_size"  # keys, besides the ends of intervals
 _HEADING_WIDTH = 14  # In a terminal, a longer heading is wrapped unless its cells are as wide.
 _LONG_CELL, _GAP = 56, 2  # characters
 _MOST_NAMES = 6  # columns that are repeated where a table goes on
@@ -31,37 +29,23 @@ class Column(NamedTuple):
     fallback: str = _MISSING  # the template for a row that lacks some key of the first
 
     def fill(self, row: Mapping[str, Any]) -> str:
-        filled = {key: value for key, value in row.items() if value is not None}
+        filled = {key: _as_text(value) for key, value in row.items() if value is not None}
         for template in (self.template, self.fallback):
             with suppress(KeyError):
                 return printable(" ".join(template.format_map(filled).splitlines()))
         return _MISSING
 
 
-def pick(record: object, *names: str) -> Row:
-    return {name: getattr(record, name) for name in names}
-
-
-def measured(record: object, *names: str) -> Row:
-    """Pick the fields that have a value, so that an older result gains no empty column."""
-    return {name: value for name, value in pick(record, *names).items() if value is not None}
+def _as_text(cell: object) -> object:
+    """Give a list as one cell: numbers apart by spaces, and words by commas."""
+    if not isinstance(cell, list):
+        return cell
+    has_words = any(isinstance(item, str) for item in cell)
+    return (", " if has_words else " ").join(map(str, cell))
 
 
 def percent(key: str, digits: int = 1) -> str:
     return f"{{{key}:.{digits}%}}"
-
-
-def flat(name: str, estimate: Estimate | None) -> Row:
-    if estimate is None:
-        return {}
-    return {name: estimate.value, f"{name}_low": estimate.low, f"{name}_high": estimate.high}
-
-
-def claimed(row: Row, makes_claims: bool) -> Row:
-    """Empty a row's intervals and p-values, unless the result that it shows can bear them."""
-    if makes_claims:
-        return row
-    return row | {key: None for key in row if key in _CLAIMS or key.endswith(("_low", "_high"))}
 
 
 def with_interval(heading: str, key: str, form: str, **more: bool) -> Column:
@@ -83,7 +67,7 @@ class Table:
     notes: Sequence[str] = ()
     quotes_corpus: bool = False
     is_for_files_only: bool = False  # too long for a terminal or a page
-    words: Sequence[Row] = ()  # by row: further keys, for the columns but not for CSV
+    words: Sequence[Cells] = ()  # by row: further keys, for the columns but not for CSV
     is_shown_empty: bool = False  # in the files
     is_detail: bool = False  # A terminal shows it only with --full.
 
@@ -97,7 +81,7 @@ class Table:
     def cells(self) -> list[list[str]]:
         return [[column.fill(row) for column in self.columns] for row in self._readable()]
 
-    def _readable(self) -> list[Row]:
+    def _readable(self) -> list[Cells]:
         words = self.words or [{}] * len(self.rows)
         return [{**row, **more} for row, more in zip(self.rows, words, strict=True)]
 
@@ -185,4 +169,4 @@ class Table:
         """Give every value at full precision, with the provenance repeated in each row."""
         rows = [{**row, **provenance, **row} for row in self.rows]
         keys = list(dict.fromkeys(key for row in [*rows, provenance] for key in row))
-        return to_csv([keys, *([row.get(key) for key in keys] for row in rows)])
+        return to_csv([keys, *([_as_text(row.get(key)) for key in keys] for row in rows)])

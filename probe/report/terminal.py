@@ -6,7 +6,7 @@ import click
 
 from probe.report import views
 from probe.report.traces import print_traces
-from probe.results.bundle import Results
+from probe.results.storage import Results
 from probe.terminal import wrapped
 
 _THE_REST = "--full prints every table and column."

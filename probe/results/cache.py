@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 import base64
-import hashlib
 import io
 import logging
+import math
 import zlib
 from collections.abc import Callable, Hashable, Mapping
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cattrs
 import numpy as np
+from cattrs.strategies import configure_union_passthrough
 
-from probe.code_digest import library_versions
-from probe.files import DamagedFileError, is_writable, read_json, write_json
+from probe.code_digest import library_versions, package_digest
+from probe.files import DamagedFileError, file_digest, is_writable, read_json, write_json
 from probe.parallel import run_all
-from probe.results.record import converter
 from probe.slugs import digest
+from probe.stats.intervals import Estimate
 
 log = logging.getLogger(__name__)
 
@@ -36,24 +38,30 @@ def _unpacked(text: str, _: type) -> np.ndarray:
     return np.load(io.BytesIO(zlib.decompress(base64.b64decode(text))), allow_pickle=False)
 
 
+# Turns a dataclass into what JSON can hold, and back.
+converter = cattrs.Converter()
+converter.register_unstructure_hook(np.ndarray, np.ndarray.tolist)
+converter.register_structure_hook(np.ndarray, lambda values, _: np.array(values))
+configure_union_passthrough(int | str | None, converter)
+
 _converter = converter.copy()
 _converter.register_unstructure_hook(np.ndarray, _packed)
 _converter.register_structure_hook(np.ndarray, _unpacked)
-
-
-def file_digest(path: Path) -> str:
-    """Hash a file. One that is missing has an empty digest."""
-    if not path.is_file():
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+# JSON has no infinity, so a count past the end of its curve is stored as null.
+_converter.register_unstructure_hook(
+    Estimate, lambda e: {key: None if math.isinf(x) else x for key, x in vars(e).items()}
+)
+_converter.register_structure_hook(
+    Estimate, lambda e, _: Estimate(**{key: math.inf if x is None else x for key, x in e.items()})
+)
 
 
 class Cache:
     """One command's use of `RUN/fits`. Under `refit`, it reuses only what it has computed itself.
 
-    `inputs` is everything that a value depends on, in a form with a steady `repr`. A value may
-    have `files`: digests by path within the run folder. It counts only while those are whole.
+    `inputs` is everything that a value depends on, in a form with a steady `repr`. This package's
+    code and its libraries' versions always count as inputs. A value may have `files`: digests by
+    path within the run folder. It counts only while those are whole.
     """
 
     def __init__(self, run: Path, refit: bool = False, jobs: int | None = None) -> None:
@@ -135,4 +143,5 @@ class Cache:
         self._known[path] = _converter.structure(plain, kind)  # as a later command will get it
 
     def _path(self, inputs: object) -> Path:
-        return self._run / "fits" / f"{digest(ascii((inputs, library_versions())), 32)}.json"
+        everything = inputs, package_digest(), library_versions()
+        return self._run / "fits" / f"{digest(ascii(everything), 32)}.json"

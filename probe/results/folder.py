@@ -23,7 +23,7 @@ from probe.corpora.relation import with_caveat
 from probe.errors import ProbeError
 from probe.files import DamagedFileError, is_writable, read_json, write_if_changed, write_json
 from probe.models.checkpoint import Layer
-from probe.results.record import converter
+from probe.results.cache import converter
 from probe.slugs import digest, slug
 from probe.tasks.senses import SPLITS
 

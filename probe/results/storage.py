@@ -1,126 +1,300 @@
 """A study's results on disk, in one folder for each setting.
 
-SETTING/KIND/TASK.json               one result
+SETTING/KIND/TASK.json               the rows that one command gave for one task
 SETTING/KIND/predictions/TASK.json   its examples and their scores
 """
 
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any
+
+import numpy as np
 
 from probe import __version__
 from probe.code_digest import library_versions
+from probe.corpora.labels import PARTS, sense_order
+from probe.corpora.relation import Corpus
+from probe.corpora.spans import sides_of
 from probe.errors import error_at
-from probe.files import DamagedFileError, read_json, write_json
+from probe.files import DamagedFileError, file_digest, read_json, write_json
+from probe.heads.fold_scores import FoldScores
 from probe.options.setting import Setting
-from probe.results.folder import StudyFolder, relocated
-from probe.results.migrate import VERSION, Plain, migrate
-from probe.results.predictions import Predictions
-from probe.results.record import KINDS, Result, converter, file_stem
-from probe.tasks.task import TaskName
+from probe.results.cache import converter
+from probe.results.folder import NO_MODEL, StudyFolder, relocated
+from probe.results.migrate import VERSION, migrate
+from probe.results.rows import Cells, Row, Rows
+from probe.slugs import digest, unique_slug
+from probe.tasks.parts import TEST
+from probe.tasks.protocol import Protocol
+from probe.tasks.protocols import STORED_PROTOCOLS
+from probe.tasks.task import Skipped, Task, TaskName
 
 log = logging.getLogger(__name__)
 
-Kind = TypeVar("Kind", bound=Result)
+ORDER_FILE, ORDER_VERSION = "latest.json", 1
+PREDICTION_COLUMNS = "system", "row", "doc", "part", "fold", "label", "score"
+_INFINITE = {"infinite": True}  # JSON has no number for a count past the end of its curve.
+
+
+@dataclass(frozen=True)
+class Predictions:
+    """One entry for each example, in the order of the corpus. A row drawn twice has two."""
+
+    row: list[int]  # in the corpus, or for the test part in the test corpus if there is one
+    doc: list[str]
+    part: list[str]  # Cross-fitting tests every example.
+    fold: list[int] | None  # that tested it, if the protocol cross-fits
+    label: list[bool]
+    scores: dict[str, list[float]]  # by system; above zero says yes
+
+    @classmethod
+    def of(cls, corpus: Corpus, task: Task, systems: Mapping[str, FoldScores]) -> Predictions:
+        folds = task.folds
+        has_every_part = all(fit.hold_out is not None for fit in systems.values())
+        if not has_every_part:
+            folds = tuple(fold.keep(fold.part == TEST) for fold in folds)
+        order = np.argsort(np.concatenate([fold.rows for fold in folds]), kind="stable")
+
+        def joined(by_fold: Sequence[Any]) -> np.ndarray:
+            return np.concatenate(by_fold)[order]
+
+        rows = joined([fold.rows for fold in folds])
+        parts = joined([fold.part for fold in folds])
+        numbers = joined([np.full(len(fold.rows), n) for n, fold in enumerate(folds)])
+        return cls(
+            row=np.where(parts == TEST, rows - task.first_test_row, rows).tolist(),
+            doc=[corpus[row].doc for row in rows],
+            part=[PARTS[part] for part in parts],
+            fold=numbers.tolist() if task.is_cross_fitted else None,
+            label=joined([fold.y for fold in folds]).tolist(),
+            scores={
+                name: joined([fit.hold_out] if has_every_part else fit.test).tolist()
+                for name, fit in systems.items()
+            },
+        )
+
+    def lines(self, system: str) -> Iterator[tuple[object, ...]]:
+        """Yield one system's values of `PREDICTION_COLUMNS` for each example."""
+        folds: Sequence[int | None] = self.fold or [None] * len(self.row)
+        columns = self.row, self.doc, self.part, folds, self.label, self.scores[system]
+        return ((system, *line) for line in zip(*columns, strict=True))
 
 
 @dataclass(frozen=True)
 class ResultStore:
     """The results of one study under one setting. A read-only study stores nothing."""
 
-    study: StudyFolder
+    folder: StudyFolder
     setting: Setting
 
     @property
     def path(self) -> Path:
-        return self.study.path / self.setting.slug
+        return self.folder.path / self.setting.slug
 
-    def save(self, result: Result, predictions: Predictions | None = None) -> None:
-        if not self.study.is_writable:
+    def save(
+        self,
+        kind: str,
+        rows: Sequence[Row],
+        predictions: Predictions | None = None,
+        *,
+        choices: object = None,
+    ) -> None:
+        """Replace one task's rows of a kind. Those with other `choices` are kept beside them."""
+        if not self.folder.is_writable:
             return
+        path = self._file(kind, rows[0].task, choices)
         if predictions:  # first, so that a result is never there without them
             content = {"version": VERSION} | vars(predictions)
-            write_json(self._predictions_path(result), content, indent=None)
+            write_json(_predictions_of(path), content, indent=None)
+        tables: dict[str, list[Cells]] = {}
+        for row in rows:
+            cells = {name: _INFINITE if cell == math.inf else cell for name, cell in row.items()}
+            tables.setdefault(row.table, []).append(cells)
         content = {
             "version": VERSION,
             "probe": __version__,
-            "libraries": library_versions(with_hub=self.study.model.source.startswith("hf:")),
-            "model": self.study.model.name,
-            "corpus": self.study.corpus.title,
+            "libraries": library_versions(with_hub=self.folder.model.source.startswith("hf:")),
+            "model": self.folder.model.name,
+            "corpus": self.folder.corpus.title,
             "setting": asdict(self.setting),
-            "result": converter.unstructure(result),
+            "tables": tables,
         }
-        write_json(self.path / result.KIND / f"{result.file_stem}.json", content)
+        write_json(path, content)
 
-    def find(self, kind: type[Kind], task: TaskName) -> Kind | None:
-        """Give a task's stored result, whichever release computed it."""
-        stored = read_stored(self.study, self.path / kind.KIND / f"{file_stem(task)}.json")
-        return _restore(kind, stored) if stored else None
+    def find(self, kind: str, task: TaskName, choices: object = None) -> Rows:
+        """Give a task's stored rows of a kind, whichever release computed them."""
+        return self._read(self._file(kind, task, choices))
 
-    def records(self) -> list[Result]:
-        records: list[Result] = []
-        for kind, stored in self._stored():
-            if kind.name not in KINDS:
-                raise error_at(kind, None, "this release lacks that kind of result. Upgrade probe.")
-            records.append(_restore(KINDS[kind.name], stored).up_to_date())
-        return records
+    def kinds(self) -> list[str]:
+        return list(dict.fromkeys(path.parent.name for path in self._files()))
 
-    def tasks_by_kind(self) -> dict[str, list[TaskName]]:
-        """List what is stored, without the libraries that it takes to restore it."""
-        by_kind: dict[str, list[TaskName]] = {}
-        for kind, stored in self._stored():
-            task = TaskName(stored["result"]["sense"], stored["result"]["split"])
-            by_kind.setdefault(kind.name, []).append(task)
-        return by_kind
+    def rows(self, kind: str = "*") -> Rows:
+        """Give what is stored, except rows that rest on a file which has changed since."""
+        every = (row for path in self._files(kind) for row in self._read(path))
+        return Rows(filter(_is_up_to_date, every))
 
-    def predictions(self, result: Result) -> Predictions | None:
-        stored = read_stored(self.study, self._predictions_path(result))
-        return converter.structure(stored, Predictions) if stored else None
+    def prediction_lines(self) -> Iterator[tuple[Any, ...]]:
+        """Yield a task and `PREDICTION_COLUMNS`. A probe that several kinds share comes once."""
+        by_task: dict[TaskName, dict[str, Predictions]] = {}
+        for path in self._files():
+            stored = _read_stored(self.folder, _predictions_of(path))
+            rows = self._read(path) if stored else ()
+            if rows:
+                predictions = converter.structure(stored, Predictions)
+                for system in predictions.scores:
+                    by_task.setdefault(rows[0].task, {}).setdefault(system, predictions)
+        for task in sorted(by_task, key=_task_order):
+            for system, predictions in by_task[task].items():
+                yield from ((*task, *line) for line in predictions.lines(system))
 
-    def _stored(self) -> Iterator[tuple[Path, Plain]]:
-        """Yield each readable result, with the folder of its kind."""
-        for path in sorted(self.path.glob("*/[!.]*.json")):
-            if stored := read_stored(self.study, path):
-                yield path.parent, stored
+    def _file(self, kind: str, task: TaskName, choices: object) -> Path:
+        return self.path / kind / f"{file_stem(task, choices)}.json"
 
-    def _predictions_path(self, result: Result) -> Path:
-        return self.path / result.KIND / "predictions" / f"{result.file_stem}.json"
+    def _files(self, kind: str = "*") -> list[Path]:
+        return sorted(self.path.glob(f"{kind}/[!.]*.json"))
+
+    def _read(self, path: Path) -> Rows:
+        stored = _read_stored(self.folder, path)
+        if not stored:
+            return Rows()
+        if stored["version"] < VERSION:
+            return Rows(migrate(path.parent.name, stored["result"]))
+        return Rows(
+            Row(table, {name: math.inf if c == _INFINITE else c for name, c in cells.items()})
+            for table, rows in stored["tables"].items()
+            for cells in rows
+        )
 
 
-def stores(study: StudyFolder) -> list[ResultStore]:
+class Results:
+    """Rows of one setting: all that a table, a sentence or a figure reads."""
+
+    def __init__(
+        self, store: ResultStore, rows: Iterable[Row], skipped: Sequence[Skipped] = ()
+    ) -> None:
+        if store.setting.protocol not in STORED_PROTOCOLS:
+            raise error_at(store.path, None, "this release lacks that protocol. Upgrade probe.")
+        self.store, self.folder, self.setting = store, store.folder, store.setting
+        self.protocol = protocol_of(store.setting)
+        self.rows = Rows(sorted(rows, key=lambda row: _task_order(row.task)))
+        self.skipped = skipped
+
+    @classmethod
+    def stored(cls, store: ResultStore) -> Results:
+        return cls(store, store.rows())
+
+    def of(self, table: str, **cells: Any) -> Rows:
+        return self.rows.of(table, **cells)
+
+    @property
+    def rank(self) -> tuple[int, int]:
+        """Sort by protocol, and then what a plain command gives before what took options."""
+        setting, corpus = self.setting, self.folder.corpus
+        others = replace(setting, parts="random", inter_sentential=False, only_where_told=False)
+        n_options = len(others.departures) + (setting.parts != corpus.usual_parts)
+        n_options += setting.inter_sentential != corpus.tells_of_inner_relations
+        return list(STORED_PROTOCOLS).index(setting.protocol), n_options
+
+    @property
+    def n_neurons(self) -> int:
+        return self.folder.model.n_neurons * len(sides_of(self.setting.span))
+
+    @property
+    def caption(self) -> str:
+        return f"{self.folder.title}; {self.setting}"
+
+    @property
+    def is_sweep(self) -> bool:
+        """A sweep is of several models, and so shows in every study of its corpus."""
+        return bool(self.of("sweep"))
+
+
+def protocol_of(setting: Setting) -> Protocol:
+    return STORED_PROTOCOLS[setting.protocol].on_parts(setting.parts)
+
+
+def file_stem(task: TaskName, choices: object = None) -> str:
+    suffix = "" if choices is None else f"_{digest(repr(choices), 8)}"
+    return f"{unique_slug(task.sense)}_{task.split}{suffix}"
+
+
+def stores(folder: StudyFolder) -> list[ResultStore]:
     """List the settings that have results, each protocol's plainest first."""
-    settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(study))
-    moved = (replace(s, test_corpus=relocated(s.test_corpus, study.run)) for s in settings)
+    settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(folder))
+    moved = (replace(s, test_corpus=relocated(s.test_corpus, folder.run)) for s in settings)
     in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.departures)))
-    return [ResultStore(study, setting) for setting in in_order]
+    return [ResultStore(folder, setting) for setting in in_order]
 
 
-def versions(study: StudyFolder) -> list[str]:
+def all_results(folder: StudyFolder) -> list[Results]:
+    """Give a study's results, and then the sweeps of its corpus, the latest first."""
+    of_one_model = [r for r in map(Results.stored, stores(folder)) if not r.is_sweep]
+    of_one_model.sort(key=lambda results: results.rank)
+    return [*of_one_model, *map(Results.stored, sweeps(folder))]
+
+
+def sweeps(folder: StudyFolder) -> list[ResultStore]:
+    folder = replace(folder, model=NO_MODEL)
+    recorded = _read_stored(folder, folder.path / ORDER_FILE, ORDER_VERSION) or {"settings": []}
+    places = {name: place for place, name in enumerate(recorded["settings"])}
+
+    def age(store: ResultStore) -> tuple[int, int]:
+        """Those whose order was not recorded go by their times of change."""
+        return places.get(store.path.name, len(places)), -(store.path / "sweep").stat().st_mtime_ns
+
+    return sorted((store for store in stores(folder) if "sweep" in store.kinds()), key=age)
+
+
+def mark_latest_sweep(store: ResultStore) -> None:
+    with store.folder.locked():
+        order = dict.fromkeys(sweep.setting.slug for sweep in [store, *sweeps(store.folder)])
+        content = {"version": ORDER_VERSION, "settings": list(order)}
+        write_json(store.folder.path / ORDER_FILE, content)
+
+
+def versions(folder: StudyFolder) -> list[str]:
     """Name the releases that computed the stored results."""
-    used = ({"probe": s["probe"]} | s.get("libraries", {}) for s in _everything(study))
+    used = ({"probe": s["probe"]} | s.get("libraries", {}) for s in _everything(folder))
     return sorted({", ".join(map(" ".join, releases.items())) for releases in used})
 
 
-def read_stored(study: StudyFolder, path: Path, newest: int = VERSION) -> Plain | None:
+def _task_order(task: TaskName) -> tuple[tuple[int, str], str]:
+    """Sort as the thesis's tables do."""
+    return sense_order(task.sense), task.split
+
+
+def _is_up_to_date(row: Row) -> bool:
+    """A file that is gone cannot contradict a row."""
+    if not row.get("source_digest"):
+        return True
+    if file_digest(Path(row["source"])) in ("", row["source_digest"]):
+        return True
+    message = "%s has changed, so its rows of %s are out of date. Repeat their command."
+    log.warning(message, row["source"], row.table)
+    return False
+
+
+def _predictions_of(result_file: Path) -> Path:
+    return result_file.parent / "predictions" / result_file.name
+
+
+def _read_stored(folder: StudyFolder, path: Path, newest: int = VERSION) -> Cells | None:
     try:
         return read_json(path, newest)
     except FileNotFoundError:
         return None
     except DamagedFileError as error:
-        if path not in study.damaged:
+        if path not in folder.damaged:
             log.warning("%s It is left out until its command is repeated.", error)
-        study.damaged.add(path)
+        folder.damaged.add(path)
         return None
 
 
-def _everything(study: StudyFolder) -> Iterator[Plain]:
-    paths = sorted(study.path.glob("*/*/[!.]*.json"))
-    return filter(None, (read_stored(study, path) for path in paths))
-
-
-def _restore(kind: type[Kind], stored: Plain) -> Kind:
-    return converter.structure(migrate(kind.KIND, stored["version"], stored["result"]), kind)
+def _everything(folder: StudyFolder) -> Iterator[Cells]:
+    paths = sorted(folder.path.glob("*/*/[!.]*.json"))
+    return filter(None, (_read_stored(folder, path) for path in paths))

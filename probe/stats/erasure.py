@@ -154,7 +154,8 @@ def judge(
         is_reduced = has_lost and _costs_more_than_a_tag(bootstrap, task, strata, intact, seed)
         outcome = "reduced" if is_reduced else "survives"
     elif has_lost:
-        outcome = "gone" if is_little(auc_within) else "reduced"
+        is_at_chance = auc_within.value - 0.5 < _LEAST_KEPT_IF_THERE * above_chance
+        outcome = "gone" if is_at_chance or is_little(auc_within) else "reduced"
     return replace(
         erasure,
         outcome=outcome,

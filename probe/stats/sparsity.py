@@ -9,6 +9,7 @@ from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from probe.lasso.submatrix import Submatrix
 from probe.stats.curves import N_ROTATIONS, FoldCurves, curve_sizes
@@ -56,7 +57,7 @@ class BestNeuron:
 
 
 def ridge_for(validation_scores: np.ndarray, y: np.ndarray) -> float:
-    """Shrink a faint effect more. Without that, its curve would fall as noise is added."""
+    """Shrink a faint effect more. Its curve then falls less as noise is added."""
     is_constant = np.ptp(validation_scores) == 0
     correlation = 0 if is_constant else np.corrcoef(validation_scores, y)[0, 1]
     explained = float(np.clip(correlation, 0.05, 1)) ** 2
@@ -90,9 +91,8 @@ def count_needed(
         np.mean([auc(scores, task.test[1]) for scores in rotation[compared]])
         for rotation in direction_scores
     ]
-    # If the neurons are just one more rotation, their luck is as large as any other's.
-    luck = float(np.std(by_rotation, ddof=1)) * math.sqrt(1 + 1 / N_ROTATIONS)
     ahead, behind = neurons[compared].mean(axis=0), directions[compared].mean(axis=0)
+    luck = _luck_of_a_rotation(np.array(by_rotation), ahead[0])
     lead = bootstrap.difference(ahead, behind, luck)
     p = corrected(bootstrap.p_of_lead(ahead, behind, luck), n_tasks)
     neuron_band = list(map(bootstrap.balanced, neurons))
@@ -109,6 +109,18 @@ def count_needed(
 def compared_sizes(n_neurons: int) -> list[int]:
     """Leave out sizes at which any directions would span much of the space."""
     return [size for size in COMPARED_SIZES if size <= max(1, n_neurons // 4)]
+
+
+def _luck_of_a_rotation(by_rotation: np.ndarray, of_neurons: float) -> float:
+    """Give the standard error of the neurons' lead in AUC, were they just one more rotation.
+
+    Rotations differ evenly in how far apart they set the classes, and not in AUC, which ends at 1.
+    """
+    aucs = np.clip([of_neurons, by_rotation.mean(), *by_rotation], 1e-4, 1 - 1e-4)
+    distances = stats.norm.ppf(aucs)
+    gap = distances[0] - distances[1]
+    slope = (aucs[0] - aucs[1]) / gap if abs(gap) > 1e-6 else stats.norm.pdf(distances[1])
+    return float(slope * distances[2:].std(ddof=1) * math.sqrt(1 + 1 / N_ROTATIONS))
 
 
 def _first_above_zero(

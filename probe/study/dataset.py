@@ -19,14 +19,22 @@ from probe.corpora.sentences import InsideSentences, inside_sentences
 from probe.corpora.variants import as_seen, with_rest_of_token
 from probe.errors import ProbeError
 from probe.options.setting import Setting
-from probe.results.bundle import protocol_of
-from probe.results.record import Skipped
+from probe.results.storage import protocol_of
 from probe.slugs import digest
 from probe.tasks.parts import TEST, TRAIN, UNUSED, partition_groups, standard_parts
 from probe.tasks.protocol import MIN_PER_CLASS, Sampling, class_sizes
 from probe.tasks.sampling import labels
 from probe.tasks.senses import classes, family, level, split_rows
-from probe.tasks.task import Fold, Grouping, Task, TaskName, TooFewExamplesError, numbered, task_rng
+from probe.tasks.task import (
+    Fold,
+    Grouping,
+    Skipped,
+    Task,
+    TaskName,
+    TooFewExamplesError,
+    numbered,
+    task_rng,
+)
 
 Ends = Callable[[str], Sequence[int]]  # as `Encoder.ends`
 Value = TypeVar("Value")

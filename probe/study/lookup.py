@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
-from typing import Any
+from typing import Any, TypeVar
 
 from probe.corpora.reference import REFERENCE_SPLIT
 from probe.errors import ProbeError, check_choice
 from probe.options.commands import ROWS
 from probe.options.setting import Setting
-from probe.report.exports import prediction_lines
-from probe.results.bundle import Results, all_results
 from probe.results.folder import StudyFolder
-from probe.results.record import Result
-from probe.results.storage import Kind
+from probe.results.rows import Rows
+from probe.results.storage import Results, all_results
 from probe.study.named_corpus import read_test_corpus
 from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.senses import SPLITS
+
+Selected = TypeVar("Selected")
 
 CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
 
@@ -40,86 +40,82 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     plain: list[Results] = []
     swept: list[Results] = []
     for results in all_results(folder):
-        matches, asked = (swept, of_sweep) if results.is_of_several_models else (plain, wanted)
+        matches, asked = (swept, of_sweep) if results.is_sweep else (plain, wanted)
         if asked.items() <= asdict(results.setting).items():
             matches.append(results)
     return plain + swept[:1]
 
 
 def find(
-    folder: StudyFolder,
-    kind: type[Kind],
-    wanted: Mapping[str, Any],
-    sense: str = "",
-    split: str = "",
-    is_wanted: Callable[[Results, Kind], bool] = lambda *_: True,
-) -> tuple[Results, list[Kind]] | None:
-    """Find the records of one setting: the only one that matches, or the only plainest one."""
-    if not (isinstance(sense, str) and isinstance(split, str)):
-        raise ProbeError("Name one sense and one split, such as 'TEMPORAL' and 'implicit'.")
-    if sense:
-        check_choice("split", split.lower(), [*SPLITS, REFERENCE_SPLIT])
-    task, matches = (sense.casefold(), split.lower()), []
-    for results in matching(folder, wanted):
-        records = [
-            r for r in results.of(kind) if not sense or (r.sense.casefold(), r.split) == task
-        ]
-        if records := [record for record in records if is_wanted(results, record)]:
-            matches.append((results, records))
+    folder: StudyFolder, select: Callable[[Results], Sequence[Selected]], wanted: Mapping[str, Any]
+) -> Sequence[Selected]:
+    """Select from one setting: the only one that has anything, or the only plainest one."""
+    matches = [(results, select(results)) for results in matching(folder, wanted)]
+    matches = [(results, selected) for results, selected in matches if selected]
     if not matches:
-        return None
-    first, rank = matches[0][0].setting, matches[0][0].rank
-    if rivals := [results.setting for results, _ in matches[1:] if results.rank == rank]:
+        return ()
+    plainest = matches[0][0]
+    rivals = [results.setting for results, _ in matches[1:] if results.rank == plainest.rank]
+    if rivals:
         differing = [
             f"{name}={value!r}"
-            for name, value in asdict(first).items()
+            for name, value in asdict(plainest.setting).items()
             if any(getattr(rival, name) != value for rival in rivals)
         ]
         raise ProbeError(
-            f"Several settings match: {'; '.join(map(str, [first, *rivals]))}. "
+            f"Several settings match: {'; '.join(map(str, [plainest.setting, *rivals]))}. "
             f"Choose one, as with {', '.join(differing)}."
         )
-    return matches[0]
+    return matches[0][1]
 
 
-def require(
-    folder: StudyFolder,
-    kind: type[Kind],
-    wanted: Mapping[str, Any],
-    sense: str = "",
-    split: str = "",
-) -> list[Kind]:
-    if matches := find(folder, kind, wanted, sense, split):
-        return matches[1]
-    raise nothing_stored(folder, f"{kind.KIND} result", kind.KIND, sense, split)
+def task_rows(
+    folder: StudyFolder, kind: str, sense: str, split: str, wanted: Mapping[str, Any]
+) -> Rows:
+    """Give what the method `kind` has stored for one task."""
+    is_the_task = _matcher(sense, split)
 
+    def select(results: Results) -> Rows:
+        return Rows(row for row in results.store.rows(kind) if is_the_task(*row.task))
 
-def nothing_stored(
-    folder: StudyFolder, what: str, method: str, sense: str = "", split: str = ""
-) -> ProbeError:
-    task = f" for {sense}, {split}" if sense else ""
-    return ProbeError(
-        f"{folder.title} has no {what}{task} in that setting. "
-        f"Compute it first, with the method {method}."
-    )
+    rows = find(folder, select, wanted)
+    if not rows:
+        raise nothing_stored(folder, f"{kind} result for {sense}, {split}", kind)
+    return Rows(rows)
 
 
 def predictions(
     folder: StudyFolder, sense: str, split: str, system: str | None, wanted: Mapping[str, Any]
-) -> list[tuple[object, ...]]:
+) -> Sequence[tuple[object, ...]]:
     """Give the lines of one setting: the plainest that has the task, and the `system` if named."""
+    is_the_task = _matcher(sense, split)
     systems: dict[str, None] = {}
 
-    def has_system(results: Results, record: Result) -> bool:
-        stored = record.has_predictions and results.store.predictions(record)
-        if not stored or (record.IS_OF_SEVERAL_MODELS and wanted.keys() & set(CELL_OPTIONS)):
-            return False
-        systems.update(dict.fromkeys(stored.scores))
-        return system is None or system in stored.scores
-
-    if matches := find(folder, Result, wanted, sense, split, has_system):
-        lines = (line[2:] for line in prediction_lines(matches[0].store, matches[1]))
+    def select(results: Results) -> list[tuple[Any, ...]]:
+        if results.is_sweep and wanted.keys() & set(CELL_OPTIONS):
+            return []
+        lines = [line[2:] for line in results.store.prediction_lines() if is_the_task(*line[:2])]
+        systems.update(dict.fromkeys(line[0] for line in lines))
         return [line for line in lines if system in (None, line[0])]
+
+    lines = find(folder, select, wanted)
+    if lines:
+        return lines
     if system is not None and systems:
         check_choice("system", system, systems)
-    raise nothing_stored(folder, "predictions", "lasso", sense, split)
+    raise nothing_stored(folder, f"predictions for {sense}, {split}", "lasso")
+
+
+def nothing_stored(folder: StudyFolder, what: str, method: str) -> ProbeError:
+    return ProbeError(
+        f"{folder.title} has no {what} in that setting. Compute it first, with the method {method}."
+    )
+
+
+def _matcher(sense: str, split: str) -> Callable[[str, str], bool]:
+    """Recognise a task in any letter case."""
+    if not (isinstance(sense, str) and isinstance(split, str)):
+        raise ProbeError("Name one sense and one split, such as 'TEMPORAL' and 'implicit'.")
+    check_choice("split", split.lower(), [*SPLITS, REFERENCE_SPLIT])
+    wanted = sense.casefold(), split.lower()
+    return lambda other_sense, other_split: (other_sense.casefold(), other_split) == wanted

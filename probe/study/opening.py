@@ -18,8 +18,8 @@ from probe.models.checkpoint import Checkpoint, Layer
 from probe.models.loading import NAMES, ModelSource, load_checkpoint, model_source
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
-from probe.results.bundle import ORDER_FILE, all_results
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
+from probe.results.storage import ORDER_FILE, all_results
 from probe.study import named_corpus, named_model
 from probe.study.features import Features
 from probe.study.study import Study

@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cached_property
+from probe.tasks.parts import TRAIN
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
@@ -18,21 +20,23 @@ from probe.errors import ProbeError, check_choice
 from probe.options.commands import READ_OUT, Options
 from probe.options.setting import Setting
 from probe.results.cache import Cache
-from probe.results.record import Skipped
 from probe.results.storage import ResultStore
 from probe.study import named_corpus, named_model
 from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.study import Study
 from probe.tasks import senses as known
-from probe.tasks.parts import HELD_OUT_PERCENT, has_own_parts, holds_rows_out
+from probe.tasks.parts has_own_parts, holds_rows_out
 from probe.tasks.protocol import Protocol
 from probe.tasks.protocols import EVERY_PROTOCOL, PROTOCOLS
-from probe.tasks.protocols.crossfit import Crossfit
+from probe.tasks.protocols.crossfit import Crossfit, CrossfitOnParts
+from probe.stats.related_rows import group_related
 from probe.tasks.protocols.multi_class import MultiClass
-from probe.tasks.task import Task, TaskName
+from probe.tasks.task import Skipped, Task, TaskName
 
 log = logging.getLogger(__name__)
+
+_MOSTLY_UNRELATED = 0.9  # groups for each row. A few rows are alike by chance.
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,12 +160,22 @@ class Request:
     def arg_width(self) -> int:
         return self.study.folder.model.n_neurons if len(sides_of(self.setting.span)) > 1 else 0
 
+    def name_of(self, neuron: int) -> int | str:
+        """Of a pair, the first half of the neurons are Arg1's, and the rest Arg2's."""
+        if not self.arg_width:
+            return neuron
+        side, number = divmod(neuron, self.arg_width)
+        return f"arg{side + 1}:{number}"
+
     def draw(self, *, must_find: bool = False) -> tuple[list[Task], list[Skipped]]:
         """Draw every task that has enough examples, and say why the others have not."""
         (tasks,), skipped = self.dataset.draw_all(self.task_names, self.setting)
         if must_find:
             require_tasks(tasks, skipped)
-        return tasks, skipped
+        return list(map(self._with_related_rows, tasks)), skipped
+
+    def draw_one(self, name: TaskName) -> Task:
+        return self._with_related_rows(self.dataset.draw(name, self.setting))
 
     def family_size(self, task: Task) -> int:
         return self.dataset.family_size(task.name, self.setting)
@@ -182,6 +196,32 @@ class Request:
         """Record the splits, which a plain `lasso` or `evidence` then takes."""
         if not self.study.folder.model.features and self.splits != [REFERENCE_SPLIT]:
             self.study.folder.mark_extracted(*self.splits)
+
+    def _with_related_rows(self, task: Task) -> Task:
+        """Let the states stand in for documents, on given parts of a corpus that names none."""
+        has_states = self.setting.state or self.study.folder.model.features
+        is_on_parts = isinstance(self.protocol, CrossfitOnParts) and not self.setting.test_name
+        if not (has_states and is_on_parts) or any(r.doc for r in self.dataset.corpus):
+            return task
+        tested, trained = np.sort(task.test[0]), np.sort(task.folds[0].take(TRAIN)[0])
+        key = tested.tobytes(), trained.tobytes()
+        if key not in self._related_rows:
+            X = self.states(self.dataset.rows(task.name.split, self.setting))[0]
+            self._related_rows[key] = tested[group_related(X[tested], X[trained])]
+        first_rows = self._related_rows[key]
+        n_groups = len(np.unique(first_rows))
+        if n_groups > _MOSTLY_UNRELATED * len(tested):
+            return task
+        message = "The %d test rows count as %d groups, within which the states are much alike."
+        log.info(message, len(tested), n_groups)
+        documents = task.grouping.documents.copy()
+        documents[tested] = documents[first_rows]
+        return replace(task, grouping=replace(task.grouping, documents=documents))
+
+    @cached_property
+    def _related_rows(self) -> dict[object, np.ndarray]:
+        """The senses of a split share their rows, and so their groups."""
+        return {}
 
     def _between_sentences(self, *, may_guess: bool) -> Request:
         """Leave out the implicit relations inside a sentence, and say how many those are."""

@@ -6,13 +6,12 @@ import logging
 from dataclasses import dataclass
 from pathlib import Path
 
-from probe.corpora.labels import sense_order
 from probe.errors import ProbeError
 from probe.files import DamagedFileError
 from probe.options.setting import Setting
 from probe.report.table import Column, Table
 from probe.results.folder import StudyFolder
-from probe.results.storage import stores
+from probe.results.storage import Results, stores
 
 log = logging.getLogger(__name__)
 
@@ -63,8 +62,8 @@ def status(run: Path) -> list[StudyStatus]:
             continue
         kinds = []
         for store in stores(folder):
-            for kind, tasks in store.tasks_by_kind().items():
-                tasks.sort(key=lambda task: (sense_order(task.sense), task.split))
+            for kind in store.kinds():
+                tasks = Results(store, store.rows(kind)).rows.tasks
                 kinds.append(StoredKind(kind, store.setting, list(map(str, tasks))))
         is_current = current is not None and current.path == folder.path
         names = folder.model.name, folder.corpus.name, str(folder.path)

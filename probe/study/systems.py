@@ -10,8 +10,7 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from probe.code_digest import code_digest
-from probe.extraction.extractor import Extractor
+from probe.code_digest import users_code_digest
 from probe.heads.fold_scores import FoldScores
 from probe.heads.lasso import FittedProbe, LassoHead, MeanProbe, mean_probe
 from probe.lasso.selection import Selection
@@ -32,7 +31,7 @@ class System(ABC, Generic[Stored]):
 
     @abstractmethod
     def inputs(self) -> object:
-        """Give what its scores depend on, besides the task and its own module."""
+        """Give what its scores depend on, besides the task and the code."""
 
     @abstractmethod
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], Stored]:
@@ -76,8 +75,7 @@ class System(ABC, Generic[Stored]):
 
     @cached_property
     def _identity(self) -> object:
-        classes = (kind for kind in type(self).__mro__ if issubclass(kind, System))
-        return self.name, self.inputs(), code_digest(*classes, follows_imports=False)
+        return self.name, self.inputs(), users_code_digest(type(self))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -143,13 +141,13 @@ class Probe(System[ProbeFit]):
 def model_inputs(request: Request) -> object:
     """Identify how a text becomes a vector."""
     model, setting = request.study.folder.model, request.setting
-    return model.fingerprint, setting.state, setting.pool, setting.precision, code_digest(Extractor)
+    return model.fingerprint, setting.state, setting.pool, setting.precision
 
 
 def lasso_inputs(request: Request) -> object:
     """Identify how a probe is fitted and scored."""
     protocol = request.protocol
-    return protocol.name, protocol.cross_fits, code_digest(type(protocol), LassoHead, FoldScores)
+    return protocol.name, protocol.cross_fits, users_code_digest(type(protocol))
 
 
 def rows_of(tasks: Sequence[Task]) -> list[int]:

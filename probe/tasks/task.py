@@ -27,6 +27,18 @@ class TaskName(NamedTuple):
         return f"{self.sense}, {self.split}"
 
 
+@dataclass(frozen=True)
+class Skipped:
+    """A task that could not be drawn."""
+
+    sense: str
+    split: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.sense}, {self.split}: {self.reason}."
+
+
 @dataclass(frozen=True, eq=False)
 class Grouping:
     """What ties rows together. Each array has one number for every row of the corpus."""

@@ -1,30 +1,36 @@
-"""The answer: is each sense there, beyond the surface, in how few neurons?"""
+"""The answer in plain sentences: is each sense there, beyond the surface, in how few neurons?"""
 
 from __future__ import annotations
 
-import math
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-
-from probe.analyses.evidence.record import EvidenceResult
-from probe.analyses.evidence.sentences import findings, in_short, shown
-from probe.analyses.evidence.tables import count_columns
+from probe.analyses.evidence import plots
+from probe.analyses.evidence.rows import CERTAINTY, Evidence, evidence_by_task, is_beaten
+from probe.corpora.labels import pdtb_sense
+from probe.heat_maps import Snippet
 from probe.options.commands import ROWS, spell
-from probe.report import style
-from probe.report.table import SENSE_AND_SPLIT, Column, Row, Table, flat, pick, with_interval
-from probe.report.view import Drawing, HeatMaps, View, noun_for
-from probe.results.bundle import Results
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
+from probe.report.views import Drawing, HeatMaps, View, listed, name_task, name_tasks, noun_for
+from probe.results.rows import Cells, Row, flat
+from probe.results.storage import Results, ResultStore, stores
 from probe.slugs import slug
-from probe.stats.curves import LONGEST_CURVE
-from probe.stats.intervals import Estimate
+from probe.stats.verdict import as_number, as_range, in_words
 from probe.terminal import printable, wrapped
 
-_Records = Sequence[EvidenceResult]
 _BAR_LENGTH, _MOST_IN_SENTENCES = 16, 3
+_FAR_BELOW_CHANCE = 0.45  # AUC
+_MOST_ROWS = 10  # that a sentence lists
+_BEYOND = {True: "yes", False: "not shown", None: "not tested"}
+_ERASURE_OUTCOMES = {
+    "survives": "survives without the column {}",
+    "reduced": "is reduced without the column {}",
+    "gone": "is gone without the column {}",
+    "cannot tell": "may or may not be held apart from the column {}",
+}
 _QUESTIONS = (
     Column("Is it there?", "{is_there}", left=True),
     Column("Beyond the surface?", "{beyond_surface}", left=True),
@@ -38,27 +44,296 @@ _CAPTION = (
 )
 
 
+def shown(results: Results) -> list[Evidence]:
+    """List the tasks, without a split `all` that only mixes a sense's other two."""
+    every = evidence_by_task(results)
+    has_splits = {e.task.sense for e in every if e.task.split != "all" and e.presence}
+    kept = [e for e in every if e.task.split != "all" or e.task.sense not in has_splits]
+    positive_controls = [e for e in kept if e.is_positive_control]
+    positive_controls.sort(key=lambda e: -e.verdict.get("accuracy", 0))
+    return [e for e in kept if not e.is_positive_control] + positive_controls
+
+
+def findings(results: Results, *, of_each_task: bool = True) -> Iterator[str]:
+    """Unless `of_each_task`, say only what the table of the answer cannot."""
+    tasks = shown(results)
+    senses = [evidence for evidence in tasks if not evidence.is_positive_control]
+    if len(senses) > 1:
+        yield _overall(senses)
+    # The stored rows also have the controls of earlier commands.
+    stored = [_stored(results.store, evidence) or evidence for evidence in tasks]
+    yield from map(_about_one, tasks, stored) if of_each_task else _remarks(tasks, stored)
+    positive_controls = [e.is_there for e in tasks if e.is_positive_control and e.presence]
+    if positive_controls and not any(positive_controls) and not all(e.is_there for e in senses):
+        yield "No positive control was found either, so a sense that is not found may yet be there."
+    yield from _agreement_of_seeds(results, senses)
+    yield from _warnings([evidence for evidence in tasks if evidence.presence])
+
+
+def how_few(row: Row) -> str:
+    """Give a row's count of neurons in a few words."""
+    if row.get("neurons_needed") is None:
+        return "not counted" if row["is_there"] else "-"
+    needed = row.estimate("neurons_needed")
+    return f"{as_number(needed.value)} ({as_range(needed)})"
+
+
+def _overall(senses: Sequence[Evidence]) -> str:
+    def count(answers: Sequence[object]) -> str:
+        return str(sum(map(bool, answers)) or "none")
+
+    noun, n_there = noun_for(e.task for e in senses), count([e.is_there for e in senses])
+    sentences = [f"A probe can read the {noun} in {n_there} of {len(senses)} tasks."]
+    beyond = [evidence.is_beyond_surface for evidence in senses]
+    if any(is_beyond is not None for is_beyond in beyond):
+        sentences.append(f"The model is shown to go beyond the surface in {count(beyond)}.")
+    n_localized = count([evidence.is_localized for evidence in senses])
+    sentences.append(f"Particular neurons are shown to beat arbitrary directions in {n_localized}.")
+    return " ".join(sentences)
+
+
+def _name(evidence: Evidence) -> str:
+    if evidence.is_positive_control:
+        return f"Positive control: an {evidence.task.sense}"
+    return name_task(evidence.task)
+
+
+def _about_one(evidence: Evidence, stored: Evidence) -> str:
+    name, reason = _name(evidence), evidence.verdict["reason"]
+    if evidence.is_there is None:
+        return f"{name}: the data cannot tell. {reason}"
+    accuracy = f"{evidence.verdict['accuracy']:.0%} accuracy"
+    if not evidence.is_there:
+        return f"{name} is not found ({accuracy}, where chance is 50%)."
+    said = f"{name} is there ({accuracy}){_against_surface(evidence)}{_without_training(stored)}. "
+    subject = evidence.task.sense if pdtb_sense(evidence.task.sense) else "It"
+    said += _needs(evidence, subject) if evidence.neurons_needed else reason
+    if evidence.is_localized or not evidence.is_positive_control:
+        said += _tests_of_neurons(evidence)
+    return said + _erasures(evidence)
+
+
+def _remarks(tasks: Sequence[Evidence], stored: Sequence[Evidence]) -> Iterator[str]:
+    unbeaten = [e.task for e in stored if e.is_there and _without_training(e)]
+    if unbeaten:
+        yield f"Random weights are not clearly behind for {name_tasks(unbeaten)}."
+    for evidence in tasks:
+        remarks = _erasures(evidence)
+        if evidence.is_localized and not evidence.is_positive_control:
+            remarks = _tests_of_neurons(evidence) + remarks
+        if evidence.neurons_needed:
+            yield f"{_needs(evidence, _name(evidence))}{remarks}"
+        elif remarks:
+            yield f"{_name(evidence)}:{remarks}"
+
+
+def _against_surface(evidence: Evidence) -> str:
+    if evidence.has_perfect_surface:
+        return '. The surface alone is already perfect, so "beyond the surface" cannot be tested'
+    if evidence.is_beyond_surface:
+        return ", beyond the surface"
+    if evidence.is_beyond_surface is False:
+        return ", but not shown to be beyond the surface"
+    ngrams = evidence.controls.get("ngrams")
+    return f"; n-grams reach {ngrams['accuracy']:.0%}" if ngrams else ""
+
+
+def _without_training(evidence: Evidence) -> str:
+    untrained = evidence.controls.get("random-weights")
+    if not untrained or untrained.get("p") is None or is_beaten(untrained):
+        return ""
+    if untrained["lead"] <= 0:
+        return f"; random weights do as well ({untrained['accuracy']:.0%})"
+    return f"; random weights reach {untrained['accuracy']:.0%}, and are not clearly behind"
+
+
+def _needs(evidence: Evidence, subject: str) -> str:
+    (sparsity,) = evidence.rows.of("evidence-sparsity")
+    neurons, directions = map(sparsity.estimate, ("neurons_needed", "directions_needed"))
+    said = f"{subject} needs {in_words(neurons, directions)}."
+    if not sparsity["beats_directions"]:
+        return f"{said} The neurons are not shown to do better."
+    said += " The neurons do better."
+    if neurons.value == 1:
+        best = sparsity["best_neuron"]
+        is_certain = sparsity["best_agreement"] == 1 and best in evidence.verdict["confirmed"]
+        name = f"Neuron {best}" if is_certain else "One neuron"
+        said += f" {name} alone reaches {sparsity['best_accuracy']:.0%}."
+    return said
+
+
+def _tests_of_neurons(evidence: Evidence) -> str:
+    tests, units = evidence.rows.of("evidence-confirmed"), evidence.units_of_confirmation
+    if not tests:
+        return ""
+    confirmed = tests.where(confirmed=True)
+    if not confirmed and not tests[0]["is_possible"]:
+        return f" There is too little data to confirm any neuron {units}."
+    with_p = ["{neuron} (p = {p_corrected:.2g})".format_map(test) for test in confirmed]
+    said = f" Confirmed {units}: {_neurons(with_p) if confirmed else 'no neuron'}."
+    following = tests.where(follows_document=True).column("neuron")
+    if following:
+        said += f" Only shown to follow the document: {_neurons(following)}."
+    counting = tests.where(follows_counter=True).column("neuron")
+    if counting:
+        said += f" Not confirmed once length and place are taken out: {_neurons(counting)}."
+    return said
+
+
+def _neurons(names: Sequence[object]) -> str:
+    return f"{'neurons' if len(names) > 1 else 'neuron'} {listed(map(str, names))}"
+
+
+def _erasures(evidence: Evidence) -> str:
+    if not evidence.is_there:
+        return ""
+    said = ""
+    for row in evidence.rows.of("evidence-erasure"):
+        if row.get("auc_within") is None:
+            auc, loss = f"{row['auc']:.3f} once it is erased", row.estimate("loss")
+        else:
+            auc = f"{row['auc_within']:.3f} among examples that agree in it"
+            loss = row.estimate("loss_within")
+        said += f" It {_ERASURE_OUTCOMES[row['outcome']].format(row['concept'])} (AUC {auc}; "
+        said += f"a loss of {loss.value:z.3f} [{loss.low:z.3f}, {loss.high:z.3f}])"
+        if row["outcome"] == "survives" and row["read_before_low"] <= 0:
+            said += ", but that column is not shown to be in the states at all"
+        said += "."
+    return said
+
+
+def _stored(store: ResultStore, evidence: Evidence) -> Evidence | None:
+    rows = store.find("evidence", evidence.task)
+    return Evidence(rows) if rows else None
+
+
+def _agreement_of_seeds(results: Results, senses: Sequence[Evidence]) -> Iterator[str]:
+    """Set each answer beside those that the folder holds for other seeds."""
+    setting = results.setting
+    others = [s for s in stores(results.folder) if replace(s.setting, seed=setting.seed) == setting]
+    agreed: dict[tuple[str, str], list[Evidence]] = {}
+    for evidence in senses:
+        every = {store.setting.seed: _stored(store, evidence) for store in others}
+        every[setting.seed] = evidence
+        by_seed = {
+            seed: other
+            for seed, other in sorted(every.items())
+            if other and other.presence and not other.is_of_earlier_release
+        }
+        if len(by_seed) < 2 or setting.seed not in by_seed:
+            continue
+        disputes = list(_disputes(by_seed))
+        for dispute in disputes:
+            yield f"The seeds disagree on {name_tasks([evidence.task])}. {dispute}."
+        if not disputes:
+            is_uneven = len({other.is_beyond_surface is None for other in by_seed.values()}) > 1
+            caveat = ", but not all were tested against the surface" if is_uneven else ""
+            agreed.setdefault((listed(map(str, by_seed)), caveat), []).append(evidence)
+    for (seeds, caveat), tasks in agreed.items():
+        yield f"Seeds {seeds} agree on {name_tasks(e.task for e in tasks)}{caveat}."
+
+
+def _disputes(by_seed: Mapping[int, Evidence]) -> Iterator[str]:
+    counts = [e.neurons_needed for e in by_seed.values() if e.neurons_needed]
+    counts_overlap = all(a.low <= b.high and b.low <= a.high for a, b in combinations(counts, 2))
+    questions: dict[str, dict[str, list[str]]] = {}
+    for seed, evidence in by_seed.items():
+        answers = {"Is it there?": CERTAINTY[evidence.is_there]}
+        if evidence.is_beyond_surface is not None:
+            answers["Beyond the surface?"] = _BEYOND[evidence.is_beyond_surface]
+        if evidence.is_there and not counts_overlap:
+            answers["In how few neurons?"] = how_few(evidence.verdict)
+        for question, answer in answers.items():
+            questions.setdefault(question, {}).setdefault(answer, []).append(str(seed))
+    for question, seeds in questions.items():
+        if len(seeds) > 1:
+            sides = (f"'{answer}' under seed {listed(seeds[answer])}" for answer in seeds)
+            yield f"{question} {'; '.join(sides)}"
+
+
+def _warnings(tasks: Sequence[Evidence]) -> Iterator[str]:
+    ungrouped = [row for e in tasks for row in e.rows.where(lacks_documents=True)]
+    if ungrouped:
+        remedy = "Name them in a column `doc`."
+        if ungrouped[0].get("marks_words"):
+            remedy = "Name them in a column `doc`, or in CoNLL-U with `# newdoc id = NAME` lines."
+        column = ungrouped[0]["likely_documents"]
+        if column:
+            remedy = f"If the column {column} names them, add --column doc={column}."
+        yield (
+            "The corpus names no documents, so each text was taken as its own. If texts share a "
+            f"source, a probe can score by knowing it, and the intervals are too narrow. {remedy}"
+        )
+    for evidence in tasks:
+        task = name_tasks([evidence.task])
+        far_below = [
+            row
+            for row in evidence.controls.values()
+            if row.get("auc", 1) < _FAR_BELOW_CHANCE and row["auc_high"] < 0.5
+        ]
+        if far_below:
+            yield (
+                f"For {task}, the control {far_below[0]['control']} is far below chance (AUC "
+                f"{far_below[0]['auc']:.2f}), so do not trust a lead over it. Related rows, such "
+                "as minimal pairs, may lie in different folds. Give them one name in `doc`."
+            )
+        for outliers in evidence.rows.of("evidence-outliers"):
+            rows = outliers["rows"]
+            more = f" and {len(rows) - _MOST_ROWS} more" if len(rows) > _MOST_ROWS else ""
+            yield (
+                f"Neuron {outliers['neuron']} goes with {task}, but extreme values can hide that "
+                "from a probe. Check these rows, counted from 0: "
+                f"{', '.join(map(str, rows[:_MOST_ROWS]))}{more}."
+            )
+    older = [evidence.task for evidence in tasks if evidence.is_of_earlier_release]
+    if older:
+        yield (
+            f"An earlier release judged {name_tasks(older)}, by its own rules. Repeat "
+            "`probe evidence` for the number of neurons and today's tests."
+        )
+
+
 def table(results: Results) -> Table:
-    columns = [
-        *SENSE_AND_SPLIT,
-        with_interval("Balanced accuracy", "accuracy", ".0%"),
-        *_QUESTIONS,
-    ]
-    has_surface = any("conditional" in record.controls for record in shown(results))
+    tasks = shown(results)
+    columns = [*SENSE_AND_SPLIT, with_interval("Balanced accuracy", "accuracy", ".0%"), *_QUESTIONS]
+    has_surface = any("conditional" in evidence.controls for evidence in tasks)
     notes = [f"Chance is 50%. The surface is {_SURFACE}." if has_surface else "Chance is 50%."]
-    if any(record.neurons_needed for record in shown(results)):
+    if any(evidence.neurons_needed for evidence in tasks):
         notes.append("The neurons that a sense needs keep 75% of the probe's AUC above chance.")
-    rows = list(map(_row, shown(results)))
-    if len(rows) < len(results.of(EvidenceResult)):
+    if len(tasks) < len(results.of("evidence-verdicts")):
         notes.append("The split `all` mixes the other two, and is left to the evidence's tables.")
+    rows = list(map(_answer_row, tasks))
     return Table("answer", "The answer", rows, columns, notes, is_for_files_only=True)
+
+
+def _answer_row(evidence: Evidence) -> Cells:
+    verdict, surface = evidence.verdict, evidence.controls.get("conditional")
+    cells = evidence.task._asdict()
+    if evidence.presence:
+        cells |= flat(accuracy=verdict.estimate("accuracy"))
+    cells["is_there"] = CERTAINTY[evidence.is_there]
+    cells["beyond_surface"] = _BEYOND[evidence.is_beyond_surface]
+    if evidence.has_perfect_surface:
+        cells["beyond_surface"] = "cannot be tested"
+    if surface:
+        cells |= flat(auc_added=surface.estimate("auc_lead"))
+    cells |= {"p_added": surface["p_corrected"] if surface else None, "how_few": how_few(verdict)}
+    for count in ("neurons_needed", "directions_needed"):
+        cells |= verdict.pick(count, f"{count}_low", f"{count}_high")
+    sparsity = evidence.rows.first("evidence-sparsity")
+    cells |= verdict.pick("beats_directions")
+    cells["best_neuron"] = sparsity["best_neuron"] if sparsity else None
+    if evidence.rows.of("evidence-confirmed"):
+        cells["confirmed"] = " ".join(map(str, verdict["confirmed"]))
+    return cells
 
 
 def as_text(results: Results) -> str:
     """Of a few tasks, give sentences and their figures. Of more, a table of the answers."""
-    answer, records = table(results), shown(results)
-    is_few = sum(not record.is_reference for record in records) <= _MOST_IN_SENTENCES
-    columns = [Column(noun_for(records).capitalize(), "{sense}", left=True), SENSE_AND_SPLIT[1]]
+    answer, tasks = table(results), shown(results)
+    is_few = sum(not evidence.is_positive_control for evidence in tasks) <= _MOST_IN_SENTENCES
+    noun = noun_for(evidence.task for evidence in tasks)
+    columns = [Column(noun.capitalize(), "{sense}", left=True), SENSE_AND_SPLIT[1]]
     if is_few:
         columns += [
             with_interval("Balanced accuracy", "accuracy", ".0%"),
@@ -68,137 +343,74 @@ def as_text(results: Results) -> str:
             Column("Corrected p", "{p_added:.2g}"),
         ]
     else:
-        columns += [Column("50%".ljust(_BAR_LENGTH - 4) + "100%", "{bar}", True)]
-        columns += [Column("Accuracy", "{accuracy:.0%}"), *_QUESTIONS]
-    chart = Table("", "", answer.rows, columns, answer.notes, words=list(map(_words, records)))
+        scale = "50%".ljust(_BAR_LENGTH - 4) + "100%"
+        columns += [Column(scale, "{bar}", left=True), Column("Accuracy", "{accuracy:.0%}")]
+        columns += _QUESTIONS
+    chart = Table("", "", answer.rows, columns, answer.notes, words=list(map(_for_terminal, tasks)))
     lines = (wrapped(finding, "- ") for finding in findings(results, of_each_task=is_few))
     return "\n".join([*lines, "", chart.brief().to_text(), *_hint(results)])
 
 
-def heat_maps(results: Results) -> Iterator[HeatMaps]:
-    for r in shown(results):
-        if r.heat_maps and r.best and r.verdict == "localized":
-            title = f"Neuron {r.best.neuron}, the best one for an {r.sense}"
-            sections = [
-                (f"Its {state} state", snippet.as_trace()) for state, snippet in r.heat_maps.items()
-            ]
-            yield HeatMaps(slug(r.sense), title, sections, quotes_corpus=False)
-
-
-def draw(records: _Records) -> Figure:
-    figure = Figure(figsize=(style.PAGE, 1.1 + 0.19 * len(records)), layout="constrained")
-    there, beyond, few = figure.subplots(1, 3, sharey=True)
-    for place, r in enumerate(records):
-        assert r.presence
-        colour = style.GREEN if r.is_reference else style.BLUE
-        style.point(there, place, r.presence.accuracy, colour, is_filled=bool(r.is_there))
-        if added := _added(r):
-            style.point(beyond, place, added, colour, is_filled=bool(r.is_beyond_surface))
-        _draw_counts(few, place, r, colour)
-    names = [f"Control: {r.sense}" if r.is_reference else str(r.task) for r in records]
-    there.set_yticks(range(len(records)), list(map(style.literal, names)))
-    if not any(map(_added, records)):
-        beyond.set_xticks([])
-        beyond.text(
-            0.5, 0.5, "not tested", ha="center", va="center", size=8, transform=beyond.transAxes
-        )
-    there.set_ylim(len(records) - 0.5, -0.5)
-    style.label(there, "Is it there?", "Balanced accuracy", "")
-    style.label(beyond, "Beyond the surface?", "AUC added to the surface", "")
-    style.label(few, "In how few neurons?", "Number needed", "")
-    for ax, nothing in ((there, 0.5), (beyond, 0)):
-        ax.axvline(nothing, color=style.GREY, linewidth=0.6, linestyle="--")
-    style.in_percent(there.xaxis)
-    few.set_xscale("log", base=2)
-    few.set_xlim(0.7, 2.8 * LONGEST_CURVE)
-    few.set_xticks([1, 4, 16, 64, 256, 2 * LONGEST_CURVE], ["1", "4", "16", "64", "256", "  more"])
-    few.minorticks_off()
-    few.plot([], [], "o", color=style.BLUE, label="neurons (filled: they beat the directions)")
-    few.plot([], [], "x", color=style.ORANGE, label="arbitrary directions")
-    figure.legend(loc="outside lower right", ncols=2, frameon=False, fontsize=style.SMALLEST)
-    return figure
-
-
-def _draw_counts(ax: Axes, place: int, r: EvidenceResult, colour: str) -> None:
-    def on_axis(count: float) -> float:
-        return 2 * LONGEST_CURVE if math.isinf(count) else count
-
-    if r.neurons_needed and r.directions_needed:
-        needed = Estimate(*map(on_axis, vars(r.neurons_needed).values()))
-        style.point(ax, place, needed, colour, is_filled=bool(r.beats_directions))
-        ax.plot(on_axis(r.directions_needed.value), place, "x", color=style.ORANGE)
-
-
-def figures(results: Results) -> Iterator[Drawing]:
-    if fitted := [record for record in shown(results) if record.presence]:
-        yield Drawing("answer", _CAPTION, fitted, draw)
+def _for_terminal(evidence: Evidence) -> Cells:
+    presence, surface = evidence.presence, evidence.controls.get("conditional")
+    if not presence:
+        return {}
+    bar = "#" * round(2 * (presence["accuracy"] - 0.5) * _BAR_LENGTH)
+    return {
+        "auc": presence["auc"],
+        "surface": surface["auc"] if surface else None,
+        "bar": (bar or "|").ljust(_BAR_LENGTH),
+    }
 
 
 def _hint(results: Results) -> list[str]:
     """Give the command that explains the first neurons found, where there is one."""
-    localized = next((r for r in shown(results) if r.verdict == "localized"), None)
-    if (
-        not localized
-        or results.study.model.features
-        or results.setting.test_name
-        or localized.is_of_earlier_release
-        or localized.arg_width
-    ):
+    setting, folder = results.setting, results.folder
+    localized = [e for e in shown(results) if e.is_localized and not e.is_of_earlier_release]
+    if not localized or folder.model.features or setting.test_name or setting.span == "pair":
         return []
-    split = None if localized.is_reference else localized.split
-    run = None if (folder := results.study.run) == Path(ROWS["run"].default) else folder
-    setting, corpus = results.setting, results.study.corpus
-    plain = {"protocol": None, "seed": setting.seed or None}
-    if setting.parts == corpus.usual_parts:
-        plain["parts"] = None
-    if setting.inter_sentential == corpus.tells_of_inner_relations:
-        plain["inter_sentential"] = None
-    words = spell("explain", setting, sense=localized.sense, split=split, run=run, **plain)
-    command = shlex.join(["probe", *words])
+    sense, split = localized[0].task
+    values = {
+        "sense": sense,
+        "split": None if localized[0].is_positive_control else split,
+        "run": None if folder.run == Path(ROWS["run"].default) else folder.run,
+        "protocol": None,
+        "seed": setting.seed or None,
+    }
+    if setting.parts == folder.corpus.usual_parts:
+        values["parts"] = None
+    if setting.inter_sentential == folder.corpus.tells_of_inner_relations:
+        values["inter_sentential"] = None
+    command = shlex.join(["probe", *spell("explain", setting, **values)])
     return [f"To look inside what was found:\n  {printable(command)}"]
 
 
-def _row(r: EvidenceResult) -> Row:
-    added, short = r.controls.get("conditional"), in_short(r)
-    return (
-        pick(r, "sense", "split")
-        | flat("accuracy", r.presence.accuracy if r.presence else None)
-        | {"is_there": short["is_there"], "beyond_surface": short["beyond_surface"]}
-        | flat("auc_added", _added(r))
-        | {"p_added": added and added.p_corrected, "how_few": short["how_few"]}
-        | count_columns(r)
-        | {"best_neuron": r.best and r.name_of(r.best.neuron)}
-        | (
-            {"confirmed": " ".join(str(r.name_of(n)) for n in r.confirmed)}
-            if r.confirmation
-            else {}
-        )
-    )
+def _heat_maps(results: Results) -> Iterator[HeatMaps]:
+    for evidence in shown(results):
+        sections = [
+            (f"Its {row['state']} state", Snippet(row["text"], row["values"]).as_trace())
+            for row in evidence.rows.of("evidence-heat-maps")
+        ]
+        if sections and evidence.is_localized:
+            (sparsity,) = evidence.rows.of("evidence-sparsity")
+            title = "Neuron {best_neuron}, the best one for an {sense}".format_map(sparsity)
+            yield HeatMaps(slug(evidence.task.sense), title, sections, quotes_corpus=False)
 
 
-def _added(r: EvidenceResult) -> Estimate | None:
-    return r.controls["conditional"].auc_lead if "conditional" in r.controls else None
-
-
-def _words(r: EvidenceResult) -> Row:
-    if not r.presence:
-        return {}
-    bar = "#" * round(2 * (r.presence.accuracy.value - 0.5) * _BAR_LENGTH)
-    surface = r.controls.get("conditional")
-    figures = {
-        "auc": r.presence.auc.value,
-        "surface": surface and surface.auc and surface.auc.value,
-    }
-    return figures | {"bar": (bar or "|").ljust(_BAR_LENGTH)}
+def _figures(results: Results) -> Iterator[Drawing]:
+    fitted = [evidence for evidence in shown(results) if evidence.presence]
+    if fitted:
+        yield Drawing("answer", _CAPTION, fitted, plots.draw_answer)
 
 
 VIEW = View(
-    kind=EvidenceResult,
+    kind="evidence",
+    main_table="evidence-verdicts",
     section="answer",
     heading="The answer",
     tables=lambda results: [table(results)],
-    figures=figures,
-    heat_maps=heat_maps,
+    figures=_figures,
+    heat_maps=_heat_maps,
     findings=findings,
     opening=lambda results: [as_text(results)],
     as_json=lambda results: {"answer": table(results).rows, "sentences": list(findings(results))},

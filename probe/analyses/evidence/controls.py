@@ -10,12 +10,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from probe.analyses.evidence.record import ControlResult
-from probe.code_digest import code_digest
 from probe.corpora import variants
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Relation
-from probe.errors import ProbeError
+from probe.errors import ProbeError, check_choice
 from probe.extraction.cache import StateCache
 from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Head
@@ -28,8 +26,8 @@ from probe.heads.surface.shape import ShapeHead, shape_features
 from probe.heads.surface.shares import share_features
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
-from probe.options.table import CONTROLS
 from probe.parallel import spread, ticking
+from probe.results.rows import Row
 from probe.slugs import digest
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
@@ -41,19 +39,40 @@ from probe.terminal import about_duration
 
 log = logging.getLogger(__name__)
 
-CLASSES: dict[str, type[Control]] = {}  # by name
+CONTROLS: dict[str, type[Control]] = {}  # by name, in the order in which they are defined
 _UNASKED_SECONDS = 300
 _NO_MODEL = "a model rather than --features"
 
 
 class Control(System[FoldScores]):
+    """A subclass with a `name` is a control: `--control`, the tables and the figures have it."""
+
     stored_as = FoldScores
     heading: str  # of its column in a sweep's table
     description: str  # in a paper's methods, if its name will not do
 
     def __init_subclass__(cls) -> None:
         if "name" in vars(cls):
-            CLASSES[cls.name] = cls
+            CONTROLS[cls.name] = cls
+
+    def test(self, task: Task, probe: FoldScores, control: FoldScores) -> Row:
+        """Test whether the probe is ahead of this control. The leads are paired."""
+        bootstrap = DocumentBootstrap.of(task, self.request.setting.seed)
+        model = self.of_the_model(probe, control, task)
+        accuracy, auc = evaluate(bootstrap, control.on_test)
+        in_accuracy = lead(bootstrap, model, control.on_test, measure="accuracy")
+        in_auc = lead(bootstrap, model, control.on_test, self.request.family_size(task))
+        return Row.of(
+            "evidence-controls",
+            task.name,
+            control=self.name,
+            accuracy=accuracy,
+            lead=in_accuracy.difference,
+            auc=auc,
+            auc_lead=in_auc.difference,
+            p=in_auc.p,
+            p_corrected=in_auc.p_corrected,
+        )
 
     def of_the_model(self, probe: FoldScores, control: FoldScores, task: Task) -> np.ndarray:
         """Give the test scores that it is set against."""
@@ -69,8 +88,7 @@ class Surface(Control):
     n_features = 1024  # The n-grams cost about as much as so many neurons.
 
     def inputs(self) -> object:
-        code = code_digest(NgramHead, length_features)
-        return self.request.seen.fingerprint, lasso_inputs(self.request), code
+        return self.request.seen.fingerprint, lasso_inputs(self.request)
 
 
 class Length(Surface):
@@ -100,11 +118,6 @@ class Conditional(Surface):
         "and length, with and without the probe's score among them, after conditional probing "
         "[@hewitt2021]"
     )
-
-    def inputs(self) -> object:
-        return super().inputs(), code_digest(
-            CueHead, ShapeHead, IdentityHead, share_features, joined
-        )
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
         stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
@@ -244,9 +257,12 @@ def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
     """List those that are asked for, or by default those that should take under five minutes."""
     asked, chosen = request.options.controls, []
     left_out: dict[str, list[str]] = {}
+    for name in asked:
+        check_choice("control", name, [*CONTROLS, "all", "none"])
     names = CONTROLS if not asked or "all" in asked else [n for n in CONTROLS if n in asked]
-    for control in (CLASSES[name](request) for name in names if tasks):
-        if possible := [task for task in tasks if not control.obstacle(task)]:
+    for control in (CONTROLS[name](request) for name in names if tasks):
+        possible = [task for task in tasks if not control.obstacle(task)]
+        if possible:
             if _is_affordable(control, possible, bool(asked)):
                 chosen.append(control)
         elif control.name in asked:
@@ -259,20 +275,10 @@ def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
     return chosen
 
 
-def against_control(
-    control: Control, task: Task, probe: FoldScores, fit: FoldScores, seed: int, n_tasks: int
-) -> ControlResult:
-    """Test whether the `probe` is ahead of the control's `fit`."""
-    bootstrap, model = DocumentBootstrap.of(task, seed), control.of_the_model(probe, fit, task)
-    accuracy, auc = evaluate(bootstrap, fit.on_test)
-    in_accuracy = lead(bootstrap, model, fit.on_test, measure="accuracy")
-    in_auc = lead(bootstrap, model, fit.on_test, n_tasks)
-    return ControlResult(accuracy, in_accuracy.difference, auc, *in_auc)
-
-
 def _is_affordable(control: Control, tasks: Sequence[Task], is_asked: bool) -> bool:
     """State what extraction would cost, and say whether to go ahead."""
-    if (seconds := control.reading_seconds(tasks)) is None:
+    seconds = control.reading_seconds(tasks)
+    if seconds is None:
         return True
     cost = f"Control {control.name}: {about_duration(seconds)} to extract, unless stored."
     if is_asked or seconds <= _UNASKED_SECONDS:

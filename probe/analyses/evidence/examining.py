@@ -1,46 +1,43 @@
-"""The evidence for every sense and split of a study."""
+"""Gathering the evidence for every sense and split of a study."""
 
 from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
-from probe.analyses.evidence import details, erasing, reference
-from probe.analyses.evidence.controls import CLASSES, Control, against_control, choose_controls
-from probe.analyses.evidence.record import ControlResult, EvidenceResult, beats_baselines
+from probe.analyses.evidence import details, erasing, positive_control
+from probe.analyses.evidence.controls import CONTROLS, Control, choose_controls
+from probe.analyses.evidence.rows import ANSWERS, assessment_rows, beats_baselines, breakdown_rows
 from probe.analyses.probes.fitting import store_probe
-from probe.code_digest import code_digest
 from probe.corpora.columns import likely_documents, values
 from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
 from probe.errors import ProbeError
-from probe.heads.fold_scores import FoldScores
 from probe.heads.lasso import LassoHead
 from probe.options.commands import Options
-from probe.options.table import CONTROLS
 from probe.report.exports import publish
-from probe.results.bundle import Results
-from probe.results.predictions import Predictions
-from probe.results.record import neuron_name
+from probe.results.rows import Row, Rows
+from probe.results.storage import Predictions, Results
 from probe.slugs import digest
 from probe.stats.assessing import Question, assess_all
 from probe.stats.assessment import Assessment
-from probe.stats.breakdown import Breakdown, break_down, column_digest
+from probe.stats.breakdown import break_down, column_digest
 from probe.stats.confirmation import Counters
 from probe.study.concepts import Concept
 from probe.study.request import Request
 from probe.study.study import Study
-from probe.study.systems import Probe, ProbeFit
+from probe.study.systems import Probe
 from probe.tasks.protocols.crossfit import Crossfit
-from probe.tasks.task import Task
+from probe.tasks.task import Skipped, Task, TaskName
 
 log = logging.getLogger(__name__)
 
 SURFACE = "length", "ngrams", "conditional"
+
+_Columns = Mapping[str, Sequence[str]]  # of the corpus, by name
 
 
 def evidence_request(study: Study, options: Options) -> Request:
@@ -58,40 +55,34 @@ def run_evidence(request: Request) -> Results:
     A control that was once run stays stored, and counts towards `beats_controls`.
     """
     columns = request.dataset.columns(request.options.by)
-    with_known_answers = REFERENCE_TASKS if request.options.positive_control else ()
-    references = [reference.reference_request(request, name) for name in with_known_answers]
-    examination = Examination(request)
-    concepts = erasing.find_concepts(request, examination.tasks)
-    controls = choose_controls(request, examination.tasks)
-    names = [control.name for control in controls]
-    results = examination.run(controls, columns, concepts)
-    for other in references:
-        log.info("Testing the positive control: %s.", other.senses[0])
-        results += Examination(other).run([CLASSES[name](other) for name in names], {})
-    as_asked = [
-        replace(
-            result,
-            controls={name: result.controls[name] for name in result.controls if name in names},
-            breakdowns={by: result.breakdowns[by] for by in result.breakdowns if by in columns},
-            erasures={
-                c.name: result.erasures[c.name] for c in concepts if c.name in result.erasures
-            },
-        )
-        for result in results
-    ]
-    wanted = details.EVERY_DETAIL if request.options.full else ()
-    records = details.add_details(request, as_asked, wanted) if wanted else as_asked
+    known_tasks = REFERENCE_TASKS if request.options.positive_control else ()
+    positive_controls = [positive_control.on_known_task(request, task) for task in known_tasks]
+    tasks, skipped = request.draw()
+    concepts = erasing.find_concepts(request, tasks)
+    controls = choose_controls(request, tasks)
+
+    rows = _examine(request, tasks, controls, columns, concepts)
+    rows += _store_skipped(request, skipped)
+    for known in positive_controls:
+        log.info("Testing the positive control: %s.", known.senses[0])
+        tasks, skipped = known.draw()
+        rows += _examine(known, tasks, [type(control)(known) for control in controls], {}, ())
+        rows += _store_skipped(known, skipped)
+    results = Results(request.store, rows)
+    if request.options.full:
+        results = details.with_details(request, results, results.rows.tasks, details.EVERY_DETAIL)
     publish(request.store)
-    return Results(request.store, records)
+    return results
 
 
 def first_evidence(request: Request) -> Results:
     """Answer the question for `probe run --evidence`, without reading the corpus a second time."""
-    if cause := reference.obstacle(request):
+    cause = positive_control.why_not(request)
+    if cause:
         log.info("The positive control is left out: %s.", cause)
     options = replace(
         request.options,
-        protocol="crossfit",
+        protocol=Crossfit.name,
         state=request.setting.state,
         pool=request.setting.pool,
         given=request.options.given - {"balance"},
@@ -101,137 +92,72 @@ def first_evidence(request: Request) -> Results:
     return run_evidence(replace(Request.of(request.study, options), cache=request.cache))
 
 
-class Examination:
-    def __init__(self, request: Request) -> None:
-        self._request, self._probe, self._seed = request, Probe(request), request.setting.seed
-        self.tasks, self._skipped = request.draw()
+def _examine(
+    request: Request,
+    tasks: Sequence[Task],
+    controls: Sequence[Control],
+    columns: _Columns,
+    concepts: Sequence[Concept],
+) -> list[Row]:
+    """Store each task's rows, and give those that were asked for here."""
+    probe = Probe(request)
+    fits, assessments = probe.fit_all(tasks), _assess(probe, tasks)
+    against_controls = _test_controls(probe, tasks, controls)
+    erasures = [erasing.erase(probe, tasks, concept) for concept in concepts]
+    corpus = request.dataset.base.corpus
+    lacks_documents = not any(relation.doc for relation in corpus)
+    facts = {
+        "lacks_documents": lacks_documents,  # Each row was then taken as its own.
+        "likely_documents": likely_documents(corpus) if lacks_documents else "",
+        "marks_words": corpus.has_targets,
+    }
 
-    def run(
-        self,
-        controls: Sequence[Control],
-        columns: Mapping[str, Sequence[str]],
-        concepts: Sequence[Concept] = (),
-    ) -> list[EvidenceResult]:
-        """Store each task's result, with what is asked for here and what it had."""
-        request, results = self._request, []
-        fits, assessments = self._probe.fit_all(self.tasks), self._assess()
-        earlier = {task: request.store.find(EvidenceResult, task.name) for task in self.tasks}
-        measured: dict[Task, dict[str, ControlResult | None]] = {task: {} for task in self.tasks}
-        asked = {control.name: control for control in controls}
-        for name in CONTROLS:
-            control = asked.get(name) or CLASSES[name](request)
-            tasks = [
-                t for t in self.tasks if name in (*asked, *getattr(earlier[t], "controls", ()))
-            ]
-            for task, figures in self._measure(control, tasks).items():
-                measured[task][name] = figures
-        erased = {c.name: erasing.erase(request, self._probe, self.tasks, c) for c in concepts}
-        corpus = request.dataset.base.corpus
-        lacks_documents = not any(relation.doc for relation in corpus)
-        likely = likely_documents(corpus) if lacks_documents else ""
-        for task, fit in tqdm(fits.items(), "Storing the evidence", delay=2, leave=False):
-            result = EvidenceResult(
-                **task.name._asdict(),
-                **vars(assessments[task]),
-                precision=fit.precision,
-                arg_width=request.arg_width,
-                lacks_documents=lacks_documents,
-                likely_documents=likely,
-                marks_words=corpus.has_targets,
-                erasures={name: by_task[task] for name, by_task in erased.items()},
-            )
-            if task.name.split != REFERENCE_SPLIT:
-                store_probe(request, task, fit)
-            elif result.best:
-                heat_maps = reference.illustrate(request, result.sense, result.best.neuron)
-                result = replace(result, heat_maps=heat_maps)
-            results.append(self._save(task, fit, result, measured[task], columns))
-        for skip in self._skipped:
-            assessment = vars(Assessment.without_data(skip.reason))
-            results.append(
-                EvidenceResult(sense=skip.sense, split=skip.split, precision="", **assessment)
-            )
-            request.store.save(results[-1])
-        if self.tasks:
-            request.mark_extracted()
-        return results
+    asked_rows = []
+    for task in tqdm(tasks, "Storing the evidence", delay=2, leave=False):
+        fit, assessment = fits[task], assessments[task]
+        facts["states_precision"] = fit.precision
+        rows = list(assessment_rows(task.name, assessment, request.name_of, **facts))
+        if task.name.split != REFERENCE_SPLIT:
+            store_probe(request, task, fit)
+        elif assessment.best:
+            rows += positive_control.heat_map_rows(request, task.name, assessment.best.neuron)
+        rows += against_controls[task]
+        rows += [by_task[task] for by_task in erasures]
+        rows += _break_down(probe, task, columns)
+        verdict = _store_with_earlier(probe, task, Rows(rows))
+        not_asked = CONTROLS.keys() - {control.name for control in controls}
+        asked_rows += [verdict, *(row for row in rows[1:] if row.get("control") not in not_asked)]
+    if tasks:
+        request.mark_extracted()
+    return asked_rows
 
-    def _assess(self) -> dict[Task, Assessment]:
-        request, counters = self._request, _counters(self._request)
 
-        def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
-            X, name_of = self._probe.head.X, partial(neuron_name, arg_width=request.arg_width)
+def _assess(probe: Probe, tasks: Sequence[Task]) -> dict[Task, Assessment]:
+    request = probe.request
+    seed, counters = request.setting.seed, _counters(request)
 
-            def question(task: Task) -> Question:
-                probes = self._probe.fit(task).on(X)
-                return Question(task, probes, request.family_size(task), counters, name_of)
+    def question(task: Task) -> Question:
+        probes = probe.fit(task).on(probe.head.X)
+        return Question(task, probes, request.family_size(task), counters, request.name_of)
 
-            return lambda tasks: assess_all(
-                request.protocol, list(map(question, tasks)), self._seed
-            )
+    def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
+        assert probe.head  # The states are read here, before any thread needs them.
+        return lambda group: assess_all(request.protocol, list(map(question, group)), seed)
 
-        counted = digest(repr([column.tolist() for column in counters if column is not None]), 32)
-        shared = "assessment", self._seed, counted, code_digest(assess_all)
-        largest_first = sorted(self.tasks, key=lambda task: -len(task.folds[0].rows))
-        inputs = {
-            task: (shared, task.name, self._probe.key(task), request.family_size(task))
-            for task in largest_first
-        }
-        return request.cache.complete_in_groups(
-            Assessment,
-            inputs,
-            assessor,
-            "evidence",
-            self._probe.bytes_per_fit,
-            group_of=lambda task: task.name.split,
-        )
-
-    def _measure(self, control: Control, tasks: Sequence[Task]) -> dict[Task, ControlResult | None]:
-        """Give None for a task that the control does not apply to."""
-        results: dict[Task, ControlResult | None] = dict.fromkeys(tasks)
-        fits = control.fit_all([task for task in tasks if not control.obstacle(task)])
-        for task, fit in tqdm(fits.items(), f"Testing {control.name}", delay=2, leave=False):
-            probe, n_tasks = self._probe.fit(task), self._request.family_size(task)
-            results[task] = against_control(control, task, probe, fit, self._seed, n_tasks)
-        return results
-
-    def _save(
-        self,
-        task: Task,
-        fit: ProbeFit,
-        result: EvidenceResult,
-        measured: Mapping[str, ControlResult | None],
-        columns: Mapping[str, Sequence[str]],
-    ) -> EvidenceResult:
-        store, corpus = self._request.store, self._request.dataset.corpus
-        with store.study.locked():  # Another command may have added a control meanwhile.
-            stored = store.find(EvidenceResult, task.name) or result
-            if result.presence:
-                every = {**dict.fromkeys(CONTROLS), **stored.controls, **measured}
-                controls = {name: control for name, control in every.items() if control}
-                both = stored.erasures, result.erasures
-                result = replace(
-                    result,
-                    controls=controls,
-                    beats_controls=beats_baselines(controls, task),
-                    breakdowns=self._break_down(task, fit, stored.breakdowns, columns),
-                    erasures=erasing.with_earlier(self._request, self._probe, task, *both),
-                )
-            store.save(result, Predictions.of(corpus, task, {LassoHead.name: fit}))
-        return result
-
-    def _break_down(
-        self,
-        task: Task,
-        fit: FoldScores,
-        stored: Mapping[str, Breakdown],
-        asked: Mapping[str, Sequence[str]],
-    ) -> dict[str, Breakdown]:
-        """Add the columns that are asked for, and drop a stored one that has been edited."""
-        today = {by: values(self._request.dataset.corpus, by) for by in stored}
-        kept = {by: today[by] for by in stored if stored[by].digest == column_digest(today[by])}
-        columns = sorted({**kept, **asked}.items())
-        return {by: break_down(task, fit.on_test, by, cells, self._seed) for by, cells in columns}
+    counted = digest(repr([column.tolist() for column in counters if column is not None]), 32)
+    largest_first = sorted(tasks, key=lambda task: -len(task.folds[0].rows))
+    inputs = {
+        task: ("assessment", seed, counted, task.name, probe.key(task), request.family_size(task))
+        for task in largest_first
+    }
+    return request.cache.complete_in_groups(
+        Assessment,
+        inputs,
+        assessor,
+        "evidence",
+        probe.bytes_per_fit,
+        group_of=lambda task: task.name.split,
+    )
 
 
 def _counters(request: Request) -> Counters:
@@ -242,3 +168,69 @@ def _counters(request: Request) -> Counters:
         starts = np.array([relation.spans[1][0][0] for relation in corpus])
         positions = np.lexsort((positions, starts)).argsort()
     return Counters(positions, np.array([len(relation.text) for relation in request.seen]))
+
+
+def _test_controls(
+    probe: Probe, tasks: Sequence[Task], asked: Sequence[Control]
+) -> dict[Task, list[Row]]:
+    """Test against the controls that are asked for, and again those that a task already has."""
+    request, by_name = probe.request, {control.name: control for control in asked}
+    stored = {task: request.store.find("evidence", task.name) for task in tasks}
+    rows: dict[Task, list[Row]] = {task: [] for task in tasks}
+    for name, kind in CONTROLS.items():
+        control = by_name.get(name) or kind(request)
+        wanted = [task for task in tasks if name in by_name or stored[task].where(control=name)]
+        fits = control.fit_all([task for task in wanted if not control.obstacle(task)])
+        for task, fit in tqdm(fits.items(), f"Testing {name}", delay=2, leave=False):
+            rows[task].append(control.test(task, probe.fit(task), fit))
+    return rows
+
+
+def _break_down(probe: Probe, task: Task, columns: _Columns) -> list[Row]:
+    scores, seed = probe.fit(task).on_test, probe.request.setting.seed
+    rows: list[Row] = []
+    for name in sorted(columns):
+        breakdown = break_down(task, scores, name, columns[name], seed)
+        rows.extend(breakdown_rows(task.name, name, breakdown))
+    return rows
+
+
+def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
+    """Keep what earlier commands asked about a task, if it still holds. Give the verdict's row."""
+    store, corpus = probe.request.store, probe.request.dataset.corpus
+    with store.folder.locked():  # Another command may have added a control meanwhile.
+        stored = store.find("evidence", task.name)
+        controls = {}
+        for name, kind in CONTROLS.items():
+            row = new.first("evidence-controls", control=name)
+            row = row or stored.first("evidence-controls", control=name)
+            if row and (row in new or not kind(probe.request).obstacle(task)):
+                controls[name] = row
+
+        unedited_columns = {}
+        for row in stored.of("evidence-columns"):
+            name, cells = row["column"], values(corpus, row["column"])
+            if row["digest"] == column_digest(cells) and not new.where(column=name):
+                unedited_columns[name] = cells
+
+        verdict = new[0].having(beats_controls=ANSWERS[beats_baselines(controls, task)])
+        rows = [
+            verdict,
+            *(row for row in new[1:] if row.table != "evidence-controls"),
+            *controls.values(),
+            *_break_down(probe, task, unedited_columns),
+            *erasing.still_standing(probe, task, stored, new),
+        ]
+        predictions = Predictions.of(corpus, task, {LassoHead.name: probe.fit(task)})
+        store.save("evidence", rows, predictions)
+    return verdict
+
+
+def _store_skipped(request: Request, skipped: Sequence[Skipped]) -> list[Row]:
+    rows = []
+    for skip in skipped:
+        task = TaskName(skip.sense, skip.split)
+        (verdict,) = assessment_rows(task, Assessment.without_data(skip.reason))
+        request.store.save("evidence", [verdict])
+        rows.append(verdict)
+    return rows

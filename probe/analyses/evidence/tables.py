@@ -2,78 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from itertools import combinations
+from statistics import fmean
 
-from probe.analyses.evidence import erasing
-from probe.analyses.evidence.record import (
-    Disentanglement,
-    EvidenceResult,
-    Overlap,
-    Transfer,
-    disentanglement,
-    needed_correlations,
-    overlaps,
-)
-from probe.analyses.probes import published
-from probe.report.table import (
-    MOST_VALUES,
-    SENSE_AND_SPLIT,
-    Column,
-    Row,
-    Table,
-    flat,
-    measured,
-    percent,
-    pick,
-    with_interval,
-)
-from probe.results.bundle import Results
-from probe.stats.confirmation import Confirmation, NeuronTest
+from probe.analyses.evidence.rows import ANSWERS, evidence_by_task
+from probe.analyses.probes import thesis
+from probe.report.table import MOST_VALUES, SENSE_AND_SPLIT, Column, Table, percent, with_interval
+from probe.results.rows import Cells, Row, Rows
+from probe.results.storage import Results
+from probe.stats import separation
 from probe.stats.sparsity import KEPT_SHARE
 from probe.stats.testing import LEAST_GAIN
 from probe.stats.verdict import as_number, as_range
+from probe.tasks.senses import SPLITS
 
-_ANSWERS = {True: "yes", False: "no", None: "not tested"}
-_Assessed = Sequence[EvidenceResult]
 _ALWAYS_PRINTED = "evidence-columns", "evidence-correlation"
 
 
 def tables(results: Results) -> list[Table]:
-    assessed, n_neurons = results.of(EvidenceResult), results.n_neurons
-    every = [
-        presence(assessed),
-        controls(assessed, results.protocol.metric.name == "auc"),
-        erasing.table(assessed),
-        columns_alone(assessed),
-        breakdown(assessed),
-        sparsity(assessed),
-        curves(assessed),
-        correlation(results),
-        location(assessed),
-        named_neurons(assessed),
-        shared_neurons(overlaps(assessed, n_neurons)),
-        transfer(results.of(Transfer)),
-        separation(disentanglement(assessed, n_neurons)),
-        verdicts(assessed),
-        archive(assessed),
-    ]
+    builders = (
+        *(presence, controls, erasure, columns_alone, breakdown, sparsity, curves, correlation),
+        *(rankings, named_neurons, overlap, disentanglement, verdicts),
+    )
+    every = (build(results) for build in builders)
     return [replace(table, is_detail=table.name not in _ALWAYS_PRINTED) for table in every]
 
 
-def presence(results: _Assessed) -> Table:
-    plain = "p", "p_corrected", "C", "n_train", "n_test", "n_test_documents"
-    rows = [
-        pick(r, "sense", "split")
-        | flat("accuracy", detection.accuracy)
-        | flat("auc", detection.auc)
-        | pick(detection, *plain)
-        | _compression(r)
-        | flat("auc_within_documents", detection.auc_within_documents)
-        | measured(detection, "majority", "shared_documents", "n_repeated", "n_tasks")
-        for r in results
-        if (detection := r.presence)
-    ]
+def presence(results: Results) -> Table:
+    rows = results.of("evidence-presence")
     columns = [
         *SENSE_AND_SPLIT,
         Column("Test examples", "{n_test}"),
@@ -81,7 +38,7 @@ def presence(results: _Assessed) -> Table:
             "Share of the larger class",
             percent("majority"),
             is_detail=True,
-            shown=any(r.get("majority", 0) > 0.5 for r in rows),
+            shown=any(row.get("majority", 0) > 0.5 for row in rows),
         ),
         with_interval("Balanced accuracy", "accuracy", ".1%"),
         with_interval("AUC", "auc", ".3f"),
@@ -90,34 +47,19 @@ def presence(results: _Assessed) -> Table:
         Column("Compression of the labels", "{compression:.2f}", is_detail=True),
     ]
     notes = ["Within documents, neither the genre nor the topic can help."]
-    if n_repeated := max((row.get("n_repeated", 0) for row in rows), default=0):
+    n_repeated = max((row.get("n_repeated", 0) for row in rows), default=0)
+    if n_repeated:
         notes.append(
             f"Up to {n_repeated:,} examples repeat a text. A copy is left out if its original lies "
             "in another part or fold."
         )
-    units = "rows" if any(result.lacks_documents for result in results) else "documents"
+    units = "rows" if rows.where(lacks_documents=True) else "documents"
     title = f"Is it there? (95% intervals over {units})"
     return Table("evidence-presence", title, rows, columns, notes)
 
 
-def _compression(result: EvidenceResult) -> Row:
-    if not result.compression:
-        return {}
-    return {"compression": result.compression.ratio, "code_bits": result.compression.bits}
-
-
-def controls(results: _Assessed, is_by_auc: bool) -> Table:
-    rows = [
-        pick(result, "sense", "split")
-        | {"control": name}
-        | flat("accuracy", control.accuracy)
-        | flat("lead", control.lead)
-        | flat("auc", control.auc)
-        | flat("auc_lead", control.auc_lead)
-        | measured(control, "p", "p_corrected")
-        for result in results
-        for name, control in result.controls.items()
-    ]
+def controls(results: Results) -> Table:
+    rows, is_by_auc = results.of("evidence-controls"), results.protocol.metric.name == "auc"
     columns = [
         *SENSE_AND_SPLIT,
         Column("Control", "{control}", left=True),
@@ -131,42 +73,47 @@ def controls(results: _Assessed, is_by_auc: bool) -> Table:
         f"Leads are paired. The p is for {'AUC' if is_by_auc else 'accuracy'}.",
         "It is 1 wherever the model is behind.",
     ]
-    if any(row["control"] == "conditional" for row in rows):
+    if rows.where(control="conditional"):
         notes.append("conditional: the whole surface. The lead is what the states add to it.")
         notes.append(f"Under {LEAST_GAIN} in AUC, that does not count as beyond the surface.")
     return Table("evidence-controls", "Did the language model learn it?", rows, columns, notes)
 
 
-def columns_alone(results: _Assessed) -> Table:
-    rows = [
-        pick(result, "sense", "split")
-        | {"column": name}
-        | flat("auc_alone", column.auc_alone)
-        | flat("auc_within", column.auc_within)
-        for result in results
-        for name, column in result.breakdowns.items()
+def erasure(results: Results) -> Table:
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Column", "{concept}", left=True),
+        Column("Outcome", "{outcome}", left=True),
+        Column("AUC within its strata", "{auc_within:.3f}"),
+        with_interval("Loss in AUC", "loss_within", "+z.3f"),
+        Column("Corrected p", "{p_corrected:.2g}", is_detail=True),
+        Column("AUC after LEACE", "{auc:.3f}"),
+        Column("Loss by LEACE", "{loss:+z.3f}", is_detail=True),
+        Column("Loss by LEACE for a shuffled copy", "{shuffled_loss:+z.3f}", is_detail=True),
+        Column("Column read before", "{read_before:.2f}", is_detail=True),
+        Column("Column read after", "{read_after:.2f}", is_detail=True),
     ]
+    notes = [
+        "Within strata, the probe ranks only examples that agree in the column.",
+        "LEACE takes out all that goes with the column, and the probe is then fitted again.",
+    ]
+    title = "Is it held apart from a column?"
+    return Table("evidence-erasure", title, results.of("evidence-erasure"), columns, notes)
+
+
+def columns_alone(results: Results) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Column", "{column}", left=True),
         with_interval("AUC of the column alone", "auc_alone", ".3f"),
         with_interval("The probe's AUC within its values", "auc_within", ".3f"),
     ]
-    title = "Does a column of the corpus explain it?"
+    title, rows = "Does a column of the corpus explain it?", results.of("evidence-columns")
     return Table("evidence-columns", title, rows, columns, ["evidence-breakdown has each value."])
 
 
-def breakdown(results: _Assessed) -> Table:
-    rows = [
-        pick(result, "sense", "split")
-        | {"column": name}
-        | pick(group, "value", "n_test", "n_positive")
-        | flat("accuracy", group.accuracy)
-        | flat("auc", group.auc)
-        for result in results
-        for name, column in result.breakdowns.items()
-        for group in column.groups
-    ]
+def breakdown(results: Results) -> Table:
+    rows = results.of("evidence-breakdown")
     columns = [
         *SENSE_AND_SPLIT,
         Column("Column", "{column}", left=True),
@@ -177,41 +124,18 @@ def breakdown(results: _Assessed) -> Table:
         with_interval("AUC", "auc", ".2f"),
     ]
     title = "The probe on each value of a column (intervals are not corrected for their number)"
-    is_long = any(
-        len(column.groups) > MOST_VALUES for r in results for column in r.breakdowns.values()
-    )
+    is_long = any(len(values) > MOST_VALUES for values in rows.grouped("sense", "split", "column"))
     return Table(
         "evidence-breakdown", title, rows, columns, quotes_corpus=True, is_for_files_only=is_long
     )
 
 
-def count_columns(result: EvidenceResult) -> Row:
-    """Give the same keys for every task. They are empty unless its label is there."""
-    row: Row = {}
-    for name in ("neurons_needed", "directions_needed"):
-        row |= dict.fromkeys((name, f"{name}_low", f"{name}_high"))
-        row |= flat(name, getattr(result, name))
-    return row | {"beats_directions": result.beats_directions}
-
-
-def sparsity(results: _Assessed) -> Table:
-    rows, words = [], []
-    for r in results:
-        if not r.presence or not r.best:
-            continue
-        row = pick(r, "sense", "split") | count_columns(r)
-        if r.sparsity:
-            row |= flat("lead", r.sparsity.lead) | measured(r.sparsity, "p_corrected")
-        row |= {"best_neuron": r.name_of(r.best.neuron), "best_accuracy": r.best.accuracy}
-        if counts := r.presence.n_active:
-            row |= {"fewest_active": min(counts), "most_active": max(counts)}
-        rows.append(row)
-        needed = {"neurons": r.neurons_needed, "directions": r.directions_needed}
-        words.append({k: n and f"{as_number(n.value)} ({as_range(n)})" for k, n in needed.items()})
+def sparsity(results: Results) -> Table:
+    rows = results.of("evidence-sparsity")
     columns = [
         *SENSE_AND_SPLIT,
-        Column("Neurons needed", "{neurons}"),
-        Column("Arbitrary directions needed", "{directions}"),
+        Column("Neurons needed", "{neurons_needed}"),
+        Column("Arbitrary directions needed", "{directions_needed}"),
         with_interval("The neurons' lead in AUC", "lead", "+z.3f"),
         Column("Corrected p", "{p_corrected:.2g}"),
         Column("Best single neuron", "{best_neuron}", is_detail=True),
@@ -223,21 +147,19 @@ def sparsity(results: _Assessed) -> Table:
         "Arbitrary directions are chosen like the neurons, after a random rotation of the states.",
         "The best neuron is the choice of most folds. For the accuracy, each fold takes its own.",
     ]
+    words = list(map(_counts_in_words, rows))
     return Table("evidence-sparsity", "In how few neurons?", rows, columns, notes, words=words)
 
 
-def curves(results: _Assessed) -> Table:
-    rows = [
-        pick(result, "sense", "split")
-        | {"size": size, "measure": lines.measure}
-        | flat("neurons", neurons)
-        | flat("directions", directions)
-        for result in results
-        if (lines := result.sparsity)
-        for size, neurons, directions in zip(
-            lines.sizes, lines.neurons, lines.directions, strict=True
-        )
-    ]
+def _counts_in_words(row: Row) -> Cells:
+    return {
+        name: f"{as_number(row[name])} ({as_range(row.estimate(name))})"
+        for name in ("neurons_needed", "directions_needed")
+        if row.get(name)
+    }
+
+
+def curves(results: Results) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Number", "{size}"),
@@ -245,13 +167,14 @@ def curves(results: _Assessed) -> Table:
         with_interval("Arbitrary directions", "directions", ".3f"),
     ]
     title = "A probe on so many neurons, and on as many directions"
+    rows = results.of("evidence-curves")
     return Table("evidence-curves", title, rows, columns, is_for_files_only=True)
 
 
 def correlation(results: Results) -> Table:
-    rows = list(map(asdict, needed_correlations(results.of(EvidenceResult))))
-    if results.study.corpus.edition == "PDTB 2":
-        rows = [row | {"thesis_r": published.CORRELATIONS[row["split"]]} for row in rows]
+    rows = thesis.needed_correlations(results)
+    if thesis.is_pdtb_2(results):
+        rows = [row | {"thesis_r": thesis.CORRELATIONS[row["split"]]} for row in rows]
     columns = [
         SENSE_AND_SPLIT[1],
         Column("Senses", "{n}"),
@@ -263,21 +186,11 @@ def correlation(results: Results) -> Table:
     return Table("evidence-correlation", title, rows, columns)
 
 
-def location(results: _Assessed) -> Table:
+def rankings(results: Results) -> Table:
+    locations = {row.task: row for row in results.of("evidence-location")}
     rows = [
-        pick(result, "sense", "split")
-        | {
-            "stable": _spaced(result, result.location.stable),
-            "ranking_overlap": ", ".join(map(str, rankings.overlap.values())),
-            "n_duplicates": len(rankings.removed) - len(rankings.tops["lasso"]),
-            "accuracy_without": rankings.accuracy_without,
-        }
-        | {
-            f"top_by_{how.replace(' ', '_')}": _spaced(result, top)
-            for how, top in rankings.tops.items()
-        }
-        for result in results
-        if (rankings := result.rankings) and result.location
+        row.having(stable=" ".join(map(str, locations[row.task]["stable"])) or "none")
+        for row in results.of("evidence-neurons")
     ]
     columns = [
         *SENSE_AND_SPLIT,
@@ -290,21 +203,13 @@ def location(results: _Assessed) -> Table:
         "Neurons are ranked by lasso weight, by difference of means and by mutual information.",
         "If accuracy holds up without the lasso's top ten, other neurons have the sense too.",
     ]
-    shared = [result.rankings.overlap.values() for result in results if result.rankings]
-    words = [{"fewest_shared": min(sizes), "most_shared": max(sizes)} for sizes in shared]
-    return Table("evidence-neurons", "Which neurons?", rows, columns, notes, words=words)
+    return Table("evidence-neurons", "Which neurons?", rows, columns, notes)
 
 
-def named_neurons(results: _Assessed) -> Table:
-    rows = [
-        pick(result, "sense", "split")
-        | asdict(test)
-        | {"neuron": result.name_of(test.neuron)}
-        | {"confirmed": test.is_confirmed, "within_documents": confirmation.is_within_documents}
-        for result in results
-        if (confirmation := result.confirmation)
-        for test in confirmation.tests
-    ]
+def named_neurons(results: Results) -> Table:
+    rows = results.of("evidence-confirmed")
+    units = {e.task: e.units_of_confirmation for e in evidence_by_task(results)}
+    words = [{"units": units[row.task], "outcome": _outcome(row)} for row in rows]
     columns = [
         *SENSE_AND_SPLIT,
         Column("Neuron", "{neuron}"),
@@ -312,12 +217,6 @@ def named_neurons(results: _Assessed) -> Table:
         Column("Corrected p", "{p_corrected:.2g}"),
         Column("Compared", "{units}", left=True),
         Column("Confirmed?", "{outcome}", left=True),
-    ]
-    words = [
-        {"units": result.units_of_confirmation, "outcome": _outcome(test, confirmation)}
-        for result in results
-        if (confirmation := result.confirmation)
-        for test in confirmation.tests
     ]
     notes = [
         "These are the stable neurons and the best one. Each p is corrected for all neurons and "
@@ -327,15 +226,23 @@ def named_neurons(results: _Assessed) -> Table:
     return Table("evidence-confirmed", title, rows, columns, notes, words=words)
 
 
-def _outcome(test: NeuronTest, confirmation: Confirmation) -> str:
-    if not test.is_confirmed and not confirmation.is_possible:
+def _outcome(test: Row) -> str:
+    if not test["confirmed"] and not test["is_possible"]:
         return "too little data"
-    if test.follows_counter:
+    if test.get("follows_counter"):
         return "no: not beyond length and place"
-    return "no: follows the document" if test.follows_document else _ANSWERS[test.is_confirmed]
+    return "no: follows the document" if test["follows_document"] else ANSWERS[test["confirmed"]]
 
 
-def shared_neurons(pairs: Sequence[Overlap]) -> Table:
+def overlap(results: Results) -> Table:
+    """Pair the senses of one split, and the splits of one sense. `all` holds the others."""
+    rows = []
+    for first, second in combinations(_ranked_locations(results), 2):
+        splits = first["split"], second["split"]
+        if splits[0] == splits[1] or (first["sense"] == second["sense"] and "all" not in splits):
+            shared = separation.overlap(first["active"], second["active"], results.n_neurons)
+            names = {"first": " ".join(first.task), "second": " ".join(second.task)}
+            rows.append(names | shared._asdict())
     columns = [
         Column("One task", "{first}", left=True),
         Column("Another task", "{second}", left=True),
@@ -344,25 +251,19 @@ def shared_neurons(pairs: Sequence[Overlap]) -> Table:
         Column("p", "{p:.2g}"),
     ]
     title = "Are senses kept apart? Active neurons in common"
-    return Table("evidence-overlap", title, list(map(asdict, pairs)), columns)
+    return Table("evidence-overlap", title, rows, columns)
 
 
-def transfer(transfers: Sequence[Transfer]) -> Table:
-    rows = [
-        pick(t, "sense", "split", "tested_on") | flat("accuracy", t.accuracy) | flat("auc", t.auc)
-        for t in transfers
-    ]
-    columns = [
-        SENSE_AND_SPLIT[0],
-        Column("Trained on", "{split}", left=True),
-        Column("Tested on", "{tested_on}", left=True),
-        with_interval("Accuracy", "accuracy", ".1%"),
-        with_interval("AUC", "auc", ".2f"),
-    ]
-    return Table("evidence-transfer", "Does a probe carry over to the other split?", rows, columns)
-
-
-def separation(by_split: Sequence[Disentanglement]) -> Table:
+def disentanglement(results: Results) -> Table:
+    rows = []
+    for split in SPLITS:
+        locations = _ranked_locations(results).where(split=split)
+        weights = [dict(zip(row["active"], row["weights"], strict=True)) for row in locations]
+        scores = separation.dci(weights, results.n_neurons)
+        if scores:
+            gaps = results.of("evidence-neurons", split=split).column("information_gap")
+            figures = {"disentanglement": scores[0], "completeness": scores[1], "mig": fmean(gaps)}
+            rows.append({"split": split, "n_senses": len(locations)} | figures)
     columns = [
         SENSE_AND_SPLIT[1],
         Column("Senses", "{n_senses}"),
@@ -370,11 +271,15 @@ def separation(by_split: Sequence[Disentanglement]) -> Table:
         Column("Completeness", "{completeness:.2f}"),
         Column("Mutual information gap", "{mig:.3f}"),
     ]
-    rows = list(map(asdict, by_split))
     return Table("evidence-disentanglement", "Disentanglement scores, from 0 to 1", rows, columns)
 
 
-def verdicts(results: _Assessed) -> Table:
+def _ranked_locations(results: Results) -> Rows:
+    ranked = results.of("evidence-neurons").tasks
+    return Rows(row for row in results.of("evidence-location") if row.task in ranked)
+
+
+def verdicts(results: Results) -> Table:
     columns = [
         *SENSE_AND_SPLIT,
         Column("Verdict", "{verdict}", left=True),
@@ -383,39 +288,16 @@ def verdicts(results: _Assessed) -> Table:
         Column("Beats the controls?", "{beats_controls}", left=True),
         Column("Reason", "{reason}", left=True, is_detail=True),
     ]
-    return Table("evidence-verdicts", "Verdicts", list(map(_verdict, results)), columns)
+    return Table("evidence-verdicts", "Verdicts", results.of("evidence-verdicts"), columns)
 
 
-def _verdict(result: EvidenceResult) -> Row:
-    row = pick(result, "sense", "split", "verdict")
-    row |= {"beats_controls": _ANSWERS[result.beats_controls], "reason": result.reason}
-    if not result.presence:
-        return row
-    necessary = {True: "yes", False: "no", None: "cannot tell"}[result.necessary]
-    return (
-        row
-        | {"kind": result.kind, "necessary": necessary if result.accuracy_without_few else None}
-        | flat("accuracy", result.presence.accuracy)
-        | pick(result.presence, "p_corrected")
-        | count_columns(result)
-        | flat("accuracy_without_few", result.accuracy_without_few)
-    )
-
-
-def archive(results: _Assessed) -> Table:
-    rows = [
-        pick(result, "sense", "split") | {"figure": figure, "value": value}
-        for result in results
-        for figure, value in result.archive.items()
-    ]
+def transfer(results: Results) -> Table:
     columns = [
-        *SENSE_AND_SPLIT,
-        Column("Figure", "{figure}", left=True),
-        Column("Value", "{value}"),
+        SENSE_AND_SPLIT[0],
+        Column("Trained on", "{split}", left=True),
+        Column("Tested on", "{tested_on}", left=True),
+        with_interval("Accuracy", "accuracy", ".1%"),
+        with_interval("AUC", "auc", ".2f"),
     ]
-    title = "What an earlier release measured, and this one does not"
-    return Table("evidence-archive", title, rows, columns, is_for_files_only=True)
-
-
-def _spaced(result: EvidenceResult, neurons: Sequence[int]) -> str:
-    return " ".join(str(result.name_of(neuron)) for neuron in neurons) or "none"
+    title, rows = "Does a probe carry over to the other split?", results.of("evidence-transfer")
+    return Table("evidence-transfer", title, rows, columns, is_detail=True)

@@ -3,42 +3,37 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
+from statistics import median
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from probe.analyses.evidence.examining import evidence_request
-from probe.analyses.evidence.reference import reference_request
-from probe.analyses.neurons import description, variance
+from probe.analyses.evidence.positive_control import on_known_task
 from probe.analyses.neurons.ablation import Ablation, ablate
-from probe.analyses.neurons.description import Description
-from probe.analyses.neurons.record import Explanation, TopNeuron
-from probe.analyses.neurons.responses import Responses
-from probe.analyses.probes.record import ProbeResult
-from probe.code_digest import code_digest
+from probe.analyses.neurons.describing import describe, distinct_rows
 from probe.corpora import columns
-from probe.corpora.excerpts import Excerpt
-from probe.corpora.labels import top_level
 from probe.corpora.reference import REFERENCE_TASKS
 from probe.errors import ProbeError
-from probe.extraction.tracing import Direction, check_neuron, follow_neurons
+from probe.extraction.tracing import check_neuron
 from probe.models.recurrent import Recurrent
 from probe.options.commands import Options
 from probe.options.setting import Setting
 from probe.options.table import ExplainOptions
 from probe.report.exports import publish
-from probe.results.bundle import Results
 from probe.results.cache import Cache
+from probe.results.rows import Row, Rows
+from probe.results.storage import Results
 from probe.stats.breakdown import column_digest
 from probe.stats.sparsity import best_neuron
 from probe.stats.stability import vote
 from probe.study.request import Request
 from probe.study.study import Study
 from probe.study.systems import Probe
-from probe.tasks.senses import known_senses, top_level_senses
+from probe.tasks.senses import known_senses
 from probe.tasks.task import Task, TaskName, task_rng
 from probe.terminal import about_duration
 
@@ -62,82 +57,39 @@ def run_explanation(study: Study, options: Options) -> Results:
     name = TaskName(request.senses[0] if options.sense else "", request.splits[0])
     shared = name, options.section(ExplainOptions), _inputs(request)
     inputs = {neuron: (neuron, shared) for neuron in options.neurons or _stable_neurons(request)}
-    explanations = request.cache.complete(
-        Explanation, inputs, lambda missing: _explain(request, name, missing).__getitem__, "explain"
+    by_neuron = request.cache.complete(
+        list[Row], inputs, lambda missing: _explain(request, name, missing).__getitem__, "explain"
     )
-    for explanation in explanations.values():
-        request.store.save(explanation)
+    for neuron, rows in by_neuron.items():
+        request.store.save("explain", rows, choices=neuron)
     request.mark_extracted()
-    publish(request.store, figures_of=Explanation)
-    return Results(request.store, explanations.values())
+    publish(request.store, figures_of="explain")
+    return Results(request.store, chain(*by_neuron.values()))
 
 
-def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[TopNeuron]]:
-    """Describe the probes' strongest neurons, for each read-out under its plainest setting."""
+def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[Rows]]:
+    """Describe the probes' strongest neurons, for each read-out under its plainest setting.
+
+    Each neuron's rows begin with its row of the table `weights`.
+    """
     plainest: dict[object, Request] = {}
-    by_setting: dict[Setting, list[TopNeuron]] = {}
+    by_setting: dict[Setting, list[Rows]] = {}
     cache = Cache(study.folder.run)
-    for results in (results for results in every if results.of(ProbeResult)):
-        probes = [r for r in results.of(ProbeResult) if r.split != "all"] or results.of(ProbeResult)
+    for results in (results for results in every if results.of("table-5.2")):
+        splits = results.of("table-5.2").distinct("split")
+        splits = [split for split in splits if split != "all"] or splits
         setting, dataset = results.setting, study.dataset(results.protocol)
-        splits = list(dict.fromkeys(result.split for result in probes))
         request = Request(
             study, study.options, cache, results.protocol, dataset, setting, [], splits
         )
         reading = dataset.corpus, setting.state, setting.pool, setting.span
         if not request.arg_width and plainest.setdefault(reading, request) is request:
-            by_setting[setting] = _strongest(request, probes)
-    return by_setting
-
-
-def describe(request: Request, neurons: Sequence[int], most: int | None) -> list[Description]:
-    """Describe neurons on the relations of the request's splits, of which the `most` are traced."""
-    dataset, setting, extractor = request.dataset, request.setting, request.study.extractor
-    corpus, rows, documents = dataset.corpus, _distinct_rows(request), dataset.grouping().documents
-    genres = np.array(columns.values(corpus, "genre"))
-
-    X = request.states()[0][rows]
-    texts = [
-        _behind(excerpt, setting.pool) for excerpt in dataset.excerpts(rows, setting.span).values()
-    ]
-    by_relation = variance.of_relations(texts, genres[rows], documents[rows], X[:, neurons])
-    row_senses = [set(map(top_level, corpus[row].senses)) for row in rows]
-    members = {
-        s: np.array([s in senses for senses in row_senses]) for s in top_level_senses(corpus)
-    }
-
-    one_for_each_text = sorted({corpus[row].text: row for row in reversed(rows)}.values())
-    sample = sorted(task_rng(setting.seed, "traced").permutation(one_for_each_text)[:most].tolist())
-    read = follow_neurons(extractor, [corpus[row].text for row in sample], neurons, setting.state)
-    traced = [row for row, (text, _) in zip(sample, read, strict=True) if text]
-    cleaned, values = [text for text, _ in read if text], [trace for text, trace in read if text]
-    is_backward = extractor.checkpoint.network.direction == "backward"
-    by_character = variance.of_characters(
-        cleaned, genres[traced], documents[traced], values, is_backward
-    )
-
-    descriptions = []
-    for n, nearest in enumerate(description.nearest(X, neurons)):
-        responses = Responses(traced, cleaned, [trace[:, n] for trace in values], is_backward)
-        (rises, falls), features = responses.jumps(), X[:, neurons[n]]
-        descriptions.append(
-            Description(
-                neuron=neurons[n],
-                label=Direction.of_neuron(extractor.checkpoint, neurons[n]).label,
-                n_relations=len(rows),
-                n_traced=len(traced),
-                highest=responses.contexts(+1),
-                lowest=responses.contexts(-1),
-                rises=rises,
-                falls=falls,
-                explained_by_character=by_character[n],
-                explained_by_relation=by_relation[n],
-                edges=description.bin_edges(features),
-                histograms=description.histograms(features, members),
-                nearest=nearest,
+            by_task = results.of("weights").by_task()
+            strongest = (row for weights in by_task for row in weights[:_N_REPORTED])
+            by_setting[setting] = _describe_briefly(
+                request, [row for row in strongest if row["split"] in splits]
             )
-        )
-    return descriptions
+    return by_setting
 
 
 def _request(study: Study, options: Options) -> Request:
@@ -147,7 +99,7 @@ def _request(study: Study, options: Options) -> Request:
         if options.split:
             raise ProbeError(f"The reference task {task} has no splits. Drop --split.")
         of_senses = evidence_request(study, replace(options, sense=None))
-        return reference_request(of_senses, task)
+        return on_known_task(of_senses, task)
     request = evidence_request(study, options)
     return replace(request, splits=request.splits[:1])
 
@@ -157,7 +109,7 @@ def _inputs(request: Request) -> object:
     dataset, setting, model = request.dataset, request.setting, request.study.extractor.checkpoint
     genres = column_digest(columns.values(dataset.corpus, "genre"))
     texts = dataset.corpus.fingerprint, genres, dataset.excerpts_digest(setting.span)
-    return model.name, model.fingerprint, texts, setting.slug, code_digest(describe)
+    return model.name, model.fingerprint, texts, setting.slug
 
 
 def _stable_neurons(request: Request) -> list[int]:
@@ -178,9 +130,9 @@ def _stable_neurons(request: Request) -> list[int]:
     return [best]
 
 
-def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, Explanation]:
-    asked = request.options.section(ExplainOptions)
-    if not (rows := _distinct_rows(request)):
+def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, list[Row]]:
+    asked, rows = request.options.section(ExplainOptions), distinct_rows(request)
+    if not rows:
         corpus = request.dataset.corpus.name
         raise ProbeError(f"{corpus} has no relations for {name}. Choose another split.")
     tasks = _tasks_to_ablate(request) if asked.ablation else []
@@ -190,15 +142,31 @@ def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, 
         len({request.dataset.corpus[row].text for row in rows}), asked.relations or len(rows)
     )
     n_read += len(tested) * (1 + len(neurons) + asked.random_neurons)
-    if seconds := _seconds_per_relation(request):
+    seconds = _seconds_per_relation(request)
+    if seconds:
         duration = about_duration(n_read * seconds)
         log.info("Reading %s texts, %s. --relations N reads fewer.", f"{n_read:,}", duration)
-    described = describe(request, neurons, asked.relations)
-    ablations = _ablate(request, tasks, tested, neurons) if tasks else [None] * len(neurons)
-    return {
-        neuron: Explanation(**name._asdict(), **vars(about), inquiry=asked, ablation=ablation)
-        for neuron, about, ablation in zip(neurons, described, ablations, strict=True)
-    }
+    by_neuron = describe(request, name, neurons, asked.relations)
+    for described in by_neuron.values():
+        described[0] = described[0].having(inquiry=vars(asked))
+    if tasks:
+        for neuron, ablation in zip(neurons, _ablate(request, tasks, tested, neurons), strict=True):
+            by_neuron[neuron] += _ablation_rows(name, neuron, ablation)
+    return by_neuron
+
+
+def _ablation_rows(name: TaskName, neuron: int, ablation: Ablation) -> Iterator[Row]:
+    damages = {f"AUC for {sense}": damage for sense, damage in ablation.aucs.items()}
+    if ablation.bits_per_byte:
+        damages["bits per byte"] = ablation.bits_per_byte
+    for measure, damage in damages.items():
+        sizes = {"n_relations": ablation.n_relations, "held_at": ablation.held_at}
+        row = Row.of("explain-ablation", name, neuron=neuron, **sizes, measure=measure)
+        if damage.random:
+            least, most = min(damage.random), max(damage.random)
+            row = row.having(random_median=median(damage.random), random_least=least)
+            row = row.having(random_most=most)
+        yield row.having(**vars(damage))
 
 
 def _tasks_to_ablate(request: Request) -> list[Task]:
@@ -222,7 +190,7 @@ def _balanced_sample(tasks: Sequence[Task], size: int, seed: int) -> list[int]:
 
 def _ablate(
     request: Request, tasks: Sequence[Task], rows: list[int], neurons: list[int]
-) -> Sequence[Ablation | None]:
+) -> list[Ablation]:
     setting, extractor = request.setting, request.study.extractor
     excerpts, network = request.dataset.excerpts(rows, setting.span), extractor.runner.network
     assert isinstance(network, Recurrent)
@@ -240,36 +208,20 @@ def _ablate(
     )
 
 
-def _strongest(request: Request, probes: Sequence[ProbeResult]) -> list[TopNeuron]:
-    tops = [(r, n) for r in probes for n in range(min(_N_REPORTED, len(r.neurons)))]
-
-    def describer(neurons: list[int]) -> Callable[[int], Description]:
+def _describe_briefly(request: Request, weights: Sequence[Row]) -> list[Rows]:
+    def describer(neurons: list[int]) -> Callable[[int], list[Row]]:
         seconds = _seconds_per_relation(request)
         most = max(_LEAST_REPORTED, int(_REPORT_SECONDS / seconds) if seconds else 0)
-        return dict(zip(neurons, describe(request, neurons, most), strict=True)).__getitem__
+        return describe(request, TaskName("", ""), neurons, most).__getitem__
 
     shared = request.splits, _inputs(request)
-    inputs = {r.neurons[n]: (r.neurons[n], shared) for r, n in tops}
-    described = request.cache.complete(Description, inputs, describer, "neuron")
-    return [TopNeuron(str(r.task), r.weights[n], described[r.neurons[n]]) for r, n in tops]
-
-
-def _behind(excerpt: Excerpt, pool: str) -> str:
-    """Give the text that a read-out is of: what has been read by a span's end, or else the span."""
-    if not excerpt.ranges:
-        return excerpt.text
-    if pool == "final":
-        return excerpt.text[: excerpt.ranges[-1][1]]
-    return " ".join(excerpt.text[start:end] for start, end in excerpt.ranges)
-
-
-def _distinct_rows(request: Request) -> list[int]:
-    corpus = request.dataset.corpus
-    return sorted({corpus[row].example: row for row in reversed(request.rows)}.values())
+    inputs = {row["neuron"]: (row["neuron"], shared) for row in weights}
+    described = request.cache.complete(list[Row], inputs, describer, "neuron")
+    return [Rows([row, *described[row["neuron"]]]) for row in weights]
 
 
 def _seconds_per_relation(request: Request) -> float | None:
-    rows = _distinct_rows(request)
+    rows = distinct_rows(request)
     texts = [request.dataset.corpus[row].text for row in rows[:: len(rows) // 100 + 1]]
     seconds = request.study.extractor.seconds(texts)
     return seconds and seconds / len(texts)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 import torch
 
 from probe.analyses.neurons.intervention import measure_effect
-from probe.analyses.neurons.record import SteeringResult, middle
 from probe.analyses.probes.fitting import fitted_probe
 from probe.corpora.connectives import typical_connectives
 from probe.corpora.labels import top_level
@@ -20,12 +20,14 @@ from probe.models import reading
 from probe.models.checkpoint import ReadOut
 from probe.models.reading import Steering
 from probe.models.recurrent import Recurrent
-from probe.options.commands import DRAWING, STEERING, Options
+from probe.options.commands import DRAWING, STEERING, Options, spell
 from probe.report.exports import publish
-from probe.results.bundle import Results
-from probe.stats.intervals import LEAST_DOCUMENTS, DocumentBootstrap
+from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
+from probe.report.views import View
+from probe.results.rows import Row
+from probe.results.storage import Results
+from probe.stats.intervals import LEAST_DOCUMENTS, DocumentBootstrap, Estimate
 from probe.study.request import Request
-from probe.study.systems import Probe
 from probe.tasks.parts import TRAIN
 from probe.tasks.senses import default_senses
 from probe.tasks.task import task_rng
@@ -87,12 +89,11 @@ def along_probe(request: Request) -> Steering:
     extractor = request.study.extractor
     generating_network(extractor)  # A model that cannot generate is refused before the fit.
     request.require_one_side("Steering")
-    probe = fitted_probe(request)
-    task = dataset.draw(probe.task, setting)
-    weights = Probe(request).fit(task).probes[0].coef
+    probe, fit = fitted_probe(request)
+    task, weights = fit.probes[0].coef
     if not weights.any():
         raise ProbeError(
-            f"The {probe.sense} probe ({probe.split}) has no active neuron, so it gives no "
+            f"The {task.name.sense} probe ({task.name.split}) has no active neuron, so it gives no "
             "direction. Try another --split, --pool or --protocol."
         )
     direction = weights / np.linalg.norm(weights)
@@ -105,16 +106,18 @@ def along_probe(request: Request) -> Steering:
 
 def run_steering(request: Request, steering: Steering) -> Results:
     """Measure and store the effect of `along_probe` on Arg1s that the probe has not seen."""
-    dataset, asked, probe = request.dataset, request.options, fitted_probe(request)
+    dataset, asked, (probe, _) = request.dataset, request.options, fitted_probe(request)
+    steered_sense = probe["sense"]
     corpus, network = dataset.corpus, generating_network(request.study.extractor)
     if asked.clamps:
         log.info("The effect is measured for the steering alone, without the clamps.")
     named = [connective.strip() for connective in asked.connectives if connective.strip()]
-    if not (connectives := named or typical_connectives(corpus, probe.sense)):
+    connectives = named or typical_connectives(corpus, steered_sense)
+    if not connectives:
         raise ProbeError(
-            f"No connective is typical of {probe.sense}. Name some with --connective, {_REMEDY}"
+            f"No connective is typical of {steered_sense}. Name some with --connective, {_REMEDY}"
         )
-    task = dataset.draw(probe.task, request.setting).first_fold()
+    task = request.draw_one(probe.task).first_fold()
     rows, y = task.test
     rng = task_rng(request.setting.seed, *probe.task, "steering")
     has_context = [bool(corpus[r].arg2 and network.alphabet.clean(corpus[r].arg1)) for r in rows]
@@ -130,7 +133,7 @@ def run_steering(request: Request, steering: Steering) -> Results:
         raise ProbeError(
             f"An interval takes Arg1s from {LEAST_DOCUMENTS} documents. Give more, {_REMEDY}"
         )
-    others = [sense for sense in default_senses(corpus) if sense != top_level(probe.sense)]
+    others = [sense for sense in default_senses(corpus) if sense != top_level(steered_sense)]
     effect = measure_effect(
         network,
         steering,
@@ -142,16 +145,81 @@ def run_steering(request: Request, steering: Steering) -> Results:
         rng,
         toward=asked.strength >= 0,
     )
-    result = SteeringResult(
-        **vars(effect),
-        sense=probe.sense,
-        split=probe.split,
+    n_directions = len(effect.random_ratios)
+    row = Row.of(
+        "steering",
+        probe.task,
         strength=float(asked.strength),
         contexts_asked=asked.contexts,
-        random=middle(effect.random_ratios),
-        accuracy=probe.accuracy,
-        above_chance=probe.above_chance if probe.makes_claims else None,
+        **vars(effect),
+        random=Estimate(*np.quantile(effect.random_ratios, [0.5, 0.025, 0.975])),
+        n_directions=n_directions,
+        **probe.pick("accuracy", "above_chance"),
     )
-    request.store.save(result)
+    choices = row["strength"], effect.connectives, effect.n_contexts, n_directions
+    request.store.save("steering", [row], choices=choices)
     publish(request.store)
-    return Results(request.store, [result])
+    return Results(request.store, [row])
+
+
+def table(results: Results) -> Table:
+    rows = results.of("steering")
+    columns = [
+        *SENSE_AND_SPLIT,
+        Column("Strength", "{strength:g}"),
+        Column("Contexts", "{n_contexts}"),
+        Column("Probability without steering", percent("probability", 2)),
+        Column("Probability with steering", percent("steered_probability", 2)),
+        with_interval("Ratio", "ratio", ".2f"),
+        with_interval("Ratio for random directions", "random", ".2f"),
+        Column("p", "{p:.2g}"),
+        Column("Ratio for other senses' connectives", "{others_ratio:.2f}"),
+        Column("Cost in bits per byte", "{cost:+z.3f}"),
+        Column("Cost of random directions", "{random_cost:+z.3f}"),
+    ]
+    notes = [
+        "The ratio is the geometric mean over contexts, with its 95% interval.",
+        "For random directions, it is their median and their middle 95%.",
+        *dict.fromkeys(f"{row['sense']}: {', '.join(row['connectives'])}." for row in rows),
+    ]
+    title = "Does steering along the probe bring out the sense's connectives after Arg1?"
+    return Table("steering", title, rows, columns, notes)
+
+
+def finding(row: Row) -> str:
+    change = (
+        "Steering along the {sense} probe ({split}) at strength {strength:g} "
+        "makes its connectives {ratio:#.3g} times as likely"
+    )
+    p = "(p = {p:.2g}, from {n_contexts} contexts, {n_directions} directions)"
+    if row["has_effect"]:
+        said = f"{change}, more of a change than random directions give {p}."
+        if row["others_ratio"] is not None:
+            said += " For the other senses' connectives it is {others_ratio:#.3g}."
+        if row["above_chance"] is False:
+            said += " But the probe itself, at {accuracy:.1%}, is not clearly above chance."
+        return said.format_map(row)
+    sign, verb = (1, "raises") if row["strength"] >= 0 else (-1, "lowers")
+    said = f"{change}. That is no evidence that it {verb} them more than random directions do {p}."
+    if all(sign * (row["ratio"] - ratio) < 0 for ratio in row["random_ratios"]):
+        said += " They move the other way, further than for any of those."
+    return said.format_map(row)
+
+
+def _commands(results: Results) -> Iterator[list[str]]:
+    for row in results.of("steering"):
+        how = row.pick("sense", "split", "strength", "connectives")
+        sizes = {"contexts": row["contexts_asked"], "directions": row["n_directions"]}
+        yield spell("generate", results.setting, **how, **sizes)
+
+
+VIEW = View(
+    kind="steering",
+    main_table="steering",
+    section="steering",
+    heading="Steering",
+    tables=lambda results: [table(results)],
+    findings=lambda results: map(finding, results.of("steering")),
+    commands=_commands,
+    as_json=lambda results: results.of("steering")[0],
+)

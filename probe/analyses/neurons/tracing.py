@@ -9,7 +9,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from probe.analyses.probes.fitting import fitted_probe
-from probe.analyses.probes.record import ProbeResult
 from probe.extraction.extractor import Extractor
 from probe.extraction.tracing import Direction, trace
 from probe.heat_maps import Trace
@@ -54,11 +53,13 @@ class Extremes:
         return [(caption(end, example), example.trace) for end in ends for example in ends[end]]
 
 
-def probe_direction(result: ProbeResult, n_neurons: int) -> Direction:
-    """Give a probe's score, in log odds."""
-    weights = np.zeros(n_neurons)
-    weights[result.neurons] = np.divide(result.weights, result.scales)
-    return Direction(f"The {result.sense} probe ({result.split})", weights, result.intercept)
+def probe_direction(request: Request) -> Direction:
+    """Give the score of a sense's probe, in log odds."""
+    summary, fit = fitted_probe(request)
+    assert fit.mean
+    weights = np.zeros(request.n_neurons)
+    weights[fit.mean.neurons] = fit.mean.weights / fit.mean.scales
+    return Direction("The {sense} probe ({split})".format_map(summary), weights, fit.mean.intercept)
 
 
 def trace_neuron(
@@ -110,5 +111,5 @@ def _direction(request: Request, neuron: int | None) -> Direction:
     request.require_one_side("A trace")
     checkpoint = request.study.extractor.checkpoint
     if neuron is None:
-        return probe_direction(fitted_probe(request), checkpoint.network.n_neurons)
+        return probe_direction(request)
     return Direction.of_neuron(checkpoint, neuron)

@@ -14,9 +14,7 @@ import numpy as np
 import pandas as pd
 from cattrs import BaseValidationError
 
-from probe.analyses.evidence.record import EvidenceResult
 from probe.analyses.probes.fitting import fitted_probe
-from probe.analyses.probes.record import ProbeResult
 from probe.corpora.annotation import ReadOptions
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.loading import read_sources
@@ -27,12 +25,14 @@ from probe.files import DamagedFileError, expanded, read_json, write_json
 from probe.models.checkpoint import Layer, ReadOut
 from probe.models.loading import earlier_fingerprints, load_checkpoint
 from probe.options.commands import Options
-from probe.results.bundle import all_results
-from probe.results.record import converter
+from probe.results.cache import converter
+from probe.results.rows import Rows
+from probe.results.storage import all_results
 from probe.stats.separation import overlap
 from probe.study import named_model
 from probe.study.request import Request
 from probe.tasks.protocols import STORED_PROTOCOLS
+from probe.tasks.task import TaskName
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +62,15 @@ class SavedProbe:
     is_above_chance: bool
 
     @classmethod
-    def of(cls, request: Request, result: ProbeResult) -> SavedProbe:
+    def of(cls, request: Request) -> SavedProbe:
+        """Fit the probe unless it is stored."""
+        summary, fit = fitted_probe(request)
+        assert fit.mean
         folder, setting = request.study.folder, request.setting
         model = folder.model
         return cls(
-            sense=result.sense,
-            split=result.split,
+            sense=summary["sense"],
+            split=summary["split"],
             corpus=folder.corpus.name,
             protocol=setting.protocol,
             model_name=model.name,
@@ -77,11 +80,11 @@ class SavedProbe:
             state=setting.state,
             pool=setting.pool,
             span=setting.span,
-            neurons=result.neurons,
-            weights=np.divide(result.weights, result.scales).tolist(),
-            intercept=result.intercept,
-            accuracy=result.accuracy,
-            is_above_chance=bool(result.above_chance),
+            neurons=fit.mean.neurons.tolist(),
+            weights=(fit.mean.weights / fit.mean.scales).tolist(),
+            intercept=fit.mean.intercept,
+            accuracy=summary["accuracy"],
+            is_above_chance=bool(summary["above_chance"]),
         )
 
     @classmethod
@@ -143,23 +146,22 @@ def _with_repeats(table: pd.DataFrame, first_rows: Mapping[int, int]) -> pd.Data
     return pd.concat([table, repeats], ignore_index=True).sort_values("row", ignore_index=True)
 
 
-def probe_of(request: Request) -> ProbeResult:
+def probe_of(request: Request) -> SavedProbe:
     """Fit the probe unless it is stored, save it if that is asked for, and say how good it is."""
     request.study.require_model()
     if len(request.senses) > 1:
         raise ProbeError(f"Name the probe's --sense: {', '.join(request.senses[:12])}.")
-    result = fitted_probe(request)
-    saved = SavedProbe.of(request, result)
+    saved = SavedProbe.of(request)
     saved.say_how_good()
-    if path := request.options.save:
-        saved.save(expanded(path))
-        log.info("Wrote %s.", path)
-    return result
+    if request.options.save:
+        saved.save(expanded(request.options.save))
+        log.info("Wrote %s.", request.options.save)
+    return saved
 
 
-def apply_stored(request: Request, result: ProbeResult, source: Any) -> pd.DataFrame:
+def apply_stored(request: Request, saved: SavedProbe, source: Any) -> pd.DataFrame:
     """The states go into the run folder, where a study of that corpus finds them."""
-    saved, study = SavedProbe.of(request, result), request.study
+    study = request.study
     how = study.folder.corpus.request
     try:
         corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
@@ -175,7 +177,7 @@ def apply_stored(request: Request, result: ProbeResult, source: Any) -> pd.DataF
     states, _ = cache.at_precision(request.setting.precision).states(
         in_order, len(in_order), request.setting.read_out
     )
-    for sentence in shared_neurons(request, result, corpus):
+    for sentence in shared_neurons(request, TaskName(saved.sense, saved.split), corpus):
         log.info("%s", sentence)
     return saved.table(corpus, list(excerpts), states)
 
@@ -221,23 +223,31 @@ def read_unlabelled(
     return Corpus("the texts", "table", tuple(relations))
 
 
-def shared_neurons(request: Request, result: ProbeResult, corpus: Corpus) -> Iterator[str]:
+def shared_neurons(request: Request, task: TaskName, corpus: Corpus) -> Iterator[str]:
     """Compare with the probes that the folder has for that corpus, at the same read-out."""
     folder, setting = request.study.folder, request.setting
     labelled = replace(corpus, relations=tuple(r for r in corpus if r.senses))
     other = replace(folder, corpus=replace(folder.corpus, fingerprint=labelled.fingerprint))
-    theirs: dict[object, list[int]] = {}
-    for results in all_results(other) if other.path != folder.path else ():
-        if all(
-            getattr(results.setting, k) == getattr(setting, k) for k in ("state", "pool", "span")
-        ):
-            by_task = {r.task: r.location.active for r in results.of(EvidenceResult) if r.location}
-            by_task |= {r.task: r.usual_neurons for r in results.of(ProbeResult)}
-            theirs |= {f"{task} ({results.setting.protocol})": by_task[task] for task in by_task}
-    ours = result.usual_neurons
-    for name, active in theirs.items():
+    if other.path == folder.path:
+        return
+    theirs: dict[str, list[int | str]] = {}
+    for results in all_results(other):
+        if (results.setting.read_out, results.setting.span) == (setting.read_out, setting.span):
+            by_task = {row.task: row["active"] for row in results.of("evidence-location")}
+            for name in results.of("table-5.2").tasks:
+                by_task[name] = _usual_neurons(results.rows.where(**name._asdict()))
+            theirs |= {f"{name} ({results.setting.protocol})": by_task[name] for name in by_task}
+    ours = _usual_neurons(request.store.find("lasso", task))
+    for name, active in theirs.items() if ours else ():
         shared, expected, p = overlap(ours, active, request.n_neurons)
         yield (
             f"Of its {len(ours)} neurons, {shared} are among the {len(active)} of {name} in "
             f"{corpus.name}. Chance gives {expected:.1f} (p = {p:.2g})."
         )
+
+
+def _usual_neurons(rows: Rows) -> list[int | str]:
+    """List those that most folds use."""
+    summary = rows.first("table-5.2")
+    n_folds = len(summary.get("n_active_by_fold", ())) if summary else 0
+    return [row["neuron"] for row in rows.of("weights") if row.get("n_folds", 1) > n_folds / 2]

@@ -1,4 +1,4 @@
-"""Fitting a probe for each sense and split, under one seed or several."""
+"""Fitting a lasso probe for each sense and split, under one seed or several."""
 
 from __future__ import annotations
 
@@ -8,20 +8,12 @@ from statistics import fmean, median_low
 
 import numpy as np
 
-from probe.analyses.probes.record import (
-    Outcome,
-    ProbeResult,
-    Replication,
-    WeightSpread,
-    author_counts,
-    has_balanced_accuracy,
-)
 from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
 from probe.options.setting import Setting
 from probe.report.exports import publish
-from probe.results.bundle import Results
-from probe.results.predictions import Predictions
+from probe.results.rows import Cells, Row
+from probe.results.storage import Predictions, Results
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.presence import against_chance
 from probe.stats.testing import evaluate
@@ -29,43 +21,48 @@ from probe.study.request import Request, require_tasks
 from probe.study.systems import Probe, ProbeFit
 from probe.tasks import metrics
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
+from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.protocols.author import Author
 from probe.tasks.task import Task
 
-N_SEEDS = 19  # One more draw falls within the range of so many, nine times in ten.
+N_SEEDS = 19  # One more seed falls within the range of so many, nine times in ten.
 
 
 def run_probes(request: Request) -> Results:
     """Fit and store a probe for every task, and write the tables."""
     tasks, skipped = request.draw(must_find=True)
-    fits = Probe(request).fit_all(tasks)
-    results = [store_probe(request, task, fit) for task, fit in fits.items()]
+    rows = []
+    for task, fit in Probe(request).fit_all(tasks).items():
+        rows += store_probe(request, task, fit)
     request.mark_extracted()
     publish(request.store)
-    return Results(request.store, results, skipped)
+    return Results(request.store, rows, skipped)
 
 
-def store_probe(request: Request, task: Task, fit: ProbeFit) -> ProbeResult:
-    result = _describe(request, task, fit)
-    request.store.save(result, Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit}))
-    return result
+def store_probe(request: Request, task: Task, fit: ProbeFit) -> list[Row]:
+    rows = [_summary(request, task, fit), *_weights(request, task, fit)]
+    predictions = Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit})
+    request.store.save("lasso", rows, predictions)
+    return rows
 
 
-def fitted_probe(request: Request) -> ProbeResult:
-    """Give the probe of the first sense in the widest split."""
+def fitted_probe(request: Request) -> tuple[Row, ProbeFit]:
+    """Give the probe of the first sense in the widest split, with its row of Table 5.2."""
     first = replace(request, senses=request.senses[:1], splits=request.splits[:1])
-    return run_probes(first).of(ProbeResult)[0]
+    (summary,) = run_probes(first).of("table-5.2")
+    return summary, Probe(first).fit(first.draw_one(summary.task))
 
 
 def with_other_seeds(request: Request, probes: Results) -> Results:
     """Add the range over seeds if it is asked for, or if the thesis is being replicated."""
     is_whole_pdtb_2 = request.study.folder.corpus.edition == "PDTB 2"
-    usual = N_SEEDS if is_whole_pdtb_2 and isinstance(request.protocol, Author) else 1
-    if (n_seeds := request.options.n_seeds or usual) == 1:
+    is_replication = is_whole_pdtb_2 and isinstance(request.protocol, Author)
+    n_seeds = request.options.n_seeds or (N_SEEDS if is_replication else 1)
+    if n_seeds == 1:
         return probes
     repeated = run_replication(request, n_seeds)
-    skipped = list({(s.sense, s.split): s for s in (*repeated.skipped, *probes.skipped)}.values())
-    return Results(request.store, [*probes.records, *repeated.records], skipped)
+    skipped = {(skip.sense, skip.split): skip for skip in (*repeated.skipped, *probes.skipped)}
+    return Results(request.store, [*probes.rows, *repeated.rows], list(skipped.values()))
 
 
 def run_replication(request: Request, n_seeds: int) -> Results:
@@ -77,63 +74,105 @@ def run_replication(request: Request, n_seeds: int) -> Results:
     by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
     require_tasks(by_seed[0], skipped)
     fits = Probe(request).fit_all([task for tasks in by_seed for task in tasks])
-    results = []
+    every_row = []
     for tasks in zip(*by_seed, strict=True):
-        results.append(Replication.of([_outcome(task, fits[task], first) for task in tasks]))
-        stored = store.find(Replication, tasks[0].name)
-        if not stored or stored.outcomes[:n_seeds] != results[-1].outcomes:
-            store.save(results[-1])
+        rows = [Row.of("seeds", task.name, **_outcome(task, fits[task], first)) for task in tasks]
+        if list(store.find("replication", tasks[0].name)[:n_seeds]) != rows:
+            store.save("replication", rows)
+        every_row += rows
     request.mark_extracted()
     publish(store)
-    return Results(store, results, skipped)
+    return Results(store, every_row, skipped)
 
 
-def _describe(request: Request, task: Task, fit: ProbeFit) -> ProbeResult:
+def has_balanced_accuracy(setting: Setting) -> bool:
+    return STORED_PROTOCOLS[setting.protocol].equal_classes or bool(setting.test_name)
+
+
+def active_counts(by_fold: list[int]) -> Cells:
+    """Give the median number of active neurons, and their range over the folds."""
+    if not by_fold:
+        return {}
+    ends = {"n_neurons_min": min(by_fold), "n_neurons_max": max(by_fold)}
+    return {"n_neurons": median_low(by_fold), **ends, "n_active_by_fold": by_fold}
+
+
+def weight_summary(weights: np.ndarray) -> Cells:
+    """Give the standard deviation of the active weights, and count those that lie far out.
+
+    `beyond` counts both sides of their mean, and `above` only the upper, as the thesis seems to.
+    Cianflone's code subtracts no mean, which gives the counts of the `author`.
+    """
+    values = weights if len(weights) else np.zeros(1)
+    deviations, sigma = values - values.mean(), float(values.std())
+    cells: Cells = {"sigma": sigma}
+    for name, distances in (("beyond", abs(deviations)), ("above", deviations)):
+        for k in (1, 2):
+            limit = k * sigma * (1 + 1e-9)  # Two weights lie at exactly one sigma.
+            cells[f"{name}_{k}_sigma"] = int((distances > limit).sum())
+    return cells | {f"author_{k}_sigma": int((weights > k * sigma).sum()) for k in (1, 2)}
+
+
+def _summary(request: Request, task: Task, fit: ProbeFit) -> Row:
     """Score the folds' probes on test, which nothing before this has looked at."""
-    setting, makes_claims = request.setting, request.protocol.makes_claims
-    scores, y, mean, measure = fit.on_test, task.test[1], fit.mean, _measure(task, setting)
-    assert mean
+    assert fit.mean
+    setting, scores, measure = request.setting, fit.on_test, _measure(task, request.setting)
     bootstrap = DocumentBootstrap.of(task, setting.seed)
-    balanced, auc = evaluate(bootstrap, scores)
-    interval = balanced
+    balanced_accuracy, auc = evaluate(bootstrap, scores)
+    interval = balanced_accuracy
     if measure is metrics.accuracy:
         interval = bootstrap.proportion(bootstrap.plain_accuracies(scores))
     validation_labels = (fold.take(VALIDATION)[1] for fold in task.folds)
-    test = None
-    if makes_claims:
-        test = against_chance(task, scores, setting.seed, request.family_size(task))
-    return ProbeResult(
-        **vars(_outcome(task, fit, setting)),
-        accuracy_low=interval.low,
-        accuracy_high=interval.high,
-        makes_claims=makes_claims,
-        above_chance=bool(test and test.is_above_chance),
-        p_corrected=test.p_corrected if test else None,
-        arg_width=request.arg_width,
+    outcome, leak = _outcome(task, fit, setting), task.leak()
+    row = Row.of(
+        "table-5.2",
+        task.name,
+        accuracy=replace(interval, value=outcome["accuracy"]),
         val_accuracy=fmean(map(measure, fit.validation, validation_labels)),
-        majority=metrics.majority(y),
+        majority=metrics.majority(task.test[1]),
         C=median_low(probe.C for probe in fit.probes),
         note=fit.notes[0],
+        n_train=outcome["n_train"],
         n_val=task.size(VALIDATION),
         n_test=task.size(TEST),
-        neurons=mean.neurons.tolist(),
-        weights=mean.weights.tolist(),
-        scales=mean.scales.tolist(),
-        intercept=mean.intercept,
-        spread=WeightSpread.of(mean.weights.tolist()),
-        author_counts=author_counts(mean.weights.tolist()),
-        precision=fit.precision,
-        balanced_accuracy=balanced,
+        intercept=fit.mean.intercept,  # for the raw states
+        n_neurons=outcome["n_neurons"],
+        **weight_summary(fit.mean.weights),
+        above_chance=None,
+        p_corrected=None,
         auc=auc,
-        leak=task.leak(),
-        n_active_by_fold=fit.n_active if task.is_cross_fitted else [],
-        n_folds_chosen=mean.n_folds.tolist() if task.is_cross_fitted else [],
+        balanced_accuracy=balanced_accuracy,
+        shared_documents=leak.documents,
+        shared_texts=leak.texts,
+        states_precision=fit.precision,
     )
+    if task.is_cross_fitted:
+        row = row.having(**active_counts(fit.n_active))
+    if not request.protocol.makes_claims:
+        return row.without_claims()
+    test = against_chance(task, scores, setting.seed, request.family_size(task))
+    return row.having(above_chance=test.is_above_chance, p_corrected=test.p_corrected)
 
 
-def _outcome(task: Task, fit: ProbeFit, setting: Setting) -> Outcome:
-    accuracy = _measure(task, setting)(fit.on_test, task.test[1])
-    return Outcome(*task.name, accuracy, median_low(fit.n_active), task.size(TRAIN))
+def _weights(request: Request, task: Task, fit: ProbeFit) -> list[Row]:
+    """List the mean of the folds' weights, strongest first."""
+    assert fit.mean
+    rows = []
+    for n, neuron in enumerate(fit.mean.neurons.tolist()):
+        figures = {"weight": fit.mean.weights[n], "scale": fit.mean.scales[n]}
+        if task.is_cross_fitted:
+            figures["n_folds"] = fit.mean.n_folds[n]
+        rows.append(Row.of("weights", task.name, neuron=request.name_of(neuron), **figures))
+    return rows
+
+
+def _outcome(task: Task, fit: ProbeFit, setting: Setting) -> Cells:
+    """Give what the thesis's tables say of one probe."""
+    return {
+        "accuracy": _measure(task, setting)(fit.on_test, task.test[1]),
+        "n_train": task.size(TRAIN),
+        "n_neurons": median_low(fit.n_active),
+    }
 
 
 def _measure(task: Task, setting: Setting) -> Callable[[np.ndarray, np.ndarray], float]:

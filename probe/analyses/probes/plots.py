@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from probe.analyses.probes.record import ProbeResult
 from probe.report import style
-from probe.report.view import Drawing
-from probe.results.bundle import Results
+from probe.report.views import Drawing
+from probe.results.rows import Rows
+from probe.results.storage import Results
 from probe.slugs import unique_slug
 
 _THESIS_FIGURES = {
@@ -30,64 +29,58 @@ _SPLIT_FILLS = {"explicit": "full", "implicit": "none", "all": "left"}  # for pr
 _MARKERS = "osD^vP*X<>"
 
 
-def plot_accuracy(results: Sequence[ProbeResult], ax: Axes) -> Axes:
+def plot_accuracy(probes: Rows, ax: Axes) -> Axes:
     """Draw test accuracy against the number of active neurons: the points behind Table 5.3."""
-    markers = dict(zip(dict.fromkeys(r.sense for r in results), cycle(_MARKERS), strict=False))
+    markers = dict(zip(probes.distinct("sense"), cycle(_MARKERS), strict=False))
 
     def look(marker: str, split: str) -> dict[str, Any]:
         colour, fill = _SPLIT_COLOURS.get(split, "black"), _SPLIT_FILLS.get(split, "full")
         return {"marker": marker, "color": colour, "fillstyle": fill, "linestyle": "", "ms": 6}
 
-    for r in results:
-        colour, counts = _SPLIT_COLOURS[r.split], r.n_active_by_fold
-        if r.makes_claims:
-            ax.vlines(r.n_active, r.accuracy_low, r.accuracy_high, colour, lw=0.6)
-        if counts:
-            ax.hlines(r.accuracy, min(counts), max(counts), colour, lw=0.6)
-        ax.plot(r.n_active, r.accuracy, **look(markers[r.sense], r.split))
+    for row in probes:
+        colour, accuracy = _SPLIT_COLOURS[row["split"]], row.estimate("accuracy")
+        ax.vlines(row["n_neurons"], accuracy.low, accuracy.high, colour, lw=0.6)
+        if "n_neurons_min" in row:
+            ax.hlines(accuracy.value, row["n_neurons_min"], row["n_neurons_max"], colour, lw=0.6)
+        ax.plot(row["n_neurons"], accuracy.value, **look(markers[row["sense"]], row["split"]))
     ax.axhline(0.5, color="black", linewidth=0.6)
     keys = {sense: look(marker, "") for sense, marker in list(markers.items())[: len(_MARKERS)]}
-    keys |= {f"split: {r.split}": look("o", r.split) for r in results}
+    keys |= {f"split: {split}": look("o", split) for split in probes.distinct("split")}
     handles = [Line2D([], [], **key) for key in keys.values()]
-    names = list(map(style.literal, keys))
-    style.legend(ax, handles, names)
+    style.legend(ax, handles, list(map(style.literal, keys)))
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     style.in_percent(ax.yaxis)
-    first = results[0]
-    x = "Active neurons (range over folds)" if first.n_active_by_fold else "Active neurons"
-    style.label(
-        ax, "", x, "Test accuracy (95% interval)" if first.makes_claims else "Test accuracy"
-    )
+    x = "Active neurons (range over folds)" if "n_neurons_min" in probes[0] else "Active neurons"
+    y = "Test accuracy" if probes[0]["accuracy_low"] is None else "Test accuracy (95% interval)"
+    style.label(ax, "", x, y)
     return ax
 
 
-def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
-    """Draw the active weights in the order of their neurons, and number the strongest."""
-    weights = np.array(result.weights)
-    places = np.argsort(np.argsort(result.neurons)) + 1
+def plot_weights(rows: Rows, ax: Axes) -> Axes:
+    """Draw one task's active weights in the order of their neurons, and number the strongest."""
+    (probe,), active = rows.of("table-5.2"), rows.of("weights")
+    neurons, weights = active.column("neuron"), active.column("weight")
+    in_order = sorted(neurons, key=_side_and_number)
+    places = [in_order.index(neuron) + 1 for neuron in neurons]
     colours = [style.BLUE if weight > 0 else style.VERMILION for weight in weights]
     ax.bar(places, weights, width=0.8 if len(weights) < 150 else 1.0, color=colours, linewidth=0)
     ax.axhline(0, color="black", linewidth=0.6)
-    for neuron, place, weight in list(zip(result.neurons, places, weights, strict=True))[:_N_NAMED]:
+    for neuron, place, weight in zip(neurons[:_N_NAMED], places, weights, strict=False):
         offset = (0, 2 if weight > 0 else -8)
         ax.annotate(
-            str(result.name_of(neuron)),
-            (place, weight),
-            offset,
-            textcoords="offset points",
-            ha="center",
-            fontsize=7,
+            str(neuron), (place, weight), offset, textcoords="offset points", ha="center", size=7
         )
     ax.margins(y=0.12)
     ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
-    if not result.neurons:
+    if not active:
         ax.text(0.5, 0.6, "no active neuron", ha="center", size=8, transform=ax.transAxes)
         ax.set(ylim=(-1, 1), xticks=[], yticks=[0])
-    neurons = "1 neuron" if result.n_active == 1 else f"{result.n_active} neurons"
-    title = f"{result.task}: {result.accuracy:.1%} with {neurons}"
-    if counts := result.n_active_by_fold:
+    count = "1 neuron" if probe["n_neurons"] == 1 else f"{probe['n_neurons']} neurons"
+    title = f"{probe.task}: {probe['accuracy']:.1%} with {count}"
+    if "n_neurons_min" in probe:
+        title += " ({n_neurons_min} to {n_neurons_max} by fold)".format_map(probe)
         x = f"The {len(weights)} neurons that any fold uses, by number"
-        style.label(ax, f"{title} ({min(counts)} to {max(counts)} by fold)", x, "Mean weight")
+        style.label(ax, title, x, "Mean weight")
     else:
         style.label(ax, title, "Active neurons, in order", "Weight")
     return ax
@@ -95,19 +88,27 @@ def plot_weights(result: ProbeResult, ax: Axes) -> Axes:
 
 def figures(results: Results) -> Iterator[Drawing]:
     """Yield an overview, the thesis's two figures as far as they exist, and one per sense."""
-    probes, weights = results.of(ProbeResult), partial(style.grid, plot_weights, 3)
+    probes, draw_weights = results.of("table-5.2"), partial(style.grid, plot_weights, 3)
+    panels = {rows[0].task: rows for rows in Rows([*probes, *results.of("weights")]).by_task()}
     caption = "Each probe's test accuracy against its number of active neurons."
     yield Drawing("accuracy", caption, probes, _overview)
-    for number, wanted in _THESIS_FIGURES.items():
-        if shown := [probe for task in wanted for probe in probes if probe.task == task]:
+    for number, tasks in _THESIS_FIGURES.items():
+        shown = [rows for task in tasks for name, rows in panels.items() if name == task]
+        if shown:
             caption = f"{_WEIGHTS} The tasks are those of Figure {number} of Cianflone (2017)."
-            yield Drawing(f"figure-{number}", caption, shown, weights)
-    for sense in dict.fromkeys(probe.sense for probe in probes):
-        shown = [probe for probe in probes if probe.sense == sense]
-        yield Drawing(f"weights-{unique_slug(sense)}", _WEIGHTS, shown, weights)
+            yield Drawing(f"figure-{number}", caption, shown, draw_weights)
+    for sense in probes.distinct("sense"):
+        shown = [rows for task, rows in panels.items() if task.sense == sense]
+        yield Drawing(f"weights-{unique_slug(sense)}", _WEIGHTS, shown, draw_weights)
 
 
-def _overview(results: Sequence[ProbeResult]) -> Figure:
+def _overview(probes: Rows) -> Figure:
     figure, (ax,) = style.panels(1, 1, height=3)
-    plot_accuracy(results, ax)
+    plot_accuracy(probes, ax)
     return figure
+
+
+def _side_and_number(neuron: int | str) -> tuple[str, int]:
+    """A neuron of a pair has a name such as `arg2:17`."""
+    side, _, number = str(neuron).rpartition(":")
+    return side, int(number)

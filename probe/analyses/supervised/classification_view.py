@@ -3,55 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from probe.analyses.supervised.record import Classification
 from probe.options.commands import spell
 from probe.report import style
 from probe.report.methods import sizes
-from probe.report.table import MOST_VALUES, Column, Row, Table, flat, percent, pick, with_interval
-from probe.report.view import Drawing, View, by_split, listed
-from probe.results.bundle import Results
-from probe.stats.classes import Errors, Scores
+from probe.report.table import MOST_VALUES, Column, Table, percent, with_interval
+from probe.report.views import Drawing, View, listed
+from probe.results.rows import Row, Rows
+from probe.results.storage import Results
 from probe.stats.intervals import LEAST_DOCUMENTS
 from probe.stats.testing import ALPHA
 
-_Records = Sequence[Classification]
 _SPLIT, _SYSTEM = Column("Split", "{split}", left=True), Column("System", "{system}", left=True)
 _LABEL = Column("Class", "{label:.40}", left=True)
 _MOST_COUNTED = 7  # classes; with more, a figure has no room for the counts
 _MOST_SHOWN = 20  # classes; the confusions of more are left to the files
 
 
-def system_rows(records: _Records) -> list[Row]:
-    return [
-        pick(r, "level", "split", "system")
-        | _figures(r, r.scores)
-        | flat("lead", r.lead)
-        | {"majority_accuracy": r.majority.accuracy.value}
-        | {"majority_macro_f1": r.majority.macro_f1.value}
-        | pick(r, "validation", "n_train", "n_val")
-        | {"n_test": len(r.answers), "n_classes": len(r.labels), "n_averaged": r.scores.n_averaged}
-        | {f"n_{reason}": n for reason, n in asdict(r.left_out).items()}
-        | _against_chance(r)
-        for r in records
-    ]
+def rows_of(results: Results, table: str) -> Rows:
+    """Give the lasso's first. A choice among all classes is of no one sense."""
+    in_order = sorted(results.of(table), key=lambda r: (r["system"] != "lasso", r["system"]))
+    return Rows(Row(table, {k: v for k, v in row.items() if k != "sense"}) for row in in_order)
 
 
-def majority_rows(records: _Records) -> list[Row]:
-    firsts = (of_split[0] for of_split in by_split(records).values())
-    return [
-        pick(r, "level", "split") | {"system": "majority"} | _figures(r, r.majority) for r in firsts
-    ]
+def tables(results: Results) -> list[Table]:
+    return [build(results) for build in (classes, confusion, errors, systems, predictions)]
 
 
-def systems(records: _Records) -> Table:
-    is_conll, notes = records[0].level == "conll", []
+def systems(results: Results) -> Table:
+    rows, notes = rows_of(results, "classify"), []
+    is_conll = rows[0]["level"] == "conll"
     columns = [
         _SPLIT,
         _SYSTEM,
@@ -67,58 +52,42 @@ def systems(records: _Records) -> Table:
             is_detail=True,
         ),
     ]
-    for split, (first, *_) in by_split(records).items():
-        left_out, n_averaged = first.left_out, first.scores.n_averaged
+    for first, *_ in rows.grouped("split"):
         notes += [
-            f"{split}: {first.n_train:,} train, {first.n_val:,} validation and "
-            f"{len(first.answers):,} test relations. Macro-F1 is over the {n_averaged} of the "
-            f"{len(first.labels)} classes that the test part has.",
-            f"Left out: {left_out.no_class:,} with none of the classes, "
-            f"{left_out.no_class_in_test:,} of them in test; {left_out.no_part:,} in no part; "
-            f"{left_out.repeated:,} that a later part repeats.",
+            "{split}: {n_train:,} train, {n_val:,} validation and {n_test:,} test relations. "
+            "Macro-F1 is over the {n_averaged} of the {n_classes} classes that the test part "
+            "has.".format_map(first),
+            "Left out: {n_no_class:,} with none of the classes, {n_no_class_in_test:,} of them in "
+            "test; {n_no_part:,} in no part; {n_repeated:,} that a later part "
+            "repeats.".format_map(first),
         ]
-        if first.leak.documents:
+        shared = results.of("classify-setup", split=first["split"])[0]["shared_documents"]
+        if shared:
             notes.append(
-                f"{first.leak.documents:.0%} of the test relations share a document with train, "
-                "so a system can score by knowing the document."
+                f"{shared:.0%} of the test relations share a document with train, so a system can "
+                "score by knowing the document."
             )
     notes.append("A choice is right if it is any of a relation's senses.")
     notes.append("Chance deals out a system's own choices at random. The p is not corrected.")
     title = "One class for each test relation (95% intervals over documents)"
-    return Table("classify", title, majority_rows(records) + system_rows(records), columns, notes)
+    return Table("classify", title, [*_majority(results), *rows], columns, notes)
 
 
-def classes(records: _Records) -> Table:
-    rows = [
-        pick(r, "split", "system")
-        | {"label": label, "n_gold": scores.n_gold, "n_chosen": scores.n_chosen}
-        | {"precision": scores.n_right / scores.n_chosen if scores.n_chosen else None}
-        | {"recall": scores.n_right / scores.n_gold if scores.n_gold else None}
-        | flat("f1", scores.f1)
-        for r in records
-        for label, scores in zip(r.labels, r.scores.classes, strict=True)
-    ]
+def classes(results: Results) -> Table:
     columns = [
-        _SPLIT,
-        _SYSTEM,
-        _LABEL,
+        *(_SPLIT, _SYSTEM, _LABEL),
         Column("Times gold", "{n_gold}"),
         Column("Times chosen", "{n_chosen}"),
+        Column("Precision", percent("precision")),
+        Column("Recall", percent("recall")),
+        with_interval("F1", "f1", ".1%"),
     ]
-    columns += [Column("Precision", percent("precision")), Column("Recall", percent("recall"))]
-    columns.append(with_interval("F1", "f1", ".1%"))
-    return Table("classify-classes", "F1 by class", rows, columns)
+    return Table("classify-classes", "F1 by class", rows_of(results, "classify-classes"), columns)
 
 
-def confusion(records: _Records) -> Table:
-    rows = [
-        pick(r, "split", "system")
-        | {"number": number, "label": label}
-        | {f"chosen_{n}": count for n, count in enumerate(counts, 1)}
-        for r in records
-        for number, (label, counts) in enumerate(zip(r.labels, r.scores.confusion, strict=True), 1)
-    ]
-    n_classes = max(len(record.labels) for record in records)
+def confusion(results: Results) -> Table:
+    rows = rows_of(results, "classify-confusion")
+    n_classes = max(rows.column("number"))
     columns = [_SPLIT, _SYSTEM, Column("Gold class", "{number:>2} {label:.40}", left=True)]
     columns += [Column(str(n), f"{{chosen_{n}}}") for n in range(1, n_classes + 1)]
     title = "Confusions: how often each gold class gets each choice, by its number"
@@ -132,22 +101,9 @@ def confusion(records: _Records) -> Table:
     )
 
 
-def errors(records: _Records) -> Table:
-    rows = [
-        pick(r, "split", "system")
-        | {"column": column}
-        | pick(group, "value", "n_test", "n_documents", "n_wrong")
-        | flat("error_rate", group.rate)
-        | {
-            "majority_error_rate": group.majority_rate,
-            "commonest_error": _commonest_error(r, group),
-        }
-        for r in records
-        for column, groups in r.errors.items()
-        for group in groups
-    ]
-    groupings = [groups for r in records for groups in r.errors.values()]
-    has_intervals = any(group.n_documents >= LEAST_DOCUMENTS for group in chain(*groupings))
+def errors(results: Results) -> Table:
+    rows = rows_of(results, "classify-errors")
+    has_intervals = any(row["n_documents"] >= LEAST_DOCUMENTS for row in rows)
     columns = [
         _SPLIT,
         _SYSTEM,
@@ -164,7 +120,7 @@ def errors(records: _Records) -> Table:
         Column("Commonest error", "{commonest_error}", left=True),
     ]
     notes = [f"An interval needs {LEAST_DOCUMENTS} documents. Fewer rule out no error rate."]
-    is_long = any(len(groups) > MOST_VALUES for groups in groupings)
+    is_long = any(len(values) > MOST_VALUES for values in rows.grouped("split", "system", "column"))
     title = "Errors for each value of a column"
     return Table(
         "classify-errors",
@@ -177,139 +133,120 @@ def errors(records: _Records) -> Table:
     )
 
 
-def tables(results: Results) -> list[Table]:
-    builders = classes, confusion, errors, systems, predictions
-    return [build(results.of(Classification)) for build in builders]
-
-
-def predictions(records: _Records) -> Table:
-    rows = [
-        pick(r, "split", "system")
-        | pick(answer, "row", "doc")
-        | {"gold": ";".join(r.labels[n] for n in answer.gold), "chosen": r.labels[answer.chosen]}
-        | {"right": answer.chosen in answer.gold}
-        for r in records
-        for answer in r.answers
-    ]
+def predictions(results: Results) -> Table:
+    rows = rows_of(results, "classify-predictions")
     columns = [Column(key.capitalize(), f"{{{key}}}", left=True) for key in rows[0]]
     return Table("classify-predictions", "Every choice", rows, columns, is_for_files_only=True)
 
 
-def draw_confusions(records: _Records) -> Figure:
+def draw_confusions(by_system: Sequence[Rows]) -> Figure:
     """Shade each gold class's row by its shares, and write the counts where there is room."""
-    figure, axes = style.panels(
-        len(records), 2, height=max(2.1, 0.7 + 0.13 * len(records[0].labels))
-    )
-    for record, ax in zip(records, axes, strict=True):
-        counts, places = np.array(record.scores.confusion), range(len(record.labels))
+    labels = by_system[0].of("classify-confusion").column("label")
+    places = range(len(labels))
+    names = [f"{label.split('.', 1)[-1]:.16} {n}" for n, label in enumerate(labels, 1)]
+    numbered = places[:: len(places) // 9 + 1]
+    figure, axes = style.panels(len(by_system), 2, height=max(2.1, 0.7 + 0.13 * len(labels)))
+    for rows, ax in zip(by_system, axes, strict=True):
+        counts = np.array(_confusion_matrix(rows))
         shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
         ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
-        for gold, chosen in np.argwhere(counts * (len(counts) <= _MOST_COUNTED)):
-            ink = "white" if shares[gold, chosen] > 0.6 else "black"
-            ax.text(
-                chosen,
-                gold,
-                counts[gold, chosen],
-                ha="center",
-                va="center",
-                color=ink,
-                size=style.SMALLEST,
-            )
-        heading = f"{record.system}: macro-F1 {record.scores.macro_f1.value:.1%}"
+        for (gold, chosen), count in np.ndenumerate(counts):
+            if count and len(labels) <= _MOST_COUNTED:
+                ink = "white" if shares[gold, chosen] > 0.6 else "black"
+                ax.text(chosen, gold, count, ha="center", va="center", c=ink, size=style.SMALLEST)
+        heading = "{system}: macro-F1 {macro_f1:.1%}".format_map(rows.of("classify")[0])
         style.label(ax, heading, "Chosen", "Gold")
-        names = (f"{label.split('.', 1)[-1]:.16} {n}" for n, label in enumerate(record.labels, 1))
-        ax.set_xticks(
-            places[:: len(places) // 9 + 1], [str(n + 1) for n in places[:: len(places) // 9 + 1]]
-        )
+        ax.set_xticks(numbered, [str(place + 1) for place in numbered])
         ax.set_yticks(places, map(style.literal, names))
     return figure
 
 
-def figures(results: Results) -> Iterator[Drawing]:
-    for split, records in by_split(results.of(Classification)).items():
-        if len(records[0].labels) <= _MOST_SHOWN:
-            caption = "Test relations by gold and chosen class. Shades are shares of a gold class."
-            yield Drawing(f"confusion-{split}", caption, records, draw_confusions)
+def _figures(results: Results) -> Iterator[Drawing]:
+    caption = "Test relations by gold and chosen class. Shades are shares of a gold class."
+    drawn = Rows([*rows_of(results, "classify"), *rows_of(results, "classify-confusion")])
+    for rows in drawn.grouped("split"):
+        if rows[0]["n_classes"] <= _MOST_SHOWN:
+            name = f"confusion-{rows[0]['split']}"
+            yield Drawing(name, caption, rows.grouped("system"), draw_confusions)
 
 
-def findings(results: Results) -> Iterator[str]:
-    for split, records in by_split(results.of(Classification)).items():
-        ranked = sorted(records, key=lambda record: -record.scores.macro_f1.value)
-        scores = listed(f"{r.system} {r.scores.macro_f1.value:.1%}" for r in ranked)
+def _findings(results: Results) -> Iterator[str]:
+    for rows in rows_of(results, "classify").grouped("split"):
+        ranked, split = sorted(rows, key=lambda row: -row["macro_f1"]), rows[0]["split"]
+        scores = listed(map("{system} {macro_f1:.1%}".format_map, ranked))
         yield (
-            f"Macro-F1 over {ranked[0].scores.n_averaged} classes ({split}): {scores}. "
-            f"Always choosing the commonest gives {ranked[0].majority.macro_f1.value:.1%}."
+            f"Macro-F1 over {rows[0]['n_averaged']} classes ({split}): {scores}. "
+            f"Always choosing the commonest gives {rows[0]['majority_macro_f1']:.1%}."
         )
-        if lucky := [r.system for r in ranked if r.chance and r.chance.p >= ALPHA]:
+        lucky = [row["system"] for row in ranked if row.get("chance_p", 0) >= ALPHA]
+        if lucky:
             yield f"Not shown to do better than chance ({split}): {listed(lucky)}."
 
 
-def paragraphs(results: Results) -> Iterator[str]:
-    for split, records in by_split(results.of(Classification)).items():
-        first = records[0]
+def _paragraphs(results: Results) -> Iterator[str]:
+    for rows in rows_of(results, "classify").grouped("split"):
+        first = rows[0]
         yield (
-            f"For the split {split}, {listed(r.system for r in records)} chose one of "
-            f"{len(first.labels)} classes. "
-            f"{sizes(results, [(first.n_train, first.n_val, len(first.answers))])} A choice was "
-            "right if it was any of the example's labels. Macro-F1 is over "
-            f"{first.scores.n_averaged} classes. A share of each class's log frequency, chosen on "
-            "validation, was added to its score."
+            f"For the split {first['split']}, {listed(rows.column('system'))} chose one of "
+            f"{first['n_classes']} classes. {sizes(results, [first])} A choice was right if it "
+            f"was any of the example's labels. Macro-F1 is over {first['n_averaged']} classes. "
+            "A share of each class's log frequency, chosen on validation, was added to its score."
         )
 
 
-def commands(results: Results) -> Iterator[list[str]]:
-    for split, records in by_split(results.of(Classification)).items():
-        names = [record.system for record in records]
+def _commands(results: Results) -> Iterator[list[str]]:
+    for rows in rows_of(results, "classify").grouped("split"):
+        names, split = rows.column("system"), rows[0]["split"]
         if results.setting.state and "lasso" not in names:  # It was interrupted.
             names.append("lasso")
-        columns = list(dict.fromkeys(column for record in records for column in record.errors))
-        chosen = {"level": records[0].level, "split": split, "systems": names, "by": columns}
-        yield spell("classify", results.setting, **chosen, **vars(records[0].resources))
+        columns = results.of("classify-errors", split=split).distinct("column")
+        resources = results.of("classify-setup", split=split)[0]["resources"]
+        chosen = {"level": rows[0]["level"], "split": split, "systems": names, "by": columns}
+        yield spell("classify", results.setting, **chosen, **resources)
 
 
-def as_json(results: Results) -> dict[str, Any]:
-    records, folder = results.of(Classification), results.store.path / Classification.KIND
-    rows = [
-        row | {"confusion": r.scores.confusion, "saved": r.saved and str(folder / r.saved)}
-        for row, r in zip(system_rows(records), records, strict=True)
+def system_rows(results: Results) -> list[Row]:
+    """Give each system's row, with the path of its saved model."""
+    rows, setups = rows_of(results, "classify"), rows_of(results, "classify-setup")
+    folder = results.store.path / "classify"
+    return [
+        row.having(saved=str(folder / setup["saved"]) if setup["saved"] else "")
+        for row, setup in zip(rows, setups, strict=True)
     ]
+
+
+def _as_json(results: Results) -> dict[str, Any]:
     return {
-        "labels": records[0].labels,
-        "results": rows,
-        "majority": majority_rows(records)[0],
-        "classes": classes(records).rows,
-        "errors": errors(records).rows,
+        "labels": results.of("classify-setup")[0]["labels"],
+        "results": [
+            row.having(confusion=_confusion_matrix(results.rows.where(system=row["system"])))
+            for row in system_rows(results)
+        ],
+        "majority": _majority(results)[0],
+        "classes": rows_of(results, "classify-classes"),
+        "errors": rows_of(results, "classify-errors"),
     }
 
 
-def _against_chance(record: Classification) -> Row:
-    if not (chance := record.chance):
-        return {}
-    return {"chance_macro_f1": chance.macro_f1, "chance_p": chance.p} | flat(
-        "chance_lead", chance.lead
-    )
+def _majority(results: Results) -> list[Row]:
+    """Every system of a split is stored with the same one."""
+    return [rows[0] for rows in rows_of(results, "classify-majority").grouped("split")]
 
 
-def _commonest_error(record: Classification, group: Errors) -> str | None:
-    if not group.commonest:
-        return None
-    gold, chosen, count = group.commonest
-    return f"{record.labels[gold]} taken for {record.labels[chosen]} ({count})"
-
-
-def _figures(record: Classification, scores: Scores) -> Row:
-    row = flat("accuracy", scores.accuracy) | flat("macro_f1", scores.macro_f1)
-    return row | flat("conll_f1", scores.conll_f1 if record.level == "conll" else None)
+def _confusion_matrix(of_system: Rows) -> list[list[int]]:
+    rows = of_system.of("classify-confusion")
+    return [[row[f"chosen_{n}"] for n in rows.column("number")] for row in rows]
 
 
 VIEW = View(
-    kind=Classification,
+    kind="classify",
+    main_table="classify",
     section="classification",
     heading="Classification: one choice among all classes",
     tables=tables,
-    figures=figures,
-    findings=findings,
-    methods=paragraphs,
-    commands=commands,
-    as_json=as_json,
+    figures=_figures,
+    findings=_findings,
+    methods=_paragraphs,
+    commands=_commands,
+    as_json=_as_json,
 )

@@ -3,20 +3,21 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
 from statistics import fmean
 
 import numpy as np
 
 from probe.analyses.supervised import systems
-from probe.analyses.supervised.record import Answer, Classification
 from probe.corpora.columns import as_groups, values
 from probe.heads.fold_scores import FoldScores
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import READ_OUT, Options
 from probe.report.exports import publish
-from probe.results.bundle import Results
+from probe.results.rows import Cells, Row, Rows, flat
+from probe.results.storage import Results
+from probe.stats.classes import Scores
 from probe.study.multi_class import MultiClassProblem, with_one_split
 from probe.study.request import Request
 from probe.study.study import Study
@@ -26,6 +27,8 @@ from probe.tasks.parts import TRAIN, VALIDATION
 log = logging.getLogger(__name__)
 
 SYSTEMS = (LASSO, *OF_THE_SEMDER_PAPER, "cnn", "seq2seq")  # by default
+
+_ERRORS = "classify-errors"
 
 _Columns = Mapping[str, Sequence[str]]
 
@@ -45,16 +48,17 @@ def run_classification(study: Study, options: Options) -> Results:
     request, task = problem.request, problem.task
     columns, store = request.dataset.columns(options.by), request.store
     classes = systems.Classes([problem.level.labels[n] for n in problem.known], problem.choosers[0])
-    heads = systems.supervised_systems(request, names, [task], Classification.KIND, classes)
-    results = []
+    heads = systems.supervised_systems(request, names, [task], "classify", classes)
+    every_row = []
     for name in names:
-        if head := heads.get(name):
-            results.append(_score(problem, name, head.fit(task), head.saved_model(task)))
+        if name in heads:
+            rows = Rows(_score(problem, name, heads[name].fit(task), heads[name].saved_model(task)))
         else:
-            results.append(_score(problem, name, Probe(request, rows_of([task])).fit(task), ""))
-        _store(problem, results[-1], columns)
-    publish(store, figures_of=Classification)
-    return Results(store, [_with_errors(problem, result, columns) for result in results])
+            rows = Rows(_score(problem, name, Probe(request, rows_of([task])).fit(task), ""))
+        _store(problem, rows, columns)
+        every_row += _with_errors(problem, rows, columns)
+    publish(store, figures_of="classify")
+    return Results(store, every_row)
 
 
 def _request(study: Study, options: Options, has_probe: bool) -> Request:
@@ -74,54 +78,105 @@ def _request(study: Study, options: Options, has_probe: bool) -> Request:
     return request.with_setting(variant=systems.variant(resources, f"level {options.level}"))
 
 
-def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str) -> Classification:
-    request, scorer, chosen = problem.request, problem.scorer, problem.choices(fit)
-    start = len(request.dataset.fitted_on) if request.setting.test_name else 0
-    return Classification(
-        **problem.name._asdict(),
-        level=problem.level.name,
-        system=system,
-        labels=problem.level.labels,
+def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str) -> Iterator[Row]:
+    """Yield one system's rows. In place of a sense, they name the level."""
+    request, scorer, labels = problem.request, problem.scorer, problem.level.labels
+    chosen = problem.choices(fit)
+    scores, majority = scorer.scores(chosen), scorer.scores(problem.majority)
+    chance, leak = scorer.chance(chosen), problem.drawn.leak()
+
+    def row(table: str, **cells: object) -> Row:
+        return Row.of(table, problem.name, system=system, **cells)
+
+    def figures(of: Scores) -> Cells:
+        cells = flat(level=problem.level.name, accuracy=of.accuracy, macro_f1=of.macro_f1)
+        return cells | flat(conll_f1=of.conll_f1) if problem.level.name == "conll" else cells
+
+    yield row(
+        "classify",
+        **figures(scores),
+        lead=scorer.lead(chosen, problem.majority),  # in macro-F1
+        majority_accuracy=majority.accuracy.value,
+        majority_macro_f1=majority.macro_f1.value,
+        validation=fmean(problem.validation(fit)),  # macro-F1, or for conll accuracy
         n_train=problem.drawn.size(TRAIN),
         n_val=problem.drawn.size(VALIDATION),
-        left_out=problem.left_out,
-        leak=problem.drawn.leak(),
-        validation=fmean(problem.validation(fit)),
-        scores=scorer.scores(chosen),
-        majority=scorer.scores(problem.majority),
-        lead=scorer.lead(chosen, problem.majority),
-        chance=scorer.chance(chosen),
-        answers=[
-            Answer(row - start, request.dataset.corpus[row].doc, problem.gold[row], label)
-            for row, label in zip(problem.task.test[0].tolist(), chosen.tolist(), strict=True)
-        ],
-        resources=systems.resources_of(request.options),
-        saved=saved,
+        n_test=len(chosen),
+        n_classes=len(labels),
+        n_averaged=scores.n_averaged,
+        **{f"n_{reason}": n for reason, n in asdict(problem.left_out).items()},
+        chance_macro_f1=chance.macro_f1,
+        chance_p=chance.p,
+        chance_lead=chance.lead,
     )
+    yield Row.of("classify-majority", problem.name, system="majority", **figures(majority))
+    yield row(
+        "classify-setup",
+        labels=labels,
+        resources=asdict(systems.resources_of(request.options)),
+        saved=saved,  # beside this result's file
+        shared_documents=leak.documents,
+        shared_texts=leak.texts,
+    )
+    for number, (label, counts) in enumerate(zip(labels, scores.classes, strict=True)):
+        precision = counts.n_right / counts.n_chosen if counts.n_chosen else None
+        recall = counts.n_right / counts.n_gold if counts.n_gold else None
+        yield row(
+            "classify-classes", label=label, **vars(counts), precision=precision, recall=recall
+        )
+        confusions = {f"chosen_{n}": count for n, count in enumerate(scores.confusion[number], 1)}
+        yield row("classify-confusion", number=number + 1, label=label, **confusions)
+    start = len(request.dataset.fitted_on) if request.setting.test_name else 0
+    for tested, choice in zip(problem.task.test[0].tolist(), chosen.tolist(), strict=True):
+        yield row(
+            "classify-predictions",
+            row=tested - start,  # in the test corpus, if there is one
+            doc=request.dataset.corpus[tested].doc,
+            gold=";".join(labels[n] for n in problem.gold[tested]),
+            chosen=labels[choice],
+            right=choice in problem.gold[tested],
+        )
 
 
-def _store(problem: MultiClassProblem, new: Classification, asked: _Columns) -> None:
+def _store(problem: MultiClassProblem, new: Rows, asked: _Columns) -> None:
     """Count all systems' errors by every column that was ever asked for, as it is today."""
     store, corpus = problem.request.store, problem.request.dataset.corpus
-    with store.study.locked():
-        stored = [r for r in Results.stored(store).of(Classification) if r.task == problem.name]
-        earlier = {name: values(corpus, name) for result in stored for name in result.errors}
+    with store.folder.locked():
+        stored = store.rows("classify").where(**problem.name._asdict())
+        earlier = {name: values(corpus, name) for name in stored.of(_ERRORS).distinct("column")}
         columns = {name: column for name, column in earlier.items() if any(column)} | {**asked}
-        for result in {r.system: r for r in [*stored, new]}.values():
-            if [a.row for a in result.answers] == [a.row for a in new.answers]:
-                counted = _with_errors(problem, result, columns)
-                if result is new or counted != result:  # Saving names today's release.
-                    store.save(counted)
+        system, tested = new[0]["system"], new.of("classify-predictions").column("row")
+        store.save("classify", _with_errors(problem, new, columns), choices=system)
+        for other in set(stored.of("classify").column("system")) - {system}:
+            rows = store.find("classify", problem.name, other)
+            if rows.of("classify-predictions").column("row") == tested:
+                counted = _with_errors(problem, rows, columns)
+                if Rows(counted).of(_ERRORS) != rows.of(_ERRORS):  # Saving names today's release.
+                    store.save("classify", counted, choices=other)
 
 
-def _with_errors(
-    problem: MultiClassProblem, result: Classification, columns: _Columns
-) -> Classification:
-    chosen, rows = np.array([answer.chosen for answer in result.answers]), problem.task.test[0]
-    tested = {
-        name: np.array(as_groups(name, columns[name]), object)[rows] for name in sorted(columns)
-    }
-    errors = {
-        name: problem.scorer.errors(chosen, problem.majority, tested[name]) for name in tested
-    }
-    return replace(result, errors=errors)
+def _with_errors(problem: MultiClassProblem, rows: Rows, columns: _Columns) -> list[Row]:
+    """Count one system's errors for each value of some columns, in place of earlier counts."""
+    labels, answers = problem.level.labels, rows.of("classify-predictions")
+    chosen = np.array([labels.index(label) for label in answers.column("chosen")])
+    counted = [row for row in rows if row.table != _ERRORS]
+    for name in sorted(columns):
+        groups = np.array(as_groups(name, columns[name]), object)[problem.task.test[0]]
+        for errors in problem.scorer.errors(chosen, problem.majority, groups):
+            commonest = None
+            if errors.commonest:
+                gold, choice, count = errors.commonest
+                commonest = f"{labels[gold]} taken for {labels[choice]} ({count})"
+            cells = flat(
+                system=answers[0]["system"],
+                column=name,
+                value=errors.value,
+                n_test=errors.n_test,
+                n_documents=errors.n_documents,
+                n_wrong=errors.n_wrong,
+                error_rate=errors.rate,
+                majority_error_rate=errors.majority_rate,
+                commonest_error=commonest,
+            )
+            counted.append(Row.of(_ERRORS, problem.name, **cells))
+    return counted

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from probe.code_digest import code_digest
+from probe.code_digest import users_code_digest
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
-from probe.files import expanded, pinned, write_if_changed
+from probe.files import expanded, file_digest, pinned, write_if_changed
 from probe.heads.fold_scores import FoldScores
 from probe.heads.head import Details, Fitted, Head
 from probe.heads.materials import Materials
@@ -24,8 +24,7 @@ from probe.heads.vectors import SAMPLE
 from probe.heads.words import warn_of_other_scripts
 from probe.options.commands import ROWS, Options
 from probe.options.table import Resources
-from probe.results.cache import file_digest
-from probe.results.record import file_stem
+from probe.results.storage import file_stem
 from probe.slugs import digest
 from probe.study.request import Request
 from probe.study.systems import System, rows_of
@@ -79,7 +78,7 @@ class Supervised(System[SupervisedFit]):
         given = [(getattr(resources, n), _digests(resources, n)) for n in self._kind.options]
         texts = corpus.fingerprint, digest(ascii([relation.spans for relation in corpus]))
         rules = protocol.metric.name, protocol.equal_classes, protocol.cross_fits
-        code = code_digest(self._kind, Materials, FoldScores, Chooser)
+        code = users_code_digest(self._kind)
         labels = self._classes and self._classes.labels
         return texts, given, rules, self.request.setting.seed, labels, code
 
@@ -181,7 +180,8 @@ def resources_of(options: Options) -> Resources:
 def variant(resources: Resources, first_words: str) -> str:
     """Name the departures from the defaults, so that their results are kept apart."""
     size, words = resources.attention_size, [first_words]
-    words += [f"attention size {size}"] * (size != ROWS["attention_size"].default)
+    if size != ROWS["attention_size"].default:
+        words.append(f"attention size {size}")
     words += [f"{role} {_identify(s)}" for role in _FILES for s in _sources(resources, role)]
     return ", ".join(filter(None, words))
 

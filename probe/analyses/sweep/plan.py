@@ -8,28 +8,33 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
+import numpy as np
+
 from probe.analyses.evidence.controls import Conditional, Control, Length, Ngrams
-from probe.analyses.sweep.judges import Judge, OfClasses, OfOneSense
-from probe.analyses.sweep.record import Grid, LayerReadOut
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError
 from probe.extraction.cache import StateCache
+from probe.heads.fold_scores import FoldScores
 from probe.models.checkpoint import POOLS, STATES, Checkpoint, Layer
 from probe.models.layers import choose_layers
 from probe.models.loading import load_checkpoint, model_source
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL
-from probe.results.record import Skipped
+from probe.results.rows import Cells, flat
 from probe.slugs import digest
+from probe.stats.intervals import DocumentBootstrap
+from probe.stats.testing import PairedTest, evaluate, lead, paired
 from probe.study import named_model
 from probe.study.multi_class import MultiClassProblem, with_one_split
 from probe.study.opening import model_record
 from probe.study.request import Request, require_tasks, spans_of
 from probe.study.study import Study
 from probe.study.systems import Probe, System, rows_of
-from probe.tasks.task import Task
+from probe.tasks.metrics import auc
+from probe.tasks.parts import VALIDATION
+from probe.tasks.task import Skipped, Task
 from probe.terminal import about_duration
 
 log = logging.getLogger(__name__)
@@ -38,6 +43,76 @@ _BASELINES: dict[str, type[Control]] = {"ngrams": Ngrams, "length": Length, "sur
 _SECONDS_PER_STATE_VALUE = 4e-7  # to fit five folds, on one core; for estimates only
 _BYTES_PER_EXAMPLE = 22  # in a stored fit
 _READINGS_FOR_CONTROLS = 3  # random weights, the exchanged Arg1, and the two arguments apart
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What a sweep crosses, as it was asked for. An empty list leaves the choice to each model."""
+
+    models: list[str]  # how to load each again
+    layers: list[Layer]
+    states: list[str]
+    pools: list[str]
+    spans: list[str]
+    seeds: list[int]
+    level: str | None = None  # of the classes, if one is chosen among them
+
+
+@dataclass(frozen=True)
+class LayerReadOut:
+    """One layer of one model, and how its states are read."""
+
+    model: str
+    layer: Layer
+    layer_name: str
+    depth: float  # from 0 at the input to 1 at the top
+    state: str
+    pool: str
+    span: str
+
+
+class OfOneSense:
+    """Judges by AUC. An outcome is the test rows' scores."""
+
+    def __init__(self, task: Task, seed: int) -> None:
+        self._task, self._bootstrap = task, DocumentBootstrap.of(task, seed)
+
+    def validation(self, fit: FoldScores) -> list[float]:
+        """A fold's figure owes nothing to that fold's test part."""
+        labels = (fold.take(VALIDATION)[1] for fold in self._task.folds)
+        return list(map(auc, fit.validation, labels))
+
+    def outcome(self, fit: FoldScores) -> np.ndarray:
+        return fit.on_test
+
+    def figures(self, outcome: np.ndarray) -> Cells:
+        return flat(**evaluate(self._bootstrap, outcome)._asdict())
+
+    def lead(
+        self, first: np.ndarray, second: np.ndarray, n_tasks: int, either_way: bool
+    ) -> PairedTest:
+        return lead(self._bootstrap, first, second, n_tasks, either_way=either_way)
+
+
+class OfClasses:
+    """Judges by macro-F1. An outcome is the test rows' classes."""
+
+    def __init__(self, problem: MultiClassProblem) -> None:
+        self._scorer = problem.scorer
+        self.validation, self.outcome = problem.validation, problem.choices
+
+    def figures(self, outcome: np.ndarray) -> Cells:
+        scores = self._scorer.scores(outcome)
+        return flat(accuracy=scores.accuracy, macro_f1=scores.macro_f1)
+
+    def lead(
+        self, first: np.ndarray, second: np.ndarray, n_tasks: int, either_way: bool
+    ) -> PairedTest:
+        resampled = self._scorer.macro_f1s(first), self._scorer.macro_f1s(second)
+        return paired(self._scorer.bootstrap, *resampled, n_tasks, either_way=either_way)
+
+
+Judge = OfOneSense | OfClasses
 
 
 @dataclass(frozen=True, eq=False)
@@ -183,7 +258,7 @@ def make_plan(current: Study, options: Options) -> Plan:
 
 
 def _identify(models: Sequence[SweptModel], tasks: Sequence[Task], seeds: Sequence[int]) -> str:
-    """Name a sweep's folder. The text that is hashed is that of release 0.2.0, and must stay."""
+    """Name a sweep's folder. Stored sweeps are found by this name, so its text must stay."""
     fingerprints = [model.top.folder.model.fingerprint for model in models]
     places = repr([model.places for model in models]).replace("LayerReadOut(", "Place(")
     draws = (f"Draw(name={task.name!r}, seed={seed})" for task, seed in product(tasks, seeds))
