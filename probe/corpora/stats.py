@@ -20,7 +20,12 @@ _N_WSJ_SECTIONS = 25
 def edition(corpus: Corpus) -> str | None:
     """Name the PDTB edition, if the corpus has documents from all its sections."""
     sections = {r.doc[4:6] for r in corpus if r.doc.startswith("wsj_")}
-    if len(sections) < _N_WSJ_SECTIONS:
+    return excerpted_edition(corpus) if len(sections) >= _N_WSJ_SECTIONS else None
+
+
+def excerpted_edition(corpus: Corpus) -> str | None:
+    """Name the PDTB edition that any documents are from. Other corpora share its formats."""
+    if not any(relation.doc.startswith("wsj_") for relation in corpus):
         return None
     return {"pdtb2": "PDTB 2", "pdtb3": "PDTB 3"}.get(corpus.format[:5])
 

@@ -19,7 +19,11 @@ _MODELS = {
     "radford": "OpenAI's byte-level mLSTM [@radford2017]",
     "bundled": "a small byte-level mLSTM",
 }
-_CORPORA = {"gdtb": " [@liu2024]"}
+_GDTB = "GDTB [@liu2024] annotates the texts of GUM [@zeldes2017] and GENTLE [@aoyama2023]."
+_EDITIONS = {
+    "PDTB 2": "the Penn Discourse Treebank 2.0 [@prasad2008]",
+    "PDTB 3": "the Penn Discourse Treebank 3.0 [@prasad2019]",
+}
 _POOLS = {"final": "last", "max": "maximum"}
 SPANS = {
     "text": "each text",
@@ -120,8 +124,12 @@ def sizes(results: Results, by_task: Sequence[tuple[int, int | None, int]]) -> s
 
 def _data(results: Results) -> str:
     study, setting = results.study, results.setting
-    corpus, model = study.corpus.title + _CORPORA.get(study.corpus.name, ""), study.model
-    sentences = [f"The corpus was {corpus}."]
+    corpus, model = study.corpus, study.model
+    edition = corpus.edition or corpus.excerpted_edition
+    origin = f", from {_EDITIONS[edition]}" if edition else ""
+    sentences = [f"The corpus was {corpus.title}{origin}."]
+    if "gdtb" in [*corpus.name.split("+"), setting.test_name.rpartition(" ")[0]]:
+        sentences.append(_GDTB)
     if setting.inter_sentential:
         sentences.append("Implicit relations inside a sentence were left out.")
     if model.features:

@@ -41,6 +41,7 @@ class ModelRecord:
     source: str  # "" for an Encoder: a run folder never names code
     layer: Layer | None = None
     features: bool = False  # `source` is a matrix of states
+    has_rows_table: bool = False  # beside that matrix
 
 
 NO_MODEL = ModelRecord("no model", "", 0, "")  # The supervised systems need none.
@@ -68,6 +69,7 @@ class CorpusRecord:
     # What a plain command does with this corpus
     usual_parts: str = "random"
     tells_of_inner_relations: bool = False  # implicit ones inside a sentence, which are left out
+    excerpted_edition: str | None = None  # of the PDTB, if it has any of its documents
 
     @property
     def title(self) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from probe.corpora.loading import check_columns_apply
 from probe.corpora.relation import Corpus
 from probe.corpora.sentences import inside_sentences
-from probe.corpora.stats import edition
+from probe.corpora.stats import edition, excerpted_edition
 from probe.errors import ProbeError
 from probe.files import expanded
 from probe.models.checkpoint import Checkpoint, Layer
@@ -21,7 +21,7 @@ from probe.options.commands import Options
 from probe.results.bundle import ORDER_FILE, all_results
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
 from probe.study import named_corpus, named_model
-from probe.study.features import Features
+from probe.study.features import Features, rows_table
 from probe.study.study import Study
 from probe.tasks.protocols.crossfit import Crossfit
 
@@ -56,6 +56,7 @@ def open_study(
         *(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request),
         usual_parts=Crossfit().default_parts(corpus),
         tells_of_inner_relations=bool(inside_sentences(corpus).told),
+        excerpted_edition=excerpted_edition(corpus),
     )
 
     carried = previous if model is None and not features and _carries(previous, corpus) else None
@@ -109,7 +110,8 @@ def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
 def _load_features(path: Path, corpus: Corpus, layer: Layer | None) -> tuple[Features, ModelRecord]:
     features = Features.load(path, corpus, layer)
     facts = features.name, features.fingerprint, features.matrix.shape[1], str(path.resolve())
-    return features, ModelRecord(*facts, layer, features=True)
+    has_rows_table = rows_table(path).is_file()
+    return features, ModelRecord(*facts, layer, features=True, has_rows_table=has_rows_table)
 
 
 def _load_model(
