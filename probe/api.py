@@ -97,6 +97,7 @@ def open_run(
         return Run(open_study(options))
     if not (current := current_study(options)):
         raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
+    current.check_features_unchanged()
     return Run(current)
 
 

@@ -47,4 +47,5 @@ def _stored(study: Study) -> list[Results]:
             f"{study.folder.run} has no results for {study.folder.title}. "
             "Run `probe run` or `probe lasso` first."
         )
+    study.check_features_unchanged()
     return every

@@ -15,7 +15,7 @@ from probe.options.commands import Options
 from probe.results.folder import CorpusRequest, StudyFolder
 from probe.study import named_corpus, named_model
 from probe.study.dataset import Dataset
-from probe.study.features import Features
+from probe.study.features import Features, rows_table
 from probe.tasks.protocol import Protocol
 
 
@@ -71,6 +71,27 @@ class Study:
         if protocol.name not in self._datasets:
             self._datasets[protocol.name] = Dataset(protocol.reading(self.corpus))
         return self._datasets[protocol.name]
+
+    def check_features_unchanged(self) -> None:
+        """Refuse results that the file of states now contradicts. A file that is gone cannot."""
+        model, path = self.folder.model, Path(self.folder.model.source)
+        files = [path, rows_table(path)] if model.has_rows_table else [path]
+        if not model.features or not all(file.is_file() for file in files):
+            return
+        try:
+            corpus = self.corpus
+        except (ProbeError, OSError):  # Without it, the rows cannot be matched.
+            return
+        try:
+            is_unchanged = Features.load(path, corpus, model.layer).fingerprint == model.fingerprint
+        except ProbeError:  # It could be read when the results were made.
+            is_unchanged = False
+        if not is_unchanged:
+            what = f"{path} or its table of rows" if rows_table(path).is_file() else path
+            raise ProbeError(
+                f"{what} has changed, so the results of {self.folder.title} are out of date. "
+                "Restore it, or repeat their commands."
+            )
 
     def _check_unchanged(self, what: str, fingerprint: str, remembered: str) -> None:
         if fingerprint != remembered:
