@@ -27,12 +27,13 @@ class LettersWithTwin(Letters):
         return twin
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_users_model_is_studied_controlled_and_reported(cli):
-    run = probe.open_run(corpus=write_toy_corpus(n=1600), model=LettersWithTwin())
+    run = probe.open_run(corpus=write_toy_corpus(n=800), model=LettersWithTwin())
     assert run.lasso("temporal", "explicit").accuracy.item() == 1
     assert run.table("weights").neuron[0] == ord("j") - ord("a")
     verdict = run.evidence("temporal", "explicit", controls="random-weights")
-    assert "the best neuron keeps 100%" in verdict.reason.item()
+    assert verdict.neurons_needed.item() == 1
     assert 9 in set(run.table("evidence-confirmed").query("confirmed").neuron)
     assert run.table("evidence-controls").accuracy.item() < 0.75
     scores = run.trace("a jjj", "temporal", "explicit").values
@@ -68,22 +69,19 @@ def test_an_encoder_is_held_to_its_contract(read, message):
     "model", ["guillitte/mlstm_ns.pt", "nvidia/mlstm.pt", "flair/forward.pt", "stanza/forward.pt"]
 )
 def test_every_format_goes_through_the_commands(cli, model):
-    flags = ["--split", "explicit", "--json"]
+    flags = ["--split", "implicit"]
     first = cli("extract", "--corpus", write_toy_corpus(), "--model", GOLDEN / model, *flags)
     assert "untrained, or wrongly loaded" in first.stderr
     assert not cli("model", "info", "--model", "bundled").stderr
-    output = cli("evidence", "--sense", "temporal", "--control", "random-weights", *flags).stdout
-    (result,) = json.loads(output)["results"]
-    assert result["controls"]["random-weights"]["compression"] != result["presence"]["compression"]
+    cli("evidence", "--sense", "temporal", "--control", "random-weights", *flags)
+    assert probe.open_run().table("evidence-controls").auc_lead.item() != 0  # Its weights differ.
 
 
 def test_python_and_the_commands_share_their_results(cli):
     flags = ["--corpus", write_toy_corpus(), "--model", TINY, "--split", "explicit", "--json"]
-    printed = json.loads(cli("lasso", *flags, "--seed", 1, "--protocol", "strict").stdout)[
-        "results"
-    ]
+    printed = json.loads(cli("lasso", *flags, "--seed", 1).stdout)["results"]
     run = probe.open_run()
-    for frame in (run.table(), run.lasso(split="explicit", seed=1, protocol="strict")):
+    for frame in (run.table(), run.lasso(split="explicit", seed=1)):
         assert list(frame.C) == [result["C"] for result in printed]
         assert list(frame.intercept) == [result["intercept"] for result in printed]
     assert "4 of 4 tasks" in run._repr_html_()
@@ -91,7 +89,8 @@ def test_python_and_the_commands_share_their_results(cli):
 
 def test_each_plot_draws_on_the_axes_that_it_is_given():
     run = probe.open_run(corpus=write_toy_corpus(), model=TINY)
-    (n_neurons,) = run.lasso("temporal", "explicit").n_neurons
+    run.lasso("temporal", "explicit")
+    n_neurons = len(run.table("weights"))
     run.evidence("temporal", "explicit", "length")
     axes = Figure().subplots(5)
     plots = [run.plot_weights, run.plot_controls, run.plot_sparsity, run.plot_best_neuron]
@@ -101,13 +100,21 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
     assert all(ax.get_ylabel() for ax in axes if ax is not axes[1])  # Its bars have names.
     assert len(axes[0].patches) == n_neurons
 
-    run.lasso("temporal", "Explicit", protocol="strict")
+    run.lasso("temporal", "Explicit", protocol="thesis")
     assert len(run.plot_weights("temporal", "explicit", Figure().subplots()).patches) == n_neurons
     run.lasso("temporal", "explicit", seed=1)
     with pytest.raises(probe.ProbeError, match=r"Several settings match.* as with seed=0\."):
         run.plot_accuracy(axes[4])
     assert run.plot_accuracy(axes[4], seed=1) is axes[4]
-    assert list(run.table(protocol="thesis").seed) == [0, 1]
+    assert list(run.table(protocol="crossfit").seed) == [0, 1]
+
+
+def test_the_probe_that_the_evidence_fitted_can_be_drawn():
+    run = probe.open_run(corpus=write_toy_corpus(), model=TINY)
+    run.evidence("temporal", "explicit", controls="none")
+    assert run.plot_weights("temporal", "explicit", Figure().subplots()).patches
+    with pytest.raises(probe.ProbeError, match="no lasso result for temporal, implicit"):
+        run.plot_weights("temporal", "implicit")
 
 
 @pytest.mark.parametrize(
@@ -123,6 +130,7 @@ def test_each_plot_draws_on_the_axes_that_it_is_given():
         (lambda run: run.generate(clamps=[1]), "Give a dictionary"),
         (lambda run: run.lasso(parts="some"), "Unknown"),
         (lambda run: run.evidence(protocol="thesis"), "Unknown protocol"),
+        (lambda run: run.explain(neurons=[1]), "Write neuron="),
         (lambda run: run.table(), "Compute it first"),
         (lambda run: run.plot_comparison("temporal", "all"), "no compare result for temporal"),
     ],

@@ -166,7 +166,7 @@ def test_an_option_takes_effect_or_is_an_error(cli, flags, message):
 @pytest.mark.usefixtures("blank_figures")
 def test_compare_takes_the_thesiss_models_and_keeps_them_apart_from_the_default(cli):
     task = "--corpus", write_toy_corpus(n=800), "--model", TINY, "--split", "explicit"
-    systems = "--system", "seq2seq", "--system", "cnn"
+    systems = "--system", "seq2seq", "--system", "cnn", "--protocol", "thesis"
     output = json.loads(cli("compare", *task, "--sense", "temporal", *systems, "--json").stdout)
     assert {r["system"]: r["f1"] > 0.9 for r in output["results"]} == dict.fromkeys(
         ["probe", "CNN", "seq2seq"], True

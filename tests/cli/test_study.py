@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import probe
@@ -24,8 +25,10 @@ def lasso(cli):
 
 def test_run_finds_the_planted_senses_and_writes_tables_and_figures(cli):
     output = cli("run", *TOY).stdout
-    assert all(f"Table 5.{number}" in output for number in (1, 2, 3))
-    assert output.startswith("openai on toy")
+    assert all(f"Table 5.{number}" in output for number in (2, 3))
+    assert output.startswith("A probe reads the sense better than chance in 8 of 12 tasks.")
+    assert "openai on toy" in output
+    assert "Table 5.1" in cli("lasso", "--full").stdout
     (table,) = Path("probe-run").rglob("table-5.2.csv")
     rows = list(csv.DictReader(table.read_text().splitlines()))
     assert {(row["model"], row["corpus"]) for row in rows} == {("openai", "toy")}
@@ -34,8 +37,9 @@ def test_run_finds_the_planted_senses_and_writes_tables_and_figures(cli):
         for s in ("explicit", "implicit")
     }
     assert mean["implicit"] < 0.65 < 0.9 < mean["explicit"]
-    weights = table.with_name("weights.csv").read_text().splitlines()
-    assert len(weights) - 1 == sum(int(row["n_neurons"]) for row in rows)
+    weights = pd.read_csv(table.with_name("weights.csv")).query("split == 'explicit'")
+    for row in (row for row in rows if row["split"] == "explicit"):
+        assert (weights.sense == row["sense"]).sum() >= int(row["n_neurons_max"]) > 0
     assert (table.parent / "figures" / "figure-5.2.png").read_bytes().startswith(b"\x89PNG")
     assert "figure-5.3.png" in cli("plot").stdout
 
@@ -55,7 +59,7 @@ def test_all_after_implicit_computes_only_what_is_new(cli):
     assert "240 already stored" in cli("extract", "--split", "all").stdout
 
 
-@pytest.mark.parametrize("protocol", ["thesis", "strict"])
+@pytest.mark.parametrize("protocol", ["thesis", "crossfit"])
 def test_a_result_depends_on_its_seed_and_not_on_other_tasks_or_workers(lasso, protocol):
     everything = lasso(*TOY, "--protocol", protocol, "--jobs", 2)
     one = ("--sense", "TEMPORAL", "--split", "explicit", "--protocol", protocol)
@@ -67,20 +71,21 @@ def test_a_result_depends_on_its_seed_and_not_on_other_tasks_or_workers(lasso, p
 
 
 def test_another_model_starts_a_study_beside_the_old_one(cli, lasso, monkeypatch):
-    first = lasso(*TOY)
+    first = lasso(*TOY, "--split", "explicit")
     assert "now other on toy" in cli("extract", "--model", save_network("other")).stderr
     Path("elsewhere").mkdir()
     monkeypatch.chdir("elsewhere")
-    assert lasso("--run", "../probe-run")["model"] == "other"
-    assert lasso("--run", "../probe-run", "--model", TINY) == first
+    again = "--run", "../probe-run", "--split", "explicit"
+    assert lasso(*again)["model"] == "other"
+    assert lasso(*again, "--model", TINY) == first
     assert len(list(Path("../probe-run").rglob("table-5.2.csv"))) == 2
 
 
 def test_a_rare_sense_is_reported_and_the_rest_go_on(cli, lasso):
     with Path("toy.csv").open("a") as file:
         file.write("d0,Implicit,=rare,a,b\n")
-    output = lasso(*TOY)
-    assert len(output["results"]) == 12
+    output = lasso(*TOY, "--split", "implicit")
+    assert len(output["results"]) == 4
     assert {skip["sense"] for skip in output["skipped"]} == {"=rare"}
     assert "too few examples" in cli("lasso", "--sense", "=rare", fails=True).stderr
 
@@ -90,28 +95,17 @@ def test_given_parts_without_balancing_as_in_openais_experiment(lasso):
     for part, n in {"train": 90, "dev": 30, "test": 45}.items():
         rows = [(int(i % 3 > 0), f"{i} {'good' if i % 3 else 'awful'}") for i in range(n)]
         write_csv(f"sst/{part}_binary_sent.csv", [("label", "sentence"), *rows])
-    (result,) = lasso("--corpus", "sst", "--model", TINY, "--state", "cell", "--no-balance")[
-        "results"
-    ]
+    how = "--protocol", "thesis", "--state", "cell", "--no-balance"
+    (result,) = lasso("--corpus", "sst", "--model", TINY, *how)["results"]
     assert [result[key] for key in ("sense", "n_train", "n_val", "n_test")] == ["1", 90, 30, 45]
     assert result["accuracy"] > result["majority"] == pytest.approx(2 / 3)
-
-
-def test_run_also_reports_inter_sentential_relations_alone(cli):
-    with Path("toy.csv").open("a") as file:
-        file.writelines(f"d{n},Implicit,Contingency,we left {n},to rest\n" for n in range(40))
-    output = json.loads(
-        cli("run", *TOY, "--sense", "contingency", "--split", "implicit", "--json").stdout
-    )
-    assert output["results"][0]["n_train"] == 140
-    assert output["inter_sentential"]["results"][0]["n_train"] == 84
 
 
 def test_features_from_another_tool(cli, lasso):
     X = np.random.default_rng(0).normal(size=(480, 9))
     X[:, 5] += [6 * ("Temporal" in r.senses) for r in probe.load_corpus("toy.csv")]
     np.save("mine.npy", X)
-    lasso("--corpus", "toy.csv", "--features", "mine.npy")
+    lasso("--corpus", "toy.csv", "--features", "mine.npy", "--sense", "temporal")
     output = lasso("--sense", "temporal")
     assert output["model"] == "mine"
     assert {result["neurons"][0] for result in output["results"]} == {5}
@@ -149,6 +143,7 @@ def test_a_run_folder_that_cannot_be_followed_says_what_to_do(cli):
     assert "0 computed" in cli("extract", "--corpus", "moved.csv", "--model", TINY).stdout
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_damaged_result_is_left_out_and_then_made_again(cli, lasso):
     first = lasso(*TOY, "--split", "explicit")
     (path,) = Path("probe-run").rglob("lasso/temporal_explicit.json")
@@ -179,4 +174,7 @@ def test_features_are_not_carried_over_to_another_corpus(cli, lasso):
 def test_parts_that_cannot_be_used_are_not_dropped_in_silence(cli):
     rows = [(f"text {n}", n % 2, "test" if n < 20 else "train") for n in range(99)]
     write_csv("two.csv", [("text", "label", "part"), *rows])
-    assert "own parts are not used" in cli("lasso", "--corpus", "two.csv", "--model", TINY).stderr
+    flags = "--corpus", "two.csv", "--model", TINY
+    assert "own parts are not used" in cli("lasso", *flags, "--protocol", "thesis").stderr
+    assert "15% of train is set aside for validation" in cli("lasso", *flags).stderr
+    assert probe.open_run().table(protocol="crossfit").n_test.item() == 20

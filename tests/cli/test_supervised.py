@@ -65,7 +65,7 @@ def test_compare_puts_four_systems_on_the_same_examples(cli, protocol):
     assert rows["SVM"]["lead"] == pytest.approx(rows["SVM"][measure] - rows["probe"][measure])
     assert len(list(Path("probe-run").rglob("comparison.png"))) == 1
     if protocol == "thesis":
-        (alone,) = json.loads(cli("lasso", *task).stdout)["results"]
+        (alone,) = json.loads(cli("lasso", *task, "--protocol", protocol).stdout)["results"]
         assert (alone["accuracy"], alone["n_test"]) == (
             rows["probe"]["accuracy"],
             sum(output["tasks"][0]["sizes"]["test"]),
@@ -82,13 +82,13 @@ def test_a_run_folder_inside_the_corpus_folder_is_not_read_as_corpus(cli):
     assert "800 relations" in cli("corpus", "stats", "--corpus", ".").stdout
 
 
-@pytest.mark.parametrize(("protocol", "leaks"), [("thesis", True), ("strict", False)])
+@pytest.mark.parametrize(("protocol", "leaks"), [("thesis", True), ("crossfit", False)])
 def test_compare_says_what_leaks_and_names_a_balanced_accuracy(cli, protocol, leaks, blank_figures):
     task = ("--corpus", "toy.csv", "--sense", "temporal", "--model", TINY, "--system", "svm")
-    flags = ["--no-balance"] * leaks
+    flags = ["--split", "explicit", "--no-balance" if leaks else "--balance"]
     printed = " ".join(cli("compare", *task, "--protocol", protocol, *flags).stdout.split())
     assert ("share a document with train" in printed) == leaks
-    assert ("Balanced" in printed) == leaks
+    assert "Balanced" in printed
 
 
 def test_the_svm_names_only_the_features_that_it_has_and_a_script_that_it_cuts_wrongly(
@@ -97,7 +97,8 @@ def test_the_svm_names_only_the_features_that_it_has_and_a_script_that_it_cuts_w
     table = pd.read_csv("toy.csv")
     table.assign(arg1=table.arg1 + " नदी").to_csv("toy.csv", index=False)
     Path("clusters.txt").write_text("0101 unheard\n")
-    result = cli("compare", *TASK, "--model", TINY, "--system", "svm", "--clusters", "clusters.txt")
+    how = "--split", "explicit", "--system", "svm", "--clusters", "clusters.txt"
+    result = cli("compare", *TASK, "--model", TINY, *how)
     assert "Brown cluster pairs" not in json.loads(result.stdout)["tasks"][0]["svm_features"]
     assert "goes without Brown cluster pairs" in result.stderr
     assert "cuts this script wrongly" in result.stderr

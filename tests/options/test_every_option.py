@@ -187,6 +187,8 @@ def with_other_value(words, name):
         words[0] == "extract" or {"trace", "--neuron", "--split"} <= {*words}
     ):
         value = ["author"]  # These fit nothing, and only that protocol reads other states.
+    elif name == "protocol" and words[0] not in ("semder", "classify") and flag not in words:
+        value = ["thesis"]  # crossfit is their default.
     if flag in words and value:
         return [*words[: words.index(flag)], flag, *value, *words[words.index(flag) + 2 :]]
     return [*words, flag, *value]
@@ -259,11 +261,11 @@ def test_the_notices_of_states_are_true(caplog):
 
 def test_every_printed_command_runs_and_repeats_its_results(cli):
     run, task = probe.open_run(corpus="toy.csv", model="tiny"), ("temporal", "implicit")
-    odd = {"balance": False, "inter_sentential": True, "seed": 2, "precision": "fp32"}
-    run.evidence("temporal", controls="length", by="doc", span="arg2", **odd)
+    odd = {"inter_sentential": True, "seed": 2, "precision": "fp32"}
+    run.evidence("temporal", controls="length", by="doc", full=True, span="arg2", **odd)
     run.evidence(*task, "none", protocol="crossfit", test_corpus=pd.read_csv("other.csv"))
-    run.compare(*task, systems="svm", **odd)
-    run.semder(*task, protocol="strict", balance=False, attention_size=2)
+    run.compare(*task, systems="svm", protocol="thesis", balance=False, **odd)
+    run.semder(*task, protocol="thesis", balance=False, attention_size=2)
     run.replicate(*task, n_seeds=2, test_corpus="other.csv")
     run.classify(systems=["lasso", "svm"], by="doc", pool="max", test_corpus="other.csv")
     run.explain(1, *task, relations=20, ablation=False, **odd)

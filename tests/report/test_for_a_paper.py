@@ -1,6 +1,5 @@
 """What a terminal shows, and what goes into a two-column paper."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -14,6 +13,7 @@ import probe
 from probe.report import style
 from probe.report.markup import to_latex
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
+from tests.corpora import writers
 from tests.helpers import TINY, write_toy_corpus
 
 EVIDENCE = "evidence", "--protocol", "crossfit", "--sense", "temporal", "--split", "explicit"
@@ -63,7 +63,8 @@ def test_only_a_probe_at_chance_opens_with_nothing_found(toy, cli, blank_figures
         cli("lasso", "--sense", "temporal", "--split", split).stdout.splitlines()[0]
         for split in ("explicit", "implicit")
     ]
-    assert [line.startswith("Nothing was found") for line in first_lines] == [False, True]
+    assert ["can be read from the states" in line for line in first_lines] == [True, False]
+    assert ["was not found" in line for line in first_lines] == [False, True]
 
 
 def test_help_opens_with_the_main_options(cli):
@@ -74,7 +75,7 @@ def test_help_opens_with_the_main_options(cli):
 
 
 def test_the_methods_say_what_was_run_and_cite_only_that(toy, cli, blank_figures):
-    (result,) = json.loads(cli(*EVIDENCE, *CONTROLS, "--json").stdout)["results"]
+    cli(*EVIDENCE, *CONTROLS)
     (folder,) = Path("probe-run").glob("*/crossfit-*")
 
     def methods():
@@ -85,12 +86,52 @@ def test_the_methods_say_what_was_run_and_cite_only_that(toy, cli, blank_figures
 
     text, cited = methods()
     assert f"had {pd.read_csv('toy.csv').type.eq('Explicit').sum()} examples" in text
-    assert f"multiplied by {result['presence']['n_tasks']}," in text
+    assert f"multiplied by {4 * 3}," in text
     assert "2-5-grams" in text
     assert "LEACE" not in text
     assert "random weights" not in text
     cli(*EVIDENCE, *CONTROLS, "--erase", "length")
     assert methods()[1] - cited == {"belrose2023"}
+
+
+def write_pdtb(edition, document):
+    """Write 60 explicit relations of one document, in the pipe files of PDTB 2 or PDTB 3."""
+    lines, raw = [], ""
+    for n in range(60):
+        arg1, arg2, sense = f"boat {n}", f"left {n}", ("Temporal", "Expansion")[n % 2]
+        start, middle = len(raw), len(raw) + len(arg1)
+        raw += f"{arg1} so {arg2}. "
+        first, second = f"{start}..{middle}", f"{middle + 4}..{len(raw) - 2}"
+        cells = {0: "Explicit", 1: f"{middle + 1}..{middle + 3}"}
+        if edition == 3:
+            lines.append(writers.pipe(34, cells | {7: "so", 8: sense, 14: first, 20: second}))
+        else:
+            cells |= {1: "02", 2: "99", 3: cells[1], 5: "so", 11: sense}
+            lines.append(writers.pipe(48, cells | {22: first, 24: arg1, 32: second, 34: arg2}))
+    if edition == 3:
+        writers.put(Path("corpus", "raw", document), raw)
+    name = f"gold/{document}" if edition == 3 else f"{document}.pipe"
+    writers.put(Path("corpus", name), "\n".join(lines))
+    return "corpus"
+
+
+@pytest.mark.parametrize(
+    ("write", "sources"),
+    [
+        (lambda: write_toy_corpus("gdtb.csv"), {"liu2024", "zeldes2017", "aoyama2023"}),
+        (lambda: write_pdtb(2, "wsj_0299"), {"prasad2008"}),
+        (lambda: write_pdtb(3, "wsj_0299"), {"prasad2019"}),
+        (lambda: write_pdtb(3, "talk_1927"), set()),
+        (write_toy_corpus, set()),
+    ],
+)
+def test_a_corpus_is_cited_where_it_was_used(write, sources):
+    run = probe.open_run(corpus=write(), model=TINY)
+    run.lasso("temporal", "explicit", protocol="thesis")
+    (entries,) = Path("probe-run").rglob("references.bib")
+    cited = set(re.findall(r"@\w+\{(\w+)", entries.read_text("utf-8")))
+    assert cited - {"cianflone2017", "tibshirani1996"} == sources
+    assert "[@" not in entries.with_name("methods.md").read_text("utf-8")
 
 
 @pytest.mark.slow

@@ -34,7 +34,7 @@ def finished(tmp_path_factory):
     for command in (
         ["lasso", "--corpus", corpus, "--model", TINY, "--split", "explicit", "--seed", 3],
         ["extract"],
-        ["evidence", "--sense", "temporal", "--control", "length"],
+        ["evidence", "--sense", "temporal", "--control", "length", "--full"],
         [
             "generate",
             *task,
@@ -107,6 +107,7 @@ def test_a_figures_caption_and_provenance_stand_beside_it_and_are_not_drawn(fini
                 assert 0 <= box.x0 < box.x1 <= figure.bbox.width
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_the_printed_commands_repeat_every_result(finished, cli):
     page = (finished.path / "report.html").read_text("utf-8")
     for line in unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines():
@@ -120,8 +121,8 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
 
 
 def test_the_findings_say_what_was_found(finished):
-    probes, evidence, _ = (" ".join(findings(own)) for own in all_results(finished))
-    assert "above chance in 4 of 4 tasks" in probes
+    evidence, probes, _ = (" ".join(findings(results)) for results in all_results(finished))
+    assert "better than chance in 4 of 4 tasks" in probes
     assert "Not every control has been run for TEMPORAL (" in evidence
     assert "beats" not in evidence
     assert "thesis" not in probes
@@ -134,9 +135,8 @@ def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
         model=replace(finished.model, fingerprint=RADFORD_FINGERPRINT),
         corpus=replace(finished.corpus, edition="PDTB 2"),
     )
-    shutil.copytree(
-        finished.path / "thesis-final-hidden-seed3", real.path / "thesis-final-hidden-seed3"
-    )
+    (tables,) = finished.path.glob("*-seed3")
+    shutil.copytree(tables, real.path / tables.name)
     write_report(Path("page.html"), all_results(real), real.path, {}, "", False)
     page = visible(Path("page.html").read_text("utf-8"))
     for figure in ("76.90%", "-0.2586", "against its 69.7%"):
@@ -144,6 +144,7 @@ def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
         assert figure not in visible((finished.path / "report.html").read_text("utf-8"))
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_without_its_corpus_keeps_all_but_the_heat_maps(cli):
     flags = ["--model", TINY, "--split", "explicit", "--sense", "temporal"]
     cli("lasso", "--corpus", write_toy_corpus(), *flags)
@@ -158,6 +159,7 @@ def test_a_report_without_its_corpus_keeps_all_but_the_heat_maps(cli):
     assert "no results yet" in cli("report", "--run", "empty", fails=True).stderr
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_reads_the_states_that_its_results_came_from(cli):
     flags = ["--model", TINY, "--split", "explicit", "--sense", "temporal", "--precision", "bf16"]
     cli("lasso", "--corpus", write_toy_corpus(), *flags)

@@ -63,15 +63,19 @@ def test_a_saved_probe_needs_no_folder_and_refuses_another_model(run, cli):
 def test_it_counts_the_neurons_shared_with_the_other_corpus_and_feeds_erase(run, cli):
     other = write_toy_corpus("other.csv", seed=1)
     assert "are among" not in cli("apply", other, *PROBE).stderr
-    theirs = json.loads(cli("lasso", "--corpus", other, *PROBE, "--json").stdout)["results"][0]
-    ours = json.loads(cli("lasso", "--corpus", "toy.csv", *PROBE, "--json").stdout)["results"][0]
+
+    def neurons_of(corpus):
+        study = probe.open_run(corpus=corpus)
+        study.lasso("temporal", "explicit", protocol="thesis")
+        return set(study.table("weights", protocol="thesis").neuron)
+
+    theirs, ours = neurons_of(other), neurons_of("toy.csv")
     notices = cli("apply", other, *PROBE, "--protocol", "thesis", "-o", "scores.csv").stderr
-    shared = len({*ours["neurons"]} & {*theirs["neurons"]})
-    assert f"{shared} are among the {len(theirs['neurons'])} of TEMPORAL, explicit" in notices
+    assert f"{len(ours & theirs)} are among the {len(theirs)} of TEMPORAL, explicit" in notices
     printed = cli(
         "evidence", "--corpus", other, *PROBE, "--erase", "scores.csv", "--control", "none"
     )
-    assert "It survives" not in printed.stdout
+    assert list(probe.open_run().table("evidence-erasure").outcome) != ["survives"]
     assert "scores" in printed.stdout
     assert "which the probe learned from" in cli("apply", other, *PROBE).stderr
 
@@ -85,14 +89,15 @@ def test_a_row_without_the_span_gets_no_score_and_a_sense_must_be_named(run, cap
         run.apply(TEXTS)
 
 
-def test_the_estimator_repeats_a_strict_probe():
+def test_the_estimator_repeats_a_probe_on_a_tables_own_parts():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(600, 30)) * rng.uniform(0.1, 9, 30), rng.random(600) < 0.25
     X[:, 3] += y * X[:, 3].std()
-    pd.DataFrame({"text": range(600), "label": y * 1}).to_csv("table.csv")
+    parts = np.repeat(["train", "dev", "test"], [420, 90, 90])
+    pd.DataFrame({"text": range(600), "label": y * 1, "part": parts}).to_csv("table.csv")
     np.save("X.npy", X)
     run = probe.open_run(corpus="table.csv", features="X.npy")
-    (C,) = run.lasso(protocol="strict", balance=False).C
+    (C,) = run.lasso().C
     rows = run.predictions("1", "all")
     train = rows.row[rows.part == "train"]
     for class_weight, is_same in (("balanced", True), (None, False)):

@@ -144,10 +144,12 @@ def test_the_author_counts_signed_weights_from_zero():
 
 def test_the_thesis_protocol_shows_the_authors_counts_too(cli):
     flags = "--corpus", write_toy_corpus(), "--model", TINY, "--sense", "temporal"
-    assert "+1 SD" in cli("lasso", *flags, "--full").stdout
-    assert "+1 SD" not in cli("lasso", *flags, "--full", "--protocol", "strict").stdout
+    flags += "--split", "explicit"
+    assert "+1 SD" in cli("lasso", *flags, "--full", "--protocol", "thesis").stdout
+    assert "+1 SD" not in cli("lasso", *flags, "--full").stdout
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_a_report_quotes_each_protocols_own_texts(cli):
     texts = random_texts(200)
     rows = [
@@ -155,7 +157,7 @@ def test_a_report_quotes_each_protocols_own_texts(cli):
         for n in range(200)
     ]
     write_csv("table.csv", [("type", "sense", "arg1", "connective", "arg2"), *rows])
-    cli("lasso", "--corpus", "table.csv", "--model", TINY)
+    cli("lasso", "--corpus", "table.csv", "--model", TINY, "--protocol", "thesis")
     assert " 200 computed" in cli("extract", "--protocol", "author").stdout
     cli("run", "--protocol", "author")
     page = re.sub(r"<[^>]*>", "", next(Path().rglob("report.html")).read_text("utf-8"))

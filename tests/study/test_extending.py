@@ -1,6 +1,5 @@
 """The examples of docs/architecture.md: each addition is one class or row, and one line."""
 
-import json
 import os
 import re
 import shutil
@@ -21,23 +20,19 @@ from probe.results.record import KINDS
 from probe.results.storage import ResultStore
 from probe.tasks.protocols import PROTOCOLS
 from tests.helpers import ROOT, TINY, write_toy_corpus
-from tests.release.pin import examples
 
 PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
-RELEASED = json.loads((ROOT / "tests" / "release" / "0.2.0" / "extensions.json").read_text("utf-8"))
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
-def define(code):
-    exec(code, names := {"__name__": __name__})
+def example(name):
+    """Run the block of the page that defines a class, and give all that it defines."""
+    blocks = re.findall(r"(?s)```py\n(.*?)```", PAGE)
+    (block,) = (block for block in blocks if f"class {name}(" in block)
+    names = {"__name__": __name__}
+    exec(block, names)
     return names
-
-
-@pytest.fixture(params=[RELEASED, examples(PAGE)], ids=["0.2.0", "today"])
-def example(request):
-    """Run the block of the page that defines a name, and give all that it defines."""
-    return lambda name: define(request.param[name])
 
 
 @pytest.fixture
@@ -45,14 +40,14 @@ def run():
     return probe.open_run(corpus=write_toy_corpus(), model=TINY)
 
 
-def test_a_head_is_compared_stored_and_reported(example, run, monkeypatch):
+def test_a_head_is_compared_stored_and_reported(run, monkeypatch):
     monkeypatch.setitem(HEADS, "shorter", example("Shorter")["Shorter"])
     assert run.compare("temporal", "explicit", systems="shorter").system.iloc[-1] == "shorter"
-    assert len(run.predictions("temporal", "explicit", system="shorter")) == 120
+    assert len(run.predictions("temporal", "explicit", system="shorter")) == 240
     assert "shorter" in run.report().read_text("utf-8")
 
 
-def test_a_protocol_works_in_the_commands_and_in_assess(example, run, cli, monkeypatch):
+def test_a_protocol_works_in_the_commands_and_in_assess(run, cli, monkeypatch):
     monkeypatch.setitem(PROTOCOLS, "halves", example("Halves")["Halves"]())
     assert (
         "halves protocol" in cli("evidence", "--protocol", "halves", "--sense", "temporal").stdout
@@ -62,7 +57,7 @@ def test_a_protocol_works_in_the_commands_and_in_assess(example, run, cli, monke
     assert probe.assess(X, about.type, protocol="halves").presence.n_test > 220
 
 
-def test_a_kind_of_result_is_stored_listed_and_reported(example, run, cli, monkeypatch):
+def test_a_kind_of_result_is_stored_listed_and_reported(run, cli, monkeypatch):
     monkeypatch.setitem(KINDS, "lengths", None)  # so that it is removed afterwards
     names = example("Lengths")
     monkeypatch.setattr("probe.report.views.VIEWS", [*VIEWS, names["VIEW"]])
@@ -75,7 +70,7 @@ def test_a_kind_of_result_is_stored_listed_and_reported(example, run, cli, monke
 
 @pytest.fixture
 def reversed_control():
-    define(examples(PAGE)["Reversed"])
+    example("Reversed")
     CONTROLS.append("reversed")
     yield
     CONTROLS.remove("reversed")

@@ -1,6 +1,5 @@
 """Every analysis on a marked stretch of a text."""
 
-import json
 import random
 import re
 from string import ascii_lowercase
@@ -63,12 +62,12 @@ def test_states_has_a_row_for_each_character_which_a_stretch_of_it_has_too(sourc
 def test_a_planted_neuron_is_found_explained_and_erased_with_sentences_kept_whole(cli):
     words().drop(columns="doc").to_csv("words.csv", index=False)
     study = "--corpus", "words.csv", "--model", save_bracket_network("bracket", n_neurons=32)
-    printed = cli("evidence", *study, "--erase", "is_open", "--control", "length", "--json").stdout
-    (result,) = json.loads(printed)["results"]
-    assert (result["verdict"], result["confirmed"]) == ("localized", [5])
-    assert result["erasures"]["isopen"]["outcome"] == "gone"
-    assert result["presence"]["n_repeated"] == 0
+    cli("evidence", *study, "--erase", "is_open", "--control", "length")
     run = probe.open_run()
+    assert run.table("evidence-verdicts").verdict.item() == "localized"
+    assert list(run.table("evidence-confirmed").query("confirmed").neuron) == [5]
+    assert run.table("evidence-erasure").set_index("concept").outcome["isopen"] == "gone"
+    assert run.table("evidence-presence").n_repeated.item() == 0
     folds = run.predictions("open", "all").fold
     assert folds.groupby(words().text).nunique().max() == 1
     explained = run.explain(sense="open", relations=40)

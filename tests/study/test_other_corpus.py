@@ -17,7 +17,7 @@ def run():
     return probe.open_run(corpus=write_toy_corpus(), model=TINY)
 
 
-@pytest.mark.parametrize("protocol", ["thesis", "strict", "crossfit", "paper"])
+@pytest.mark.parametrize("protocol", ["thesis", "crossfit", "paper"])
 def test_the_probe_is_the_same_whatever_it_is_tested_on(run, protocol):
     other = pd.read_csv("other.csv")
     mislabelled = other[:200].assign(sense=other.sense[::-1][:200].to_numpy())
@@ -47,12 +47,11 @@ def test_predictions_count_rows_in_the_test_corpus_and_accuracy_is_balanced(run)
 def test_evidence_and_compare_take_a_test_corpus_and_the_report_repeats_it(run, cli, monkeypatch):
     monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 3)
     flags = ["--sense", "temporal", "--split", "explicit", "--test-corpus", "other.csv"]
-    flags += ["--protocol", "crossfit", "--json"]
-    (found,) = json.loads(cli("evidence", *flags).stdout)["results"]
-    assert found["verdict"] in ("localized", "distributed")
-    assert found["presence"]["n_test"] == 200
-    assert found["controls"]["ngrams"]["auc"]["value"] == 1
-    (task,) = json.loads(cli("compare", *flags).stdout)["tasks"]
+    cli("evidence", *flags)
+    assert run.table("answer").is_there.item() == "yes"
+    assert run.table("evidence-presence").n_test.item() == 200
+    assert run.table("evidence-controls").set_index("control").auc["ngrams"] == 1
+    (task,) = json.loads(cli("compare", *flags, "--json").stdout)["tasks"]
     assert task["sizes"]["test"] == [50, 150]
     assert "--test-corpus" in run.report().read_text("utf-8")
 

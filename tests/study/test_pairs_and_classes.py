@@ -32,7 +32,7 @@ def test_a_pair_is_both_read_outs_and_a_neuron_is_named_with_its_argument(cue_in
     assert run.table("answer").best_neuron[0].startswith("arg1:")
     assert run.table("evidence-confirmed").neuron.str.match(r"arg[12]:\d+$").all()
     assert "of the 48 neurons" in run.report().read_text("utf-8")
-    for command in (("explain",), ("trace", "a"), ("generate", "--protocol", "strict")):
+    for command in (("explain",), ("trace", "a"), ("generate",)):
         refusal = cli(*command, "--sense", "temporal", "--span", "pair", fails=True).stderr
         assert "cannot apply to a pair" in refusal
 

@@ -8,18 +8,15 @@ from sklearn.metrics import accuracy_score
 from threadpoolctl import threadpool_info
 
 from probe.analyses.probes.published import PROBES
-from probe.analyses.probes.record import ProbeResult, WeightSpread, correlations
+from probe.analyses.probes.record import WeightSpread, correlations
 from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver
 from probe.lasso.submatrix import Submatrix
-from probe.options.setting import Setting
 from probe.parallel import run_all
-from probe.results.storage import ResultStore
 from probe.tasks.metrics import accuracy
 from probe.tasks.parts import TEST
 from probe.tasks.protocols import PROTOCOLS
-from probe.tasks.task import TaskName
 from tests.helpers import LASSO, draw_task, write_table_with_features
 
 
@@ -31,9 +28,9 @@ def planted(n=1000, scale=1.0, strength=1.5):
 
 
 def probe_task(X, y, protocol):
+    """Give the probe's row of Table 5.2, and its weights."""
     run = write_table_with_features(X, y)
-    run.lasso(protocol=protocol)
-    return ResultStore(run._folder, Setting(protocol)).find(ProbeResult, TaskName("yes", "all"))
+    return run.lasso(protocol=protocol).iloc[0], run.table("weights", protocol=protocol)
 
 
 def test_table_5_3_follows_from_table_5_2():
@@ -95,10 +92,9 @@ def test_only_the_thesis_protocol_depends_on_scale_and_its_grid_extends_within_b
         X, y = planted(scale=scale)
         return probe_task(X, y, protocol)
 
-    for protocol in ("strict", "crossfit"):
-        expected = pytest.approx(probe_at(1, protocol).weights, rel=1e-2, abs=1e-3)
-        assert probe_at(1e-3, protocol).weights == expected
-    faint, loud, hopeless = (probe_at(scale, "thesis") for scale in (1e-3, 300, 1e-9))
+    plain, scaled = (list(probe_at(scale, "crossfit")[1].weight) for scale in (1, 1e-3))
+    assert scaled == pytest.approx(plain, rel=1e-2, abs=1e-3)
+    faint, loud, hopeless = (probe_at(scale, "thesis")[0] for scale in (1e-3, 300, 1e-9))
     assert loud.C < 2**-8 < 1 < faint.C
     assert min(faint.accuracy, loud.accuracy) > 0.85
     assert "extended" in faint.note
@@ -108,14 +104,14 @@ def test_only_the_thesis_protocol_depends_on_scale_and_its_grid_extends_within_b
 def test_crossfit_ranks_neurons_on_the_standardised_scale_and_counts_their_folds():
     X, y = planted()
     X[:, 3] = (X[:, 3] + 0.8 * y) / 1000  # A weaker cue, which needs a far larger raw weight.
-    result = probe_task(X, y, "crossfit")
-    assert result.neurons[:2] == [7, 3]
-    assert result.n_folds_chosen[:2] == [5, 5]
-    assert min(result.n_folds_chosen) < 5 == len(result.n_active_by_fold)
+    result, weights = probe_task(X, y, "crossfit")
+    assert list(weights.neuron[:2]) == [7, 3]
+    assert list(weights.n_folds[:2]) == [5, 5]
+    assert weights.n_folds.min() < 5
     assert result.n_test == len(y)
 
 
-@pytest.mark.parametrize("protocol", ["thesis", "strict", "crossfit"])
+@pytest.mark.parametrize("protocol", ["thesis", "crossfit"])
 def test_a_task_may_have_several_classes(protocol):
     y = np.arange(900) % 3
     X = np.random.default_rng(0).normal(size=(900, 8)) + 4 * np.eye(3, 8)[y]

@@ -26,7 +26,6 @@ from tests.helpers import ROOT, TINY, random_texts, write_toy_corpus
 
 TOY = ("--corpus", "toy.csv", "--model", TINY)
 ONE = ("--split", "explicit", "--sense", "temporal")
-CROSSFIT = (*ONE, "--protocol", "crossfit")
 
 pytestmark = pytest.mark.usefixtures("short_training", "blank_figures")
 
@@ -59,16 +58,16 @@ def fitted(cli, monkeypatch):
 
 
 def test_each_command_fits_only_what_no_other_has(fitted):
-    assert fitted("lasso", *TOY, *CROSSFIT) == ["lasso"]
-    assert fitted("evidence", *CROSSFIT, "--control", "ngrams") == ["evidence", "ngrams"]
-    assert fitted("evidence", *CROSSFIT, "--control", "length") == ["length"]
+    assert fitted("lasso", *TOY, *ONE) == ["lasso"]
+    assert fitted("evidence", *ONE, "--control", "ngrams") == ["evidence", "ngrams"]
+    assert fitted("evidence", *ONE, "--control", "length") == ["length"]
     assert fitted("sweep", *ONE) == ["conditional"]
     assert fitted("sweep", *ONE, "--pool", "final", "--pool", "mean") == ["lasso"]
-    assert fitted("evidence", *CROSSFIT, "--control", "conditional", "--by", "genre") == []
-    assert fitted("explain", *CROSSFIT, "--neuron", 1, "--relations", 20) == ["explain"]
-    assert fitted("compare", *CROSSFIT, "--system", "svm") == ["SVM"]
-    assert fitted("compare", *CROSSFIT, "--system", "svm", "--refit") == ["SVM", "lasso"]
-    assert fitted("lasso", *CROSSFIT, "--pool", "mean") == []
+    assert fitted("evidence", *ONE, "--control", "conditional", "--by", "genre") == []
+    assert fitted("explain", *ONE, "--neuron", 1, "--relations", 20) == ["explain"]
+    assert fitted("compare", *ONE, "--system", "svm") == ["SVM"]
+    assert fitted("compare", *ONE, "--system", "svm", "--refit") == ["SVM", "lasso"]
+    assert fitted("lasso", *ONE, "--pool", "mean") == []
 
 
 def test_another_system_or_model_trains_nothing_twice_and_gets_the_saved_model(fitted):
@@ -164,21 +163,21 @@ def test_code_without_a_file_is_never_taken_for_the_same_code():
 
 
 def test_another_process_reuses_the_fits(cli):
-    cli("evidence", *TOY, *CROSSFIT, "--control", "length")
+    cli("evidence", *TOY, *ONE, "--control", "length")
     before = set(Path("probe-run/fits").iterdir())
-    command = [sys.executable, "-m", "probe", "evidence", *CROSSFIT, "--control", "length"]
+    command = [sys.executable, "-m", "probe", "evidence", *ONE, "--control", "length"]
     subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT)}, check=True)
     assert set(Path("probe-run/fits").iterdir()) == before
 
 
 COMMANDS = [
-    ("lasso", *CROSSFIT),
-    ("evidence", *CROSSFIT, "--control", "arg2", "--by", "genre"),
-    ("evidence", *CROSSFIT, "--control", "length", "--by", "doc"),
-    ("explain", *CROSSFIT, "--relations", 20, "--no-ablation"),
+    ("lasso", *ONE),
+    ("evidence", *ONE, "--control", "arg2", "--by", "genre"),
+    ("evidence", *ONE, "--control", "length", "--by", "doc"),
+    ("explain", *ONE, "--relations", 20, "--no-ablation"),
     ("sweep", *ONE, "--evidence"),
     ("sweep", *ONE),
-    ("compare", *CROSSFIT, "--system", "svm"),
+    ("compare", *ONE, "--system", "svm"),
     ("classify", "--split", "explicit", "--system", "svm", "--by", "genre"),
     ("classify", "--split", "explicit", "--system", "scnn"),
     ("run", *ONE, "--n-seeds", 3),

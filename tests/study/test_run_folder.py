@@ -61,7 +61,7 @@ def test_states_come_from_the_store_in_the_order_of_the_corpus(run, cli, monkeyp
 
 
 def test_predictions_give_back_the_results_figures(run):
-    (result,) = run.lasso("temporal", "all").itertuples()
+    (result,) = run.lasso("temporal", "all", protocol="thesis").itertuples()
     found = run.predictions("temporal", "all")
     sizes = {"train": result.n_train, "validation": result.n_val, "test": result.n_test}
     assert found.part.value_counts().to_dict() == sizes
@@ -75,8 +75,8 @@ def test_predictions_give_back_the_results_figures(run):
     (path,) = written("predictions.csv")
     np.testing.assert_allclose(pd.read_csv(path).score, found.score)
 
-    (result,) = run.lasso("temporal", "all", protocol="crossfit").itertuples()
-    found = run.predictions("temporal", "all", protocol="crossfit")
+    (result,) = run.lasso("temporal", "all").itertuples()
+    found = run.predictions("temporal", "all")
     assert list(found.row) == list(range(len(corpus)))
     assert set(found.groupby("doc").fold.nunique()) == {1}
     assert balanced_accuracy_score(found.label, found.score > 0) == pytest.approx(result.accuracy)
@@ -95,7 +95,9 @@ def test_every_system_has_predictions_on_the_same_examples(run):
 @pytest.mark.parametrize("command", ["lasso", "evidence", "semder", "compare"])
 def test_an_interrupted_command_goes_on_from_its_finished_tasks(cli, monkeypatch, command):
     words = [command, *TOY[: 2 if command == "semder" else 4], *ONE, "--sense", "expansion"]
-    words += ["--jobs", 1, "--json", *["--control", "none"] * (command == "evidence")]
+    words += ["--jobs", 1, "--json"]
+    if command == "evidence":
+        words += ["--control", "none"]
     kept, keep = [], Cache._keep
 
     def keep_and_stop(cache, kind, inputs, value):

@@ -39,38 +39,40 @@ def test_under_crossfit_every_system_learns_what_only_validation_shows(cue_in_tw
     assert aucs.to_dict() == pytest.approx({"probe": 1, "SVM": 1, "CNN": 1}, abs=0.05)
 
 
-@pytest.mark.parametrize(("protocol", "learns_it"), [("crossfit", True), ("strict", False)])
-def test_semder_knows_validations_words_only_where_the_probe_does(protocol, learns_it):
+@pytest.mark.parametrize(("parts_used", "learns_it"), [("random", True), ("given", False)])
+def test_semder_knows_validations_words_only_where_the_probe_does(parts_used, learns_it):
     y, documents = np.arange(N) % 2 == 0, np.arange(N) // 10
-    first = draw_task(y, protocol, documents=documents).folds[0]
-    words = np.full(N, "end", dtype=object)
-    words[first.take(1)[0]] = "validating"
-    words[first.take(2)[0]] = "testing"
+    first = draw_task(y, "crossfit", documents=documents).folds[0]
+    parts = np.full(N, "train", dtype=object)
+    parts[first.take(1)[0]] = "dev"
+    parts[first.take(2)[0]] = "test"
+    words = [{"train": "end", "dev": "validating", "test": "testing"}[part] for part in parts]
     table = pd.DataFrame({"doc": documents, "arg1": np.arange(N), "arg2": words, "label": y * 1})
+    table["part"] = parts
     run = probe.open_run(corpus=table, model=TINY)
-    run.compare(protocol=protocol, systems="semder", attention_size=4)
+    run.compare(parts=parts_used, systems="semder", attention_size=4)
     (saved,) = run._folder.path.rglob("compare/*.safetensors")
     assert (b"validating" in saved.read_bytes()) == learns_it
     assert b"testing" not in saved.read_bytes()
 
 
 def test_a_few_neurons_have_the_rows_of_the_whole_probe(cue_in_two_folds):
-    X, about = cue_in_two_folds.states()
-    y = np.array([senses == ("1",) for senses in about.senses])
-    sparsity = probe.assess(X, y, about.doc, protocol="crossfit").sparsity
-    assert sparsity.best.neuron == 0  # the first fold's choice
+    cue_in_two_folds.evidence(controls="none")
+    assert cue_in_two_folds.table("answer").best_neuron.item() == 0
 
 
-@pytest.mark.parametrize("protocol", ["strict", "crossfit"])
-def test_no_system_moves_when_the_test_labels_are_flipped(protocol):
-    run = probe.open_run(corpus=write_toy_corpus(n=240), model=TINY)
+@pytest.mark.parametrize("parts", ["given", "random"])
+def test_no_system_moves_when_the_test_labels_are_flipped(parts):
+    table = pd.read_csv(write_toy_corpus(n=240))
+    table["part"] = np.repeat(["train", "dev", "test"], [160, 40, 40])
+    run = probe.open_run(corpus=table, model=TINY)
     tested = pd.read_csv(write_toy_corpus("other.csv", n=80, seed=1)).assign(
         doc=lambda table: "o" + table.doc
     )
     flipped = tested.assign(sense=np.where(tested.sense == "Temporal", "Expansion", "Temporal"))
     scores, control_aucs = [], []
     for corpus in (tested, flipped):
-        asked = {"protocol": protocol, "test_corpus": corpus}
+        asked = {"parts": parts, "test_corpus": corpus}
         run.compare("temporal", "explicit", systems=SYSTEMS, attention_size=4, **asked)
         lines = run.predictions("temporal", "explicit", **asked).query("part == 'test'")
         scores.append(lines.set_index(["system", "row"]).sort_index())

@@ -1,5 +1,6 @@
 """Scores and states that come beside a corpus are matched by content, or refused."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -130,6 +131,37 @@ def test_extracted_states_follow_their_table_into_a_sorted_or_smaller_corpus(cli
     np.save("S.npy", states[1:])
     with pytest.raises(probe.ProbeError, match="it names 60 rows, and the states have 59"):
         features()
+
+
+def reverse_rows_table():
+    pd.read_csv("S.rows.csv")[::-1].to_csv("S.rows.csv", index=False)
+
+
+@pytest.mark.usefixtures("blank_figures")
+@pytest.mark.parametrize(
+    ("change", "is_out_of_date"),
+    [
+        (lambda: np.save("S.npy", X + 1), True),
+        (lambda: np.save("S.npy", X[1:]), True),
+        (reverse_rows_table, True),
+        (lambda: np.save("S.npy", X), False),
+        (Path("S.npy").unlink, False),
+        (Path("S.rows.csv").unlink, False),
+    ],
+    ids=["values", "shape", "rows", "saved again", "gone", "rows gone"],
+)
+def test_a_result_is_out_of_date_once_its_features_have_changed(cli, change, is_out_of_date):
+    ROWS.to_csv("corpus.csv", index=False)
+    np.save("S.npy", X)
+    ROWS.iloc[SHUFFLED].to_csv("S.rows.csv", index=False)
+    run = probe.open_run(corpus="corpus.csv", features="S.npy")
+    run.lasso()
+    change()
+    for command in ("report", "plot"):
+        assert ("out of date" in cli(command, fails=is_out_of_date).stderr) == is_out_of_date
+    for call in (run.report, probe.open_run):
+        with pytest.raises(probe.ProbeError) if is_out_of_date else nullcontext():
+            call()
 
 
 def test_states_that_were_extracted_without_connectives_are_matched_too(cli):

@@ -130,7 +130,7 @@ def test_the_sweep_has_a_page_with_the_evidence_and_the_command_that_repeats_it(
     first = sweep(*TASK, *BOTH, "--pool", "final", "--evidence")
     assert [row["model"] for row in first["evidence"]] == ["openai", "two-layers-projected"]
     for choice, evidence in zip(first["choices"], first["evidence"], strict=True):
-        assert evidence["auc"] == pytest.approx(choice["auc"])
+        assert evidence["auc"] == pytest.approx(choice["auc_by_fold"])
         assert "lead_random-weights" in evidence
     (path,) = Path("probe-run").rglob("sweep.html")
     page = path.read_text("utf-8")
@@ -141,6 +141,30 @@ def test_the_sweep_has_a_page_with_the_evidence_and_the_command_that_repeats_it(
     assert sweep(*TASK, *BOTH, "--pool", "final") == first
     status = [sys.executable, "-m", "probe", "status"]  # A new process knows no kind of result.
     assert "sweep" in subprocess.check_output(status, env=os.environ | IMPORTABLE, text=True)
+
+
+@pytest.mark.usefixtures("blank_figures")
+def test_the_evidence_reads_each_folds_own_choice_and_every_file_names_the_model():
+    task = {"senses": "temporal", "split": "implicit"}  # Nothing is there, so the folds disagree.
+    pools = ["mean", "final", "max"]
+    probe.sweep(corpus="toy.csv", models=Noise(), pools=pools, evidence=True, **task)
+    run = probe.open_run(model=Noise())
+    picks = run.table("sweep-best").query("model == 'noise'").pools.item().split()
+    assert len(set(picks)) > 1
+    by_pool = {}
+    for pool in pools:
+        run.lasso(pool=pool, **task)
+        by_pool[pool] = run.predictions("temporal", "implicit", pool=pool)
+    picked = pd.concat(by_pool[pool].query(f"fold == {fold}") for fold, pool in enumerate(picks))
+    (evidence,) = run.table("sweep-evidence").itertuples()
+    assert evidence.auc == pytest.approx(roc_auc_score(picked.label, picked.score))
+    for rows in by_pool.values():
+        assert evidence.auc != pytest.approx(roc_auc_score(rows.label, rows.score))
+
+    for name in ("", "-best", "-choices", "-comparisons", "-evidence"):
+        (path,) = Path("probe-run").rglob(f"sweep{name}.csv")
+        assert pd.read_csv(path).model[0] == "noise"
+        assert "no model" not in path.read_text("utf-8")
 
 
 def test_tables_are_the_latest_sweeps_and_options_choose_their_rows():
