@@ -49,9 +49,9 @@ def test_a_sparse_neuron_does_not_pass_by_telling_the_size_of_a_document(rng):
     assert p_between(sparse[0] * y, y, documents) < 1e-6
 
 
-def answer(cli, X, y, documents=DOCUMENTS):
-    run = write_table_with_features(X, y, doc=documents)
-    printed = cli("evidence", "--protocol", "crossfit", "--control", "none").stdout
+def answer(cli, X, y, documents=DOCUMENTS, **columns):
+    run = write_table_with_features(X, y, doc=documents, **columns)
+    printed = cli("evidence", "--control", "none").stdout
     return " ".join(printed.split()), run.table("evidence-confirmed").set_index("neuron")
 
 
@@ -79,18 +79,40 @@ def test_too_few_documents_confirm_no_neuron_and_blame_none(rng, cli):
     y, X = (rng.random(1200) < 0.7) & (DOCUMENTS < 9), rng.normal(size=(1200, 64))
     X[:, 5] += 6 * y
     printed, table = answer(cli, X, y, DOCUMENTS * 7 % 60)
-    assert "One neuron alone reaches" in printed
+    assert "It needs 1 neuron" in printed
     assert "too little data to confirm any neuron within documents" in printed
     assert not table.follows_document.any()
 
 
-def test_the_p_is_corrected_for_every_neuron(rng):
+@pytest.mark.parametrize("counter", ["length", "place"])
+def test_a_counter_is_not_confirmed_and_a_true_neuron_beside_it_is(rng, cli, counter):
+    lengths = rng.integers(10, 200, size=1200)
+    counted = np.log(lengths if counter == "length" else 1 + np.arange(1200) % 20)
+    counted = (counted - counted.mean()) / counted.std()
+    y, X = counted + rng.normal(size=1200) > 0, rng.normal(size=(1200, 32))
+    X[:, 5] += y
+    X[:, 9] = counted + 0.3 * X[:, 9]
+    texts = [str(row).ljust(length, "x") for row, length in enumerate(lengths)]
+    printed, table = answer(cli, X, y, text=texts)
+    assert 32 * p_within(X[:, 9], y, DOCUMENTS) < 0.001
+    assert table.p_corrected[5] < 0.001 < 0.05 < table.p_corrected[9]
+    assert "Confirmed within documents: neuron 5 (p = " in printed
+    assert "Not confirmed once length and place are taken out: neuron 9." in printed
+
+
+def test_a_table_that_is_sorted_by_label_keeps_its_true_neuron(rng):
+    y, X = np.arange(600) < 300, rng.normal(size=(600, 16))
+    X[:, 5] += y
+    assert probe.assess(X, y, np.arange(600) % 60).confirmed == [5]
+
+
+def test_the_p_is_corrected_for_every_neuron(rng, cli):
     y, X = rng.random(1200) < 0.5, rng.normal(size=(1200, 64))
     X[:, 5] += y
-    result = probe.assess(X, y, DOCUMENTS, protocol="crossfit")
-    (test,) = (test for test in result.confirmation.tests if test.neuron == 5)
-    assert result.confirmed == [5]
-    assert test.p_corrected / p_within(X[:, 5], y, DOCUMENTS) == pytest.approx(64)
+    texts = [f"{row:04}" for row in range(1200)]
+    wide, narrow = (answer(cli, X[:, :width], y, text=texts)[1] for width in (64, 8))
+    assert wide.index[wide.confirmed].tolist() == [5]
+    assert wide.p_corrected[5] / narrow.p_corrected[5] == pytest.approx(64 / 8)
 
 
 @pytest.mark.parametrize(("holds_the_label", "step"), [(True, 200), (True, 10), (False, 200)])

@@ -47,8 +47,8 @@ def pairs(rng, first, second, y):
     return pd.DataFrame({"doc": np.arange(N) // 15, "arg1": arg1, "arg2": arg2, "label": y * 1})
 
 
-def controls(run, names, protocol="crossfit"):
-    run.evidence(controls=names, protocol=protocol)
+def controls(run, names):
+    run.evidence(controls=names)
     return run.table("evidence-controls").set_index("control")
 
 
@@ -89,18 +89,17 @@ def test_states_add_to_the_surface_only_if_they_know_more(rng, knows_more):
     assert (found.auc_lead_low["conditional"] > 0) == knows_more
 
 
-def test_ngrams_tell_the_arguments_apart_and_do_not_compress_noise(rng):
+def test_ngrams_tell_the_arguments_apart_and_find_nothing_in_noise(rng):
     def ngrams(y):
         pairs(rng, first, 1 - first, y).to_csv("pairs.csv", index=False)
         np.save("X.npy", rng.normal(size=(N, 2)))
         run = probe.open_run(corpus="pairs.csv", features="X.npy")
-        return controls(run, "ngrams", "strict").loc["ngrams"]
+        return controls(run, "ngrams").loc["ngrams"]
 
     first = rng.integers(2, size=N)
     assert ngrams(first).accuracy == 1  # Every text has one 0 and one 1.
     noise = ngrams(rng.integers(2, size=N))
     assert noise.auc_low < 0.5 < noise.auc_high
-    assert noise.compression < 1.02
 
 
 def test_length_is_found_when_it_is_the_cue(rng):
@@ -117,7 +116,7 @@ def test_a_genre_shows_within_documents_and_in_the_breakdown(rng, is_genre):
     y = rng.random(1200) < (0.2 + 0.6 * genre if is_genre else 0.5)
     X[:, 0] += 3 * (genre if is_genre else y)
     run = write_table_with_features(X, y, doc=doc, Register=np.array(["news", "chat"])[genre])
-    run.evidence(controls="none", by="register", protocol="crossfit")
+    run.evidence(controls="none", by="register")
     presence, column = (run.table(f"evidence-{name}").iloc[0] for name in ("presence", "columns"))
     assert presence.auc_low > 0.7
     assert (column.auc_alone_low > 0.5) == is_genre
@@ -130,7 +129,7 @@ def test_a_genre_shows_within_documents_and_in_the_breakdown(rng, is_genre):
         run.evidence(by="registr")
 
     run = write_table_with_features(X, y, doc=doc, Register=np.array(["a", "b", "c"])[doc % 3])
-    run.evidence(controls="none", by="doc", protocol="crossfit")
+    run.evidence(controls="none", by="doc")
     (by_document,) = run.table("evidence-columns").itertuples()  # The stale one is gone.
     assert by_document.auc_within_low == pytest.approx(presence.auc_within_documents_low)
 
@@ -146,9 +145,9 @@ def test_beating_the_controls_has_one_answer_however_they_were_run(rng):
     table = pairs(rng, first, second, first == second)
     together, in_turn = (probe.open_run(name, corpus=table, model=WithTwin()) for name in "ab")
     names = ["random-weights", "ngrams", "length"]
-    answers = [in_turn.evidence(controls=n, protocol="crossfit").beats_controls[0] for n in names]
+    answers = [in_turn.evidence(controls=n).beats_controls[0] for n in names]
     assert answers == ["not tested", "not tested", "yes"]
-    together.evidence(controls=names, protocol="crossfit")
+    together.evidence(controls=names)
     for name in ("evidence-verdicts", "evidence-controls"):
         pd.testing.assert_frame_equal(together.table(name), in_turn.table(name))
 
@@ -167,7 +166,7 @@ def test_the_baselines_of_a_span_see_what_the_model_has_seen(rng, model, span, s
     table = pairs(rng, 0 * y, y, y)
     table["arg2"] += np.where(y, " and on.", "")
     run = probe.open_run(corpus=table, model=model)
-    run.evidence(controls=["ngrams", "length"], span=span, protocol="crossfit")
+    run.evidence(controls=["ngrams", "length"], span=span)
     aucs = run.table("evidence-controls").auc
     assert (aucs > 0.99).all() if sees_the_cue else (aucs < 0.6).all()
 

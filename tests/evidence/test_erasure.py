@@ -1,6 +1,5 @@
 """Erasing a concept, on planted truths."""
 
-import json
 import warnings
 from pathlib import Path
 
@@ -10,6 +9,7 @@ import pytest
 import torch
 
 import probe
+from benchmarks.planted import COLUMN_TRUTHS, with_column
 from probe.lasso.submatrix import Submatrix
 from probe.stats import erasure
 from probe.stats.leace import Whitening
@@ -22,16 +22,16 @@ CONTROLS = "--control", "none"
 pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
-def planted(through, apart, seed=0, n=N):
+def planted(through, apart, seed=0, n=N, width=24):
     """The states hold a concept and another factor. The label follows each so strongly."""
     rng = np.random.default_rng(seed)
     concept, other, noise = rng.normal(size=(3, n))
-    X = rng.normal(size=(n, 24)) + np.c_[concept, other] @ rng.normal(size=(2, 24))
+    X = rng.normal(size=(n, width)) + np.c_[concept, other] @ rng.normal(size=(2, width))
     return X, through * concept + apart * other + noise > 0, concept
 
 
 def erased(X, y, concept):
-    return probe.assess(X, y, DOCUMENTS, protocol="crossfit", erase=concept).erased
+    return probe.assess(X, y, DOCUMENTS, erase=concept).erased
 
 
 @pytest.mark.parametrize("kind", ["numbers", "labels"])
@@ -61,7 +61,8 @@ def test_no_covariance_is_left_whatever_the_scales_and_even_with_few_rows(n_rows
     ("through", "apart", "outcome"), [(1.5, 0, "gone"), (0, 1.5, "survives"), (1.5, 1.5, "reduced")]
 )
 def test_a_label_held_through_the_concept_apart_from_it_and_both(through, apart, outcome):
-    result = erased(*planted(through, apart))
+    # The bins of a number take ten directions with them, which narrow states cannot spare.
+    result = erased(*planted(through, apart, width=96))
     assert result.outcome == outcome
     assert (result.loss.low > 0.05) == bool(through)
     assert (result.auc.low > 0.6) == bool(apart)
@@ -69,13 +70,22 @@ def test_a_label_held_through_the_concept_apart_from_it_and_both(through, apart,
     assert result.read_before.low > 0.9 > 0.3 > result.read_after.value
 
 
+@pytest.mark.parametrize("kind", COLUMN_TRUTHS)
+def test_the_outcome_is_what_was_planted(kind):
+    sample, column = with_column(kind, 1200, np.random.default_rng(0), n_neurons=24)
+    result = probe.assess(*sample, erase=column).erased
+    assert result.outcome == COLUMN_TRUTHS[kind]
+    if kind == "merely correlated":  # By LEACE alone, it would be called reduced.
+        assert result.loss.low > 0
+
+
 def test_erasing_what_the_states_lack_costs_nothing_and_is_said_to_show_nothing(cli):
     X, y, _ = planted(1.5, 0)
     write_table_with_features(X, y, doc=DOCUMENTS, mood=np.random.default_rng(1).normal(size=N))
     printed = " ".join(cli("evidence", "--erase", "mood", *CONTROLS).stdout.split())
     assert "crossfit protocol" in printed
-    assert "It survives erasing mood" in printed
-    assert "mood is not shown to be in the states" in printed
+    assert "It survives without the column mood" in printed
+    assert "that column is not shown to be in the states" in printed
 
 
 def test_no_test_row_has_a_say_in_its_eraser_and_senses_share_one(monkeypatch):
@@ -96,18 +106,29 @@ def test_labels_lengths_and_files_are_erased_kept_and_dropped_when_edited(cli):
     texts = pd.read_csv("table.csv").text
     pd.DataFrame({"text": texts, "score": z})[::-1].to_csv("mood.csv")
     cli("evidence", "--erase", "Genre", "--erase", "length", *CONTROLS)
-    (result,) = json.loads(cli("evidence", "--erase", "mood.csv", *CONTROLS, "--json").stdout)[
-        "results"
-    ]
-    assert {name: e["outcome"] for name, e in result["erasures"].items()} == {"mood": "gone"}
+    printed = " ".join(cli("evidence", "--erase", "mood.csv", *CONTROLS).stdout.split())
+    assert "It is gone without the column mood" in printed
+    assert printed.count("the column") - printed.count("If the column") == 1
     table = probe.open_run().table("evidence-erasure").set_index("concept")
     assert table.loss["genre"] > 0.1 > abs(table.loss["length"])
     assert f"--erase {Path('mood.csv').resolve()}" in Path(cli("report").stdout.strip()).read_text()
     pd.DataFrame({"score": -z[::-1]}).to_csv("mood.csv")
-    assert "mood is out of date" in cli("evidence", "--protocol", "crossfit", *CONTROLS).stderr
+    assert "mood is out of date" in cli("evidence", *CONTROLS).stderr
     assert set(probe.open_run().table("evidence-erasure").concept) == {"genre", "length"}
     pd.DataFrame({"score": z}).to_csv("genre.csv")
     assert "replaces genre" in cli("evidence", "--erase", "genre.csv", *CONTROLS).stderr
+
+
+def test_a_report_leaves_out_an_erasure_whose_file_has_changed(cli):
+    X, y, z = planted(1.5, 0, n=300)
+    run = write_table_with_features(X, y, doc=DOCUMENTS[:300])
+    pd.DataFrame({"score": z}).to_csv("mood.csv")
+    run.evidence(controls="none", erase="mood.csv")
+    assert "the column mood" in run.report().read_text("utf-8")
+    pd.DataFrame({"score": z[::-1]}).to_csv("mood.csv")
+    result = cli("report")
+    assert "its erasure is out of date" in result.stderr
+    assert "the column mood" not in Path(result.stdout.strip()).read_text("utf-8")
 
 
 def test_bad_concepts_are_explained(cli):

@@ -166,12 +166,13 @@ def test_a_backward_models_jump_is_credited_to_the_word_that_it_has_just_read():
 @pytest.mark.parametrize("model", LSTMS, ids=lambda path: f"{path.parent.name}-{path.stem}")
 def test_every_lstm_is_explained_with_the_states_that_were_extracted(model):
     run = probe.open_run(corpus=write_toy_corpus(n=320), model=model)
-    setting = {"protocol": "crossfit", "span": "arg2", "pool": "mean"}
+    setting = {"span": "arg2", "pool": "mean"}
     run.explain(1, "temporal", "explicit", **setting)
     harm = run.table("explain-ablation").set_index("measure")
-    assert harm.intact["AUC for TEMPORAL"] == pytest.approx(
-        run.lasso("temporal", "explicit", **setting).auc[0], abs=0.005
-    )
+    run.lasso("temporal", "explicit", **setting)
+    tested = run.predictions("temporal", "explicit", **setting).query("fold == fold.min()")
+    expected = roc_auc_score(tested.label, tested.score)
+    assert harm.intact["AUC for TEMPORAL"] == pytest.approx(expected, abs=0.005)
 
 
 def test_an_encoder_is_described_without_being_held(caplog):
@@ -214,7 +215,7 @@ def test_the_command_is_reported_and_repeated_and_no_text_hides_its_words(cli, m
     [
         ((), "Give --neuron or --sense"),
         (("--neuron", 4096), "4096"),
-        (("--neuron", 1, "--protocol", "thesis"), "crossfit"),
+        (("--neuron", 1, "--protocol", "thesis"), "Leave the protocol out"),
         (("--sense", "open bracket", "--split", "explicit"), "has no splits"),
         (("--sense", "temporary"), "TEMPORAL"),
     ],

@@ -1,27 +1,21 @@
-from functools import partial
 from itertools import product
 
 import numpy as np
 import pytest
 from scipy import stats
-from sklearn.feature_selection import SequentialFeatureSelector
-from sklearn.linear_model import LinearRegression
 from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score, roc_auc_score
 
-import probe
 from probe.analyses.evidence.record import BASELINES, ControlResult, beats_baselines
 from probe.lasso.submatrix import Submatrix
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import with_random_weights
-from probe.stats import few_neurons, location, separation
-from probe.stats.compression import online_code_bits
-from probe.stats.forward_selection import forward_selection
+from probe.stats import rankings, separation
+from probe.stats.compression import compress
 from probe.stats.intervals import DocumentBootstrap, permutation_p
-from probe.stats.rotation import Rotation, rotated
 from probe.stats.standardised import StandardisedFold
 from probe.stats.testing import lead
 from probe.tasks import metrics
-from tests.helpers import TINY, draw_task
+from tests.helpers import TINY, draw_task, write_table_with_features
 
 
 @pytest.fixture
@@ -67,7 +61,7 @@ def test_the_resampled_auc_spreads_as_a_plain_bootstrap_does(rng):
     documents, y = np.arange(600) // 15, rng.random(600) < 0.3
     scores = y + rng.normal(size=600) + rng.normal(size=40)[documents]
     resamples = ((15 * rng.integers(40, size=(40, 1)) + np.arange(15)).ravel() for _ in range(600))
-    plain = [roc_auc_score(y[rows], scores[rows]) for rows in resamples]
+    plain = [metrics.auc(scores[rows], y[rows]) for rows in resamples]
     ours = DocumentBootstrap(y, documents, rng).aucs(scores)
     assert ours.std() == pytest.approx(np.std(plain), rel=0.12)
 
@@ -119,39 +113,11 @@ def test_the_p_value_is_not_fooled_by_labels_that_follow_the_document(rng, monke
     assert permutation_p(np.zeros(400), y, groups, rng) == 1
 
 
-def test_forward_selection_is_scikit_learns_and_skips_copies(rng):
-    X = rng.normal(size=(300, 12)) @ rng.normal(size=(12, 12))
-    X = (X - X.mean(0)) / X.std(0)
-    y = X[:, :4].sum(1) + rng.normal(size=300) > 0
-    everything = [(np.arange(300), np.arange(300))]
-    oracle = SequentialFeatureSelector(LinearRegression(), n_features_to_select=5, cv=everything)
-    chosen = forward_selection(Submatrix(np.c_[X, X]), y[None], [300], 5)[0, 0] % 12
-    assert sorted(chosen) == oracle.fit(X, y).get_support(indices=True).tolist()
-
-
-@pytest.mark.parametrize("fast", [False, True])
-def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes(rng, fast):
-    y = np.arange(2000) % 2 == 0
-    X = rng.normal(size=(2000, 64))
-    X[:, 3] += 3 * y
-    fold = draw_task(y).folds[0]
-    curves = partial(few_neurons.curves, folds=[fold], refits=False, validates=True)
-    ((one, every),) = curves(rotated(X, fold, Rotation(64, 0, fast)), ks=[1, 64])
-    assert one.validation < 0.72 < 0.87 < every.validation
-    assert curves(X, ks=[1])[0][0].validation > 0.87
-
-
-def test_the_fast_rotation_is_orthogonal_and_spreads_a_neuron_as_a_dense_one_does():
-    matrix = Rotation(256, 0, is_fast=True).turn(np.eye(256))
-    np.testing.assert_allclose(matrix @ matrix.T, np.eye(256), atol=1e-12)
-    assert stats.kstest(16 * matrix[::16].ravel(), "norm").pvalue > 0.01
-
-
 def test_mutual_information_is_scikit_learns_on_deciles(rng):
     y = rng.random(1000) < 0.5
     X = np.c_[rng.normal(size=1000) * (1 + 2 * y), rng.normal(size=1000)]
     expected = [mutual_info_score(y, (stats.rankdata(x) - 1) // 100) / np.log(2) for x in X.T]
-    assert location.mutual_information(Submatrix(X), y) == pytest.approx(expected)
+    assert rankings.mutual_information(Submatrix(X), y) == pytest.approx(expected)
 
 
 def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):
@@ -159,18 +125,20 @@ def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):
     X = rng.normal(size=(1500, 40))
     X[:, 5] += 3 * y
     X[:, 30] = -X[:, 5]
-    found = probe.assess(X, y).location
-    assert (found.stable, found.duplicates["5"]) == ([5], [30])
-    assert 30 not in found.active
-    assert found.accuracy_without < 0.58
+    run = write_table_with_features(X, y)
+    run.evidence(controls="none")
+    (row,) = run.table("evidence-neurons").itertuples()
+    assert (row.stable, row.n_duplicates) == ("5", 1)
+    assert "30" not in row.top_by_lasso.split()
+    assert row.accuracy_without < 0.58
 
 
 def test_the_online_code_compresses_a_real_label_and_not_a_random_one(rng):
     y = np.arange(2000) % 2 == 0
     X = rng.normal(size=(2000, 20))
-    assert online_code_bits(trial(X, y)) == pytest.approx(1400, rel=0.03)
+    assert compress(trial(X, y)).bits == pytest.approx(1400, rel=0.03)
     X[:, 0] += 3 * y
-    assert online_code_bits(trial(X, y)) < 1100
+    assert compress(trial(X, y)).bits < 1100
 
 
 def test_overlap_and_dci_by_hand():
@@ -197,9 +165,11 @@ def test_the_flag_needs_every_baseline_beaten_after_correction(rng):
     won, drawn = (ControlResult(None, gap, p_corrected=corrected) for gap, _, corrected in tests)
     assert drawn.lead.low > 0
     all_won = dict.fromkeys(BASELINES, won)
-    assert beats_baselines(all_won | {"arg2": drawn}) is True
-    assert beats_baselines(all_won | {"ngrams": drawn}) is False
-    assert beats_baselines({"length": won}) is None
+    task, leaking = draw_task(y, "crossfit"), draw_task(y, documents=np.arange(400) // 10)
+    assert beats_baselines(all_won | {"arg2": drawn}, task) is True
+    assert beats_baselines(all_won | {"ngrams": drawn}, task) is False
+    assert beats_baselines({"length": won}, task) is None
+    assert beats_baselines(all_won, leaking) is False
 
 
 def test_one_document_rules_nothing_out(rng):

@@ -53,7 +53,8 @@ def test_a_run_opens_with_the_planted_neuron_and_finds_nothing_else(cli):
     said = cli("run", "--evidence", *flags).stdout
     opening = " ".join(said.split())
     assert "Table 5.1" not in said
-    assert "an open bracket is there (100% accuracy), beyond the surface. Neuron 5 alone" in opening
+    assert "bracket is there (100% accuracy), beyond the surface. It needs 1 neuron (" in opening
+    assert "Neuron 5 alone reaches 100%" in opening
     assert "an open quotation is not found" in opening
     assert "- The label 'b' is not found" in opening
     assert "The pilot said (the river is rising)" in opening
@@ -62,9 +63,8 @@ def test_a_run_opens_with_the_planted_neuron_and_finds_nothing_else(cli):
 
     page = next(Path("probe-run").rglob("report.html")).read_text("utf-8")
     assert re.findall(r'<h2 id="(\w+)"', page)[0] == "answer"
-    assert "Neuron 5, which alone tells an open bracket at 100%" in unescape(page)
-    answer = json.loads(cli("run", "--evidence", *flags, "--json").stdout)["evidence"]["answer"]
-    assert {row["sense"]: row["is_there"] for row in answer} == {
+    assert "Neuron 5, the best one for an open bracket" in unescape(page)
+    assert probe.open_run().table("answer").set_index("sense").is_there.to_dict() == {
         "b": "no",
         "open bracket": "yes",
         "open quotation": "no",
@@ -73,7 +73,7 @@ def test_a_run_opens_with_the_planted_neuron_and_finds_nothing_else(cli):
 
 def test_a_model_without_such_a_neuron_fails_the_control_and_the_answer_says_so(cli):
     flags = "--corpus", write_long_texts(), "--model", save_network("m"), "--pool", "final"
-    options = "--protocol", "crossfit", "--control", "none", "--positive-control"
+    options = "--control", "none", "--positive-control"
     said = " ".join(cli("evidence", *flags, *options).stdout.split())
     assert "No positive control was found either" in said
     assert "pilot" not in said
@@ -83,7 +83,7 @@ def test_the_control_leaves_the_senses_figures_as_they_are():
     corpus, model = write_long_texts(), save_bracket_network("m")
     plain, controlled = (
         probe.open_run(str(asked), corpus=corpus, model=model).evidence(
-            controls="none", protocol="crossfit", positive_control=asked
+            controls="none", positive_control=asked
         )
         for asked in (False, True)
     )
@@ -103,7 +103,7 @@ def test_a_model_that_cannot_be_traced_still_gets_its_control(caplog):
                 yield state
 
     run = probe.open_run(corpus=write_long_texts(), model=OneStatePerText())
-    found = run.evidence(controls="none", protocol="crossfit", positive_control=True)
+    found = run.evidence(controls="none", positive_control=True)
     assert found.set_index("sense").verdict["open bracket"] == "localized"
     assert "There is no heat map for open bracket" in caplog.text
     assert "open bracket" in run.report().read_text("utf-8")
@@ -112,7 +112,7 @@ def test_a_model_that_cannot_be_traced_still_gets_its_control(caplog):
 def test_bundleds_quotation_neuron_is_found():
     run = probe.open_run(corpus="demo", model="bundled")
     found = run.explain(sense="open quotation", relations=20, ablation=False)
-    assert list(found.neuron) == [299]
+    assert found.neuron[0] == 299
 
 
 @pytest.mark.usefixtures("blank_figures")
@@ -130,12 +130,13 @@ def test_where_the_control_cannot_run_a_first_run_says_so_and_a_request_is_refus
 
 
 @pytest.mark.usefixtures("blank_figures")
-def test_a_sense_that_the_surface_gives_away_is_there_but_not_beyond_it(cli):
-    flags = "--corpus", write_toy_corpus(n=800), "--model", save_network("m"), "--pool", "final"
-    output = json.loads(cli("run", "--evidence", *flags, "--sense", "temporal", "--json").stdout)
-    explicit, implicit, *_ = output["evidence"]["answer"]
-    assert (explicit["is_there"], explicit["beyond_surface"]) == ("yes", "not shown")
-    assert implicit["is_there"] != "yes"
+def test_a_sense_that_the_surface_gives_away_is_there_and_cannot_be_tested_beyond_it(cli):
+    flags = "--corpus", write_toy_corpus(), "--model", save_network("m"), "--pool", "final"
+    said = " ".join(cli("run", "--evidence", *flags, "--sense", "temporal").stdout.split())
+    assert 'The surface alone is already perfect, so "beyond the surface" cannot be tested' in said
+    explicit, implicit, *_ = probe.open_run().table("answer").itertuples()
+    assert (explicit.is_there, explicit.beyond_surface) == ("yes", "cannot be tested")
+    assert (implicit.is_there != "yes", implicit.beyond_surface) == (True, "not shown")
 
 
 def test_either_of_two_labels_can_be_the_positive_one(cli):

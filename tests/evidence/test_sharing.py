@@ -22,14 +22,20 @@ def test_a_senses_evidence_is_the_same_alone_and_its_rotations_are_shared(monkey
     labels, X = rng.integers(3, size=360), rng.normal(size=(360, 80)).astype(np.float32)
     X[:, :3] += 2 * np.eye(3)[labels]
     run, turned = write_table_with_features(X, labels, doc=np.arange(360) // 6), []
-    rotated = curves.rotated
-    monkeypatch.setattr(curves, "rotated", lambda *given: turned.append(1) or rotated(*given))
-    run.evidence(controls="none", protocol="crossfit", jobs=3)
+    random = curves.Rotation.random
+    monkeypatch.setattr(
+        curves.Rotation, "random", lambda *given: turned.append(1) or random(*given)
+    )
+
+    def figures():
+        names = "evidence-sparsity", "evidence-curves", "evidence-confirmed", "evidence-verdicts"
+        return [run.table(name).query("sense == '1'").to_csv() for name in names]
+
+    run.evidence(controls="none", jobs=3)
     assert len(turned) == 15
-    (stored,) = run._folder.path.rglob("evidence/1_all.json")
-    together = stored.read_bytes()
-    run.evidence("1", controls="none", protocol="crossfit", jobs=1, refit=True)
-    assert (len(turned), stored.read_bytes()) == (30, together)
+    together = figures()
+    run.evidence("1", controls="none", jobs=1, refit=True)
+    assert (len(turned), figures()) == (30, together)
 
 
 def test_ngrams_are_counted_within_each_text():

@@ -6,10 +6,11 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.analyses.evidence.record import ControlResult, EvidenceResult
 from probe.heads.surface.pieces import words
 from probe.stats.intervals import Estimate
 from probe.stats.joining import mixture
+from probe.stats.testing import PairedTest
+from tests.helpers import write_table_with_features
 
 N = 500
 
@@ -61,14 +62,17 @@ def evidence(label, rng):
     table.assign(label=y * 1).to_csv("pairs.csv", index=False)
     np.save("X.npy", y[:, None] + 0.1 * rng.normal(size=(N, 2)))
     run = probe.open_run(corpus="pairs.csv", features="X.npy")
-    run.evidence(protocol="crossfit")
+    run.evidence()
     return run.table("answer").iloc[0], run.table("evidence-controls").set_index("control").auc
 
 
 @pytest.mark.parametrize("kind", LABELS)
 def test_a_surface_label_is_there_but_not_beyond_the_surface(rng, kind):
     answer, aucs = evidence(LABELS[kind], rng)
-    assert (answer.is_there, answer.beyond_surface) == ("yes", "not shown")
+    assert answer.is_there == "yes"
+    assert answer.beyond_surface == (
+        "not shown" if aucs["conditional"] < 0.99 else "cannot be tested"
+    )
     assert aucs["conditional"] > max(0.98, aucs.max() - 0.005)
 
 
@@ -83,14 +87,26 @@ def test_a_label_that_is_not_in_the_text_is_beyond_it(rng):
     assert aucs["conditional"] < 0.6
 
 
-@pytest.mark.parametrize(("gain", "counts"), [(0.003, False), (0.03, True)])
-def test_a_tiny_gain_is_not_beyond_the_surface_however_sure(gain, counts):
-    lead = Estimate(gain, gain - 0.001, gain + 0.001)
-    controls = {"conditional": ControlResult(lead, lead, auc_lead=lead, p_corrected=1e-7)}
-    result = EvidenceResult(
-        "localized", "", sense="a", split="all", precision="", controls=controls
+def test_states_that_know_only_an_imperfect_cue_are_not_shown_to_be_beyond_it(rng):
+    cue = rng.random(N) < 0.5
+    texts = sentences(rng) + np.where(cue, "?", ".")
+    y = cue ^ (rng.random(N) < 0.2)
+    run = write_table_with_features(cue[:, None] + 0.1 * rng.normal(size=(N, 2)), y, text=texts)
+    run.evidence(controls="conditional")
+    (answer,) = run.table("answer").itertuples()
+    assert (answer.is_there, answer.beyond_surface) == ("yes", "not shown")
+
+
+@pytest.mark.parametrize(("gain", "beyond"), [(0.003, "not shown"), (0.03, "yes")])
+def test_a_tiny_gain_is_not_beyond_the_surface_however_sure(rng, monkeypatch, gain, beyond):
+    sure = PairedTest(Estimate(gain, gain - 0.001, gain + 0.001), 1e-7, 1e-7)
+    monkeypatch.setattr("probe.analyses.evidence.controls.lead", lambda *_, **__: sure)
+    y = rng.random(200) < 0.5
+    run = write_table_with_features(
+        y[:, None] + rng.normal(size=(200, 2)), y, text=sentences(rng)[:200]
     )
-    assert result.is_beyond_surface == counts
+    run.evidence(controls="conditional")
+    assert run.table("answer").beyond_surface.item() == beyond
 
 
 @pytest.mark.parametrize("shifts", [(4, 0, 0, 0), (1, 0, 0, -1), (0.7, 0.7, 0.7, 0.7)])

@@ -21,7 +21,7 @@ def rng():
 @pytest.fixture
 def answer(cli):
     def printed(*flags):
-        return " ".join(cli("evidence", "--protocol", "crossfit", "--full", *flags).stdout.split())
+        return " ".join(cli("evidence", "--full", *flags).stdout.split())
 
     return printed
 
@@ -36,7 +36,7 @@ def test_near_copies_stay_together(rng, answer):
     write_table_with_features(
         X + 0.01 * rng.normal(size=X.shape), y, text=texts, doc=rng.permutation(N) // 5
     )
-    assert "yes is there" not in answer("--control", "none")
+    assert "'yes' is there" not in answer("--control", "none")
 
 
 def test_texts_that_differ_only_in_marks_are_copies_unless_the_marks_are_all_there_is():
@@ -61,7 +61,7 @@ def test_without_documents_the_answer_says_so_and_names_a_likely_column(rng, ans
     printed, is_named = answer("--control", "none"), column == "doc"
     advice = [] if is_named else ["--corpus", "table.csv", "--column", "doc=articleid"]
     assert ("intervals over documents" in printed) == is_named
-    assert ("each row was taken as its own" in printed) != is_named
+    assert ("each text was taken as its own" in printed) != is_named
     assert ("--column doc=articleid" in printed) != is_named
     assert "intervals over documents" in answer("--control", "none", *advice)
 
@@ -71,7 +71,7 @@ def test_a_data_frames_index_may_name_the_documents(rng):
     table.index = np.arange(N) // 20
     for columns in ({}, {"doc": "index"}):
         run = probe.open_run(corpus=table, columns=columns, model=TINY)
-        run.evidence(controls="none", protocol="crossfit")
+        run.evidence(controls="none")
         assert ("--column doc=index." in run.report().read_text("utf-8")) != bool(columns)
 
 
@@ -88,7 +88,7 @@ def test_a_column_of_numbers_is_a_measure_and_case_makes_no_group(rng):
     columns = {"telling": y + 0.01 * rng.normal(size=N), "idle": rng.random(N), "genre": genres}
     columns["idle"] = ["NA", *map(str, columns["idle"][1:])]
     run = write_table_with_features(rng.normal(size=(N, 4)), y, **columns)
-    run.evidence(controls="none", by=list(columns), protocol="crossfit")
+    run.evidence(controls="none", by=list(columns))
     alone = run.table("evidence-columns").set_index("column")
     assert alone.auc_alone["telling"] > 0.99
     assert alone.auc_alone_low["idle"] < 0.5
@@ -112,6 +112,6 @@ def test_the_answer_says_when_random_weights_do_as_well(rng, training_helps):
             return twin
 
     run = probe.open_run(corpus=write_toy_corpus(), model=LastLetter())
-    run.evidence("temporal", "explicit", controls="random-weights", protocol="crossfit")
+    run.evidence("temporal", "explicit", controls="random-weights")
     page = run.report().read_text("utf-8")
     assert ("is there (100% accuracy); random weights do as well" in page) != training_helps

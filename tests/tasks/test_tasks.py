@@ -50,7 +50,7 @@ def test_twenty_examples_are_enough_and_nineteen_are_not():
         draw(19, 99)
 
 
-def test_strict_parts_keep_documents_whole_and_each_part_balanced():
+def test_parts_by_document_keep_documents_whole_and_each_part_balanced():
     documents = np.random.default_rng(0).integers(100, size=3000)
     row_parts = parts.partition_groups(documents, seed=0)
     assert np.bincount(row_parts) / 3000 == pytest.approx([0.7, 0.15, 0.15], abs=0.01)
@@ -116,7 +116,17 @@ def test_senses_are_found_in_any_case_and_near_ones_are_offered():
 )
 def test_standard_parts_by_section(scheme, expected):
     relations = tuple(Relation(f"wsj_{n:02}01", "", ("a",), "", "", "x") for n in range(25))
-    found = parts.standard_parts(Corpus("wsj", "conll", relations), scheme)
+    found = parts.standard_parts(Corpus("wsj", "conll", relations), scheme, np.arange(25))
     assert "".join("tve-"[part] for part in found) == expected
     with pytest.raises(probe.ProbeError, match="wsj_SSNN"):
-        parts.standard_parts(MIXED, scheme)
+        parts.standard_parts(MIXED, scheme, np.arange(len(MIXED)))
+
+
+@pytest.mark.parametrize("held_out", ["validation", "test"])
+def test_the_one_part_that_is_held_out_is_tested_and_train_lends_whole_documents(held_out):
+    documents, names = np.arange(500) // 5, np.repeat(["train", held_out], [400, 100])
+    relations = tuple(Relation("", "", ("a",), "", "", "x", part=name) for name in names)
+    assigned = parts.standard_parts(Corpus("toy", "table", relations), "given", documents)
+    assert np.bincount(assigned).tolist() == [340, 60, 100]
+    assert (assigned[400:] == parts.TEST).all()
+    assert len(set(zip(documents, assigned, strict=True))) == 100
