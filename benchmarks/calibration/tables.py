@@ -63,7 +63,7 @@ def probe_parts(seed, n_rows, separation):
 @click.command()
 @click.option("--problems", default=200, help="For each size of effect.")
 @click.option("--rows", default=2000)
-@click.option("--separation", "separations", multiple=True, default=[0, 0.5, 0.7, 1.0, 2.0])
+@click.option("--separation", "separations", multiple=True, default=[0.0, 0.5, 0.7, 1.0, 2.0])
 @first_seed_option
 @jobs_option
 def parts(problems, rows, separations, first_seed, jobs):
