@@ -5,9 +5,8 @@ from __future__ import annotations
 import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from probe.tasks.parts import TRAIN
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -21,16 +20,16 @@ from probe.options.commands import READ_OUT, Options
 from probe.options.setting import Setting
 from probe.results.cache import Cache
 from probe.results.storage import ResultStore
+from probe.stats.related_rows import group_related
 from probe.study import named_corpus, named_model
 from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.study import Study
 from probe.tasks import senses as known
-from probe.tasks.parts has_own_parts, holds_rows_out
+from probe.tasks.parts import HELD_OUT_PERCENT, TRAIN, has_own_parts, holds_rows_out
 from probe.tasks.protocol import Protocol
 from probe.tasks.protocols import EVERY_PROTOCOL, PROTOCOLS
 from probe.tasks.protocols.crossfit import Crossfit, CrossfitOnParts
-from probe.stats.related_rows import group_related
 from probe.tasks.protocols.multi_class import MultiClass
 from probe.tasks.task import Skipped, Task, TaskName
 

@@ -90,7 +90,7 @@ def along_probe(request: Request) -> Steering:
     generating_network(extractor)  # A model that cannot generate is refused before the fit.
     request.require_one_side("Steering")
     probe, fit = fitted_probe(request)
-    task, weights = fit.probes[0].coef
+    task, weights = request.draw_one(probe.task), fit.probes[0].coef
     if not weights.any():
         raise ProbeError(
             f"The {task.name.sense} probe ({task.name.split}) has no active neuron, so it gives no "
