@@ -238,10 +238,10 @@ def shared_neurons(request: Request, task: TaskName, corpus: Corpus) -> Iterator
                 by_task[name] = _usual_neurons(results.rows.where(**name._asdict()))
             theirs |= {f"{name} ({results.setting.protocol})": by_task[name] for name in by_task}
     ours = _usual_neurons(request.store.find("lasso", task))
-    for name, active in theirs.items() if ours else ():
+    for title, active in theirs.items() if ours else ():
         shared, expected, p = overlap(ours, active, request.n_neurons)
         yield (
-            f"Of its {len(ours)} neurons, {shared} are among the {len(active)} of {name} in "
+            f"Of its {len(ours)} neurons, {shared} are among the {len(active)} of {title} in "
             f"{corpus.name}. Chance gives {expected:.1f} (p = {p:.2g})."
         )
 
