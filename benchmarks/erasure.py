@@ -8,7 +8,7 @@ from concept_erasure import LeaceEraser
 
 from benchmarks.common import timed
 from probe.lasso.submatrix import Submatrix
-from probe.stats.leace import Whitening
+from probe.stats.erasure import Whitening
 
 N_NEURONS, N_FACTORS = 4096, 64
 

@@ -21,10 +21,10 @@ from benchmarks.common import (
     relative_error,
     timed,
 )
-from probe.extraction.cache import StateCache
 from probe.extraction.extractor import Extractor
 from probe.extraction.panels import panels
 from probe.extraction.selection import TOLERANCES
+from probe.extraction.store import StateCache
 from probe.models import products
 from probe.models.alphabets import BYTES
 from probe.models.checkpoint import ReadOut

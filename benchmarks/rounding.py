@@ -19,7 +19,7 @@ from probe.extraction.stepper import DTYPES, Stepper
 from probe.models import products
 from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
-from probe.models.mlstm import MLSTM, weight_norm
+from probe.models.recurrent import MLSTM, weight_norm
 
 
 def load_unirep(wheel):

@@ -4,7 +4,7 @@ import pandas as pd
 
 import probe
 from probe.report import style
-from probe.report.heat_figure import draw_heat_maps
+from probe.report.traces import draw_heat_maps
 
 MODELS = {"bundled": "bundled", "canine-c": "hf:google/canine-c"}
 SENTENCE = "When the river rose we took the ferry, which was slow, and got home as night fell."

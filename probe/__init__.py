@@ -14,14 +14,12 @@ if TYPE_CHECKING:
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
     from probe.extraction.model import Model, load_model
-    from probe.heads.labelling import label_pairs
+    from probe.heads.supervised import label_pairs
     from probe.heat_maps import Trace
-    from probe.lasso.estimator import LassoProbe
-    from probe.lasso.path import LassoPath, lasso_path
+    from probe.lasso.estimator import LassoPath, LassoProbe, lasso_path
     from probe.models.encoder import Encoder
     from probe.models.pretraining import train_model
-    from probe.stats.assess import assess
-    from probe.stats.assessment import Assessment
+    from probe.stats.assess import Assessment, assess
 
 __version__ = "0.3.0"
 __all__ = [
@@ -47,10 +45,10 @@ __all__ = [
 ]
 
 _HOMES = {
-    "Assessment": "stats.assessment",
+    "Assessment": "stats.assess",
     "Corpus": "corpora.relation",
     "Encoder": "models.encoder",
-    "LassoPath": "lasso.path",
+    "LassoPath": "lasso.estimator",
     "LassoProbe": "lasso.estimator",
     "Model": "extraction.model",
     "ProbeError": "errors",
@@ -58,8 +56,8 @@ _HOMES = {
     "Run": "api",
     "Trace": "heat_maps",
     "assess": "stats.assess",
-    "label_pairs": "heads.labelling",
-    "lasso_path": "lasso.path",
+    "label_pairs": "heads.supervised",
+    "lasso_path": "lasso.estimator",
     "load_corpus": "corpora.loading",
     "load_model": "extraction.model",
     "open_run": "api",

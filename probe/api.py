@@ -16,7 +16,7 @@ from matplotlib.axes import Axes
 from probe.analyses import reporting
 from probe.analyses.evidence import details
 from probe.analyses.evidence import plots as evidence_plots
-from probe.analyses.evidence.examining import evidence_request, run_evidence
+from probe.analyses.evidence.examining import evidence_study, run_evidence
 from probe.analyses.evidence.rows import Evidence
 from probe.analyses.neurons import explanation_view, steering, tracing
 from probe.analyses.neurons.explaining import run_explanation
@@ -29,7 +29,7 @@ from probe.analyses.supervised.comparing import run_comparison, run_semder
 from probe.analyses.sweep import plots as sweep_plots
 from probe.analyses.sweep.plan import make_plan
 from probe.analyses.sweep.running import run_sweep
-from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT, POSITIVE_CONTROLS
 from probe.errors import ProbeError, check_choice
 from probe.files import expanded
 from probe.heat_maps import Trace
@@ -38,13 +38,13 @@ from probe.models.reading import Steering
 from probe.options.commands import READING, Options
 from probe.options.table import ExplainOptions
 from probe.report import style, views
-from probe.report.templating import render
+from probe.report.markup import render
 from probe.results.rows import Rows
 from probe.results.storage import PREDICTION_COLUMNS, Results, all_results
 from probe.study import lookup, states
 from probe.study.opening import current_study, open_study
 from probe.study.overwriting import refuse_overwriting
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.status import status
 from probe.study.study import Study
 
@@ -141,13 +141,13 @@ def sweep(
     """
     for name in opening:
         check_choice("option", name, [*READING, "device", "precision", "batch_size", "jobs"])
-    study = open_study(_opening(folder, {"corpus": corpus} | opening), needs_model=False)
+    sources = open_study(_opening(folder, {"corpus": corpus} | opening), needs_model=False)
     axes = {"models": models, "layers": layers, "states": states, "pools": pools, "spans": spans}
     switches = {"inter_sentential": inter_sentential, "evidence": evidence, "refit": refit}
-    options = study.options.for_call(
+    options = sources.options.for_call(
         "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split, parts=parts
     )
-    results = run_sweep(make_plan(study, options))
+    results = run_sweep(make_plan(sources, options))
     return _frame(_with_notices(results).of("sweep") if results else [])
 
 
@@ -159,9 +159,9 @@ class Run:
     takes `jobs` and `refit`. For a table or a plot, the options choose among the stored ones.
     """
 
-    def __init__(self, study: Study) -> None:
-        self._study, self._folder = study, study.folder
-        self.title = study.folder.title
+    def __init__(self, sources: Sources) -> None:
+        self._sources, self._folder = sources, sources.folder
+        self.title = sources.folder.title
 
     def __repr__(self) -> str:
         return f"<Run {self.title}: {self._folder.path}>"
@@ -175,12 +175,12 @@ class Run:
     def states(self, split: str = "all", **setting: Any) -> tuple[np.ndarray, pd.DataFrame]:
         """Give a split's states and a table of their rows. Only missing ones are computed."""
         options = self._options("states", setting, split=split)
-        extracted = states.read_states(states.split_request(self._study, options))
+        extracted = states.read_states(states.of_one_split(self._sources, options))
         return extracted.X, pd.DataFrame(extracted.about())
 
     def lasso(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Fit and store a probe for each sense and split, and return one row for each."""
-        results = run_probes(self._request("lasso", setting, senses=senses, split=split))
+        results = run_probes(self._study("lasso", setting, senses=senses, split=split))
         return _frame(_with_notices(results).of("table-5.2"))
 
     def replicate(
@@ -192,8 +192,8 @@ class Run:
         **setting: Any,
     ) -> pd.DataFrame:
         """Give each probe's range over seeds, by default under the protocol `author`."""
-        request = self._request("replicate", setting, senses=senses, split=split, n_seeds=n_seeds)
-        results = run_replication(request, request.options.n_seeds or N_SEEDS)
+        study = self._study("replicate", setting, senses=senses, split=split, n_seeds=n_seeds)
+        results = run_replication(study, study.options.n_seeds or N_SEEDS)
         return _frame(thesis.probes_over_seeds(_with_notices(results)).rows)
 
     def evidence(
@@ -222,7 +222,7 @@ class Run:
             "positive_control": positive_control,
         }
         options = self._options("evidence", setting, senses=senses, split=split, **extras)
-        results = run_evidence(evidence_request(self._study, options))
+        results = run_evidence(evidence_study(self._sources, options))
         return _frame(results.of("evidence-verdicts"))
 
     def apply(
@@ -235,8 +235,8 @@ class Run:
         """
         options = self._options("apply", setting, sense=sense, split=split)
         refuse_overwriting(options, texts if isinstance(texts, str | PathLike) else None)
-        request = Request.of(self._study, options)
-        return applying.apply_stored(request, applying.probe_of(request), texts)
+        study = Study.of(self._sources, options)
+        return applying.apply_stored(study, applying.probe_of(study), texts)
 
     def semder(self, senses: _Names = (), split: str | None = None, **setting: Any) -> pd.DataFrame:
         """Train SeMDER, SCNN and an SVM, and return one row for each sense and system.
@@ -244,7 +244,7 @@ class Run:
         It also takes `memory`, `embeddings`, `attention_size`, `lexicon`, `clusters` and `parses`.
         """
         options = self._options("semder", setting, senses=senses, split=split)
-        return _frame(_with_notices(run_semder(self._study, options)).of("semder-table-2"))
+        return _frame(_with_notices(run_semder(self._sources, options)).of("semder-table-2"))
 
     def compare(
         self, senses: _Names = (), split: str | None = None, *, systems: _Names = (), **setting: Any
@@ -255,7 +255,7 @@ class Run:
         says what the probe adds to each.
         """
         options = self._options("compare", setting, senses=senses, split=split, systems=systems)
-        return _frame(_with_notices(run_comparison(self._study, options)).of("compare-table-2"))
+        return _frame(_with_notices(run_comparison(self._sources, options)).of("compare-table-2"))
 
     def classify(
         self,
@@ -274,7 +274,7 @@ class Run:
         options = self._options(
             "classify", setting, level=level, systems=systems, split=split, by=by
         )
-        return _frame(classification_view.system_rows(run_classification(self._study, options)))
+        return _frame(classification_view.system_rows(run_classification(self._sources, options)))
 
     def predictions(
         self, sense: str, split: str, *, system: str | None = None, **setting: Any
@@ -285,16 +285,16 @@ class Run:
 
     def trace(self, text: str, sense: str, split: str | None = None, **setting: Any) -> Trace:
         """Give a probe's score at every character. `Model.trace` follows one neuron."""
-        request = self._request("trace", setting, sense=sense, split=split)
-        return tracing.trace_probe(request, [text])[0]
+        study = self._study("trace", setting, sense=sense, split=split)
+        return tracing.trace_probe(study, [text])[0]
 
     def extremes(
         self, of: int | str, split: str | None = None, *, n: int = 5, **setting: Any
     ) -> pd.DataFrame:
         """Give the `n` relations where a neuron, or a sense's probe, is highest and lowest."""
         sense, neuron = (of, None) if isinstance(of, str) else (None, of)
-        request = self._request("trace", setting, sense=sense, split=split, top=n)
-        extremes = tracing.find_extremes(request, neuron, request.options.top)
+        study = self._study("trace", setting, sense=sense, split=split, top=n)
+        extremes = tracing.find_extremes(study, neuron, study.options.top)
         ends = {"high": extremes.highest, "low": extremes.lowest}
         return pd.DataFrame({"end": end} | vars(row) for end in ends for row in ends[end])
 
@@ -316,13 +316,13 @@ class Run:
         """
         if isinstance(neuron, str):
             raise ProbeError(f"{neuron!r} is no neuron's number. Write sense={neuron!r}.")
-        if split == REFERENCE_SPLIT and str(sense).casefold() in REFERENCE_TASKS:
+        if split == POSITIVE_CONTROL_SPLIT and str(sense).casefold() in POSITIVE_CONTROLS:
             split = None
         if "neurons" in setting:
             raise ProbeError("explain has no option 'neurons'. Write neuron=, with one or a list.")
         how = {"relations": relations, "ablation": ablation, "random_neurons": random_neurons}
         options = self._options("explain", setting, neurons=neuron, sense=sense, split=split, **how)
-        results = run_explanation(self._study, options)
+        results = run_explanation(self._sources, options)
         return _frame(explanation_view.summary_rows(results))
 
     def generate(
@@ -339,29 +339,29 @@ class Run:
         It also takes `clamps` (values by neuron), `strength`, `samples`, `length`, `temperature`,
         `connectives`, `contexts` and `directions`. `table("steering")` has the measured effect.
         """
-        request = self._request("generate", setting, sense=sense, split=split, measure=measure)
-        steering.check_generation(request.options)
+        study = self._study("generate", setting, sense=sense, split=split, measure=measure)
+        steering.check_generation(study.options)
         if not sense:
-            request.options.pass_over("span", reason="without --sense")
-        push = steering.along_probe(request) if sense else Steering(request.setting.state)
-        samples = steering.continue_text(self._study.extractor, prompt, request.options, push)
+            study.options.warn_unused("span", reason="without --sense")
+        push = steering.along_probe(study) if sense else Steering(study.setting.state)
+        samples = steering.continue_text(self._sources.extractor, prompt, study.options, push)
         if sense and measure:
-            steering.run_steering(request, push)
+            steering.run_steering(study, push)
         return pd.DataFrame({"prompt": prompt, "sample": samples})
 
     def report(self, path: _Path | None = None, *, text: bool = True) -> Path:
         """Write every table and figure and the page, and return its path. See `probe report`."""
         page = expanded(path) if path else None
-        refuse_overwriting(self._study.options.having({"output": page}))
-        return reporting.write_report(self._study, page, text)
+        refuse_overwriting(self._sources.options.having({"output": page}))
+        return reporting.write_report(self._sources, page, text)
 
     def status(self) -> pd.DataFrame:
         """List what every study of the run folder holds: a row for each setting and kind."""
         return pd.DataFrame(
-            {"model": study.model, "corpus": study.corpus, "current": study.current}
+            {"model": sources.model, "corpus": sources.corpus, "current": sources.current}
             | {"kind": stored.kind, "n_results": len(stored.tasks), **asdict(stored.setting)}
-            for study in status(self._folder.run)
-            for stored in study.results
+            for sources in status(self._folder.run)
+            for stored in sources.results
         )
 
     def table(self, name: str = "table-5.2", **setting: Any) -> pd.DataFrame:
@@ -370,7 +370,7 @@ class Run:
         tables = [
             (table, results.setting)
             for results in lookup.matching(self._folder, setting)
-            for table in views.tables(details.for_table(self._study, results, name))
+            for table in views.tables(details.for_table(self._sources, results, name))
         ]
         if not tables:
             raise lookup.nothing_stored(self._folder, "result", "that gives this table")
@@ -444,10 +444,10 @@ class Run:
         return plot(rows, style.or_new(ax))
 
     def _options(self, command: str, setting: Mapping[str, Any], **named: Any) -> Options:
-        return self._study.options.for_call(command, setting, **named)
+        return self._sources.options.for_call(command, setting, **named)
 
-    def _request(self, command: str, setting: Mapping[str, Any], **named: Any) -> Request:
-        return Request.of(self._study, self._options(command, setting, **named))
+    def _study(self, command: str, setting: Mapping[str, Any], **named: Any) -> Study:
+        return Study.of(self._sources, self._options(command, setting, **named))
 
     def _assessed(self, sense: str, split: str, setting: Mapping[str, Any]) -> Evidence:
         evidence = Evidence(lookup.task_rows(self._folder, "evidence", sense, split, setting))

@@ -15,22 +15,73 @@ from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import requests
+from requests.adapters import HTTPAdapter, Retry
 
 from probe.errors import ProbeError
 from probe.files import replacing, write_bytes
 from probe.terminal import about_duration
 
+log = logging.getLogger(__name__)
+
+_RETRIES = 4
+_BUSY = (429, 500, 502, 503, 504)
+_LONGEST_WAIT = 60  # seconds. A server may ask for hours.
+
 if TYPE_CHECKING:
     import requests
 
-log = logging.getLogger(__name__)
 
 _MOST_SINGLE_FILES = 20  # For more, a snapshot is fetched.
 _ABSENT = (403, 404, 410)  # Some stores answer 403 for a file that they lack.
 _FIRST_PAUSE = 0.5  # seconds, doubled after each failure
 _TIMEOUT = 30
 _CHUNK = 1 << 16
+
+
+# A session that tries again, says when it waits, and never waits long.
+
+
+class _SpokenRetry(Retry):
+    def increment(self, *arguments: Any, response: Any = None, **named: Any) -> Any:
+        asked = self.get_retry_after(response) if response is not None else None
+        retry = self.new(total=0) if asked and asked > _LONGEST_WAIT else self
+        return Retry.increment(retry, *arguments, response=response, **named)
+
+    def sleep(self, response: Any = None) -> None:
+        asked = self.get_retry_after(response) if response is not None else None
+        cause = (
+            "The connection failed" if response is None else f"The server said {response.status}"
+        )
+        log.warning(
+            "%s for %s. Waiting %.0f s before attempt %d of %d.",
+            cause,
+            self.history[-1].url,
+            asked or self.get_backoff_time(),
+            len(self.history) + 1,
+            _RETRIES + 1,
+        )
+        super().sleep(response)
+
+
+def retrying_session(first_pause: float) -> requests.Session:
+    """The pause is doubled after each failure, unless the server names one."""
+    retry = _SpokenRetry(
+        _RETRIES,
+        other=0,  # A TLS failure is final.
+        backoff_factor=first_pause,
+        status_forcelist=_BUSY,
+        raise_on_status=False,
+    )
+    retrying = requests.Session()
+    for scheme in ("http://", "https://"):
+        retrying.mount(scheme, HTTPAdapter(max_retries=retry))
+    return retrying
+
+
+# Downloading files of a pinned Git commit into the user's cache.
 
 
 def cache_folder() -> Path:
@@ -92,12 +143,10 @@ class Release:
         import requests
         from tqdm import tqdm
 
-        from probe import retrying
-
         mirror = os.environ.get("PROBE_MIRROR", "").rstrip("/")
         base, names = f"{mirror}/{self.name}" if mirror else self.url, self.faults(folder)
         bar = tqdm(desc=f"Fetching {self.name}", unit="B", unit_scale=True, delay=1)
-        with bar, retrying.session(_FIRST_PAUSE) as session:
+        with bar, retrying_session(_FIRST_PAUSE) as session:
             try:
                 if self.snapshot and len(names) > _MOST_SINGLE_FILES:
                     url = f"{base}/{self.snapshot.rpartition('/')[2]}" if mirror else self.snapshot

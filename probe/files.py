@@ -1,10 +1,11 @@
-"""Writing files so that a crash leaves the old content or the new, and reading versioned ones."""
+"""Stored files: their names, writing that survives a crash, and reading by version."""
 
 from __future__ import annotations
 
 import hashlib
 import json
 import os
+import re
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
@@ -101,3 +102,22 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
 
 def _checksum(content: Mapping[str, Any]) -> str:
     return f"{zlib.crc32(json.dumps(content, sort_keys=True).encode()):08x}"
+
+
+# File names from users' words.
+
+
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:200]
+
+
+def unique_slug(name: str) -> str:
+    """Like `slug`, but names that differ by more than letter case stay apart."""
+    plain = slug(name)
+    return (
+        plain if plain == name.casefold() else f"{plain}-{digest(name.casefold(), 6)}".lstrip("-")
+    )
+
+
+def digest(text: str, length: int = 16) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

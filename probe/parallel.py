@@ -76,7 +76,7 @@ def run_all(
             team.is_stopped = True  # After an error or Ctrl-C, the others end at their next step.
 
 
-def spread(function: Callable[..., Result], *columns: Iterable[object]) -> list[Result]:
+def parallel_map(function: Callable[..., Result], *columns: Iterable[object]) -> list[Result]:
     """Do as `map` does, with the help of the idle threads of `run_all`, if it is running."""
     items, team = list(zip(*columns, strict=True)), _team.get()
 

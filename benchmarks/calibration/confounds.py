@@ -10,8 +10,7 @@ import probe
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
 from benchmarks.planted import COLUMN_TRUTHS, with_column
 from probe.stats.confirmation import Counters, confirm
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import PROTOCOLS, Sampling
 from probe.tasks.task import Grouping
 
 
@@ -54,7 +53,7 @@ def confirm_counters(seed):
     for neuron, (signal, strength) in enumerate(zip(signals.values(), strengths, strict=True)):
         noise[:, neuron] += strength * signal / signal.std()
     classes, rows = [np.flatnonzero(y), np.flatnonzero(~y)], np.arange(len(y))
-    task = PROTOCOLS["crossfit"].draw(classes, Grouping(documents, rows), Sampling(rng))
+    task = PROTOCOLS["crossfit"].make_task(classes, Grouping(documents, rows), Sampling(rng))
     tests = confirm(noise, task, range(4), np.zeros(256), 1, Counters(rows, lengths)).tests
     row = {}
     for name, test in zip(signals, tests, strict=True):

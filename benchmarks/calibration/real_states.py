@@ -10,8 +10,7 @@ import pandas as pd
 import probe
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
 from probe.stats.confirmation import Counters, confirm
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import PROTOCOLS, Sampling
 from probe.tasks.task import Grouping
 
 SENSES = "Comparison", "Contingency", "Expansion", "Temporal", "EntRel"
@@ -72,7 +71,7 @@ def confirm_likeliest(X, y, documents):
     """Name the neurons that look best, within documents and over all, as a keen user would."""
     classes, rng = [np.flatnonzero(y), np.flatnonzero(~y)], np.random.default_rng(0)
     grouping = Grouping(documents, np.arange(len(y)))
-    task = PROTOCOLS["crossfit"].draw(classes, grouping, Sampling(rng))
+    task = PROTOCOLS["crossfit"].make_task(classes, grouping, Sampling(rng))
     within = y - (np.bincount(documents, y) / np.bincount(documents))[documents]
     pulls = np.abs(np.stack([within, y - y.mean()]).astype(X.dtype) @ X)
     named = np.unique(np.argsort(-pulls)[:, :10]).tolist()

@@ -12,12 +12,12 @@ import probe
 from benchmarks.calibration.held_out_labels import HELD_OUT
 from benchmarks.calibration.surface_labels import DEVELOPED_ON, whole
 from benchmarks.calibration.trials import first_seed_option, jobs_option, share_of, solve_all
-from probe.analyses.evidence.controls import Conditional, Length, Ngrams
+from probe.analyses.evidence.controls import Length, Ngrams, Surface
 from probe.options.commands import Options
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import ALPHA, lead
 from probe.study.opening import open_study
-from probe.study.request import Request
+from probe.study.study import Study
 from probe.study.systems import Probe
 from probe.tasks.metrics import auc
 
@@ -65,17 +65,17 @@ def _test(folder, states, seed):
     options = Options().having(
         named | {"run": folder / "run", "protocol": "crossfit", "seed": seed, "jobs": 1}
     )
-    request = Request.of(open_study(options), options)
-    (task,), _ = request.draw()
-    surface, y = Conditional(request), task.test[1]
+    study = Study.of(open_study(options), options)
+    (task,), _ = study.tasks()
+    surface, y = Surface(study), task.test[1]
     alone = surface.fit(task).on_test
-    together = surface.of_the_model(Probe(request).fit(task), surface.fit(task), task)
+    together = surface.of_the_model(Probe(study).fit(task), surface.fit(task), task)
     test = lead(DocumentBootstrap.of(task, seed), together, alone)
     return {
         states: test.p_corrected < ALPHA,
         f"{states} adds": test.difference.value,
         "surface": auc(alone, y),
-        "best control": max(auc(kind(request).fit(task).on_test, y) for kind in (Ngrams, Length)),
+        "best control": max(auc(kind(study).fit(task).on_test, y) for kind in (Ngrams, Length)),
     }
 
 

@@ -17,8 +17,7 @@ from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import lead
 from probe.stats.verdict import MANY_NEEDED, REDUNDANT
 from probe.tasks.metrics import balanced_accuracy
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import PROTOCOLS, Sampling
 from probe.tasks.task import Grouping
 
 KINDS = {"weak": MANY_NEEDED, "loud": REDUNDANT}
@@ -38,7 +37,7 @@ def draw_task(sample, seed):
     """Draw the task that `assess` draws from the same arguments."""
     classes = [np.flatnonzero(sample.y), np.flatnonzero(~sample.y)]
     grouping = Grouping(sample.groups, number_texts(sample.X))
-    return CROSSFIT.draw(classes, grouping, Sampling(np.random.default_rng(seed), seed))
+    return CROSSFIT.make_task(classes, grouping, Sampling(np.random.default_rng(seed), seed))
 
 
 def standardised_states(corpus):

@@ -10,26 +10,28 @@ from probe.analyses.neurons.explanation_view import by_task
 from probe.errors import ProbeError
 from probe.report import exports, page
 from probe.results.storage import Results, all_results
-from probe.study.study import Study
+from probe.study.sources import Sources
 
 log = logging.getLogger(__name__)
 
 
-def draw_figures(study: Study) -> list[Path]:
-    return [path for results in _stored(study) for path in exports.write_figures(results)]
+def draw_figures(sources: Sources) -> list[Path]:
+    return [path for results in _stored(sources) for path in exports.write_figures(results)]
 
 
-def write_report(study: Study, path: Path | None, with_text: bool) -> Path:
+def write_report(sources: Sources, path: Path | None, with_text: bool) -> Path:
     """Write every table and figure, and then the page. Only its heat maps need the model."""
     if path and path.is_dir():
         raise ProbeError(f"{path} is a folder. Name a file, such as report.html.")
-    folder, every = study.folder, _stored(study)
+    folder, every = sources.folder, _stored(sources)
     if not path and not folder.is_writable:
         raise ProbeError(f"{folder.run} is read-only. Name a place for the page with --output.")
     neurons, why_none = {}, "The heat maps are left out, since they would quote the corpus."
     if with_text:
         try:
-            neurons = {setting: by_task(top) for setting, top in top_neurons(study, every).items()}
+            neurons = {
+                setting: by_task(top) for setting, top in top_neurons(sources, every).items()
+            }
             why_none = ""
         except (ProbeError, OSError) as error:
             why_none = f"The heat maps are left out. {error}"
@@ -41,11 +43,11 @@ def write_report(study: Study, path: Path | None, with_text: bool) -> Path:
     return path
 
 
-def _stored(study: Study) -> list[Results]:
-    if not (every := all_results(study.folder)):
+def _stored(sources: Sources) -> list[Results]:
+    if not (every := all_results(sources.folder)):
         raise ProbeError(
-            f"{study.folder.run} has no results for {study.folder.title}. "
+            f"{sources.folder.run} has no results for {sources.folder.title}. "
             "Run `probe run` or `probe lasso` first."
         )
-    study.check_features_unchanged()
+    sources.check_features_unchanged()
     return every

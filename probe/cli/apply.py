@@ -33,7 +33,7 @@ def apply(options: Options, texts: str | None) -> None:
     from probe.files import write_bytes
     from probe.spreadsheets import to_csv
     from probe.study.opening import open_study
-    from probe.study.request import Request
+    from probe.study.study import Study
 
     if options.output and options.output.suffix.casefold() != ".csv":
         raise click.UsageError("The scores are written as CSV. End the name of --output in .csv.")
@@ -45,12 +45,12 @@ def apply(options: Options, texts: str | None) -> None:
         of_texts = options.given & _READING if texts and not options.corpus else set()
         unset = {name: getattr(Options(), name) for name in of_texts}
         of_study = replace(options, **unset, given=options.given - of_texts)
-        request = Request.of(open_study(of_study), of_study)
-        saved = applying.probe_of(request)
+        study = Study.of(open_study(of_study), of_study)
+        saved = applying.probe_of(study)
         if not texts:
             return
         corpus = applying.read_as_asked(texts, options) if of_texts else texts
-        scores = applying.apply_stored(request, saved, corpus)
+        scores = applying.apply_stored(study, saved, corpus)
     rows = scores.astype(object).where(scores.notna(), None)
     cells = rows.to_numpy().tolist()
     if not options.output and sys.stdout.isatty():

@@ -61,10 +61,10 @@ def mine(options: Options, texts: tuple[Path, ...], limit: int | None) -> None:
     The labels come from connectives, not from annotators. Half the relations keep their
     connective, as Explicit. The rest lose it, as a stand-in for Implicit.
     """
-    from probe.corpora import mining
-    from probe.corpora.raw import read_documents
+    from probe.corpora import connectives
+    from probe.corpora.decoding import read_documents
 
-    relations = mining.mine(read_documents(texts), limit, options.seed)
+    relations = connectives.mine(read_documents(texts), limit, options.seed)
     if not relations:
         raise ProbeError(
             "No unambiguous English connective joins two clauses here. Give more text."

@@ -19,11 +19,13 @@ from probe.options.commands import Options
 )
 def fetch(_: Options, name: str, to: Path | None) -> None:
     """Download the Radford weights, the GDTB corpus or word vectors, and check every file."""
-    from probe.corpora import gdtb
+    from probe.corpora import loading
     from probe.heads import vectors
     from probe.models import radford
 
-    release = {"radford": radford.RELEASE, "gdtb": gdtb.release(), "word2vec": vectors.SAMPLE}[name]
+    release = {"radford": radford.RELEASE, "gdtb": loading.release(), "word2vec": vectors.SAMPLE}[
+        name
+    ]
     folder = to or (name == "radford" and radford.find()) or release.cached
     click.echo(release.credit, err=True)
     release.fetch(folder)

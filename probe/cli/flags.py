@@ -14,8 +14,8 @@ import click
 from click.core import ParameterSource
 
 from probe.errors import ProbeError
-from probe.options.commands import COMMANDS, GROUPS, ROWS, Options, main_options
-from probe.options.rows import Option
+from probe.options.commands import COMMANDS, GROUPS, OPTIONS, Options, main_options
+from probe.options.option import Option
 
 if TYPE_CHECKING:
     from probe.results.storage import Results
@@ -83,7 +83,7 @@ def command(function: Callable[..., None]) -> Command:
         function(options, **values)
 
     particular = reversed(getattr(function, "__click_params__", []))
-    shared = (_flag(ROWS[name], accepted.protocol) for name in names)
+    shared = (_flag(OPTIONS[name], accepted.protocol) for name in names)
     params = [*particular, *shared]
     return Command(function.__name__, callback=call, params=params, help=function.__doc__)
 
@@ -95,7 +95,7 @@ def show(results: Results, options: Options) -> None:
         log.info("The tables are in %s.", results.store.path)
     if options.as_json:
         if not results.of("evidence-verdicts"):  # There, --full also computes more.
-            options.pass_over("full", reason="with --json, which has everything")
+            options.warn_unused("full", reason="with --json, which has everything")
         print_json(views.names(results.folder) | views.as_json(results))
     else:
         terminal.print_results(results, is_full=options.full)

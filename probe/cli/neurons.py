@@ -13,7 +13,7 @@ from probe.options.commands import DRAWING, READING, Options
 if TYPE_CHECKING:
     from probe.extraction.extractor import Extractor
     from probe.report.traces import Captioned
-    from probe.study.request import Request
+    from probe.study.study import Study
 
 log = logging.getLogger(__name__)
 
@@ -55,9 +55,9 @@ def trace(options: Options, texts: tuple[str, ...]) -> None:
     else:
         print_traces(title, sections)
     if options.output:
-        from probe.report import heat_figure, style
+        from probe.report import style, traces
 
-        style.save(heat_figure.draw_heat_maps(sections), options.output.with_suffix(".png"))
+        style.save(traces.draw_heat_maps(sections), options.output.with_suffix(".png"))
         log.info("Wrote %s, as PNG and PDF.", options.output.with_suffix(""))
     if options.html:
         write_traces(options.html, title, sections)
@@ -74,9 +74,9 @@ def generate(options: Options, prompt: str) -> None:
     from probe.terminal import printable, wrapped
 
     steering.check_generation(options)
-    if request := _request(options) if options.sense else None:
-        extractor, names = request.study.extractor, views.names(request.study.folder)
-        push = steering.along_probe(request)
+    if study := _study(options) if options.sense else None:
+        extractor, names = study.extractor, views.names(study.folder)
+        push = steering.along_probe(study)
     else:
         extractor = _model_alone(options)
         names = {"model": extractor.checkpoint.name}
@@ -84,7 +84,7 @@ def generate(options: Options, prompt: str) -> None:
     samples = steering.continue_text(extractor, prompt, options, push)
     if not options.as_json:  # before the measuring, which takes longer
         click.echo("\n\n".join(printable(prompt + text) for text in samples))
-    results = steering.run_steering(request, push) if request and options.measure else None
+    results = steering.run_steering(study, push) if study and options.measure else None
     if options.as_json:
         effect = steering.VIEW.as_json(results) if results else None
         print_json(names | {"prompt": prompt, "samples": samples, "effect": effect})
@@ -94,16 +94,16 @@ def generate(options: Options, prompt: str) -> None:
         click.echo("\n".join(map(wrapped, views.findings(results))))
 
 
-def _request(options: Options) -> Request:
+def _study(options: Options) -> Study:
     from probe.study.opening import open_study
-    from probe.study.request import Request
+    from probe.study.study import Study
 
-    return Request.of(open_study(options), options)
+    return Study.of(open_study(options), options)
 
 
 def _model_alone(options: Options) -> Extractor:
     """No corpus is needed, and the run folder stays as it is."""
-    from probe.study.named_model import model_alone
+    from probe.study.sources import model_alone
 
     options.refuse("span", reason="on a text of your own, which has no spans")
     if options.protocol == "author":
@@ -111,7 +111,7 @@ def _model_alone(options: Options) -> Extractor:
             "--protocol author needs --sense. For its state alone, give --state cell."
         )
     of_a_study = "corpus", *READING, *DRAWING, "protocol", "refit", "batch_size", "precision"
-    options.pass_over(*of_a_study, reason="without --sense")
+    options.warn_unused(*of_a_study, reason="without --sense")
     return model_alone(options)
 
 
@@ -120,12 +120,12 @@ def _of_texts(texts: tuple[str, ...], options: Options) -> tuple[str, Captioned,
     from probe.report.views import names
     from probe.results.cache import converter
 
-    options.pass_over("top", reason="with a text")
+    options.warn_unused("top", reason="with a text")
     if options.neuron is None:
-        traces = trace_probe(request := _request(options), texts)
-        about = names(request.study.folder)
+        traces = trace_probe(study := _study(options), texts)
+        about = names(study.folder)
     else:
-        options.pass_over("seed", reason="without --sense")
+        options.warn_unused("seed", reason="without --sense")
         extractor = _model_alone(options)
         traces = trace_neuron(extractor, options.neuron, texts, options.state, options.pool)
         about = {"model": extractor.checkpoint.name}
@@ -139,9 +139,9 @@ def _of_corpus(options: Options) -> tuple[str, Captioned, dict[str, Any]]:
     from probe.report.views import names
     from probe.results.cache import converter
 
-    ends = find_extremes(request := _request(options), options.neuron, options.top)
+    ends = find_extremes(study := _study(options), options.neuron, options.top)
     title = (
-        f"{ends.label}. The ends of the {request.splits[0]} split of "
-        f"{request.dataset.corpus.title}, by the {request.setting.read_out}"
+        f"{ends.label}. The ends of the {study.splits[0]} split of "
+        f"{study.dataset.corpus.title}, by the {study.setting.read_out}"
     )
-    return title, ends.captioned(), names(request.study.folder) | converter.unstructure(ends)
+    return title, ends.captioned(), names(study.folder) | converter.unstructure(ends)

@@ -14,7 +14,7 @@ from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS
 from probe.options.commands import READING, Options
 
 if TYPE_CHECKING:
-    from probe.study.study import Study
+    from probe.study.sources import Sources
 
 log = logging.getLogger(__name__)
 
@@ -26,13 +26,13 @@ def run(options: Options) -> None:
     from probe.analyses.probes.fitting import run_probes, with_other_seeds
     from probe.analyses.reporting import write_report
     from probe.report import terminal, views
-    from probe.study.request import Request
+    from probe.study.study import Study
 
-    request = Request.of(_open_for_probing(options), options)
-    results = with_other_seeds(request, run_probes(request))
-    answer = first_evidence(request) if options.evidence else None
+    study = Study.of(_open_for_probing(options), options)
+    results = with_other_seeds(study, run_probes(study))
+    answer = first_evidence(study) if options.evidence else None
     if options.as_json:
-        options.pass_over("full", reason="with --json, which has everything")
+        options.warn_unused("full", reason="with --json, which has everything")
         content = views.names(results.folder) | views.as_json(results)
         if answer:
             content["evidence"] = views.as_json(answer)
@@ -42,7 +42,7 @@ def run(options: Options) -> None:
             terminal.print_results(answer, is_full=options.full)
         if not answer or options.full:
             terminal.print_results(results, is_full=options.full)
-    path = write_report(request.study, None, options.with_text)
+    path = write_report(study.sources, None, options.with_text)
     log.info("Wrote the tables, the figures and the report: %s", path)
 
 
@@ -57,7 +57,7 @@ def extract(options: Options) -> None:
     from probe.report.views import names
     from probe.study import states
     from probe.study.opening import open_study
-    from probe.study.request import spans_of
+    from probe.study.study import spans_of
 
     layers = set(options.layers)
     has_one_layer = len(layers) <= 1 and layers.isdisjoint([ALL_LAYERS, ALL_MLPS])
@@ -65,22 +65,22 @@ def extract(options: Options) -> None:
         states.check_output(
             options.output, is_one_matrix=has_one_layer and len(set(options.spans)) <= 1
         )
-    study = open_study(replace(options, layer=next(iter(layers), None) if has_one_layer else -1))
-    request, written = states.split_request(study, options), {}
-    spans = spans_of(study, options.spans)
-    done = states.extract(request, spans, () if has_one_layer else options.layers)
+    sources = open_study(replace(options, layer=next(iter(layers), None) if has_one_layer else -1))
+    study, written = states.of_one_split(sources, options), {}
+    spans = spans_of(sources, options.spans)
+    done = states.extract(study, spans, () if has_one_layer else options.layers)
     if options.output:
-        table = states.read_states(request.with_setting(span=spans[0])).write(options.output)
+        table = states.read_states(study.with_setting(span=spans[0])).write(options.output)
         written = {"states": str(options.output), "rows": str(table)}
         log.info("Wrote %s and %s.", *written.values())
     if options.as_json:
-        asked = {"split": request.splits[0], "pool": request.setting.pool}
-        print_json(names(study.folder) | asked | done._asdict() | written)
+        asked = {"split": study.splits[0], "pool": study.setting.pool}
+        print_json(names(sources.folder) | asked | done._asdict() | written)
     else:
         rate = f" at {done.n_bytes / done.seconds:,.0f} bytes/s" if done.seconds else ""
         n_stored = done.n_texts - done.n_computed
         click.echo(
-            f"{study.folder.title}, {request.splits[0]}: {done.n_texts:,} distinct texts; "
+            f"{sources.folder.title}, {study.splits[0]}: {done.n_texts:,} distinct texts; "
             f"{done.n_computed:,} computed{rate}, {n_stored:,} already stored."
         )
 
@@ -89,20 +89,20 @@ def extract(options: Options) -> None:
 def lasso(options: Options) -> None:
     """Fit a sparse probe for each sense in each extracted split, and print the tables."""
     from probe.analyses.probes.fitting import run_probes
-    from probe.study.request import Request, on_extracted_splits
+    from probe.study.study import Study, on_extracted_splits
 
-    request = on_extracted_splits(Request.of(_open_for_probing(options), options))
-    show(run_probes(request), options)
+    study = on_extracted_splits(Study.of(_open_for_probing(options), options))
+    show(run_probes(study), options)
 
 
 @command
 def evidence(options: Options) -> None:
     """Test whether each sense is there, whether the model learned it, and in how few neurons."""
-    from probe.analyses.evidence.examining import evidence_request, run_evidence
-    from probe.study.request import on_extracted_splits
+    from probe.analyses.evidence.examining import evidence_study, run_evidence
+    from probe.study.study import on_extracted_splits
 
-    request = on_extracted_splits(evidence_request(_open_for_probing(options), options))
-    show(run_evidence(request), options)
+    study = on_extracted_splits(evidence_study(_open_for_probing(options), options))
+    show(run_evidence(study), options)
 
 
 @command
@@ -118,8 +118,8 @@ def sweep(options: Options) -> None:
     from probe.analyses.sweep.running import run_sweep
     from probe.study.opening import open_study
 
-    study = open_study(options, needs_model=False, changes_folder=not options.dry_run)
-    plan = make_plan(study, options)
+    sources = open_study(options, needs_model=False, changes_folder=not options.dry_run)
+    plan = make_plan(sources, options)
     if options.dry_run and options.as_json:
         print_json({"cost": plan.cost(with_evidence=options.evidence)})
     elif options.dry_run:
@@ -145,9 +145,9 @@ def plot(options: Options) -> None:
     from probe.analyses.reporting import draw_figures
     from probe.report.views import names
 
-    paths = list(map(str, draw_figures(study := _with_results(options))))
+    paths = list(map(str, draw_figures(sources := _with_results(options))))
     if options.as_json:
-        print_json(names(study.folder) | {"figures": paths})
+        print_json(names(sources.folder) | {"figures": paths})
     else:
         click.echo("\n".join(paths))
 
@@ -162,27 +162,27 @@ def report(options: Options) -> None:
     from probe.analyses.reporting import write_report
     from probe.report.views import names
 
-    path = write_report(study := _with_results(options), options.output, options.with_text)
+    path = write_report(sources := _with_results(options), options.output, options.with_text)
     if options.as_json:
-        print_json(names(study.folder) | {"report": str(path)})
+        print_json(names(sources.folder) | {"report": str(path)})
     else:
         click.echo(path)
 
 
-def _with_results(options: Options) -> Study:
+def _with_results(options: Options) -> Sources:
     from probe.study.opening import current_study, open_study
 
     if options.given & {"corpus", *READING, "model", "layer", "features"}:
         needs_model = bool(options.given & {"model", "layer", "features"})
         return open_study(options, needs_model=needs_model, needs_results=True)
-    if not (study := current_study(options)):
+    if not (sources := current_study(options)):
         raise ProbeError(f"{options.run} has no results yet. Run `probe run` or `probe lasso`.")
-    return study
+    return sources
 
 
-def _open_for_probing(options: Options) -> Study:
+def _open_for_probing(options: Options) -> Sources:
     from probe.study.opening import open_study
 
-    if (study := open_study(options)).folder.model.features:
-        options.pass_over("device", reason="with --features, since probes are fitted on the CPU")
-    return study
+    if (sources := open_study(options)).folder.model.features:
+        options.warn_unused("device", reason="with --features, since probes are fitted on the CPU")
+    return sources

@@ -19,7 +19,7 @@ def semder(options: Options) -> None:
     from probe.study.opening import open_study
 
     if options.load or options.pairs:
-        options.pass_over(*sorted(options.given - _FOR_LABELLING), reason="with --load")
+        options.warn_unused(*sorted(options.given - _FOR_LABELLING), reason="with --load")
         _label(options)
     else:
         show(run_semder(open_study(options, needs_model=False), options), options)
@@ -49,14 +49,14 @@ def classify(options: Options) -> None:
         _label(options)
         return
     is_named = bool(options.given & {"model", "layer", "features"})
-    study = open_study(options, needs_model=is_named or reads_states(options.systems))
-    show(run_classification(study, options), options)
+    sources = open_study(options, needs_model=is_named or reads_states(options.systems))
+    show(run_classification(sources, options), options)
 
 
 def _label(options: Options) -> None:
     from probe.analyses.supervised.attention import write_attention
     from probe.analyses.supervised.comparison_view import labelled
-    from probe.heads.labelling import label
+    from probe.heads.supervised import label
 
     if not (options.load and options.pairs):
         raise click.UsageError("--load and --pairs go together, and --output needs them.")

@@ -1,19 +1,24 @@
-"""The columns that a corpus's relations can be grouped by."""
+"""A corpus's columns: numbers or categories, and the groups and classes made of them."""
 
 from __future__ import annotations
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
+from numbers import Integral
 
 import numpy as np
 
 from probe.corpora.formats.conllu import FIELDS
 from probe.corpora.grids import column_key
-from probe.corpora.numbers import read_numbers
 from probe.corpora.relation import Corpus, Relation
-from probe.errors import check_choice
+from probe.errors import ProbeError, check_choice
+
+_GAPS = "", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"
+_LEAST_FRACTIONS = 13  # So many different ones are a measure, even if some cell is a word.
 
 _GENRE_IN_NAME = re.compile(r"(?:GUM|GENTLE)_([a-z]+)_")
 _LIKE_A_DOCUMENT = re.compile("doc|article|file|source|id$")
@@ -27,6 +32,74 @@ _NAMES_A_WORD = {*FIELDS, "word", "token"}
 MOST_CODES = 12  # So few distinct numbers are categories, whatever they are.
 _N_BINS = 5
 _LEAST_DOCUMENTS = 10
+
+MOST_BINS = 100
+_LEAST_EXAMPLES = 20  # of a label, for it to be a class
+
+
+# A column of numbers, with decimal points or decimal commas.
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping} \u00a0\u202f']\d{{3}})+)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?\s?%?")
+
+
+_BY_DECIMAL_MARK = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def is_gap(cell: str) -> bool:
+    return cell.casefold() in _GAPS
+
+
+def is_number(cell: str) -> bool:
+    return any(_is_written_with(cell, mark) for mark in _BY_DECIMAL_MARK)
+
+
+def read_numbers(cells: Sequence[str], column: str) -> np.ndarray | None:
+    """Give the numbers, with NaN for a gap, or None for words. `column` opens a message.
+
+    The whole column decides what a comma is, and one that does not show it is refused.
+    """
+    filled = [cell for cell in dict.fromkeys(cells) if not is_gap(cell) and not _is_infinite(cell)]
+    if words := [cell for cell in filled if not is_number(cell)]:
+        n_fractions = sum(is_number(cell) and bool(re.search("[.,]", cell)) for cell in filled)
+        if n_fractions >= max(_LEAST_FRACTIONS, 5 * len(words)):
+            raise ProbeError(f"{column} holds numbers, and also {words[0][:20]!r}. Correct that.")
+        return None
+    misfits = {
+        mark: [cell for cell in filled if not _is_written_with(cell, mark)]
+        for mark in _BY_DECIMAL_MARK
+    }
+    if misfits["."] and misfits[","]:
+        raise ProbeError(
+            f"{column} has decimal commas, as in {misfits['.'][0]!r}, and decimal points, as in "
+            f"{misfits[','][0]!r}. Write all its numbers one way."
+        )
+    with_comma = [cell for cell in filled if "," in cell]
+    if with_comma and not misfits["."] and not misfits[","]:
+        raise ProbeError(
+            f"{column} has {with_comma[0]!r}, which may have a decimal comma or a separator of "
+            "thousands. Write its numbers with decimal points, and without separators."
+        )
+    values = {cell: _value(cell, "," if misfits["."] else ".") for cell in filled}
+    return np.array([values.get(cell, np.nan) for cell in cells], dtype=np.float64)
+
+
+def _is_infinite(cell: str) -> bool:
+    return cell.lstrip("+-").casefold() in ("inf", "infinity")
+
+
+def _is_written_with(cell: str, mark: str) -> bool:
+    return bool(_BY_DECIMAL_MARK[mark].fullmatch(cell)) and math.isfinite(_value(cell, mark))
+
+
+def _value(cell: str, mark: str) -> float:
+    number = float(re.sub(rf"[^-+\deE{mark}]", "", cell.replace("−", "-")).replace(mark, "."))
+    return number / 100 if cell.endswith("%") else number
+
+
+# The columns that a corpus's relations can be grouped by.
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
@@ -133,3 +206,38 @@ def _cells(r: Relation) -> dict[str, str]:
     genre = _GENRE_IN_NAME.match(r.doc)
     standard = {"doc": r.doc, "type": r.type, "part": r.part, "connective": r.connective.casefold()}
     return standard | {"genre": genre[1] if genre else ""} | dict(r.other_columns)
+
+
+# Labels that are numbers, and classes made of them.
+
+
+def is_measure(relations: Sequence[Relation]) -> bool:
+    """Say whether the labels are numbers, of which none is common enough to be a class."""
+    labels = [";".join(relation.senses) for relation in relations]
+    counts = Counter(labels)
+    if len(counts) <= MOST_CODES or max(counts.values()) >= _LEAST_EXAMPLES:
+        return False
+    return all(is_number(label) or is_gap(label) for label in counts)
+
+
+def in_bins(relations: Sequence[Relation], n_bins: int, corpus: str) -> tuple[Relation, ...]:
+    """Make `n_bins` classes, as equal as ties allow. The numbers stay, in the column `value`."""
+    if not isinstance(n_bins, Integral) or not 2 <= n_bins <= MOST_BINS:
+        raise ProbeError(f"bins is {n_bins!r}. Give a whole number from 2 to {MOST_BINS}.")
+    labels = [";".join(relation.senses) for relation in relations]
+    odd = [label for label in dict.fromkeys(labels) if not is_number(label)]
+    numbers = None if odd else read_numbers(labels, f"The labels' column of {corpus}")
+    if numbers is None:
+        raise ProbeError(
+            f"--bins needs numbers, and {corpus} has the label {odd[0][:40]!r}. Correct it."
+        )
+    if (n_values := len(np.unique(numbers))) < n_bins:
+        raise ProbeError(
+            f"--bins {n_bins} needs {n_bins} different numbers, and ties leave the labels of "
+            f"{corpus} only {n_values}. Ask for fewer, or drop --bins to make each a class."
+        )
+    names = bin_names(numbers, n_bins)
+    return tuple(
+        replace(r, senses=(name,), other_columns=(*r.other_columns, ("value", label)))
+        for r, name, label in zip(relations, names, labels, strict=True)
+    )

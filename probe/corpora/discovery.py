@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from probe.corpora import grids
-from probe.corpora.annotation import Annotation, ReadOptions
+from probe.corpora.annotations import Annotation, ReadOptions
 from probe.corpora.decoding import UNICODE_OR_WESTERN, plain_name, read_bytes, read_head
 from probe.corpora.formats import conll, conllu, discogem, disrpt, ldc, pdtb2, pdtb3, table
 from probe.errors import ProbeError, check_choice, error_at

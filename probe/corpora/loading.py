@@ -12,22 +12,25 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tqdm import tqdm
 
-from probe.corpora import gdtb
-from probe.corpora.annotation import Annotation, ReadOptions
-from probe.corpora.bins import in_bins, is_measure
-from probe.corpora.collect import MASKED, PROGRESS, collect
+from probe.corpora.annotations import MASKED, PROGRESS, Annotation, ReadOptions, collect
+from probe.corpora.columns import in_bins, is_measure
 from probe.corpora.decoding import check_rows, plain_name, reading_as
 from probe.corpora.discovery import FORMATS, discover
 from probe.corpora.formats import conll, conllu, table
 from probe.corpora.labels import top_level
 from probe.corpora.relation import Corpus, Ledger, Relation, Skip
+from probe.downloads import Release
 from probe.errors import ProbeError
 from probe.files import expanded
+
+log = logging.getLogger(__name__)
+
+_COMMIT = "72ce5ac14978a324c2fd18d49484e65292cbe316"
+_CHECKSUMS = Path(__file__).parents[1] / "bundled" / "gdtb-checksums.txt"
 
 if TYPE_CHECKING:
     import pandas as pd
 
-log = logging.getLogger(__name__)
 
 NAMES = ("demo", "gdtb")
 MINED_CAVEAT = "labels from connectives, not from annotators"
@@ -36,6 +39,28 @@ _SPECIAL_TOKEN = re.compile(r"\[(?:MASK|SEP|CLS)\]|<mask>|</s>|<\|endoftext\|>")
 _DEMO = Path(__file__).parents[1] / "bundled" / "demo.jsonl.gz"
 
 Source = str | PathLike[str]
+
+
+# Where GDTB, the open PDTB-style corpus, is published.
+
+
+def release() -> Release:
+    lines = (line.split() for line in _CHECKSUMS.read_text().splitlines())
+    return Release(
+        name="gdtb",
+        url=f"https://raw.githubusercontent.com/amir-zeldes/gum/{_COMMIT}",
+        snapshot=f"https://github.com/amir-zeldes/gum/archive/{_COMMIT}.zip",
+        blob_ids={name: blob for blob, name in lines},
+        credit="GDTB: annotations CC BY 4.0; texts licensed by genre, some for non-commercial use "
+        "only (see LICENSE.txt). Cite Liu et al. (2024), GDTB: Genre Diverse Data for English "
+        "Shallow Discourse Parsing across Modalities, Text Types, and Domains, EMNLP; with GUM "
+        "(Zeldes 2017) and GENTLE (Aoyama et al. 2023).",
+        by_hand="LICENSE.txt, splits.md and rst/gdtb/pdtb/ of github.com/amir-zeldes/gum "
+        f"at commit {_COMMIT}, keeping their paths,",
+    )
+
+
+# `load_corpus`: from a name, paths or a DataFrame to a `Corpus`.
 
 
 class _Discovered(NamedTuple):
@@ -172,7 +197,7 @@ def _locate(source: Source) -> Path:
     if source == "demo":
         return _DEMO
     if source == "gdtb":
-        return gdtb.release().ensure()
+        return release().ensure()
     return expanded(source)
 
 

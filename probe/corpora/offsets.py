@@ -1,4 +1,4 @@
-"""Working out, from the data, what the offsets of a stand-off annotation count.
+"""Working out from the data what offsets count: characters, bytes or UTF-16 units.
 
 LDC counts bytes, GDTB characters, and TED-MDB characters with the byte order mark counted and
 CRLF as one. The right convention is the one whose spans begin and end between words.
@@ -8,20 +8,40 @@ from __future__ import annotations
 
 import codecs
 import itertools
+import logging
+import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from probe.corpora.decoding import decode, read_bytes
+from probe.corpora.grids import KeyedRow, Record, cell_text
 from probe.corpora.spans import Piece, Span
 from probe.errors import error_at
+
+log = logging.getLogger(__name__)
 
 # A wrong convention leaves about a third of the edges between words, and the right one over 99%.
 _LEAST_SHARE_FITTING = 0.75
 _UNSPACED_SCRIPTS = ("CJK", "HIRAGANA", "KATAKANA", "THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN")
 _BYTE_ORDER_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+_WIDTHS: dict[str, Callable[[str], int]] = {
+    "characters": lambda character: 1,
+    "UTF-8 bytes": lambda character: len(character.encode(errors="surrogatepass")),
+    "UTF-16 units": lambda character: 2 if character > "\uffff" else 1,
+}
+_LEAST_SHARE = 0.75  # of the rows that must fit, for words or their edges to be evidence
+_LEAST_LEAD = 10  # rows that speak for a unit, for each that speaks against it
+_NAMES_THE_WORD = "word", "token", "surface", "target", "span", "mention", "entity"
+_SHIFTS = {
+    "count from 1": (-1, -1),
+    "include the end": (0, 1),
+    "count from 1 and include the end": (-1, 0),
+}
 
 
 class AlignedText:
@@ -99,3 +119,185 @@ def _conventions(text: str, has_mark: bool) -> Iterator[np.ndarray]:
         (has_mark, not has_mark), endings, units
     ):
         yield np.cumsum(np.concatenate([[mark * counts_mark], widths + ending]))
+
+
+# What a table's `start` and `end` count, as a column with the word shows, or the words' edges.
+#
+# Python counts characters, Rust and Go count bytes, and JavaScript and Java count UTF-16 units.
+
+
+class _Unit(NamedTuple):
+    name: str
+    counts_crlf: bool = False  # Reading a CSV file makes one line feed of it.
+
+    def __str__(self) -> str:
+        return f"{self.name}, with two for a line ending" if self.counts_crlf else self.name
+
+
+_CHARACTERS = _Unit("characters")
+
+
+class _Row(NamedTuple):
+    line: int
+    record: Record
+    text: str
+    given: Span
+
+
+_Fits = Callable[[_Row, Span], bool]
+
+
+def count_in_characters(
+    path: Path, records: Sequence[KeyedRow], columns: Mapping[str, str]
+) -> None:
+    """Rewrite the records' offsets, if the table shows that they count something else."""
+    rows = [row for line, record in records if (row := _row(line, record, columns))]
+    if len(rows) <= len(records) / 2:  # These are no offsets.
+        return
+    is_delimited = path.suffix.casefold() in (".csv", ".tsv")
+    has_breaks = any("\n" in row.text[: row.given[1]] for row in rows)
+    endings = (False, True) if has_breaks else (False,)
+    readings: dict[_Unit, list[Span | None]] = {}
+    for counts_crlf, name in itertools.product(endings, _WIDTHS):
+        spans = [_in_characters(row, _Unit(name, counts_crlf)) for row in rows]
+        if spans not in readings.values():
+            readings[_Unit(name, counts_crlf)] = spans
+
+    further = [key for key in rows[0].record if key not in columns.values()]
+    tests = [*map(_has_word_in, further), _is_whole_words]
+    shown = (_shown_unit(path, rows, readings, fits) for fits in tests)
+    unit = next(filter(None, shown), _CHARACTERS)
+    if unit == _CHARACTERS:
+        _refuse_shifts(path, rows, further)
+        _refuse_overruns(path, rows, readings)
+    _refuse_strays(path, rows, readings[unit], further)
+    if unit == _CHARACTERS:
+        if has_breaks and is_delimited and b"\r" in read_bytes(path):
+            log.warning("%s: stretches follow a line ending, which counts as one character.", path)
+        return
+    log.warning("%s: start and end count %s, and are read so.", path, unit)
+    for row, span in zip(rows, readings[unit], strict=True):
+        if span is None:
+            raise error_at(
+                path,
+                row.line,
+                f"start and end count {unit} in the other rows, and here they do not fit the text. "
+                "Correct them.",
+            )
+        row.record[columns["start"]], row.record[columns["end"]] = span
+
+
+def _row(line: int, record: Record, columns: Mapping[str, str]) -> _Row | None:
+    text = record.get(columns["text"])
+    start, end = (
+        re.fullmatch(r"(\d{1,9})(?:\.0+)?", cell_text(record.get(columns[role])))
+        for role in ("start", "end")
+    )
+    if not (isinstance(text, str) and start and end):
+        return None
+    return _Row(line, record, text, (int(start[1]), int(end[1])))
+
+
+def _in_characters(row: _Row, unit: _Unit) -> Span | None:
+    """Give None if an offset lies outside the text, or inside a character."""
+    start, end = row.given
+    if not unit.counts_crlf and (unit == _CHARACTERS or row.text.isascii()):
+        return row.given if start < end <= len(row.text) else None
+    width = _WIDTHS[unit.name]
+    widths = (2 if unit.counts_crlf and c == "\n" else width(c) for c in row.text[:end])
+    places = {offset: n for n, offset in enumerate(itertools.accumulate(widths, initial=0))}
+    return (places[start], places[end]) if start < end and {start, end} <= places.keys() else None
+
+
+def _has_word_in(key: str) -> _Fits:
+    def fits(row: _Row, span: Span) -> bool:
+        return row.text[slice(*span)].casefold() == cell_text(row.record.get(key)).casefold()
+
+    return fits
+
+
+def _is_whole_words(row: _Row, span: Span) -> bool:
+    marked = row.text[slice(*span)]
+    return marked == marked.strip() and not any(splits_word(row.text, edge) for edge in span)
+
+
+def _shown_unit(
+    path: Path, rows: Sequence[_Row], readings: Mapping[_Unit, Sequence[Span | None]], fits: _Fits
+) -> _Unit | None:
+    """Give the unit under which the rows pass a test, or None if the test does not tell."""
+    if len(readings) == 1:
+        return None
+    fitting = {
+        unit: {n for n, span in enumerate(spans) if span and fits(rows[n], span)}
+        for unit, spans in readings.items()
+    }
+    explained = set().union(*fitting.values())
+    if len(explained) < _LEAST_SHARE * len(rows):
+        return None
+    best, second, *_ = sorted(
+        fitting, key=lambda unit: -len(fitting[unit])
+    )  # Ties keep their order.
+    if fitting[best] == fitting[second]:
+        if best == _CHARACTERS:
+            return None
+        first = next(n for n in range(len(rows)) if readings[best][n] != readings[second][n])
+        fault = f"start and end may count {best} or {second}"
+        raise error_at(path, rows[first].line, f"{fault}. Give them in characters.")
+    against = explained - fitting[best]
+    # Where some rows fit no unit, such as those that mark part of a word, a few fit a wrong one.
+    may_be_chance = len(explained) < len(rows) and (
+        best == _CHARACTERS or _LEAST_LEAD * len(against) <= len(fitting[best] - fitting[second])
+    )
+    if against and not may_be_chance:
+        first = min(against)
+        other = next(unit for unit in fitting if first in fitting[unit])
+        fault = f"start and end count {other} here, and {best} in other rows"
+        raise error_at(path, rows[first].line, f"{fault}. Give all of them in characters.")
+    return best
+
+
+def _refuse_overruns(
+    path: Path, rows: Sequence[_Row], readings: Mapping[_Unit, Sequence[Span | None]]
+) -> None:
+    """Name the unit in which every row would at least lie in its text."""
+    possible = [unit for unit, spans in readings.items() if all(spans)]
+    if possible and _CHARACTERS not in possible:
+        line = rows[readings[_CHARACTERS].index(None)].line
+        fault = f"end lies past the text, unless start and end count {possible[0]}"
+        raise error_at(
+            path, line, f"{fault}. Give them in characters, or add a column of the words."
+        )
+
+
+def _refuse_strays(
+    path: Path, rows: Sequence[_Row], spans: Sequence[Span | None], keys: Sequence[str]
+) -> None:
+    """Find a row whose offsets miss the word that it names, as after an edit of its text."""
+    for key in (key for key in keys if key in _NAMES_THE_WORD):
+        fits = _has_word_in(key)
+        missing = [(row, s) for row, s in zip(rows, spans, strict=True) if s and not fits(row, s)]
+        if len(missing) > (1 - _LEAST_SHARE) * len(rows):  # The column means something else.
+            continue
+        for row, span in missing:
+            word = cell_text(row.record.get(key))
+            # Whole words may differ by right, as the French "du" stands for "de" and "le".
+            if word and not _is_whole_words(row, span):
+                marked = row.text[slice(*span)]
+                fault = f"start and end mark {marked[:20]!r}, and the {key} is {word[:20]!r}"
+                raise error_at(path, row.line, f"{fault}. Correct them.")
+
+
+def _refuse_shifts(path: Path, rows: Sequence[_Row], keys: Sequence[str]) -> None:
+    """A column with the word also shows offsets that are one out."""
+    for key, (habit, (by_start, by_end)) in itertools.product(keys, _SHIFTS.items()):
+        fits = _has_word_in(key)
+        shifted = [
+            row
+            for row in rows
+            if fits(row, (row.given[0] + by_start, row.given[1] + by_end))
+            and cell_text(row.record.get(key))
+            and not fits(row, row.given)
+        ]
+        if len(shifted) > len(rows) / 2:
+            fault = f"by the column {key}, start and end {habit}"
+            raise error_at(path, shifted[0].line, f"{fault}. Count from 0, and exclude the end.")

@@ -13,8 +13,7 @@ from torch import Tensor
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import Span
 from probe.errors import ProbeError
-from probe.extraction.engine import Finished
-from probe.extraction.passages import Passage
+from probe.extraction.engine import Finished, Passage
 from probe.models.checkpoint import POOLS, Checkpoint
 from probe.models.encoder import Encoder
 from probe.models.transformer import HuggingFace

@@ -13,15 +13,13 @@ from tqdm import tqdm
 
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.relation import MAX_TEXT_LENGTH
-from probe.devices import choose_device
+from probe.devices import choose_device, full_float32
 from probe.errors import ProbeError, check_choice
-from probe.extraction import spans
+from probe.extraction import engine
 from probe.extraction.encoders import EncoderRunner
-from probe.extraction.engine import LIMITS, Engine, Finished
-from probe.extraction.passages import Passage
+from probe.extraction.engine import LIMITS, Engine, Finished, Passage
 from probe.extraction.selection import choose_engine, setups
 from probe.extraction.stepper import DTYPES
-from probe.float32 import full_float32
 from probe.models.alphabets import SAMPLE_TEXTS
 from probe.models.checkpoint import RECURRENT_POOLS, STATES, Checkpoint, ReadOut
 from probe.models.recurrent import Recurrent
@@ -94,8 +92,8 @@ class EngineRunner:
         if not any(passage.ranges for passage in passages):
             return self.engine.run([passage.data for passage in passages], pool)
         if pool == "max":
-            return spans.by_walking(self.network, passages)
-        return spans.from_prefixes(self.engine, passages, pool)
+            return engine.by_walking(self.network, passages)
+        return engine.from_prefixes(self.engine, passages, pool)
 
 
 class Extractor:

@@ -15,12 +15,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from probe.devices import full_float32
 from probe.errors import ProbeError, first_line
 from probe.extraction.compiled import CompiledStepper
 from probe.extraction.engine import LIMITS, Engine
 from probe.extraction.panels import panels
 from probe.extraction.stepper import DTYPES, Stepper
-from probe.float32 import full_float32
 from probe.models import products
 from probe.models.alphabets import SAMPLE_TEXTS, Alphabet
 from probe.models.checkpoint import RECURRENT_POOLS

@@ -7,10 +7,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from probe.models.lstm import LSTM
-from probe.models.mlstm import MLSTM
 from probe.models.products import Backend, Product
-from probe.models.recurrent import Recurrent
+from probe.models.recurrent import LSTM, MLSTM, Recurrent
 
 DTYPES = {"fp32": torch.float32, "fp16": torch.float16, "bf16": torch.bfloat16}
 

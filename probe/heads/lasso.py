@@ -10,9 +10,9 @@ import numpy as np
 from probe.heads.head import Fitted, Head
 from probe.lasso.selection import Selection
 from probe.lasso.submatrix import Submatrix
-from probe.parallel import spread
+from probe.parallel import parallel_map
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
-from probe.tasks.protocol import Protocol
+from probe.tasks.protocols import Protocol
 from probe.tasks.task import Fold, Task
 
 
@@ -50,7 +50,7 @@ class LassoHead(Head):
         if fold.y.dtype == bool:
             return self.fit_binary(fold)
         binary = (Fold(fold.rows, fold.y == label, fold.part) for label in np.unique(fold.y))
-        return _OneAgainstRest(spread(self.fit_binary, binary))
+        return _OneAgainstRest(parallel_map(self.fit_binary, binary))
 
     def fit_binary(self, fold: Fold, without: Sequence[int] = ()) -> FittedProbe:
         """Fit on train and choose C on validation, with some neurons left out if need be."""
@@ -60,7 +60,7 @@ class LassoHead(Head):
         return FittedProbe(self.X, self.protocol.fit_probe(states, seen.y, seen.part == VALIDATION))
 
     def fit_folds(self, task: Task) -> list[FittedProbe]:
-        return spread(self.fit_binary, task.folds)
+        return parallel_map(self.fit_binary, task.folds)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,10 @@
-"""The lasso probe as a scikit-learn classifier."""
+"""The lasso for users: `lasso_path`, and `LassoProbe`, a scikit-learn classifier."""
 
 from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +13,127 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
-from probe.lasso.path import check_weights, lasso_path
-from probe.lasso.solver import TOLERANCE
+from probe.errors import ProbeError
+from probe.lasso.solver import TOLERANCE, Solver
+
+_LARGEST = 1e15  # Each tenfold scale adds steps to the path, and float32 resolves none of them.
+
+
+# `lasso_path`, and the checks on what users pass in.
+
+
+@dataclass(frozen=True, eq=False)
+class LassoPath:
+    """One fit per value of C, in the order in which they were given."""
+
+    Cs: np.ndarray  # (n_Cs,)
+    coef: np.ndarray  # (n_Cs, n_neurons) with exact zeros
+    intercept: np.ndarray  # (n_Cs,)
+    violation: np.ndarray  # (n_Cs,) of the optimality condition, as a share of the penalty
+
+
+def lasso_path(
+    X: ArrayLike,
+    y: ArrayLike,
+    Cs: ArrayLike,
+    *,
+    tol: float = TOLERANCE,
+    sample_weight: ArrayLike | None = None,
+) -> LassoPath:
+    """Minimise the mean logistic loss + |w|_1 / (C n) for each C, with a free intercept.
+
+    Args:
+        X: (n, n_neurons), used as given: nothing is scaled.
+        y: (n,) with two distinct labels. The greater is the positive class.
+        Cs: Positive numbers, as in scikit-learn: the larger, the more active neurons.
+        tol: The violation of the optimality condition to accept, as a share of the penalty.
+            A fit that does not get there gives a `ConvergenceWarning`.
+        sample_weight: (n,) multiplies each row's loss.
+    """
+    values = np.atleast_1d(np.asarray(Cs, dtype=np.float64))
+    if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
+        raise ProbeError(f"C takes the values {Cs!r:.60}. Give positive, finite numbers.")
+    states, labels = check_data(X, y)
+    weights = check_weights(sample_weight, len(labels))
+    if not (weights[labels].any() and weights[~labels].any()):
+        raise ProbeError("Only one class has any weight, and two are needed.")
+    solver = Solver(states, labels, row_weights=weights, tol=tol)
+    with _scipys_own_blas().limit(limits=1):
+        by_C = {C: solver.fit(C) for C in np.unique(values).tolist()}
+    fits = [by_C[C] for C in values.tolist()]
+    return LassoPath(
+        Cs=values,
+        coef=np.stack([fit.coef for fit in fits]),
+        intercept=np.array([fit.intercept for fit in fits]),
+        violation=np.array([fit.violation for fit in fits]),
+    )
+
+
+@cache
+def _scipys_own_blas() -> ThreadpoolController:
+    """SciPy's wheels bring a second BLAS, whose idle threads would take the cores from NumPy's."""
+    pools = ThreadpoolController()
+    paths = [pool["filepath"] for pool in pools.info()]
+    return pools.select(filepath=[path for path in paths if Path(path).parent.name == "scipy.libs"])
+
+
+def check_matrix(X: ArrayLike) -> np.ndarray:
+    try:
+        matrix = np.asarray(X)
+        if matrix.dtype != np.float32:
+            matrix = matrix.astype(
+                np.float64, casting="unsafe" if matrix.dtype == object else "same_kind", copy=False
+            )
+    except (TypeError, ValueError):
+        raise ProbeError("X is not numeric. Give a dense array of real numbers.") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise ProbeError(f"X has shape {matrix.shape}. Give one row per example: (n, n_neurons).")
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise ProbeError(
+            f"X has NaN or infinity, first in row {row}, column {column}. Drop or fill those rows."
+        )
+    if max(matrix.max(), -matrix.min()) > _LARGEST:
+        row, column = np.argwhere(np.abs(matrix) > _LARGEST)[0]
+        raise ProbeError(
+            f"X has {matrix[row, column]:g} in row {row}, column {column}, and the limit is "
+            f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
+        )
+    return np.ascontiguousarray(matrix)
+
+
+def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ProbeError(f"Give a sample_weight of zero or more for each of {n_rows} rows.")
+    if not weights.any():
+        raise ProbeError("Every sample_weight is zero. Give some rows a weight.")
+    return weights
+
+
+def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return a finite matrix, and `y` as booleans that mark the greater of its two labels."""
+    matrix, labels = check_matrix(X), np.asarray(y)
+    if labels.shape != (len(matrix),):
+        raise ProbeError(
+            f"y has shape {labels.shape}. Give one label for each of {len(matrix)} rows."
+        )
+    if missing := [
+        row for row, label in enumerate(labels.tolist()) if label is None or label != label
+    ]:
+        raise ProbeError(f"y has a missing label (NaN or None) in row {missing[0]}. Drop that row.")
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise ProbeError(
+            f"y has {len(classes)} class{'es' if len(classes) > 1 else ''}, and two are needed. "
+            "Compare one with the rest, as in y == label."
+        )
+    return matrix, labels == classes[1]
+
+
+# The lasso probe as a scikit-learn classifier.
 
 
 class LassoProbe(ClassifierMixin, BaseEstimator):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from probe.lasso import kernels
-from probe.lasso.products import N_COLUMNS, N_ROWS, add_products
+from probe.lasso.kernels import N_COLUMNS, N_ROWS, add_products
 
 _LEAST_SCALE = 1e-30  # The inverse of a smaller one is close to overflow in float32.
 

@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from probe.corpora.raw import read_documents
+from probe.corpora.decoding import read_documents
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice, error_at
 from probe.files import expanded

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pack_sequence
 
-from probe.float32 import full_float32
+from probe.devices import full_float32
 from probe.models.recurrent import Recurrent
 
 

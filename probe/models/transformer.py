@@ -3,28 +3,132 @@
 from __future__ import annotations
 
 import copy
+import hashlib
 import itertools
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
+from torch.nn import Module
 
 from probe.corpora.spans import Span
-from probe.devices import device_failure
+from probe.devices import device_failure, full_float32
 from probe.errors import ProbeError
-from probe.float32 import full_float32
-from probe.models import fingerprints
-from probe.models.anatomy import are_alike, calls_of, down_projections
 from probe.models.checkpoint import MLP, Layer, choose_layer
 from probe.models.encoder import Encoder
 from probe.models.products import LinearByOneDNN, is_onednn_faster
 
+_ROUNDING = 3e-6  # relative; what a position does not see changes it by no more
+
+SAMPLE_TEXT = "A naïve, Short text."  # Its tokens stand for the tokeniser's rules.
+_SHAPING = "head", "act", "eps", "rope"  # Settings such as the number of heads show in no weight.
+_REACH = "is_decoder", "sliding_window", "window_size"  # of attention
+
 _TOKENS_PER_BATCH = 2048
 _LONGEST = 16384  # tokens, for a model that states no limit: attention takes their square
 _TRIAL = "A short text, and its end."
+
+
+# Finding the parts of a Transformers model by trying it, since their names cannot be trusted.
+
+
+class Call(NamedTuple):
+    module: Module
+    input: Tensor
+    output_width: int
+
+
+@contextmanager
+def calls_of(modules: Iterable[Module]) -> Iterator[list[Call]]:
+    """Collect the calls of some modules, in their order."""
+    calls: list[Call] = []
+
+    def note(module: Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        if inputs and torch.is_tensor(output):
+            calls.append(Call(module, inputs[0], output.shape[-1]))
+
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(note))
+        yield calls
+
+
+def down_projections(body: Module, run: Callable[[], object]) -> list[Module]:
+    """Find the last matrix of each MLP: one that leads back from where the one before it led.
+
+    A model whose experts each see only some of the tokens has none.
+    """
+    names = {module: name.casefold() for name, module in body.named_modules() if _is_matrix(module)}
+    with calls_of(names) as calls:
+        run()
+    last: dict[Module, None] = {}
+    for up, down in pairwise(calls):
+        width = down.input.shape[-1]
+        leads_back = down.output_width == up.input.shape[-1] and down.input is not up.input
+        is_attention = any(
+            word in names[down.module] + names[up.module] for word in ("attn", "attention")
+        )
+        if leads_back and up.output_width in (width, 2 * width):  # A gate may share its matrix.
+            last |= {} if is_attention or up.module in last else {down.module: None}
+    return [] if any("experts" in names[module] for module in last) else list(last)
+
+
+def are_alike(first: Tensor, second: Tensor) -> bool:
+    return bool((first - second).norm() <= _ROUNDING * first.norm())
+
+
+def _is_matrix(module: Module) -> bool:
+    return isinstance(module, torch.nn.Linear) or type(module).__name__ == "Conv1D"  # GPT-2's
+
+
+# What identifies the states of a Transformers model: its weights, settings and tokeniser.
+
+
+def of_weights(body: Any, config: Any, tokens: list[int], vocabulary: dict[str, int]) -> str:
+    """Give what is hashed once for all layers. It is the same under Transformers 4 and 5."""
+    digest = _with_weights(body, (config.model_type, tokens))
+    settings = config.to_dict()
+    rope = settings.get("rope_parameters") or settings.get("rope_scaling") or {}
+    rope = {"rope_theta": settings.get("rope_theta")} | rope
+    shaping = {key: value for key, value in _shaping(config.to_diff_dict()) if "rope" not in key}
+    shaping |= {key: value for key, value in rope.items() if value not in (None, "default")}
+    shaping |= {key: settings[key] for key in _REACH if settings.get(key)}
+    digest.update(ascii((sorted(shaping.items()), sorted(vocabulary.items()))).encode())
+    return digest.hexdigest()
+
+
+def of_earlier_releases(body: Any, config: Any, tokens: list[int], layer: Layer) -> Iterator[str]:
+    """Yield what releases up to 0.2.0 gave: under this Transformers, and then under version 4."""
+    weights = _with_weights(body, (config.model_type, layer, tokens))
+    settings = config.to_diff_dict()
+    before_renaming = dict(settings)
+    if rope := dict(before_renaming.pop("rope_parameters", None) or {}):
+        before_renaming["rope_theta"] = rope.pop("rope_theta", None)
+        before_renaming["rope_scaling"] = None if rope.get("rope_type") == "default" else rope
+    for variant in (settings, before_renaming):
+        digest = weights.copy()
+        digest.update(ascii(_shaping(variant)).encode())
+        yield digest.hexdigest()
+
+
+def _with_weights(body: Any, facts: object) -> Any:
+    digest = hashlib.sha256(ascii(facts).encode())
+    for name, tensor in sorted(body.state_dict().items()):
+        if "pooler" not in name:  # It is often drawn at random, and is never read.
+            digest.update(tensor.cpu().contiguous().numpy().data)
+    return digest
+
+
+def _shaping(settings: dict[str, Any]) -> list[tuple[str, Any]]:
+    return [item for item in sorted(settings.items()) if any(word in item[0] for word in _SHAPING)]
+
+
+# One layer of a model of the Transformers library, as an `Encoder`.
 
 
 class HuggingFace(Encoder):
@@ -52,9 +156,9 @@ class HuggingFace(Encoder):
         self.direction = "forward" if self.is_autoregressive and not is_hashed else "both"
 
         self.n_parameters = self._body.num_parameters()
-        self._identity = self._body, whole.config, self._tokens(fingerprints.SAMPLE_TEXT)
+        self._identity = self._body, whole.config, self._tokens(SAMPLE_TEXT)
         vocabulary = tokeniser.get_vocab() if getattr(tokeniser, "is_fast", False) else {}
-        self._weights_digest = fingerprints.of_weights(*self._identity, vocabulary)
+        self._weights_digest = of_weights(*self._identity, vocabulary)
         self._choose(layer)
 
     def at(self, layer: Layer) -> HuggingFace:
@@ -78,7 +182,7 @@ class HuggingFace(Encoder):
         self._whole.to(device)
 
     def earlier_fingerprints(self) -> Iterator[str]:
-        return fingerprints.of_earlier_releases(*self._identity, self.layer)
+        return of_earlier_releases(*self._identity, self.layer)
 
     def read(self, texts: Sequence[str]) -> list[np.ndarray]:
         by_text: dict[int, np.ndarray] = {}

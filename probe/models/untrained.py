@@ -8,7 +8,7 @@ from dataclasses import replace
 from probe.models.checkpoint import Checkpoint
 from probe.models.encoder import Encoder
 from probe.models.formats.native import fingerprint
-from probe.models.lstm import LSTM
+from probe.models.recurrent import LSTM
 from probe.models.training import fold, initial_parameters
 
 

@@ -8,9 +8,9 @@ from dataclasses import dataclass, fields, replace
 from typing import Any, NamedTuple, TypeVar
 
 from probe.errors import ProbeError, suggest
-from probe.options.rows import rows_of
+from probe.options.option import options_of
 from probe.options.setting import Setting
-from probe.options.table import ExplainOptions, Resources, Table
+from probe.options.table import AllOptions, ExplainOptions, Resources
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +21,18 @@ def _without(names: tuple[str, ...], *unwanted: str) -> tuple[str, ...]:
     return tuple(name for name in names if name not in unwanted)
 
 
-ROWS = rows_of(Table)
+OPTIONS = options_of(AllOptions)
 READING = "format", "columns", "detokenise", "encoding", "bins"
 READ_OUT = "state", "pool", "span", "precision"
 SAMPLING = "seed", "parts", "balance"
 DRAWING = "split", "inter_sentential", "parts", "balance", "test_corpus"
 STEERING = "strength", "connectives", "contexts", "directions"
-_SETTING = *rows_of(Setting), "test_corpus"
+_SETTING = *options_of(Setting), "test_corpus"
 _TASKS = "senses", "split", *_SETTING, "jobs", "refit"
 _ONE_PROBE = "sense", "split", *_SETTING, "refit"
 _ONE_SPLIT = _without(_TASKS, "senses", "balance", "jobs")
 _AXES = "models", "layers", "states", "pools", "spans", "seeds"
-_RESOURCES = tuple(rows_of(Resources))
+_RESOURCES = tuple(options_of(Resources))
 _CORPUS = "corpus", *READING, "run", "as_json"
 _COMPUTING = "device", "batch_size"
 _STUDY = "model", "layer", *_COMPUTING, *_CORPUS
@@ -125,7 +125,7 @@ COMMANDS = {
         "multi-class",
     ),
     "explain": Command(
-        ("neurons", *rows_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
+        ("neurons", *options_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
         ("full", *_STUDY),
     ),
     "trace": Command(_ONE_PROBE, ("neuron", "file", "top", "html", "output", *_STUDY)),
@@ -149,7 +149,7 @@ COMMANDS = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Table):
+class Options(AllOptions):
     """What one call asks for."""
 
     given: frozenset[str] = frozenset()  # by the user, if only at the default
@@ -167,27 +167,27 @@ class Options(Table):
     def having(self, values: Mapping[str, Any]) -> Options:
         """Check and set values. None, or an empty text or list, leaves an option as it is."""
         checked = {
-            name: ROWS[name].checked(value)
+            name: OPTIONS[name].checked(value)
             for name, value in values.items()
             if value is not None and not (isinstance(value, str | list | tuple) and not value)
         }
         return replace(self, **checked, given=self.given | checked.keys())
 
     def section(self, kind: type[Section]) -> Section:
-        return kind(**{name: getattr(self, name) for name in rows_of(kind)})
+        return kind(**{name: getattr(self, name) for name in options_of(kind)})
 
     def refuse(self, *names: str, reason: str) -> None:
         """Stop if any of these options is set, since the user expects what will not happen."""
         if flags := self._flags_set(names):
             raise ProbeError(f"{flags[0]} has no effect {reason}. Drop it.")
 
-    def pass_over(self, *names: str, reason: str) -> None:
+    def warn_unused(self, *names: str, reason: str) -> None:
         """Only say that they have no effect, where nobody could mistake the result for it."""
         for flag in self._flags_set(names):
             log.warning("%s has no effect %s.", flag, reason)
 
     def _flags_set(self, names: tuple[str, ...]) -> list[str]:
-        rows = [(ROWS[name], getattr(self, name)) for name in names if name in self.given]
+        rows = [(OPTIONS[name], getattr(self, name)) for name in names if name in self.given]
         return [
             row.spelled(value)[0] if row.kind is bool else row.flag
             for row, value in rows
@@ -199,16 +199,16 @@ def main_options(command: str) -> tuple[str, ...]:
     return "corpus", "model", "models", *_MAIN.get(command, ())
 
 
-def spell(command: str, setting: Setting | None = None, **values: Any) -> list[str]:
+def command_line(command: str, setting: Setting | None = None, **values: Any) -> list[str]:
     """Give the words of a command with these `values`, under as much of a setting as it takes."""
     accepted = COMMANDS[command].keywords + COMMANDS[command].flags
     for name in (column.name for column in fields(Setting) if setting and column.name in accepted):
         value = getattr(setting, name)
         # The default of these depends on the corpus or the command.
-        if name in ("protocol", "parts", "seed") or value != ROWS[name].default:
+        if name in ("protocol", "parts", "seed") or value != OPTIONS[name].default:
             values.setdefault(name, value)
     if setting and setting.only_where_told:  # That is the default, and the flag would guess too.
         values.pop("inter_sentential", None)
     if unknown := values.keys() - set(accepted):
         raise ValueError(f"{command} does not take {unknown}")
-    return [command, *(word for name in values for word in ROWS[name].spelled(values[name]))]
+    return [command, *(word for name in values for word in OPTIONS[name].spelled(values[name]))]

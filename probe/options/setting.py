@@ -6,19 +6,20 @@ from dataclasses import dataclass, field
 
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError, check_choice
+from probe.files import slug
 from probe.models.checkpoint import POOLS, STATES, ReadOut
-from probe.options.rows import option, rows_of
-from probe.slugs import slug
+from probe.options.option import option, options_of
 
 SEEDS = 0, 2**63 - 1
 
 
 def _protocol(text: str) -> str:
-    from probe.tasks.protocols import EVERY_PROTOCOL, removed
+    from probe.tasks import protocols
+    from probe.tasks.protocols import EVERY_PROTOCOL
 
     name = str(text).strip().casefold()
-    if name == removed.Strict.name:
-        raise ProbeError(removed.UPGRADE_STEP)
+    if name == protocols.Strict.name:
+        raise ProbeError(protocols.UPGRADE_STEP)
     check_choice("protocol", name, EVERY_PROTOCOL)
     return name
 
@@ -88,11 +89,11 @@ class Setting:
         return ReadOut(self.state, self.pool)
 
     @property
-    def departures(self) -> list[str]:
+    def non_defaults(self) -> list[str]:
         """Name what differs from the defaults."""
         words = [
             row.in_folder_name.format(getattr(self, name))
-            for name, row in ROWS.items()
+            for name, row in OPTIONS.items()
             if getattr(self, name) != row.default
         ]
         if self.only_where_told:
@@ -102,12 +103,12 @@ class Setting:
 
     @property
     def slug(self) -> str:
-        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.departures]
+        words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.non_defaults]
         return slug(" ".join(words))
 
     def __str__(self) -> str:
-        words = [f"{self.protocol} protocol", f"seed {self.seed}", *self.departures]
+        words = [f"{self.protocol} protocol", f"seed {self.seed}", *self.non_defaults]
         return ", ".join([f"{self.pool} {self.state} state", *words] if self.state else words)
 
 
-ROWS = rows_of(Setting)
+OPTIONS = options_of(Setting)

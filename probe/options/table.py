@@ -12,7 +12,7 @@ from typing import Any
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError
 from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, MLP, POOLS, STATES, Layer
-from probe.options.rows import option
+from probe.options.option import option
 from probe.options.setting import SEEDS, Setting
 
 _PUSHES = -10_000, 10_000  # for a clamp or a strength: far past any state, and far from overflow
@@ -58,7 +58,7 @@ class ExplainOptions:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Table(Resources, ExplainOptions, Setting):
+class AllOptions(Resources, ExplainOptions, Setting):
     # Which study
     run: Path = option(
         Path("probe-run"),

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import matplotlib
 from tqdm import tqdm
 
-from probe.code_digest import package_digest
-from probe.files import write_if_changed
+from probe.files import digest, write_if_changed
 from probe.heat_maps import Trace
 from probe.report import markup, methods, style, views
-from probe.report.heat_figure import draw_heat_maps
+from probe.report.traces import draw_heat_maps
 from probe.report.views import Drawing, HeatMaps, View
+from probe.results.cache import package_digest
 from probe.results.storage import PREDICTION_COLUMNS, Results, ResultStore
-from probe.slugs import digest
 from probe.spreadsheets import to_csv
 
 

@@ -1,12 +1,18 @@
-"""Tables and figures as Markdown and LaTeX. Whatever a cell holds stays text."""
+"""Markdown, LaTeX and HTML. Whatever a cell holds stays text."""
 
 from __future__ import annotations
 
 import re
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import jinja2
+from markupsafe import Markup
+
+from probe import heat_maps
+from probe.files import write_bytes
 from probe.report.style import COLUMN, PAGE
 from probe.report.table import Table
 
@@ -33,6 +39,20 @@ _LETTER = 0.57  # ems, in Computer Modern at 7 points, which is among the widest
 _EMS = dict.fromkeys(" .,:;[]il", 0.34) | dict.fromkeys("%+-mw", 0.92)
 
 Escape = Callable[[str], str]
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("probe.report"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["sentence"] = lambda value: str(value)[:1].upper() + str(value)[1:]
+_TEMPLATES.globals |= {
+    "shared_limit": heat_maps.shared_limit,
+    "heat_scale": lambda limit: Markup(heat_maps.html_scale(limit)),
+    "heat_text": lambda trace, limit: Markup(heat_maps.html_text(trace, limit)),
+}
 
 
 class _Form(NamedTuple):
@@ -154,3 +174,14 @@ def markdown(text: str) -> str:
 def latex(text: str) -> str:
     escaped = " ".join(text.split()).translate(_LATEX)
     return _MINUS.sub("$-$", _POWER.sub(r"2\\textsuperscript{\1}", escaped))
+
+
+# Filling the HTML templates. Every value is escaped, unless it is made here.
+
+
+def render(template: str, **values: Any) -> str:
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_bytes(path, render(template, **values).encode(errors="replace"))

@@ -11,7 +11,7 @@ from typing import Any
 from probe.report import markup
 from probe.results.storage import Results
 from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
-from probe.tasks.protocols.crossfit import CrossfitOnParts
+from probe.tasks.protocols import CrossfitOnParts
 
 _BIBLIOGRAPHY = (files("probe.report") / "templates" / "references.bib").read_text("utf-8")
 _ENTRIES = {e[e.index("{") + 1 : e.index(",")]: e for e in _BIBLIOGRAPHY.strip().split("\n\n")}
@@ -125,8 +125,8 @@ def sizes(results: Results, by_task: Sequence[Mapping[str, Any]]) -> str:
 
 
 def _data(results: Results) -> str:
-    study, setting = results.folder, results.setting
-    corpus, model = study.corpus, study.model
+    folder, setting = results.folder, results.setting
+    corpus, model = folder.corpus, folder.model
     edition = corpus.edition or corpus.excerpted_edition
     origin = f", from {_EDITIONS[edition]}" if edition else ""
     sentences = [f"The corpus was {corpus.title}{origin}."]

@@ -3,19 +3,67 @@
 from __future__ import annotations
 
 import base64
+import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from probe.options.commands import COMMANDS, OPTIONS, READING
 from probe.options.setting import Setting
-from probe.report import exports, provenance, views
+from probe.report import exports, views
+from probe.report.markup import write_page
 from probe.report.style import width_in_inches
 from probe.report.table import Table
-from probe.report.templating import write_page
 from probe.report.views import HeatMaps
-from probe.results.storage import Results
+from probe.results.storage import Results, versions
+from probe.tasks.protocols import EVERY_PROTOCOL
 
 NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps
+
+
+# Where a study's results came from, and the commands that repeat them.
+
+
+def facts(every: Sequence[Results]) -> dict[str, str]:
+    folder = every[0].folder
+    model, corpus = folder.model, folder.corpus
+    origin = "" if model.source else ", an Encoder given in Python"
+    of_model = {
+        "Model": f"{model.name}, {model.n_neurons:,} neurons{origin}",
+        "Model fingerprint": model.fingerprint,
+    }
+    return (of_model if folder.has_model else {}) | {
+        "Corpus": ", ".join(filter(None, [corpus.title, corpus.edition])),
+        "Corpus fingerprint": corpus.fingerprint,
+        "Settings": "; ".join(str(results.setting) for results in every),
+        "Computed with": "; ".join(versions(folder)),
+    }
+
+
+def commands(every: Sequence[Results]) -> list[str]:
+    """List commands that give every stored result again, in an empty run folder."""
+    folder = every[0].folder
+    if folder.has_model and not folder.model.source:
+        return []
+    model, corpus = folder.model, folder.corpus.request
+    named = {"corpus": corpus.sources} | {name: getattr(corpus, name) for name in READING}
+    named |= {"features" if model.features else "model": model.source, "layer": model.layer}
+
+    def with_study(words: list[str]) -> str:
+        accepted = (name for name in named if name in COMMANDS[words[0]].flags)
+        flags = (word for name in accepted for word in OPTIONS[name].spelled(named[name]))
+        return shlex.join(["probe", *words, *flags])
+
+    return [
+        with_study(words)
+        for view in views.VIEWS
+        for results in every
+        if results.of(view.main_table) and results.setting.protocol in EVERY_PROTOCOL
+        for words in view.commands(results)
+    ]
+
+
+# The report: one self-contained page with everything that a study has stored.
 
 
 class Image(NamedTuple):
@@ -84,16 +132,16 @@ def write_report(
     findings: dict[Setting, list[str]] = {results.setting: [] for results in every}
     for block in (block for section in sections.values() for block in section.blocks):
         findings[block.setting] += block.findings
-    study = every[0].folder
+    folder = every[0].folder
     write_page(
         path,
         "report.html",
-        title=study.title if study.has_model else f"Results on {study.title}",
+        title=folder.title if folder.has_model else f"Results on {folder.title}",
         answers=answers,
         findings=findings,
         sections=sections,
         neurons=neurons,
         why_none=why_no_neurons,
-        facts=provenance.facts(every),
-        commands=provenance.commands(every),
+        facts=facts(every),
+        commands=commands(every),
     )

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from probe.corpora.labels import pdtb_sense
 from probe.errors import error_at
 from probe.heat_maps import Trace
-from probe.options.commands import spell
+from probe.options.commands import command_line
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
 from probe.results.folder import StudyFolder
 from probe.results.rows import Rows
@@ -112,11 +112,13 @@ def names(folder: StudyFolder) -> dict[str, str]:
     return {"model": folder.model.name, "corpus": folder.corpus.name} | caveat
 
 
-def spell_tasks(command: str, results: Results, rows: Rows, **values: Any) -> list[str]:
+def command_for_tasks(command: str, results: Results, rows: Rows, **values: Any) -> list[str]:
     """Give the command that repeats some rows: their senses, and their split if it is one."""
     splits = rows.distinct("split")
     split = splits[0] if len(splits) == 1 else None
-    return spell(command, results.setting, split=split, senses=rows.distinct("sense"), **values)
+    return command_line(
+        command, results.setting, split=split, senses=rows.distinct("sense"), **values
+    )
 
 
 def noun_for(tasks: Iterable[TaskName]) -> str:

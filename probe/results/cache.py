@@ -3,11 +3,18 @@
 from __future__ import annotations
 
 import base64
+import hashlib
 import io
 import logging
 import math
+import platform
+import sys
+import uuid
 import zlib
 from collections.abc import Callable, Hashable, Mapping
+from contextlib import suppress
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,18 +22,54 @@ import cattrs
 import numpy as np
 from cattrs.strategies import configure_union_passthrough
 
-from probe.code_digest import library_versions, package_digest
-from probe.files import DamagedFileError, file_digest, is_writable, read_json, write_json
+from probe.files import DamagedFileError, digest, file_digest, is_writable, read_json, write_json
 from probe.parallel import run_all
-from probe.slugs import digest
 from probe.stats.intervals import Estimate
 
 log = logging.getLogger(__name__)
+
+_PACKAGE = Path(__file__).parents[1]
+_LIBRARIES = "torch", "numpy", "scipy", "scikit-learn"
+_OF_HUB_MODELS = "transformers", "tokenizers"
 
 VERSION = 1
 
 Item = TypeVar("Item", bound=Hashable)
 Value = TypeVar("Value")
+
+
+# Identifying the code that a stored fit came from, so that no change to it is forgotten.
+
+
+@cache
+def library_versions(*, with_hub: bool = False) -> dict[str, str]:
+    """`with_hub` adds those that compute a Hugging Face model's states, if they are installed."""
+    versions = {"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    for name in _OF_HUB_MODELS if with_hub else ():
+        with suppress(PackageNotFoundError):  # Stored states need neither.
+            versions[name] = version(name)
+    return versions
+
+
+@cache
+def package_digest() -> str:
+    digests = map(file_digest, sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256("".join(digests).encode()).hexdigest()
+
+
+@cache
+def users_code_digest(kind: type) -> str:
+    """Hash the modules of a class and its bases, where those are a user's own."""
+    digests = []
+    for base in kind.__mro__:
+        if base.__module__.partition(".")[0] not in ("probe", *sys.stdlib_module_names):
+            file = getattr(sys.modules.get(base.__module__), "__file__", None) or ""
+            # A class without a file was typed into a notebook, and may be typed again.
+            digests.append(file_digest(Path(file)) or uuid.uuid4().hex)
+    return "".join(digests)
+
+
+# The one place that decides what is reused. A value is stored under the hash of its inputs.
 
 
 def _packed(array: np.ndarray) -> str:

@@ -21,10 +21,17 @@ from filelock import FileLock
 
 from probe.corpora.relation import with_caveat
 from probe.errors import ProbeError
-from probe.files import DamagedFileError, is_writable, read_json, write_if_changed, write_json
+from probe.files import (
+    DamagedFileError,
+    digest,
+    is_writable,
+    read_json,
+    slug,
+    write_if_changed,
+    write_json,
+)
 from probe.models.checkpoint import Layer
 from probe.results.cache import converter
-from probe.slugs import digest, slug
 from probe.tasks.senses import SPLITS
 
 log = logging.getLogger(__name__)

@@ -16,22 +16,19 @@ from typing import Any
 import numpy as np
 
 from probe import __version__
-from probe.code_digest import library_versions
 from probe.corpora.labels import PARTS, sense_order
 from probe.corpora.relation import Corpus
 from probe.corpora.spans import sides_of
 from probe.errors import error_at
-from probe.files import DamagedFileError, file_digest, read_json, write_json
-from probe.heads.fold_scores import FoldScores
+from probe.files import DamagedFileError, digest, file_digest, read_json, unique_slug, write_json
+from probe.heads.head import FoldScores
 from probe.options.setting import Setting
-from probe.results.cache import converter
+from probe.results.cache import converter, library_versions
 from probe.results.folder import NO_MODEL, StudyFolder, relocated
 from probe.results.migrate import VERSION, migrate
 from probe.results.rows import Cells, Row, Rows
-from probe.slugs import digest, unique_slug
 from probe.tasks.parts import TEST
-from probe.tasks.protocol import Protocol
-from probe.tasks.protocols import STORED_PROTOCOLS
+from probe.tasks.protocols import STORED_PROTOCOLS, Protocol
 from probe.tasks.task import Skipped, Task, TaskName
 
 log = logging.getLogger(__name__)
@@ -196,7 +193,7 @@ class Results:
         """Sort by protocol, and then what a plain command gives before what took options."""
         setting, corpus = self.setting, self.folder.corpus
         others = replace(setting, parts="random", inter_sentential=False, only_where_told=False)
-        n_options = len(others.departures) + (setting.parts != corpus.usual_parts)
+        n_options = len(others.non_defaults) + (setting.parts != corpus.usual_parts)
         n_options += setting.inter_sentential != corpus.tells_of_inner_relations
         return list(STORED_PROTOCOLS).index(setting.protocol), n_options
 
@@ -227,7 +224,7 @@ def stores(folder: StudyFolder) -> list[ResultStore]:
     """List the settings that have results, each protocol's plainest first."""
     settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(folder))
     moved = (replace(s, test_corpus=relocated(s.test_corpus, folder.run)) for s in settings)
-    in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.departures)))
+    in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.non_defaults)))
     return [ResultStore(folder, setting) for setting in in_order]
 
 

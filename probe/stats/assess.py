@@ -1,30 +1,230 @@
-"""`assess`: the evidence for any matrix and its labels, without a corpus or a run folder."""
+"""What states show about a label: is it there, in how few neurons, and which?"""
 
 from __future__ import annotations
 
 import logging
-from dataclasses import replace
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import median_low
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
 from probe.errors import ProbeError, check_choice
-from probe.heads.lasso import LassoHead
-from probe.lasso.path import check_data
-from probe.parallel import run_all
-from probe.stats.assessing import Question, assess_all
-from probe.stats.assessment import Assessment
-from probe.stats.confirmation import Counters
-from probe.stats.erasure import as_concept, erased_scores, judge
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import removed
-from probe.tasks.protocols.crossfit import Crossfit
-from probe.tasks.task import Grouping, Task, TooFewExamplesError, numbered
+from probe.heads.head import scores_on_test
+from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
+from probe.lasso.estimator import check_data
+from probe.parallel import parallel_map, run_all
+from probe.stats.confirmation import Confirmation, Counters, confirm
+from probe.stats.erasure import Erasure, as_concept, erased_scores, judge
+from probe.stats.intervals import DocumentBootstrap, Estimate
+from probe.stats.presence import Presence, measure_presence
+from probe.stats.sparsity import (
+    BestNeuron,
+    FoldCurves,
+    Sparsity,
+    best_neuron,
+    count_needed,
+    fit_curves,
+    ridge_for,
+)
+from probe.stats.stability import Location, vote
+from probe.stats.verdict import FEW, Verdict, are_necessary, decide_absent, decide_how_few
+from probe.tasks import protocols
+from probe.tasks.parts import VALIDATION
+from probe.tasks.protocols import Crossfit, Protocol, Sampling
+from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError, numbered, task_rng
 
 log = logging.getLogger(__name__)
 
+_NOTABLE_FREQUENCY = 0.2
+
 _LEAST_DISTINCT_ROWS = 20
+
+
+# What a matrix of states shows about one task.
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """A verdict, and the figures behind it. They are None if there was too little data to fit.
+
+    Attributes:
+        neurons_needed: The fewest neurons that keep 75% of the probe's AUC above chance, with a
+            95% interval. Past the curve's end, at 256, it is infinite. It is None, as are the next
+            two, unless the label is there.
+        directions_needed: The same for arbitrary directions.
+        beats_directions: Whether a paired test shows that neurons do better than as many
+            directions.
+        neurons: The stable ones, which the lasso chooses on most subsamples.
+        confirmed: Those of them, and the best one, that go with the label within documents.
+    """
+
+    verdict: Verdict
+    reason: str
+    neurons_needed: Estimate | None = None
+    directions_needed: Estimate | None = None
+    beats_directions: bool | None = None
+    neurons: list[int] = field(default_factory=list)
+    confirmed: list[int] = field(default_factory=list)
+    kind: str | None = None  # of `distributed`: see `verdict.py`
+    necessary: bool | None = None  # Where few suffice: does the probe fail without them?
+    accuracy_without_few: Estimate | None = field(default=None, repr=False)
+    presence: Presence | None = field(default=None, repr=False)
+    sparsity: Sparsity | None = field(default=None, repr=False)
+    best: BestNeuron | None = field(default=None, repr=False)
+    location: Location | None = field(default=None, repr=False)
+    confirmation: Confirmation | None = field(default=None, repr=False)
+    erased: Erasure | None = field(default=None, repr=False)  # if `assess` was given `erase`
+
+    @classmethod
+    def without_data(cls, cause: str) -> Assessment:
+        return cls("inconclusive", f"There are {cause}.")
+
+    @property
+    def is_there(self) -> bool | None:
+        """Say whether the label can be read from the states, or None if the data cannot tell."""
+        if self.verdict != "inconclusive":
+            return self.verdict != "absent"
+        return True if self.presence and self.presence.is_above_chance else None
+
+    @property
+    def accuracy(self) -> float | None:
+        """Give the balanced accuracy on the test part."""
+        return self.presence.accuracy.value if self.presence else None
+
+
+# The evidence that states give about some tasks: is it there, in how few neurons, and which?
+
+
+@dataclass(frozen=True, eq=False)
+class Question:
+    task: Task
+    probes: Sequence[FittedProbe]  # by fold. In a sweep, each may read its own layer.
+    n_tasks: int = 1  # that a p-value is corrected for
+    counters: Counters | None = None  # Without them, no neuron is named.
+    name_of: Callable[[int], object] = int  # a neuron, in a sentence
+
+    @property
+    def scores(self) -> np.ndarray:
+        return scores_on_test(self.probes, self.task)
+
+
+def assess_all(protocol: Protocol, questions: Sequence[Question], seed: int) -> list[Assessment]:
+    """The questions share work, but no answer depends on which others are asked."""
+    presences = parallel_map(lambda question: _presence(question, seed), questions)
+    pairs = list(zip(questions, presences, strict=True))
+    curves = _fit_curves(protocol, [q for q, presence in pairs if presence.is_above_chance], seed)
+
+    def assess(question: Question, presence: Presence) -> Assessment:
+        assessment = Assessment("inconclusive", "", presence=presence)
+        if question.counters:
+            assessment = _with_named_neurons(assessment, protocol, question, seed)
+        if presence.is_above_chance:
+            by_fold = [curves[fold] for fold in question.task.folds]
+            return _with_counts(assessment, protocol, question, by_fold, seed)
+        outliers = assessment.confirmation.outliers if assessment.confirmation else ()
+        confirmed = [*assessment.confirmed, *map(int, outliers)]
+        verdict, reason, _ = decide_absent(presence, list(map(question.name_of, confirmed)))
+        neurons = [] if verdict == "absent" else assessment.neurons
+        return replace(assessment, verdict=verdict, reason=reason, neurons=neurons)
+
+    return parallel_map(assess, questions, presences)
+
+
+def _presence(question: Question, seed: int) -> Presence:
+    fits = [probe.selection.fit for probe in question.probes]
+    C, n_active = median_low(fit.C for fit in fits), [len(fit.neurons) for fit in fits]
+    return measure_presence(question.task, question.scores, seed, question.n_tasks, C, n_active)
+
+
+def _fit_curves(
+    protocol: Protocol, questions: Sequence[Question], seed: int
+) -> dict[Fold, FoldCurves]:
+    """Fit together the folds that read one matrix and have the same rows in each part."""
+    groups: dict[Hashable, list[tuple[Fold, FittedProbe]]] = {}
+    for question in questions:
+        for fold, probe in zip(question.task.folds, question.probes, strict=True):
+            groups.setdefault((id(probe.X), fold.division()), []).append((fold, probe))
+
+    def fit(group: list[tuple[Fold, FittedProbe]]) -> dict[Fold, FoldCurves]:
+        folds, X = [fold for fold, _ in group], group[0][1].X
+        ridges = [
+            ridge_for(probe.selection.validation_scores, fold.take(VALIDATION)[1])
+            for fold, probe in group
+        ]
+        curves = fit_curves(X, folds, ridges, protocol.last_fitted_part, seed)
+        return dict(zip(folds, curves, strict=True))
+
+    return {fold: fitted[fold] for fitted in parallel_map(fit, groups.values()) for fold in fitted}
+
+
+def _with_named_neurons(
+    assessment: Assessment, protocol: Protocol, question: Question, seed: int
+) -> Assessment:
+    """Find the stable neurons and the best one, and test each of them."""
+    task, X = question.task, question.probes[0].X
+    assert question.counters
+    frequency, stable = vote(X, task, task_rng(seed, *task.name, "votes"))
+    best = best_neuron(X, task, protocol.last_fitted_part)
+    named = list(dict.fromkeys([*stable, best.neuron]))
+    confirmation = confirm(X, task, named, frequency, question.n_tasks, question.counters)
+    mean = mean_probe(question.probes, task, protocol)
+    is_active = mean.n_folds > len(task.folds) / 2
+    notable = np.flatnonzero(frequency >= _NOTABLE_FREQUENCY)
+    location = Location(
+        active=mean.neurons[is_active].tolist(),
+        weights=mean.weights[is_active].tolist(),
+        stable=stable,
+        frequency={str(neuron): float(frequency[neuron]) for neuron in notable},
+    )
+    return replace(
+        assessment,
+        neurons=stable,
+        best=best,
+        location=location,
+        confirmation=confirmation,
+        confirmed=[test.neuron for test in confirmation.tests if test.is_confirmed],
+    )
+
+
+def _with_counts(
+    assessment: Assessment,
+    protocol: Protocol,
+    question: Question,
+    by_fold: Sequence[FoldCurves],
+    seed: int,
+) -> Assessment:
+    task, presence, scores = question.task, assessment.presence, question.scores
+    assert presence
+    bootstrap = DocumentBootstrap.of(task, seed)
+    n_neurons = min(probe.X.shape[1] for probe in question.probes)
+    counts = count_needed(
+        bootstrap, task, by_fold, scores, presence.n_active, n_neurons, question.n_tasks
+    )
+    decision = decide_how_few(presence, counts, n_neurons)
+    assessment = replace(assessment, **decision._asdict(), **counts._asdict())
+    needed = counts.neurons_needed.value
+    if not question.counters or decision.verdict == "inconclusive" or needed > FEW:
+        return assessment
+
+    head = LassoHead(question.probes[0].X, protocol)
+    few = [fold.order[: int(needed)].tolist() for fold in by_fold]
+    of_the_rest = bootstrap.accuracies(
+        scores_on_test(parallel_map(head.fit_binary, task.folds, few), task)
+    )
+    without = bootstrap.balanced(of_the_rest)
+    loss = bootstrap.difference(bootstrap.accuracies(scores), of_the_rest)
+    return replace(
+        assessment,
+        reason=f"{decision.reason} The other neurons reach {without.value:.0%} accuracy.",
+        necessary=are_necessary(presence.accuracy, without, loss),
+        accuracy_without_few=without,
+    )
+
+
+# `assess`: the evidence for any matrix and its labels, without a corpus or a run folder.
 
 
 def assess(
@@ -51,8 +251,8 @@ def assess(
         erase: A concept to take out of the states: (n,) floats or labels, or (n, k) numbers.
             Integers count as labels if there are at most 100. `erased` then has what is left.
     """
-    if protocol == removed.Strict.name:
-        raise ProbeError(removed.UPGRADE_STEP)
+    if protocol == protocols.Strict.name:
+        raise ProbeError(protocols.UPGRADE_STEP)
     check_choice("protocol", protocol, [Crossfit.name])
     states, labels = check_data(X, y)
     concept = None if erase is None else as_concept(erase, len(labels))
@@ -62,7 +262,7 @@ def assess(
     classes = [np.flatnonzero(labels), np.flatnonzero(~labels)]
     sampling = Sampling(np.random.default_rng(seed), seed)
     try:
-        task = head.protocol.draw(classes, Grouping(documents, texts), sampling)
+        task = head.protocol.make_task(classes, Grouping(documents, texts), sampling)
     except TooFewExamplesError as error:
         return Assessment.without_data(str(error))
 

@@ -8,24 +8,27 @@ second try at the label, since the first may have leant on the column only becau
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
+from scipy import linalg
 from sklearn.linear_model import Ridge, RidgeCV
 
 from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
 from probe.lasso.submatrix import Submatrix
-from probe.parallel import spread
+from probe.parallel import parallel_map
 from probe.stats.intervals import DocumentBootstrap, Estimate
-from probe.stats.leace import Whitening, standardised
 from probe.stats.testing import ALPHA, LEAST_GAIN, corrected, evaluate, lead, paired
 from probe.tasks.parts import TEST, partition_groups
 from probe.tasks.task import Fold, Task
+
+_ROWS_PER_PRODUCT = 2048
+_LEAST_CORRELATION = 1e-3  # A direction of the concept that the states hold less of is left alone.
 
 Outcome = Literal["survives", "reduced", "gone", "cannot tell"]
 
@@ -38,6 +41,94 @@ _N_ERASED_BINS, _MOST_BINNED_COLUMNS = 10, 10
 _N_SHUFFLES = 10
 _MOST_READER_ROWS = 1000
 _READER_PENALTIES = 4.0 ** np.arange(-4, 5)  # for each neuron
+
+
+# LEACE (Belrose et al. 2023): the least change that leaves no covariance with a concept.
+
+
+@dataclass(frozen=True, eq=False)
+class Eraser:
+    """Each direction of the concept is read from a state, and its trace taken out."""
+
+    means: np.ndarray  # (n_neurons,)
+    readers: np.ndarray  # (n_neurons, n_directions)
+    traces: np.ndarray  # (n_directions, n_neurons)
+
+    def __call__(self, X: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Give a matrix like `X` with some rows erased. The others are zero."""
+        erased = np.zeros(X.shape, X.dtype)
+        for start in range(0, len(rows), _ROWS_PER_PRODUCT):
+            chosen = rows[start : start + _ROWS_PER_PRODUCT]
+            states = X[chosen]
+            states -= (states - self.means) @ self.readers @ self.traces
+            erased[chosen] = states
+        return erased
+
+
+class Whitening:
+    """The covariance of some standardised states. Factorised once, it serves every concept.
+
+    With fewer rows than neurons it is held in the span of the rows, as their products with each
+    other. So its side is the smaller of the two counts, and it never outgrows the states.
+    """
+
+    def __init__(self, states: Submatrix) -> None:
+        self._states = states
+        n, p = len(states), states.X.shape[1]
+        self._is_by_rows = n < p
+        products = np.zeros((min(n, p),) * 2, np.float32)
+        for block in self._blocks():
+            products += block.T @ block
+        whole = products.astype(np.float64)
+        del products
+        whole /= n
+        # Shrunk as Chen et al. (2010) advise, since it may be singular. Both forms of it have the
+        # same eigenvalues, zeros apart, and so the same trace and squares.
+        trace, squares = whole.trace(), np.vdot(whole, whole)
+        share = (squares + trace**2) / max((n + 1) * (squares - trace**2 / p), 1e-12)
+        share = min(max(share, 1e-4), 1)
+        whole *= 1 - share
+        np.einsum("ii->i", whole)[:] += share * max(trace / p, 1e-12)
+        # It is symmetric, and LAPACK works in place on the transpose.
+        self._factor = linalg.cho_factor(whole.T, lower=True, overwrite_a=True, check_finite=False)
+
+    def eraser(self, concept: np.ndarray) -> Eraser:
+        """`concept` is (n, k), for the same rows as the states."""
+        means, scales, factors = self._states.scaling
+        basis = linalg.orth(standardised(concept), rcond=1e-8) * np.sqrt(len(concept))
+        covariances = self._covariances(basis)
+        if self._is_by_rows:  # (aZ'Z + bI)^-1 Z' = Z' (aZZ' + bI)^-1
+            readers = self._covariances(linalg.cho_solve(self._factor, basis, check_finite=False))
+        else:
+            readers = linalg.cho_solve(self._factor, covariances, check_finite=False)
+        squared_correlations, directions = np.linalg.eigh(covariances.T @ readers)
+        directions = directions[:, squared_correlations > _LEAST_CORRELATION**2]
+        traces, readers = (covariances @ directions).T, readers @ directions
+        readers = readers @ np.linalg.inv(traces @ readers)  # Each reads 1 from its own trace.
+        return Eraser(means, readers * factors[:, None], traces * scales)
+
+    def _covariances(self, columns: np.ndarray) -> np.ndarray:
+        """Give (n_neurons, k), for (n, k)."""
+        return self._states.times(np.ascontiguousarray(columns.T)).T / len(columns)
+
+    def _blocks(self) -> Iterator[np.ndarray]:
+        """Yield the standardised states in slices along their longer axis, with that axis first."""
+        X, rows = self._states.X, self._states.rows
+        means, _, factors = self._states.scaling
+        for start in range(0, max(len(rows), X.shape[1]), _ROWS_PER_PRODUCT):
+            part = slice(start, start + _ROWS_PER_PRODUCT)
+            if self._is_by_rows:
+                yield ((X[rows, part] - means[part]) * factors[part]).astype(np.float32).T
+            else:
+                yield ((X[rows[part]] - means) * factors).astype(np.float32)
+
+
+def standardised(columns: np.ndarray) -> np.ndarray:
+    scales = np.where(np.ptp(columns, axis=0) > 0, columns.std(axis=0), np.inf)
+    return (columns - columns.mean(axis=0)) / scales
+
+
+# Is the label held apart from a column, such as the genre or a score of sentiment?
 
 
 @dataclass(frozen=True)
@@ -101,7 +192,9 @@ def erased_scores(
     for fold in (fold for task in tasks for fold in task.folds):
         groups.setdefault(fold.division(), []).append(fold)
     documents = tasks[0].grouping.clusters
-    fitted = spread(lambda folds: _erase(head, folds, concept, documents, seed), groups.values())
+    fitted = parallel_map(
+        lambda folds: _erase(head, folds, concept, documents, seed), groups.values()
+    )
     by_fold = {fold: scores for of_group in fitted for fold, scores in of_group.items()}
     by_task = (zip(*(by_fold[fold] for fold in task.folds), strict=True) for task in tasks)
     return [ErasedScores(*map(np.concatenate, columns)) for columns in by_task]
@@ -248,7 +341,7 @@ def _erase(
 
     def without(values: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
         erased = LassoHead(whitening.eraser(values)(head.X, first.rows), head.protocol)
-        scores = spread(lambda fold: erased.fit(fold).scores(fold.take(TEST)[0]), folds)
+        scores = parallel_map(lambda fold: erased.fit(fold).scores(fold.take(TEST)[0]), folds)
         return scores, erased.X[tested]
 
     columns = _with_bins(concept[known])

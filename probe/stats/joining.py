@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 from scipy.special import softmax
 
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.tasks.parts import VALIDATION
 from probe.tasks.task import Task
 

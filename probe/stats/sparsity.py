@@ -3,28 +3,196 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
+from scipy import fft, linalg, stats
 
 from probe.lasso.submatrix import Submatrix
-from probe.stats.curves import N_ROTATIONS, FoldCurves, curve_sizes
 from probe.stats.intervals import DocumentBootstrap, Estimate
-from probe.stats.standardised import rough_solver
+from probe.stats.stability import rough_solver
 from probe.stats.testing import ALPHA, LEAST_GAIN, corrected
 from probe.tasks.metrics import auc, balanced_accuracy
 from probe.tasks.parts import TEST
 from probe.tasks.task import Fold, Task
+
+N_ROTATIONS = 3
+LONGEST_CURVE = 256
+# Every number up to 16, and then six steps to each doubling
+_SIZES = np.unique(np.round([*range(1, 16), *2 ** np.arange(4, 8.01, 1 / 6)]).astype(int))
+_ROUNDS = 2  # of a rotation. One would give every direction almost the same share of a neuron.
+_WIDEST_COVARIANCE = 8192  # neurons. A wider one is not kept, unless the states are larger still.
+_VALUES_IN_CACHE = 1 << 17
+_ROWS_PER_PRODUCT = 2048
 
 KEPT_SHARE = 0.75  # of the whole probe's AUC above chance
 COMPARED_SIZES = 1, 2, 4, 8, 16, 32  # Fixed, so that no test row has a say in where to compare.
 _SHARED_BY = 64  # The ridge is the one that would suit an effect that so many neurons share.
 _LIGHT_C = 1.0  # It only keeps a single neuron's weight finite.
 _N_BINS = 30
+
+
+# Probes on the best k = 1, 2, 3, ... neurons of a fold, and on as many arbitrary directions.
+#
+# Neurons are added by forward selection: each is the one that most lowers the error of a ridge
+# regression on the label. Unlike the order of a lasso path, that passes over near-copies of what is
+# already chosen, and it gives the probe for every k along the way.
+#
+# Directions are the neurons after a random rotation, which keeps all that a linear probe can read
+# and destroys only the meaning of the axes. The covariance depends on no label, so the senses of a
+# split share it, and it is what gets rotated.
+
+
+class FoldCurves(NamedTuple):
+    """One fold's scores for its test rows, at each of `curve_sizes`."""
+
+    order: np.ndarray  # (longest,) the neurons as they were chosen
+    neurons: np.ndarray  # (n_sizes, n_test)
+    directions: np.ndarray  # (N_ROTATIONS, n_sizes, n_test)
+
+
+class Selected(NamedTuple):
+    """The first k entries of each array give the ridge regression on the first k columns."""
+
+    columns: np.ndarray  # (k,)
+    cholesky: np.ndarray  # (k, k) lower triangular, of their covariance with the ridge added
+    weights: np.ndarray  # (k,) of what is new in each column, beside those before it
+
+    def scores(self, states: np.ndarray) -> np.ndarray:
+        """Give (k, n_rows): the scores by the first column, the first two, and so on."""
+        new_parts = linalg.solve_triangular(self.cholesky, states[:, self.columns].T, lower=True)
+        return np.cumsum(self.weights[:, None] * new_parts, axis=0)
+
+
+def curve_sizes(n_neurons: int) -> list[int]:
+    longest = min(n_neurons, LONGEST_CURVE)
+    return [*_SIZES[longest > _SIZES].tolist(), longest]
+
+
+def fit_curves(
+    X: np.ndarray, folds: Sequence[Fold], ridges: Sequence[float], last_part: int, seed: int
+) -> list[FoldCurves]:
+    """Fit folds that differ only in their labels, on their parts up to the `last_part`."""
+    in_order = [fold.keep(np.argsort(fold.rows)) for fold in folds]
+    is_known = in_order[0].part <= last_part
+    known = Submatrix(X, in_order[0].rows[is_known])
+    tested = in_order[0].take(TEST)[0]
+    labels = np.array([fold.y[is_known] for fold in in_order], np.float32)
+    with_labels = known.times(labels - labels.mean(axis=1, keepdims=True))
+    covariance, test_states = _Covariance(known), _standardised(known, tested)
+    sizes = np.array(curve_sizes(X.shape[1]))
+
+    def select(rotation: Rotation) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Give each label's order of the columns, and its scores."""
+        variances, row_of = covariance.rotated(rotation)
+        states, by_label = rotation.turn(test_states), []
+        for fold, products, ridge in zip(folds, rotation.turn(with_labels), ridges, strict=True):
+            selected = forward_selection(products, variances, row_of, ridge, sizes[-1])
+            places = np.searchsorted(tested, fold.take(TEST)[0])
+            scores = selected.scores(states)[np.ix_(sizes - 1, places)]
+            by_label.append((selected.columns, scores.astype(np.float32)))
+        return by_label
+
+    # All folds have the same rotations, so that each rotation is tried just as the neurons are.
+    rng = np.random.default_rng([seed, 1])
+    of_neurons = select(Rotation(np.empty((0, X.shape[1]))))
+    of_rotations = [select(Rotation.random(X.shape[1], rng)) for _ in range(N_ROTATIONS)]
+    return [
+        FoldCurves(*of_neurons[n], np.array([by_label[n][1] for by_label in of_rotations]))
+        for n in range(len(folds))
+    ]
+
+
+def forward_selection(
+    with_label: np.ndarray,
+    variances: np.ndarray,
+    row_of: Callable[[int], np.ndarray],
+    ridge: float,
+    k: int,
+) -> Selected:
+    """Choose `k` columns from sums over the rows: with the label, with themselves and each other.
+
+    This is a Cholesky decomposition whose pivot is the column that explains most of the label.
+    """
+    with_label = with_label.astype(np.float64)
+    # What is left of a mere copy is rounding, and a constant column has nothing at all.
+    least_variance = ridge + 1e-6 * variances.max() + 1e-12
+    variances = variances.astype(np.float64) + least_variance
+    factor = np.zeros((k, len(variances)), np.float32)
+    columns, weights, roots = np.zeros(k, int), np.zeros(k), np.zeros(k)
+    for step in range(k):
+        gains = with_label**2 / variances
+        gains[columns[:step]] = -1
+        column = columns[step] = gains.argmax()
+        roots[step] = np.sqrt(variances[column])
+        weights[step] = with_label[column] / roots[step]
+        factor[step] = (row_of(column) - factor[:step, column] @ factor[:step]) / roots[step]
+        with_label -= weights[step] * factor[step]
+        variances = np.maximum(variances - factor[step] ** 2, least_variance)
+    return Selected(columns, np.tril(factor[:, columns].T, -1) + np.diag(roots), weights)
+
+
+class Rotation(NamedTuple):
+    """Rounds of random signs and a cosine transform. It spreads a neuron as a dense one does."""
+
+    signs: np.ndarray  # (n_rounds, n_neurons). Without any round, nothing is turned.
+
+    @classmethod
+    def random(cls, n_neurons: int, rng: np.random.Generator) -> Rotation:
+        return cls(rng.choice([-1, 1], (_ROUNDS, n_neurons)).astype(np.float32))
+
+    def turn(self, rows: np.ndarray) -> np.ndarray:
+        if not len(self.signs):
+            return rows
+        turned = np.empty(rows.shape, rows.dtype)
+        n_rows = max(16, _VALUES_IN_CACHE // rows.shape[1])
+        for start in range(0, len(rows), n_rows):
+            block = rows[start : start + n_rows]
+            for signs in self.signs:
+                block = fft.dct(
+                    np.multiply(block, signs, order="C"), norm="ortho", overwrite_x=True
+                )
+            turned[start : start + n_rows] = block
+        return turned
+
+
+class _Covariance:
+    """The sums of products of standardised neurons. It keeps them, or else the states."""
+
+    def __init__(self, states: Submatrix) -> None:
+        width = states.X.shape[1]
+        self._is_kept = width <= max(_WIDEST_COVARIANCE, len(states))
+        if not self._is_kept:
+            self._matrix = _standardised(states, states.rows)
+            return
+        self._matrix = np.zeros((width, width), np.float32)
+        for start in range(0, len(states), _ROWS_PER_PRODUCT):
+            block = _standardised(states, states.rows[start : start + _ROWS_PER_PRODUCT])
+            self._matrix += block.T @ block
+
+    def rotated(self, rotation: Rotation) -> tuple[np.ndarray, Callable[[int], np.ndarray]]:
+        """Give the diagonal, and a function that gives any row."""
+        turned = rotation.turn(self._matrix)
+        if not self._is_kept:
+            return np.einsum("ij,ij->j", turned, turned), lambda n: turned[:, n] @ turned
+        if len(rotation.signs):
+            turned = rotation.turn(turned.T)
+        return turned.diagonal(), turned.__getitem__
+
+
+def _standardised(known: Submatrix, rows: np.ndarray) -> np.ndarray:
+    """Give some rows, on the scale of those that are known."""
+    means, _, factors = known.scaling
+    block = known.X[rows]
+    block -= means.astype(block.dtype)
+    block *= factors.astype(block.dtype)
+    return block.astype(np.float32, copy=False)
+
+
+# In how few neurons? And is that any fewer than in arbitrary directions?
 
 
 @dataclass(frozen=True)

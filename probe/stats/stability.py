@@ -9,17 +9,50 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probe.lasso.solver import Fit
+from probe.lasso.selection import Examples
+from probe.lasso.solver import Fit, Solver, equal_class_weights
 from probe.lasso.submatrix import Submatrix
-from probe.parallel import spread
-from probe.stats.standardised import StandardisedFold, rough_solver
-from probe.tasks.task import Task
+from probe.parallel import parallel_map
+from probe.tasks.parts import TRAIN, VALIDATION
+from probe.tasks.task import Fold, Task
 
 N_TOP = 10
 STABLE_SHARE = 0.7
 N_SUBSAMPLES = 40  # over all folds
 _VOTING_CS = 2 ** np.arange(-12, 0.5, 0.5)
 _REPLICATION_Z = 2.33  # one-sided, 1%
+
+
+# One fold of a task with its features standardised, for the analyses that choose neurons.
+
+
+@dataclass(frozen=True, eq=False)
+class StandardisedFold:
+    train: Examples
+    validation: Examples  # with the scaling of train
+    train_groups: np.ndarray  # (n_train,) the document of each example
+
+    @classmethod
+    def of(cls, X: np.ndarray, fold: Fold, groups: np.ndarray) -> StandardisedFold:
+        """`groups` has an entry for every row of `X`."""
+        states = Submatrix(X, fold.rows)
+        is_train, is_held_out = fold.part == TRAIN, fold.part == VALIDATION
+        train = states.take(is_train)
+        validation = states.take(is_held_out, train.scaling)
+        return cls((train, fold.y[is_train]), (validation, fold.y[is_held_out]), groups[train.rows])
+
+    def of_train(self, chosen: np.ndarray) -> Examples:
+        """Give some of the train examples, with the scaling of them all."""
+        states, y = self.train
+        return states.take(chosen, states.scaling), y[chosen]
+
+
+def rough_solver(states: Submatrix, y: np.ndarray) -> Solver:
+    """Give a solver for the many small fits, in which the classes count equally."""
+    return Solver(states, y, standardise=True, row_weights=equal_class_weights(y), tol=1e-2)
+
+
+# Which neurons does the lasso choose again and again? (Meinshausen and Bühlmann 2010)
 
 
 @dataclass(frozen=True)
@@ -37,17 +70,19 @@ class Votes(NamedTuple):
 
 def vote(X: np.ndarray, task: Task, rng: np.random.Generator) -> Votes:
     """Let random halves of each fold's training documents vote for the first neurons they take."""
-    folds = spread(partial(StandardisedFold.of, X, groups=task.grouping.documents), task.folds)
+    folds = parallel_map(
+        partial(StandardisedFold.of, X, groups=task.grouping.documents), task.folds
+    )
     # They are drawn before the work is spread, so that the order of the threads cannot matter.
     ballots = [
         (fold, _half(fold, rng)) for fold in folds for _ in range(N_SUBSAMPLES // len(folds))
     ]
     frequency, places = np.zeros((2, X.shape[1]))
-    for neurons in spread(lambda ballot: _first_active(*ballot), ballots):
+    for neurons in parallel_map(lambda ballot: _first_active(*ballot), ballots):
         frequency[neurons] += 1
         places[neurons] += np.arange(len(neurons))
     frequency /= len(ballots)
-    replicates = np.mean(spread(_replicates, folds), axis=0) > 0.5
+    replicates = np.mean(parallel_map(_replicates, folds), axis=0) > 0.5
     in_order = np.lexsort((places, -frequency))
     is_stable = (frequency >= STABLE_SHARE) & replicates
     return Votes(frequency, in_order[is_stable[in_order]].tolist())

@@ -6,10 +6,9 @@ import math
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from probe.stats.curves import LONGEST_CURVE
 from probe.stats.intervals import Estimate
 from probe.stats.presence import Presence
-from probe.stats.sparsity import KEPT_SHARE, Counts
+from probe.stats.sparsity import KEPT_SHARE, LONGEST_CURVE, Counts
 from probe.stats.testing import ALPHA
 
 Verdict = Literal["absent", "distributed", "localized", "inconclusive"]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
@@ -10,19 +12,18 @@ from typing import Any, TypeVar
 import numpy as np
 
 from probe.corpora.columns import column
-from probe.corpora.copies import without_variation
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.grids import column_key
-from probe.corpora.reference import REFERENCE_SPLIT
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.corpora.relation import Corpus
 from probe.corpora.sentences import InsideSentences, inside_sentences
 from probe.corpora.variants import as_seen, with_rest_of_token
 from probe.errors import ProbeError
+from probe.files import digest
 from probe.options.setting import Setting
 from probe.results.storage import protocol_of
-from probe.slugs import digest
 from probe.tasks.parts import TEST, TRAIN, UNUSED, partition_groups, standard_parts
-from probe.tasks.protocol import MIN_PER_CLASS, Sampling, class_sizes
+from probe.tasks.protocols import MIN_PER_CLASS, Sampling, class_sizes
 from probe.tasks.sampling import labels
 from probe.tasks.senses import classes, family, level, split_rows
 from probe.tasks.task import (
@@ -36,8 +37,29 @@ from probe.tasks.task import (
     task_rng,
 )
 
+_MOST_VARIANTS = 20
+
 Ends = Callable[[str], Sequence[int]]  # as `Encoder.ends`
 Value = TypeVar("Value")
+
+
+# Which texts are copies of each other.
+
+
+def without_variation(texts: Sequence[str]) -> list[str]:
+    """Give one form to texts that differ only in case, punctuation and spacing.
+
+    Where many texts would share a form, their marks are what they say, and they stay as they are.
+    """
+    distinct = set(texts)
+    marks = {ord(c): " " for c in set("".join(distinct)) if unicodedata.category(c)[0] == "P"}
+    forms = {text: " ".join(text.translate(marks).casefold().split()) for text in distinct}
+    n_variants = Counter(forms.values())
+    is_form = {form: bool(form) and n <= _MOST_VARIANTS for form, n in n_variants.items()}
+    return [forms[text] if is_form[forms[text]] else text for text in texts]
+
+
+# The relations that a protocol reads, and the tasks that can be drawn from them.
 
 
 class Dataset:
@@ -99,26 +121,26 @@ class Dataset:
                 raise ProbeError(f"The test corpus has no column {name}. Add it, or drop --by.")
         return columns
 
-    def draw(self, name: TaskName, setting: Setting) -> Task:
+    def make_task(self, name: TaskName, setting: Setting) -> Task:
         """Draw a task's examples and parts."""
         rows = self.rows(name.split, setting)
         if self._tested:
             return self._with_test_rows(rows[self.is_new[rows]], name, setting)
-        task = protocol_of(setting).draw(
+        task = protocol_of(setting).make_task(
             classes(self.corpus, rows, name.sense),
             self.base.grouping(setting.parts),
             Sampling(task_rng(setting.seed, *name), setting.seed, setting.balance),
         )
         return replace(task, name=name)
 
-    def draw_all(
+    def make_tasks(
         self, names: Iterable[TaskName], *settings: Setting
     ) -> tuple[list[list[Task]], list[Skipped]]:
         """Draw, for each setting, the tasks that all of them allow. Say why the others fail."""
         drawn, skipped = [], []
         for name in names:
             try:
-                drawn.append([self.draw(name, setting) for setting in settings])
+                drawn.append([self.make_task(name, setting) for setting in settings])
             except TooFewExamplesError as error:
                 skipped.append(Skipped(*name, str(error)))
         return [[tasks[n] for tasks in drawn] for n in range(len(settings))], skipped
@@ -128,7 +150,7 @@ class Dataset:
 
         A positive control has the correction of the senses, and adds nothing to it.
         """
-        if name.split == REFERENCE_SPLIT:
+        if name.split == POSITIVE_CONTROL_SPLIT:
             return self.base._once(self.base._count_family, 1, setting)
         return self._once(self._count_family, level(name.sense), setting)
 
@@ -151,7 +173,7 @@ class Dataset:
         return self._remembered[key]
 
     def _find_rows(self, split: str, setting: Setting) -> np.ndarray:
-        if split == REFERENCE_SPLIT:
+        if split == POSITIVE_CONTROL_SPLIT:
             return np.flatnonzero([bool(relation.senses) for relation in self.corpus])
         left_out = protocol_of(setting).left_out_types
         in_split = split_rows(self.corpus, split).tolist()
@@ -191,7 +213,7 @@ class Dataset:
         )
 
     def _count_family(self, depth: int, setting: Setting) -> int:
-        (tasks,), _ = self.draw_all(map(TaskName._make, family(self.fitted_on, depth)), setting)
+        (tasks,), _ = self.make_tasks(map(TaskName._make, family(self.fitted_on, depth)), setting)
         return max(1, len(tasks))
 
     def _with_test_rows(self, rows: np.ndarray, name: TaskName, setting: Setting) -> Task:
@@ -202,7 +224,7 @@ class Dataset:
             raise TooFewExamplesError(
                 f"too few examples of that label in {self._tested.name}: {class_sizes(tested)}"
             )
-        fold = self.base.draw(name, setting).folds[0]
+        fold = self.base.make_task(name, setting).folds[0]
         if protocol_of(setting).cross_fits:  # Every example is fitted on.
             fold = replace(fold, part=np.where(fold.part == TEST, TRAIN, fold.part))
         fold, y = fold.keep(fold.part != TEST), labels(tested)

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import Any, TypeVar
 
-from probe.corpora.reference import REFERENCE_SPLIT
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.errors import ProbeError, check_choice
-from probe.options.commands import ROWS
+from probe.options.commands import OPTIONS
 from probe.options.setting import Setting
 from probe.results.folder import StudyFolder
 from probe.results.rows import Rows
@@ -32,7 +32,7 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     for name, value in list(wanted.items()):
         if value is None:
             del wanted[name]
-        elif name in ROWS and isinstance(value, str):
+        elif name in OPTIONS and isinstance(value, str):
             wanted[name] = value.strip().casefold()
     if "protocol" in wanted:
         check_choice("protocol", wanted["protocol"], STORED_PROTOCOLS)
@@ -116,6 +116,6 @@ def _matcher(sense: str, split: str) -> Callable[[str, str], bool]:
     """Recognise a task in any letter case."""
     if not (isinstance(sense, str) and isinstance(split, str)):
         raise ProbeError("Name one sense and one split, such as 'TEMPORAL' and 'implicit'.")
-    check_choice("split", split.lower(), [*SPLITS, REFERENCE_SPLIT])
+    check_choice("split", split.lower(), [*SPLITS, POSITIVE_CONTROL_SPLIT])
     wanted = sense.casefold(), split.lower()
     return lambda other_sense, other_split: (other_sense.casefold(), other_split) == wanted

@@ -13,18 +13,16 @@ import numpy as np
 from probe.corpora.labels import PARTS
 from probe.corpora.relation import Relation
 from probe.errors import ProbeError
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.options.commands import Options
 from probe.stats.classes import Scorer
 from probe.stats.intervals import CROSS_FIT_VARIANCE
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
-from probe.tasks.choosing import Chooser, choose
-from probe.tasks.levels import LEAST_EXAMPLES, NON_EXPLICIT, Level
+from probe.tasks.classes import LEAST_EXAMPLES, NON_EXPLICIT, Chooser, Level, choose
 from probe.tasks.metrics import Metric
 from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols.multi_class import MultiClass, MultiClassCrossfit
+from probe.tasks.protocols import MultiClass, MultiClassCrossfit, Sampling
 from probe.tasks.senses import split_rows
 from probe.tasks.task import Fold, TaskName, task_rng
 
@@ -46,11 +44,11 @@ class LeftOut:
 class MultiClassProblem:
     """What all systems share. Its `task` hides the test labels, and classes that train lacks."""
 
-    def __init__(self, request: Request) -> None:
-        dataset, setting, level = request.dataset, request.setting, request.options.level
-        self.request, self.name = request, TaskName(f"level-{level}", *request.splits)
-        rules = MultiClassCrossfit() if request.protocol.cross_fits else MultiClass()
-        rows, grouping = _rows(request), dataset.with_parts(setting)
+    def __init__(self, study: Study) -> None:
+        dataset, setting, level = study.dataset, study.setting, study.options.level
+        self.study, self.name = study, TaskName(f"level-{level}", *study.splits)
+        rules = MultiClassCrossfit() if study.protocol.cross_fits else MultiClass()
+        rows, grouping = _rows(study), dataset.with_parts(setting)
         assert grouping.parts is not None
         if rules.cross_fits and setting.test_name:
             raise ProbeError("--test-corpus needs no folds here. Drop --protocol crossfit.")
@@ -64,7 +62,7 @@ class MultiClassProblem:
         first = np.array([(row, gold[0]) for row, gold in self.gold.items()])
         classes = [first[first[:, 1] == n, 0] for n in range(len(self.level.labels))]
         sampling = Sampling(task_rng(setting.seed, *self.name), setting.seed)
-        self.drawn = drawn = rules.draw(classes, grouping, sampling)
+        self.drawn = drawn = rules.make_task(classes, grouping, sampling)
         in_a_part = [row for row in rows if parts[row] != UNUSED]
         unlabelled = [parts[row] for row in in_a_part if row not in self.gold]
         self.left_out = LeftOut(
@@ -84,7 +82,7 @@ class MultiClassProblem:
         sizes = [np.bincount(fold.take(TRAIN)[1]) for fold in self.task.folds]
         self.choosers = [Chooser(np.log(counts / counts.sum()), measure) for counts in sizes]
         protocol = rules.judged_by(Metric(measure, self.choosers[0].figure))
-        self.request = replace(request, protocol=protocol)
+        self.study = replace(study, protocol=protocol)
 
         tested, inflation = self.task.test[0], CROSS_FIT_VARIANCE if rules.cross_fits else 1
         golds, documents = [self.gold[row] for row in tested], grouping.clusters[tested]
@@ -117,7 +115,7 @@ class MultiClassProblem:
         return replace(seen, y=y == 1 if len(self.known) == 2 else y)
 
     def _check_classes(self) -> None:
-        corpus, level = self.request.dataset.fitted_on.name, self.level
+        corpus, level = self.study.dataset.fitted_on.name, self.level
         if len({gold[0] for gold in self.gold.values()}) < 2:
             wanted = f"labels with {LEAST_EXAMPLES} training examples each"
             wanted = "of CoNLL's fifteen senses" if level.name == "conll" else wanted
@@ -132,8 +130,8 @@ class MultiClassProblem:
             )
 
 
-def with_one_split(study: Study, options: Options) -> Options:
-    default = "implicit" if len(split_rows(study.corpus, "implicit")) else "all"
+def with_one_split(sources: Sources, options: Options) -> Options:
+    default = "implicit" if len(split_rows(sources.corpus, "implicit")) else "all"
     return replace(options, split=options.split or default)
 
 
@@ -144,9 +142,9 @@ def _say_what_is_left_out(relations: Sequence[Relation]) -> None:
         log.warning(message, len(relations), senses)
 
 
-def _rows(request: Request) -> list[int]:
+def _rows(study: Study) -> list[int]:
     """Take the split's relations. The shared task counts AltLex among the non-explicit ones."""
-    if request.options.level == "conll" and request.splits == ["implicit"]:
-        every = replace(request, splits=["all"]).rows
-        return [row for row in every if request.dataset.corpus[row].type in NON_EXPLICIT]
-    return request.rows
+    if study.options.level == "conll" and study.splits == ["implicit"]:
+        every = replace(study, splits=["all"]).rows
+        return [row for row in every if study.dataset.corpus[row].type in NON_EXPLICIT]
+    return study.rows

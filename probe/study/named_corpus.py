@@ -13,15 +13,14 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from probe.corpora.annotation import ReadOptions
+from probe.corpora.annotations import ReadOptions
 from probe.corpora.formats.table import with_index
 from probe.corpora.loading import NAMES, check_columns_apply, read_sources
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
-from probe.files import pinned, write_if_changed
+from probe.files import digest, pinned, write_if_changed
 from probe.options.commands import Options
 from probe.results.folder import FRAME_FILE, FRAMES, CorpusRequest, StudyFolder
-from probe.slugs import digest
 
 log = logging.getLogger(__name__)
 
@@ -34,15 +33,15 @@ def read_corpus(request: CorpusRequest, frame: pd.DataFrame | None = None) -> Co
     return read_sources(sources, request.format, options, request.encoding)
 
 
-def resolve_corpus(request: CorpusRequest, study: StudyFolder | None) -> CorpusRequest:
+def resolve_corpus(request: CorpusRequest, folder: StudyFolder | None) -> CorpusRequest:
     """Take a corpus that is named as it is. Otherwise fill in the study's, or else the demo."""
     if request.sources:
         return replace(request, sources=[pinned(source, NAMES) for source in request.sources])
-    if not study:
+    if not folder:
         log.info("No --corpus: using the demo. --corpus gdtb downloads an annotated one.")
         return replace(request, sources=[DEFAULT_CORPUS])
-    remembered = study.corpus.request
-    check_remembered(study, "corpus", remembered.sources)
+    remembered = folder.corpus.request
+    check_remembered(folder, "corpus", remembered.sources)
     return CorpusRequest(
         remembered.sources,
         request.format or remembered.format,
@@ -59,18 +58,18 @@ class OtherCorpus(NamedTuple):
     name: str  # with the start of its fingerprint
 
 
-def read_test_corpus(study: StudyFolder, given: object) -> OtherCorpus:
+def read_test_corpus(folder: StudyFolder, given: object) -> OtherCorpus:
     """Read a corpus with the options of the study's own, its format and encoding apart."""
-    if study.corpus.request.bins:
+    if folder.corpus.request.bins:
         raise ProbeError("--bins would cut a test corpus elsewhere. Give both corpora classes.")
     if isinstance(given, pd.DataFrame):
-        source = keep_frame(study.run, given)
+        source = keep_frame(folder.run, given)
     elif isinstance(given, str | PathLike):
         source = pinned(fspath(given), NAMES)
     else:
         raise ProbeError("Give the test corpus by name or path, or as a DataFrame.")
     corpus = read_corpus(
-        replace(study.corpus.request, sources=[source], format=None, encoding=None)
+        replace(folder.corpus.request, sources=[source], format=None, encoding=None)
     )
     return OtherCorpus(corpus, source, f"{corpus.name} {corpus.fingerprint[:6]}")
 
@@ -87,8 +86,8 @@ def requested(options: Options) -> tuple[CorpusRequest, pd.DataFrame | None]:
 
 def corpus_alone(options: Options) -> Corpus:
     """Load the named corpus, or else the current study's, and leave the run folder as it is."""
-    study = None if options.corpus else StudyFolder.current(options.run)
-    corpus = read_corpus(resolve_corpus(requested(options)[0], study))
+    folder = None if options.corpus else StudyFolder.current(options.run)
+    corpus = read_corpus(resolve_corpus(requested(options)[0], folder))
     check_columns_apply(corpus, options.columns)
     return corpus
 
@@ -107,9 +106,9 @@ def _plain(cell: object) -> object:
     return cell.tolist() if isinstance(cell, np.ndarray) else str(cell)
 
 
-def check_remembered(study: StudyFolder, option: str, sources: Sequence[str]) -> None:
+def check_remembered(folder: StudyFolder, option: str, sources: Sequence[str]) -> None:
     for source in map(Path, sources):
         if source.is_absolute() and not source.exists():
             raise ProbeError(
-                f"{study.run} remembers {source}, which is gone. Name it again with --{option}."
+                f"{folder.run} remembers {source}, which is gone. Name it again with --{option}."
             )

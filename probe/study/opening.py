@@ -20,10 +20,17 @@ from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
 from probe.results.storage import ORDER_FILE, all_results
-from probe.study import named_corpus, named_model
+from probe.study import named_corpus
 from probe.study.features import Features, rows_table
-from probe.study.study import Study
-from probe.tasks.protocols.crossfit import Crossfit
+from probe.study.sources import (
+    Sources,
+    as_stored,
+    default_model,
+    one_layer,
+    remembered_model,
+    warn_of_unknown_characters,
+)
+from probe.tasks.protocols import Crossfit
 
 log = logging.getLogger(__name__)
 
@@ -36,9 +43,9 @@ def open_study(
     needs_model: bool = True,
     needs_results: bool = False,
     changes_folder: bool = True,
-) -> Study:
+) -> Sources:
     """Load what is named, take the rest from the run folder, and make the study current."""
-    run, model, layer, features = options.run, options.model, named_model.one_layer(options), None
+    run, model, layer, features = options.run, options.model, one_layer(options), None
     if options.features is not None:
         if not isinstance(options.features, str | PathLike):
             raise ProbeError("Give the features by path. numpy.save writes such a file.")
@@ -64,12 +71,12 @@ def open_study(
     record = carried.model if carried else NO_MODEL
     if needs_model:
         if carried and carried.model.features:
-            options.pass_over("precision", reason=_WITH_FEATURES)
+            options.warn_unused("precision", reason=_WITH_FEATURES)
             named_corpus.check_remembered(carried, "features", [carried.model.source])
             features = Path(carried.model.source)
             layer = carried.model.layer if layer is None else layer
         elif carried:
-            model, layer = named_model.remembered_model(carried, layer)
+            model, layer = remembered_model(carried, layer)
         source, record = (
             _load_features(features, corpus, layer) if features else _load_model(model, layer, run)
         )
@@ -77,23 +84,23 @@ def open_study(
     folder = StudyFolder(run, record, about)
     if needs_results and not all_results(folder):
         raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
-    study = Study(folder, options, corpus, source)
+    sources = Sources(folder, options, corpus, source)
     if isinstance(source, Checkpoint):
-        extractor = study.extractor  # A wrong device is refused before any change.
-        named_model.warn_of_unknown_characters(extractor, corpus)
+        extractor = sources.extractor  # A wrong device is refused before any change.
+        warn_of_unknown_characters(extractor, corpus)
         if record.source not in NAMES and not folder.path.exists():
             check_on_sample(source)  # A bad load would pass for a null result.
     if changes_folder and folder.is_writable:
         _make_current(folder, previous)
-    return study
+    return sources
 
 
-def current_study(options: Options) -> Study | None:
+def current_study(options: Options) -> Sources | None:
     """Find the current study. Its corpus and model are loaded only when something needs them."""
     folder = StudyFolder.current(options.run)
     if folder and folder.model.features:
-        options.pass_over("precision", reason=_WITH_FEATURES)
-    return Study(folder, options) if folder else None
+        options.warn_unused("precision", reason=_WITH_FEATURES)
+    return Sources(folder, options) if folder else None
 
 
 def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
@@ -117,8 +124,8 @@ def _load_features(path: Path, corpus: Corpus, layer: Layer | None) -> tuple[Fea
 def _load_model(
     model: ModelSource | None, layer: Layer | None, run: Path
 ) -> tuple[Checkpoint, ModelRecord]:
-    model = named_model.default_model() if model is None else model
-    checkpoint = named_model.as_stored(load_checkpoint(model, layer), run)
+    model = default_model() if model is None else model
+    checkpoint = as_stored(load_checkpoint(model, layer), run)
     return checkpoint, model_record(checkpoint, model_source(model), layer)
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from probe.downloads import cache_folder
 from probe.errors import error_at
 from probe.files import DamagedFileError, expanded
-from probe.options.commands import ROWS, Options
+from probe.options.commands import OPTIONS, Options
 from probe.results.folder import StudyFolder
 
 _OUTPUTS = "output", "save", "html"
@@ -46,23 +46,23 @@ def refuse_overwriting(options: Options, *arguments: object) -> None:
 def _outputs(options: Options) -> Iterator[tuple[str, Path]]:
     for name in _OUTPUTS:
         for path in _paths(getattr(options, name)):
-            yield ROWS[name].flag, path
+            yield OPTIONS[name].flag, path
             if path.suffix.casefold() in _COMPANIONS:
-                yield ROWS[name].flag, path.with_suffix(_COMPANIONS[path.suffix.casefold()])
+                yield OPTIONS[name].flag, path.with_suffix(_COMPANIONS[path.suffix.casefold()])
 
 
 def _inputs(options: Options, arguments: tuple[object, ...]) -> Iterator[tuple[str, Path]]:
     """Yield every file or folder that is read, with its role in words."""
     for name in (*_CORPORA, *_OTHER_INPUTS):
         for path in _paths(getattr(options, name)):
-            role = f"what {ROWS[name].flag} reads"
+            role = f"what {OPTIONS[name].flag} reads"
             yield from ((role, source) for source in _with_side_files(path))
     for path in _paths(arguments):
         yield from (("the input", source) for source in _with_side_files(path))
     for path in _paths(_model_of_saved_probe(options.load)):
         yield "the saved probe's model", path
-    for study in _studies(options.run):
-        remembered = {"corpus": study.corpus.request.sources, "model": study.model.source}
+    for folder in _studies(options.run):
+        remembered = {"corpus": folder.corpus.request.sources, "model": folder.model.source}
         for what, sources in remembered.items():
             role = f"the {what} that {options.run} remembers"
             for path in _paths(sources):

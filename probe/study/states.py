@@ -11,15 +11,14 @@ import numpy as np
 from probe import processes
 from probe.corpora.relation import Relation
 from probe.errors import ProbeError, error_at
-from probe.extraction.cache import Extracted
+from probe.extraction.store import Extracted
 from probe.files import replacing, write_bytes
 from probe.models.checkpoint import Layer
-from probe.models.layers import choose_layers
+from probe.models.loading import choose_layers
 from probe.options.commands import Options
 from probe.spreadsheets import to_csv
 from probe.study.features import rows_table
-from probe.study.named_model import as_stored
-from probe.study.request import Request
+from probe.study.sources import Sources, as_stored
 from probe.study.study import Study
 
 
@@ -51,30 +50,30 @@ class States:
         return table
 
 
-def split_request(study: Study, options: Options) -> Request:
+def of_one_split(sources: Sources, options: Options) -> Study:
     """Ask about one split, by default `all`."""
-    return Request.of(study, replace(options, split=options.split or "all"), draws=False)
+    return Study.of(sources, replace(options, split=options.split or "all"), draws=False)
 
 
-def extract(request: Request, spans: Sequence[str], layers: Sequence[Layer]) -> Extracted:
+def extract(study: Study, spans: Sequence[str], layers: Sequence[Layer]) -> Extracted:
     """Compute and store what is missing, for other `layers` than the study's if they are given."""
-    cache = request.study.require_model().at_precision(request.setting.precision)
+    cache = study.sources.require_model().at_precision(study.setting.precision)
     excerpts = [
         excerpt
         for span in spans
-        for excerpt in request.dataset.excerpts(request.within_spans([span]).rows, span).values()
+        for excerpt in study.dataset.excerpts(study.within_spans([span]).rows, span).values()
     ]
     chosen = choose_layers(cache.extractor.checkpoint, layers) if layers else []
-    checkpoints = [as_stored(layer.checkpoint, request.study.folder.run) for layer in chosen]
-    done = cache.extract(excerpts, request.setting.pool, layers=checkpoints)
-    request.mark_extracted()
+    checkpoints = [as_stored(layer.checkpoint, study.folder.run) for layer in chosen]
+    done = cache.extract(excerpts, study.setting.pool, layers=checkpoints)
+    study.mark_extracted()
     return done
 
 
-def read_states(request: Request) -> States:
-    rows, X = request.rows, request.states()[0]
-    request.mark_extracted()
-    return States(np.asarray(X[rows]), rows, [request.dataset.corpus[row] for row in rows])
+def read_states(study: Study) -> States:
+    rows, X = study.rows, study.states()[0]
+    study.mark_extracted()
+    return States(np.asarray(X[rows]), rows, [study.dataset.corpus[row] for row in rows])
 
 
 def check_output(path: Path, *, is_one_matrix: bool) -> None:

@@ -10,13 +10,13 @@ from typing import Generic, TypeVar
 
 import numpy as np
 
-from probe.code_digest import users_code_digest
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.heads.lasso import FittedProbe, LassoHead, MeanProbe, mean_probe
 from probe.lasso.selection import Selection
 from probe.lasso.solver import Fit
-from probe.parallel import spread
-from probe.study.request import Request
+from probe.parallel import parallel_map
+from probe.results.cache import users_code_digest
+from probe.study.study import Study
 from probe.tasks.task import Task
 
 Stored = TypeVar("Stored", bound=FoldScores)
@@ -26,8 +26,8 @@ class System(ABC, Generic[Stored]):
     name: str
     stored_as: type[Stored]
 
-    def __init__(self, request: Request) -> None:
-        self.request = request
+    def __init__(self, study: Study) -> None:
+        self.study = study
 
     @abstractmethod
     def inputs(self) -> object:
@@ -37,7 +37,7 @@ class System(ABC, Generic[Stored]):
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], Stored]:
         """Compute its features for some tasks, and give the function that fits one of them."""
 
-    def obstacle(self, task: Task) -> str:
+    def why_not(self, task: Task) -> str:
         """Say what it lacks, if it cannot apply to a task."""
         return ""
 
@@ -48,12 +48,12 @@ class System(ABC, Generic[Stored]):
     @property
     def n_features(self) -> int | None:
         """Give its rough cost in time and memory, or None if only one fit may run at a time."""
-        return self.request.n_neurons
+        return self.study.n_neurons
 
     @property
     def bytes_per_fit(self) -> int | None:
         """Allow for one copy of the features in float32, such as a rotated one."""
-        return self.n_features and 4 * self.n_features * len(self.request.dataset.corpus)
+        return self.n_features and 4 * self.n_features * len(self.study.dataset.corpus)
 
     def fit(self, task: Task) -> Stored:
         return self.fit_all([task])[task]
@@ -62,13 +62,11 @@ class System(ABC, Generic[Stored]):
         """Give the scores by fold. Only what is not stored is fitted, the largest task first."""
         by_size = sorted(tasks, key=lambda task: -len(task.folds[0].rows))
         keys, n_bytes = {task: self.key(task) for task in by_size}, self.bytes_per_fit
-        fits = self.request.cache.complete(self.stored_as, keys, self.fitter, self.name, n_bytes)
+        fits = self.study.cache.complete(self.stored_as, keys, self.fitter, self.name, n_bytes)
         return {task: fits[task] for task in tasks}
 
     def is_stored(self, task: Task, *, in_any_case: bool = False) -> bool:
-        return bool(
-            self.request.cache.find(self.stored_as, self.key(task), in_any_case=in_any_case)
-        )
+        return bool(self.study.cache.find(self.stored_as, self.key(task), in_any_case=in_any_case))
 
     def key(self, task: Task) -> object:
         return self._identity, task.digest
@@ -104,24 +102,24 @@ class Probe(System[ProbeFit]):
 
     name, stored_as = "lasso", ProbeFit
 
-    def __init__(self, request: Request, rows: Sequence[int] | None = None) -> None:
-        """The states are read for some `rows`, or else for the request's splits."""
-        super().__init__(request)
+    def __init__(self, study: Study, rows: Sequence[int] | None = None) -> None:
+        """The states are read for some `rows`, or else for the study's splits."""
+        super().__init__(study)
         self._rows = rows
 
     @property
     def head(self) -> LassoHead:
-        return LassoHead(self._states[0], self.request.protocol)
+        return LassoHead(self._states[0], self.study.protocol)
 
     def inputs(self) -> object:
-        texts = self.request.dataset.excerpts_digest(self.request.setting.span)
-        return model_inputs(self.request), texts, lasso_inputs(self.request)
+        texts = self.study.dataset.excerpts_digest(self.study.setting.span)
+        return model_inputs(self.study), texts, lasso_inputs(self.study)
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], ProbeFit]:
         head, precision = self.head, self._states[1]
 
         def fit(task: Task) -> ProbeFit:
-            fitted = spread(head.fit, task.folds)
+            fitted = parallel_map(head.fit, task.folds)
             probes = [probe for probe in fitted if isinstance(probe, FittedProbe)]
             return ProbeFit(
                 **vars(FoldScores.of(fitted, task)),
@@ -135,20 +133,20 @@ class Probe(System[ProbeFit]):
 
     @cached_property
     def _states(self) -> tuple[np.ndarray, str]:
-        return self.request.states(self._rows)
+        return self.study.states(self._rows)
 
 
-def model_inputs(request: Request) -> object:
+def model_inputs(study: Study) -> object:
     """Identify how a text becomes a vector."""
-    model, setting = request.study.folder.model, request.setting
+    model, setting = study.folder.model, study.setting
     return model.fingerprint, setting.state, setting.pool, setting.precision
 
 
-def lasso_inputs(request: Request) -> object:
+def lasso_inputs(study: Study) -> object:
     """Identify how a probe is fitted and scored."""
-    protocol = request.protocol
+    protocol = study.protocol
     return protocol.name, protocol.cross_fits, users_code_digest(type(protocol))
 
 
-def rows_of(tasks: Sequence[Task]) -> list[int]:
+def example_rows(tasks: Sequence[Task]) -> list[int]:
     return sorted({row for task in tasks for fold in task.folds for row in fold.rows.tolist()})

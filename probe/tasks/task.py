@@ -59,7 +59,7 @@ class Grouping:
         """Give the units that an interval resamples: documents, a copy going with its original."""
         return self.documents[self.originals]
 
-    def without_strays(self, parts: np.ndarray) -> np.ndarray:
+    def without_copies(self, parts: np.ndarray) -> np.ndarray:
         """Take out of its part or fold each copy whose original lies in another.
 
         Such a copy would bring a piece of the original's document across, drawn or not.

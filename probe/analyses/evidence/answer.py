@@ -11,13 +11,13 @@ from pathlib import Path
 from probe.analyses.evidence import plots
 from probe.analyses.evidence.rows import CERTAINTY, Evidence, evidence_by_task, is_beaten
 from probe.corpora.labels import pdtb_sense
+from probe.files import slug
 from probe.heat_maps import Snippet
-from probe.options.commands import ROWS, spell
+from probe.options.commands import OPTIONS, command_line
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
 from probe.report.views import Drawing, HeatMaps, View, listed, name_task, name_tasks, noun_for
 from probe.results.rows import Cells, Row, flat
 from probe.results.storage import Results, ResultStore, stores
-from probe.slugs import slug
 from probe.stats.verdict import as_number, as_range, in_words
 from probe.terminal import printable, wrapped
 
@@ -373,7 +373,7 @@ def _hint(results: Results) -> list[str]:
     values = {
         "sense": sense,
         "split": None if localized[0].is_positive_control else split,
-        "run": None if folder.run == Path(ROWS["run"].default) else folder.run,
+        "run": None if folder.run == Path(OPTIONS["run"].default) else folder.run,
         "protocol": None,
         "seed": setting.seed or None,
     }
@@ -381,7 +381,7 @@ def _hint(results: Results) -> list[str]:
         values["parts"] = None
     if setting.inter_sentential == folder.corpus.tells_of_inner_relations:
         values["inter_sentential"] = None
-    command = shlex.join(["probe", *spell("explain", setting, **values)])
+    command = shlex.join(["probe", *command_line("explain", setting, **values)])
     return [f"To look inside what was found:\n  {printable(command)}"]
 
 

@@ -14,26 +14,22 @@ from probe.corpora import variants
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.relation import Relation
 from probe.errors import ProbeError, check_choice
-from probe.extraction.cache import StateCache
-from probe.heads.fold_scores import FoldScores
-from probe.heads.head import Head
+from probe.extraction.store import StateCache
+from probe.files import digest
+from probe.heads.head import FoldScores, Head
 from probe.heads.lasso import LassoHead
-from probe.heads.surface.cues import CueHead, Cues
-from probe.heads.surface.identity import IdentityHead
-from probe.heads.surface.length import length_features
+from probe.heads.surface.cues import CueHead, Cues, IdentityHead
 from probe.heads.surface.ngrams import NgramHead
-from probe.heads.surface.shape import ShapeHead, shape_features
-from probe.heads.surface.shares import share_features
+from probe.heads.surface.shape import ShapeHead, length_features, shape_features, share_features
 from probe.models.checkpoint import Checkpoint
 from probe.models.untrained import with_random_weights
-from probe.parallel import spread, ticking
+from probe.parallel import parallel_map, ticking
 from probe.results.rows import Row
-from probe.slugs import digest
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
 from probe.stats.testing import evaluate, lead
-from probe.study.request import Request
-from probe.study.systems import System, lasso_inputs, model_inputs, rows_of
+from probe.study.study import Study
+from probe.study.systems import System, example_rows, lasso_inputs, model_inputs
 from probe.tasks.task import Task, task_rng
 from probe.terminal import about_duration
 
@@ -57,11 +53,11 @@ class Control(System[FoldScores]):
 
     def test(self, task: Task, probe: FoldScores, control: FoldScores) -> Row:
         """Test whether the probe is ahead of this control. The leads are paired."""
-        bootstrap = DocumentBootstrap.of(task, self.request.setting.seed)
+        bootstrap = DocumentBootstrap.of(task, self.study.setting.seed)
         model = self.of_the_model(probe, control, task)
         accuracy, auc = evaluate(bootstrap, control.on_test)
         in_accuracy = lead(bootstrap, model, control.on_test, measure="accuracy")
-        in_auc = lead(bootstrap, model, control.on_test, self.request.family_size(task))
+        in_auc = lead(bootstrap, model, control.on_test, self.study.family_size(task))
         return Row.of(
             "evidence-controls",
             task.name,
@@ -79,37 +75,35 @@ class Control(System[FoldScores]):
         return probe.on_test
 
     def _lasso_on(self, X: np.ndarray) -> Callable[[Task], FoldScores]:
-        return partial(_fit_folds, LassoHead(X, self.request.protocol))
+        return partial(_fit_folds, LassoHead(X, self.study.protocol))
 
 
-class Surface(Control):
+class WithoutModel(Control):
     """A control without a language model. It sees as much of each text as the model has seen."""
 
     n_features = 1024  # The n-grams cost about as much as so many neurons.
 
     def inputs(self) -> object:
-        return self.request.seen.fingerprint, lasso_inputs(self.request)
+        return self.study.seen.fingerprint, lasso_inputs(self.study)
 
 
-class Length(Surface):
+class Length(WithoutModel):
     name, heading = "length", ""
     description = "a probe on the log length and its square"
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
-        return self._lasso_on(
-            length_features(self.request.seen, len(self.request.dataset.fitted_on))
-        )
+        return self._lasso_on(length_features(self.study.seen, len(self.study.dataset.fitted_on)))
 
 
-class Ngrams(Surface):
+class Ngrams(WithoutModel):
     name, heading = "ngrams", "Lead over n-grams"
     description = "ridge regression on the tf-idf of character 2-5-grams"
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
-        return partial(_fit_folds, NgramHead(self.request.seen.relations, self.request.protocol))
+        return partial(_fit_folds, NgramHead(self.study.seen.relations, self.study.protocol))
 
 
-class Conditional(Surface):
+class Surface(WithoutModel):
     """Conditional probing (Hewitt et al. 2021): the whole surface with the states, and without."""
 
     name, heading = "conditional", "Added to the surface"
@@ -120,14 +114,14 @@ class Conditional(Surface):
     )
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
-        stored = [kind(self.request).fit_all(tasks) for kind in (Ngrams, Length)]
-        relations, protocol = self.request.seen.relations, self.request.protocol
+        stored = [kind(self.study).fit_all(tasks) for kind in (Ngrams, Length)]
+        relations, protocol = self.study.seen.relations, self.study.protocol
         with ticking("Counting the surface's cues"):
             cues, shape = Cues(relations), shape_features(relations)
-            shares = share_features(relations, len(self.request.dataset.fitted_on))
+            shares = share_features(relations, len(self.study.dataset.fitted_on))
         linear = LassoHead(np.hstack([shape, shares]), protocol)
         heads = [CueHead(cues, protocol), ShapeHead(shape, cues, protocol), linear]
-        if self.request.seen.has_targets:
+        if self.study.seen.has_targets:
             heads.append(IdentityHead(relations, protocol))
 
         def fit(task: Task) -> FoldScores:
@@ -151,38 +145,38 @@ class Rereading(Control):
 
     def inputs(self) -> object:
         texts = digest(ascii(self._excerpts), 32)
-        return model_inputs(self.request), texts, lasso_inputs(self.request)
+        return model_inputs(self.study), texts, lasso_inputs(self.study)
 
-    def obstacle(self, task: Task) -> str:
-        if self.request.study.folder.model.features:
+    def why_not(self, task: Task) -> str:
+        if self.study.folder.model.features:
             return _NO_MODEL
         return "" if self.applies(task) else self.needs
 
     def applies(self, task: Task) -> bool:
-        usual = self.request.dataset.excerpts(rows_of([task]), self.request.setting.span)
+        usual = self.study.dataset.excerpts(example_rows([task]), self.study.setting.span)
         return any(self._excerpts[row] != usual[row] for row in usual)
 
     def reading_seconds(self, tasks: Sequence[Task]) -> float | None:
-        texts = (self._excerpts[row].text for row in rows_of(tasks))
-        return self.request.study.extractor.seconds(texts)
+        texts = (self._excerpts[row].text for row in example_rows(tasks))
+        return self.study.extractor.seconds(texts)
 
     def fitter(self, tasks: Sequence[Task]) -> Callable[[Task], FoldScores]:
-        texts = {row: self._excerpts[row] for row in rows_of(tasks)}
-        n_rows, read_out = len(self.request.dataset.corpus), self.request.setting.read_out
+        texts = {row: self._excerpts[row] for row in example_rows(tasks)}
+        n_rows, read_out = len(self.study.dataset.corpus), self.study.setting.read_out
         return self._lasso_on(self._reader().states(texts, n_rows, read_out)[0])
 
     def _reader(self) -> StateCache:
-        return self.request.study.require_model().at_precision(self.request.setting.precision)
+        return self.study.sources.require_model().at_precision(self.study.setting.precision)
 
     def _excerpt(self, changed: Relation) -> Excerpt | None:
-        return excerpt(changed, self.request.setting.span)
+        return excerpt(changed, self.study.setting.span)
 
     @cached_property
     def _excerpts(self) -> dict[int, Excerpt]:
-        dataset = self.request.dataset
+        dataset = self.study.dataset
         relations, n_fitted = dataset.corpus.relations, len(dataset.fitted_on)
         changed = [*self.changed(relations[:n_fitted]), *self.changed(relations[n_fitted:])]
-        usual = dataset.excerpts(range(len(relations)), self.request.setting.span)
+        usual = dataset.excerpts(range(len(relations)), self.study.setting.span)
         return {row: self._excerpt(changed[row]) or usual[row] for row in usual}
 
 
@@ -206,7 +200,7 @@ class RandomWeights(Rereading):
 
     @cached_property
     def _untrained(self) -> Checkpoint | None:
-        return with_random_weights(self.request.study.extractor.checkpoint)
+        return with_random_weights(self.study.extractor.checkpoint)
 
 
 class Arg1Alone(Rereading):
@@ -217,7 +211,7 @@ class Arg1Alone(Rereading):
         return relations
 
     def applies(self, task: Task) -> bool:
-        return _has_arguments(self.request, task)
+        return _has_arguments(self.study, task)
 
     def _excerpt(self, changed: Relation) -> Excerpt:
         return Excerpt(getattr(changed, self.name))
@@ -234,11 +228,11 @@ class ExchangedArg1(Rereading):
     description = "a probe of texts whose Arg1 came from another relation of the document"
 
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
-        rng = task_rng(self.request.setting.seed, self.name)
+        rng = task_rng(self.study.setting.seed, self.name)
         return variants.with_exchanged_arg1(relations, rng)
 
     def applies(self, task: Task) -> bool:
-        return _has_arguments(self.request, task) and super().applies(task)
+        return _has_arguments(self.study, task) and super().applies(task)
 
 
 class NoConnective(Rereading):
@@ -253,23 +247,23 @@ class NoConnective(Rereading):
         return task.name.split == "explicit" and super().applies(task)
 
 
-def choose_controls(request: Request, tasks: Sequence[Task]) -> list[Control]:
+def choose_controls(study: Study, tasks: Sequence[Task]) -> list[Control]:
     """List those that are asked for, or by default those that should take under five minutes."""
-    asked, chosen = request.options.controls, []
+    asked, chosen = study.options.controls, []
     left_out: dict[str, list[str]] = {}
     for name in asked:
         check_choice("control", name, [*CONTROLS, "all", "none"])
     names = CONTROLS if not asked or "all" in asked else [n for n in CONTROLS if n in asked]
-    for control in (CONTROLS[name](request) for name in names if tasks):
-        possible = [task for task in tasks if not control.obstacle(task)]
+    for control in (CONTROLS[name](study) for name in names if tasks):
+        possible = [task for task in tasks if not control.why_not(task)]
         if possible:
             if _is_affordable(control, possible, bool(asked)):
                 chosen.append(control)
         elif control.name in asked:
-            needs = control.obstacle(tasks[0])
+            needs = control.why_not(tasks[0])
             raise ProbeError(f"The control {control.name} needs {needs}. Leave it out.")
         else:
-            left_out.setdefault(control.obstacle(tasks[0]), []).append(control.name)
+            left_out.setdefault(control.why_not(tasks[0]), []).append(control.name)
     for needs, lacking in left_out.items():
         log.info("Control %s: does not apply, since it needs %s.", ", ".join(lacking), needs)
     return chosen
@@ -294,9 +288,9 @@ def _fit_folds(head: Head, task: Task) -> FoldScores:
     classes = np.unique(task.folds[0].y)
     against_rest = ([replace(fold, y=fold.y == n) for fold in task.folds] for n in classes)
     tasks = (replace(task, folds=tuple(folds)) for folds in against_rest)
-    return FoldScores.side_by_side(spread(partial(_fit_folds, head), tasks))
+    return FoldScores.side_by_side(parallel_map(partial(_fit_folds, head), tasks))
 
 
-def _has_arguments(request: Request, task: Task) -> bool:
-    relations = (request.dataset.corpus[row] for row in rows_of([task]))
+def _has_arguments(study: Study, task: Task) -> bool:
+    relations = (study.dataset.corpus[row] for row in example_rows([task]))
     return all(relation.arg1 and relation.arg2 for relation in relations)

@@ -8,21 +8,20 @@ from dataclasses import replace
 from functools import partial
 
 from probe.analyses.evidence.positive_control import on_known_task
-from probe.corpora.reference import REFERENCE_SPLIT
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.errors import ProbeError
 from probe.heads.head import scores_on_test
 from probe.report.exports import publish
 from probe.results.rows import Cells, Row, Rows, flat
 from probe.results.storage import Results
-from probe.stats.compression import compress
+from probe.stats.details import compress, rank_neurons
 from probe.stats.intervals import DocumentBootstrap
-from probe.stats.rankings import rank_neurons
-from probe.stats.standardised import StandardisedFold
+from probe.stats.stability import StandardisedFold
 from probe.stats.testing import evaluate
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
 from probe.study.systems import Probe
-from probe.tasks.protocols.crossfit import Crossfit
+from probe.tasks.protocols import Crossfit
 from probe.tasks.task import Task, TaskName, task_rng
 
 log = logging.getLogger(__name__)
@@ -38,7 +37,7 @@ EVERY_DETAIL = frozenset(DETAIL_OF_TABLE.values())
 _OTHER_SPLIT = {"explicit": "implicit", "implicit": "explicit"}
 
 
-def for_table(study: Study, results: Results, table: str) -> Results:
+def for_table(sources: Sources, results: Results, table: str) -> Results:
     """Add to the stored evidence of one setting what that table lacks."""
     detail, fitted = DETAIL_OF_TABLE.get(table), results.of("evidence-presence")
     if not detail or results.setting.protocol != Crossfit.name:
@@ -55,7 +54,7 @@ def for_table(study: Study, results: Results, table: str) -> Results:
         return results
     try:
         results = with_details(
-            Request.repeating(study, results.setting), results, lacking, [detail]
+            Study.repeating(sources, results.setting), results, lacking, [detail]
         )
     except ProbeError as error:  # The rest of the table needs neither corpus nor model.
         log.warning("The %s cannot be computed. %s", detail, error)
@@ -65,22 +64,22 @@ def for_table(study: Study, results: Results, table: str) -> Results:
 
 
 def with_details(
-    request: Request, results: Results, tasks: Collection[TaskName], wanted: Collection[str]
+    study: Study, results: Results, tasks: Collection[TaskName], wanted: Collection[str]
 ) -> Results:
     """Compute and store the `wanted` details of some tasks, and add them to the results."""
     names = [name for name in results.of("evidence-presence").tasks if name in tasks]
-    of_senses = [name for name in names if name.split != REFERENCE_SPLIT]
+    of_senses = [name for name in names if name.split != POSITIVE_CONTROL_SPLIT]
     splits = list(dict.fromkeys(name.split for name in of_senses))
-    added = _compute(replace(request, splits=splits), of_senses, wanted)
+    added = _compute(replace(study, splits=splits), of_senses, wanted)
     for name in names:
-        if name.split == REFERENCE_SPLIT:
-            added += _compute(on_known_task(request, name.sense), [name], wanted)
+        if name.split == POSITIVE_CONTROL_SPLIT:
+            added += _compute(on_known_task(study, name.sense), [name], wanted)
     return Results(results.store, _joined(results.rows, Rows(added)))
 
 
-def _compute(request: Request, names: Sequence[TaskName], wanted: Collection[str]) -> list[Row]:
-    probe, store, added = Probe(request), request.store, []
-    tasks = list(map(request.draw_one, names))
+def _compute(study: Study, names: Sequence[TaskName], wanted: Collection[str]) -> list[Row]:
+    probe, store, added = Probe(study), study.store, []
+    tasks = list(map(study.task, names))
     if "compression" in wanted:
         added += _measure(probe, tasks, "evidence-presence", _compression)
     if "rankings" in wanted:
@@ -115,10 +114,8 @@ def _measure(
         return partial(measure, probe)
 
     probe.fit_all(tasks)
-    inputs = {
-        task: (table, probe.request.setting.slug, task.name, probe.key(task)) for task in tasks
-    }
-    cache, name = probe.request.cache, DETAIL_OF_TABLE[table]
+    inputs = {task: (table, probe.study.setting.slug, task.name, probe.key(task)) for task in tasks}
+    cache, name = probe.study.cache, DETAIL_OF_TABLE[table]
     by_task = cache.complete(dict, inputs, prepare, name, probe.bytes_per_fit)
     return [Row.of(table, task.name, **cells) for task, cells in by_task.items()]
 
@@ -131,7 +128,7 @@ def _compression(probe: Probe, task: Task) -> Cells:
 
 def _rankings(probe: Probe, task: Task) -> Cells:
     def spaced(neurons: Sequence[int]) -> str:
-        return " ".join(str(probe.request.name_of(neuron)) for neuron in neurons) or "none"
+        return " ".join(str(probe.study.name_of(neuron)) for neuron in neurons) or "none"
 
     rankings = rank_neurons(probe.head, task, probe.fit(task).on(probe.head.X))
     shared = rankings.overlap.values()
@@ -151,8 +148,8 @@ def _rankings(probe: Probe, task: Task) -> Cells:
 
 def _transfer(probe: Probe, task: Task) -> Cells:
     """Test an explicit probe on the sense's implicit relations, or the other way round."""
-    setting = probe.request.setting
-    target = probe.request.draw_one(_other_split(task.name))
+    setting = probe.study.setting
+    target = probe.study.task(_other_split(task.name))
     scores = scores_on_test(probe.fit(task).on(probe.head.X), target)  # All share their folds.
     rng = task_rng(setting.seed, *task.name, "transfer")
     accuracy, auc = evaluate(DocumentBootstrap.of(target, rng), scores)

@@ -11,26 +11,25 @@ from tqdm import tqdm
 
 from probe.analyses.evidence import details, erasing, positive_control
 from probe.analyses.evidence.controls import CONTROLS, Control, choose_controls
+from probe.analyses.evidence.erasing import Concept
 from probe.analyses.evidence.rows import ANSWERS, assessment_rows, beats_baselines, breakdown_rows
 from probe.analyses.probes.fitting import store_probe
 from probe.corpora.columns import likely_documents, values
-from probe.corpora.reference import REFERENCE_SPLIT, REFERENCE_TASKS
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT, POSITIVE_CONTROLS
 from probe.errors import ProbeError
+from probe.files import digest
 from probe.heads.lasso import LassoHead
 from probe.options.commands import Options
 from probe.report.exports import publish
 from probe.results.rows import Row, Rows
 from probe.results.storage import Predictions, Results
-from probe.slugs import digest
-from probe.stats.assessing import Question, assess_all
-from probe.stats.assessment import Assessment
+from probe.stats.assess import Assessment, Question, assess_all
 from probe.stats.breakdown import break_down, column_digest
 from probe.stats.confirmation import Counters
-from probe.study.concepts import Concept
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
 from probe.study.systems import Probe
-from probe.tasks.protocols.crossfit import Crossfit
+from probe.tasks.protocols import Crossfit
 from probe.tasks.task import Skipped, Task, TaskName
 
 log = logging.getLogger(__name__)
@@ -40,71 +39,71 @@ SURFACE = "length", "ngrams", "conditional"
 _Columns = Mapping[str, Sequence[str]]  # of the corpus, by name
 
 
-def evidence_request(study: Study, options: Options) -> Request:
+def evidence_study(sources: Sources, options: Options) -> Study:
     if options.protocol != Crossfit.name:
         raise ProbeError(
             f"The {options.protocol} protocol repeats a published set-up, and gives no evidence. "
             "Leave the protocol out."
         )
-    return Request.of(study, options)
+    return Study.of(sources, options)
 
 
-def run_evidence(request: Request) -> Results:
+def run_evidence(study: Study) -> Results:
     """Assess each task, run the controls, and break the scores down by columns of the corpus.
 
     A control that was once run stays stored, and counts towards `beats_controls`.
     """
-    columns = request.dataset.columns(request.options.by)
-    known_tasks = REFERENCE_TASKS if request.options.positive_control else ()
-    positive_controls = [positive_control.on_known_task(request, task) for task in known_tasks]
-    tasks, skipped = request.draw()
-    concepts = erasing.find_concepts(request, tasks)
-    controls = choose_controls(request, tasks)
+    columns = study.dataset.columns(study.options.by)
+    known_tasks = POSITIVE_CONTROLS if study.options.positive_control else ()
+    positive_controls = [positive_control.on_known_task(study, task) for task in known_tasks]
+    tasks, skipped = study.tasks()
+    concepts = erasing.find_concepts(study, tasks)
+    controls = choose_controls(study, tasks)
 
-    rows = _examine(request, tasks, controls, columns, concepts)
-    rows += _store_skipped(request, skipped)
+    rows = _examine(study, tasks, controls, columns, concepts)
+    rows += _store_skipped(study, skipped)
     for known in positive_controls:
         log.info("Testing the positive control: %s.", known.senses[0])
-        tasks, skipped = known.draw()
+        tasks, skipped = known.tasks()
         rows += _examine(known, tasks, [type(control)(known) for control in controls], {}, ())
         rows += _store_skipped(known, skipped)
-    results = Results(request.store, rows)
-    if request.options.full:
-        results = details.with_details(request, results, results.rows.tasks, details.EVERY_DETAIL)
-    publish(request.store)
+    results = Results(study.store, rows)
+    if study.options.full:
+        results = details.with_details(study, results, results.rows.tasks, details.EVERY_DETAIL)
+    publish(study.store)
     return results
 
 
-def first_evidence(request: Request) -> Results:
+def first_evidence(study: Study) -> Results:
     """Answer the question for `probe run --evidence`, without reading the corpus a second time."""
-    cause = positive_control.why_not(request)
+    cause = positive_control.why_not(study)
     if cause:
         log.info("The positive control is left out: %s.", cause)
     options = replace(
-        request.options,
+        study.options,
         protocol=Crossfit.name,
-        state=request.setting.state,
-        pool=request.setting.pool,
-        given=request.options.given - {"balance"},
+        state=study.setting.state,
+        pool=study.setting.pool,
+        given=study.options.given - {"balance"},
         controls=SURFACE,
         positive_control=not cause,
     )
-    return run_evidence(replace(Request.of(request.study, options), cache=request.cache))
+    return run_evidence(replace(Study.of(study.sources, options), cache=study.cache))
 
 
 def _examine(
-    request: Request,
+    study: Study,
     tasks: Sequence[Task],
     controls: Sequence[Control],
     columns: _Columns,
     concepts: Sequence[Concept],
 ) -> list[Row]:
     """Store each task's rows, and give those that were asked for here."""
-    probe = Probe(request)
+    probe = Probe(study)
     fits, assessments = probe.fit_all(tasks), _assess(probe, tasks)
     against_controls = _test_controls(probe, tasks, controls)
     erasures = [erasing.erase(probe, tasks, concept) for concept in concepts]
-    corpus = request.dataset.base.corpus
+    corpus = study.dataset.base.corpus
     lacks_documents = not any(relation.doc for relation in corpus)
     facts = {
         "lacks_documents": lacks_documents,  # Each row was then taken as its own.
@@ -116,11 +115,11 @@ def _examine(
     for task in tqdm(tasks, "Storing the evidence", delay=2, leave=False):
         fit, assessment = fits[task], assessments[task]
         facts["states_precision"] = fit.precision
-        rows = list(assessment_rows(task.name, assessment, request.name_of, **facts))
-        if task.name.split != REFERENCE_SPLIT:
-            store_probe(request, task, fit)
+        rows = list(assessment_rows(task.name, assessment, study.name_of, **facts))
+        if task.name.split != POSITIVE_CONTROL_SPLIT:
+            store_probe(study, task, fit)
         elif assessment.best:
-            rows += positive_control.heat_map_rows(request, task.name, assessment.best.neuron)
+            rows += positive_control.heat_map_rows(study, task.name, assessment.best.neuron)
         rows += against_controls[task]
         rows += [by_task[task] for by_task in erasures]
         rows += _break_down(probe, task, columns)
@@ -128,29 +127,29 @@ def _examine(
         not_asked = CONTROLS.keys() - {control.name for control in controls}
         asked_rows += [verdict, *(row for row in rows[1:] if row.get("control") not in not_asked)]
     if tasks:
-        request.mark_extracted()
+        study.mark_extracted()
     return asked_rows
 
 
 def _assess(probe: Probe, tasks: Sequence[Task]) -> dict[Task, Assessment]:
-    request = probe.request
-    seed, counters = request.setting.seed, _counters(request)
+    study = probe.study
+    seed, counters = study.setting.seed, _counters(study)
 
     def question(task: Task) -> Question:
         probes = probe.fit(task).on(probe.head.X)
-        return Question(task, probes, request.family_size(task), counters, request.name_of)
+        return Question(task, probes, study.family_size(task), counters, study.name_of)
 
     def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
         assert probe.head  # The states are read here, before any thread needs them.
-        return lambda group: assess_all(request.protocol, list(map(question, group)), seed)
+        return lambda group: assess_all(study.protocol, list(map(question, group)), seed)
 
     counted = digest(repr([column.tolist() for column in counters if column is not None]), 32)
     largest_first = sorted(tasks, key=lambda task: -len(task.folds[0].rows))
     inputs = {
-        task: ("assessment", seed, counted, task.name, probe.key(task), request.family_size(task))
+        task: ("assessment", seed, counted, task.name, probe.key(task), study.family_size(task))
         for task in largest_first
     }
-    return request.cache.complete_in_groups(
+    return study.cache.complete_in_groups(
         Assessment,
         inputs,
         assessor,
@@ -160,34 +159,34 @@ def _assess(probe: Probe, tasks: Sequence[Task]) -> dict[Task, Assessment]:
     )
 
 
-def _counters(request: Request) -> Counters:
+def _counters(study: Study) -> Counters:
     """Place a relation by its offsets where its format has them, and else by its row."""
-    corpus = request.dataset.corpus
+    corpus = study.dataset.corpus
     positions = np.arange(len(corpus))
     if "table" not in corpus.format and all(relation.spans[1] for relation in corpus):
         starts = np.array([relation.spans[1][0][0] for relation in corpus])
         positions = np.lexsort((positions, starts)).argsort()
-    return Counters(positions, np.array([len(relation.text) for relation in request.seen]))
+    return Counters(positions, np.array([len(relation.text) for relation in study.seen]))
 
 
 def _test_controls(
     probe: Probe, tasks: Sequence[Task], asked: Sequence[Control]
 ) -> dict[Task, list[Row]]:
     """Test against the controls that are asked for, and again those that a task already has."""
-    request, by_name = probe.request, {control.name: control for control in asked}
-    stored = {task: request.store.find("evidence", task.name) for task in tasks}
+    study, by_name = probe.study, {control.name: control for control in asked}
+    stored = {task: study.store.find("evidence", task.name) for task in tasks}
     rows: dict[Task, list[Row]] = {task: [] for task in tasks}
     for name, kind in CONTROLS.items():
-        control = by_name.get(name) or kind(request)
+        control = by_name.get(name) or kind(study)
         wanted = [task for task in tasks if name in by_name or stored[task].where(control=name)]
-        fits = control.fit_all([task for task in wanted if not control.obstacle(task)])
+        fits = control.fit_all([task for task in wanted if not control.why_not(task)])
         for task, fit in tqdm(fits.items(), f"Testing {name}", delay=2, leave=False):
             rows[task].append(control.test(task, probe.fit(task), fit))
     return rows
 
 
 def _break_down(probe: Probe, task: Task, columns: _Columns) -> list[Row]:
-    scores, seed = probe.fit(task).on_test, probe.request.setting.seed
+    scores, seed = probe.fit(task).on_test, probe.study.setting.seed
     rows: list[Row] = []
     for name in sorted(columns):
         breakdown = break_down(task, scores, name, columns[name], seed)
@@ -197,14 +196,14 @@ def _break_down(probe: Probe, task: Task, columns: _Columns) -> list[Row]:
 
 def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
     """Keep what earlier commands asked about a task, if it still holds. Give the verdict's row."""
-    store, corpus = probe.request.store, probe.request.dataset.corpus
+    store, corpus = probe.study.store, probe.study.dataset.corpus
     with store.folder.locked():  # Another command may have added a control meanwhile.
         stored = store.find("evidence", task.name)
         controls = {}
         for name, kind in CONTROLS.items():
             row = new.first("evidence-controls", control=name)
             row = row or stored.first("evidence-controls", control=name)
-            if row and (row in new or not kind(probe.request).obstacle(task)):
+            if row and (row in new or not kind(probe.study).why_not(task)):
                 controls[name] = row
 
         unedited_columns = {}
@@ -226,11 +225,11 @@ def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
     return verdict
 
 
-def _store_skipped(request: Request, skipped: Sequence[Skipped]) -> list[Row]:
+def _store_skipped(study: Study, skipped: Sequence[Skipped]) -> list[Row]:
     rows = []
     for skip in skipped:
         task = TaskName(skip.sense, skip.split)
         (verdict,) = assessment_rows(task, Assessment.without_data(skip.reason))
-        request.store.save("evidence", [verdict])
+        study.store.save("evidence", [verdict])
         rows.append(verdict)
     return rows

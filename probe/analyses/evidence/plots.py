@@ -14,9 +14,8 @@ from probe.analyses.evidence.rows import BASELINES, Evidence, evidence_by_task
 from probe.report import style
 from probe.report.views import Drawing
 from probe.results.storage import Results
-from probe.stats.curves import LONGEST_CURVE
 from probe.stats.intervals import Estimate
-from probe.stats.sparsity import KEPT_SHARE
+from probe.stats.sparsity import KEPT_SHARE, LONGEST_CURVE
 from probe.stats.verdict import as_number, as_range
 
 _PAST_THE_CURVE = 2 * LONGEST_CURVE  # where a count of "more than" stands on an axis

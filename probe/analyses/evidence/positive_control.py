@@ -6,46 +6,46 @@ import logging
 from collections.abc import Iterator
 from dataclasses import replace
 
-from probe.corpora.reference import (
+from probe.corpora.positive_controls import (
     LEAST_WORDS,
-    REFERENCE_SPLIT,
-    REFERENCE_TASKS,
+    POSITIVE_CONTROL_SPLIT,
+    POSITIVE_CONTROLS,
     has_examples,
-    reference_corpus,
+    positive_control_corpus,
 )
 from probe.errors import ProbeError
 from probe.extraction.tracing import follow_neurons
 from probe.results.rows import Row
 from probe.study.dataset import Dataset
-from probe.study.request import Request
+from probe.study.study import Study
 from probe.tasks.task import TaskName, task_rng
 
 log = logging.getLogger(__name__)
 
 
-def why_not(request: Request) -> str:
+def why_not(study: Study) -> str:
     """Say what keeps the positive control from being run, if anything does."""
-    if request.study.folder.model.features:
+    if study.folder.model.features:
         return "--features has no states for its texts"
-    if request.setting.span != "text":
+    if study.setting.span != "text":
         return "its texts have no --span"
-    if not has_examples(request.dataset.corpus):
+    if not has_examples(study.dataset.corpus):
         return f"it needs texts of {LEAST_WORDS} words or more"
-    return "it takes no --test-corpus" if request.setting.test_name else ""
+    return "it takes no --test-corpus" if study.setting.test_name else ""
 
 
-def on_known_task(request: Request, task: str) -> Request:
-    cause = why_not(request)
+def on_known_task(study: Study, task: str) -> Study:
+    cause = why_not(study)
     if cause:
         raise ProbeError(f"The positive control cannot be run: {cause}.")
-    corpus = reference_corpus(request.dataset.corpus, task, task_rng(request.setting.seed, task))
-    dataset = Dataset(corpus, base=request.dataset)
-    return replace(request, dataset=dataset, senses=[task], splits=[REFERENCE_SPLIT])
+    corpus = positive_control_corpus(study.dataset.corpus, task, task_rng(study.setting.seed, task))
+    dataset = Dataset(corpus, base=study.dataset)
+    return replace(study, dataset=dataset, senses=[task], splits=[POSITIVE_CONTROL_SPLIT])
 
 
-def heat_map_rows(request: Request, task: TaskName, neuron: int) -> Iterator[Row]:
+def heat_map_rows(study: Study, task: TaskName, neuron: int) -> Iterator[Row]:
     """Follow a neuron through a new sentence, in each state that the model has."""
-    extractor, sentence = request.study.extractor, REFERENCE_TASKS[task.sense].illustration
+    extractor, sentence = study.extractor, POSITIVE_CONTROLS[task.sense].illustration
     for state in extractor.runner.states:
         try:
             ((text, values),) = follow_neurons(extractor, [sentence], [neuron], state)

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
-from probe.corpora.reference import REFERENCE_SPLIT
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.results.rows import Cells, Row, Rows, flat
 from probe.results.storage import Results
-from probe.stats.assessment import Assessment
+from probe.stats.assess import Assessment
 from probe.stats.breakdown import Breakdown
 from probe.stats.confirmation import Confirmation
 from probe.stats.intervals import Estimate
@@ -61,7 +61,7 @@ class Evidence:
 
     @property
     def is_positive_control(self) -> bool:
-        return self.task.split == REFERENCE_SPLIT
+        return self.task.split == POSITIVE_CONTROL_SPLIT
 
     @property
     def is_of_earlier_release(self) -> bool:

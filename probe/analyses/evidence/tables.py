@@ -11,7 +11,7 @@ from probe.analyses.probes import thesis
 from probe.report.table import MOST_VALUES, SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import Results
-from probe.stats import separation
+from probe.stats import details
 from probe.stats.sparsity import KEPT_SHARE
 from probe.stats.testing import LEAST_GAIN
 from probe.stats.verdict import as_number, as_range
@@ -240,7 +240,7 @@ def overlap(results: Results) -> Table:
     for first, second in combinations(_ranked_locations(results), 2):
         splits = first["split"], second["split"]
         if splits[0] == splits[1] or (first["sense"] == second["sense"] and "all" not in splits):
-            shared = separation.overlap(first["active"], second["active"], results.n_neurons)
+            shared = details.overlap(first["active"], second["active"], results.n_neurons)
             names = {"first": " ".join(first.task), "second": " ".join(second.task)}
             rows.append(names | shared._asdict())
     columns = [
@@ -259,7 +259,7 @@ def disentanglement(results: Results) -> Table:
     for split in SPLITS:
         locations = _ranked_locations(results).where(split=split)
         weights = [dict(zip(row["active"], row["weights"], strict=True)) for row in locations]
-        scores = separation.dci(weights, results.n_neurons)
+        scores = details.dci(weights, results.n_neurons)
         if scores:
             gaps = results.of("evidence-neurons", split=split).column("information_gap")
             figures = {"disentanglement": scores[0], "completeness": scores[1], "mig": fmean(gaps)}

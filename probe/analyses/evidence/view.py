@@ -9,14 +9,13 @@ from typing import Any
 from probe.analyses.evidence import plots, tables
 from probe.analyses.evidence.controls import CONTROLS
 from probe.analyses.evidence.rows import ANSWERS, evidence_by_task, is_beaten
-from probe.corpora.reference import REFERENCE_SPLIT
-from probe.options.commands import spell
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
+from probe.options.commands import command_line
 from probe.report import methods
-from probe.report.views import View, listed, name_tasks, spell_tasks
+from probe.report.views import View, command_for_tasks, listed, name_tasks
 from probe.results.rows import Rows
 from probe.results.storage import Results
-from probe.stats.curves import N_ROTATIONS, curve_sizes
-from probe.stats.sparsity import KEPT_SHARE, compared_sizes
+from probe.stats.sparsity import KEPT_SHARE, N_ROTATIONS, compared_sizes, curve_sizes
 from probe.stats.stability import N_SUBSAMPLES, N_TOP, STABLE_SHARE
 from probe.stats.testing import ALPHA, LEAST_GAIN
 
@@ -24,7 +23,7 @@ _BASELINES = "all three baselines (length, character n-grams and random weights)
 
 
 def _of_senses(rows: Rows) -> Rows:
-    return Rows(row for row in rows if row["split"] != REFERENCE_SPLIT)
+    return Rows(row for row in rows if row["split"] != POSITIVE_CONTROL_SPLIT)
 
 
 def findings(results: Results) -> Iterator[str]:
@@ -117,11 +116,11 @@ def commands(results: Results) -> Iterator[list[str]]:
     of_senses = _of_senses(verdicts)
     # The transfer takes the splits together.
     if has_transfer and not results.folder.model.features:
-        yield spell("extract", results.setting, spans=results.setting.span)
+        yield command_line("extract", results.setting, spans=results.setting.span)
     for group in [of_senses] if has_transfer else of_senses.grouped("split"):
         rows = Rows(row for row in results.rows if row.task in group.tasks)
         has_compression = any("compression" in row for row in rows.of("evidence-presence"))
-        yield spell_tasks(
+        yield command_for_tasks(
             "evidence",
             results,
             group,

@@ -11,8 +11,8 @@ import numpy as np
 import torch
 from tqdm import tqdm
 
-from probe.extraction.passages import Passage
-from probe.float32 import full_float32
+from probe.devices import full_float32
+from probe.extraction.engine import Passage
 from probe.lasso.solver import Fit
 from probe.models.checkpoint import STATES, ReadOut
 from probe.models.reading import Steering, walk

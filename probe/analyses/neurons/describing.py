@@ -2,39 +2,247 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import GroupKFold, cross_val_predict
 
-from probe.analyses.neurons import variance
-from probe.analyses.neurons.responses import Responses
 from probe.corpora import columns
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.labels import top_level
 from probe.extraction.tracing import Direction, follow_neurons
+from probe.heat_maps import Snippet
 from probe.results.rows import Cells, Row, flat
-from probe.study.request import Request
+from probe.study.study import Study
 from probe.tasks.metrics import auc
 from probe.tasks.senses import top_level_senses
 from probe.tasks.task import TaskName, task_rng
+
+N_CONTEXTS, N_WORDS = 5, 8  # from each end
+LEAST_COUNT = 5
+_LEADING, _TRAILING = 55, 20  # characters around a peak, in the direction of reading
+_TOKEN = re.compile(r"\w+(?:['’-]\w+)*|\S")
+
+TOGETHER = "together"
+_N_FOLDS = 3
+_MOST_CHARACTERS = 20_000
+_OPENERS = {"“": "”", "(": ")", "[": "]", "«": "»"}
+_ANY = "any mark"
+
+_Features = dict[str, float | str]  # A string is a category.
 
 BY_CHARACTER, BY_RELATION = "At each character", "As pooled for the probe"
 _N_BINS = 30
 _N_NEAREST = 5
 
 
+# What does a neuron respond to? The places where it peaks, and the words where it jumps.
+
+
+@dataclass(frozen=True)
+class Context:
+    row: int  # in the corpus
+    peak: int  # in the snippet
+    snippet: Snippet
+
+    @property
+    def value(self) -> float:
+        return self.snippet.values[self.peak]
+
+
+@dataclass(frozen=True)
+class Jump:
+    word: str
+    change: float  # the mean, from before the word to its end
+    count: int
+
+
+@dataclass(frozen=True, eq=False)
+class Responses:
+    """One neuron's value after every character of some relations."""
+
+    rows: Sequence[int]
+    texts: Sequence[str]
+    values: Sequence[np.ndarray]
+    is_backward: bool = False
+
+    def contexts(self, sign: int) -> list[Context]:
+        """Find the highest places, or with a `sign` of -1 the lowest. No two end alike."""
+        before, after = (_TRAILING, _LEADING) if self.is_backward else (_LEADING, _TRAILING)
+        contexts: dict[str, Context] = {}
+        for n in np.argsort([-(sign * trace).max() for trace in self.values], kind="stable"):
+            text, peak = self.texts[n], int((sign * self.values[n]).argmax())
+            shown = _whole_words(text, peak, before, after)
+            snippet = Snippet(text[shown], self.values[n][shown].tolist())
+            nearby = text[max(peak - 10, 0) : peak + 10]
+            contexts.setdefault(nearby, Context(self.rows[n], peak - shown.start, snippet))
+            if len(contexts) == N_CONTEXTS:
+                break
+        return list(contexts.values())
+
+    def jumps(self) -> tuple[list[Jump], list[Jump]]:
+        """Find the words that raise the value most, and those that lower it most."""
+        changes = defaultdict(list)
+        for text, values in zip(self.texts, self.values, strict=True):
+            for token in _TOKEN.finditer(text):
+                start, end = token.span()
+                before, after = (end, start) if self.is_backward else (start - 1, end - 1)
+                if 0 <= before < len(text):
+                    changes[_spelled(token)].append(values[after] - values[before])
+        common = [
+            Jump(word, float(np.mean(steps)), len(steps))
+            for word, steps in changes.items()
+            if len(steps) >= LEAST_COUNT
+        ]
+        # Shrunk towards zero, or the rarest words would win by their noise.
+        common.sort(key=lambda jump: -jump.change * jump.count / (jump.count + LEAST_COUNT))
+        rises = [jump for jump in common[:N_WORDS] if jump.change > 0]
+        return rises, [jump for jump in common[::-1][:N_WORDS] if jump.change < 0]
+
+
+def _whole_words(text: str, peak: int, before: int, after: int) -> slice:
+    """Take at most so many characters around the peak, and cut at spaces where there are some."""
+    start, stop = max(peak - before, 0), peak + 1 + after
+    if start > 0 and (space := text.find(" ", start - 1, peak)) >= 0:
+        start = space + 1
+    if stop < len(text) and (space := text.rfind(" ", peak + 1, stop + 1)) >= 0:
+        stop = space
+    return slice(start, stop)
+
+
+def _spelled(token: re.Match[str]) -> str:
+    """Tell a straight quotation mark that opens from one that closes."""
+    if token[0] in "\"'":
+        opens = not token.start() or token.string[token.start() - 1].isspace()
+        return f"{token[0]} ({'opening' if opens else 'closing'})"
+    return token[0].casefold()
+
+
+# How much of a neuron's variance do length, position, punctuation and genre explain?
+
+
+def of_relations(
+    texts: Sequence[str], genres: np.ndarray, documents: np.ndarray, values: np.ndarray
+) -> list[dict[str, float]]:
+    """Explain the read-out: `values` is (n_texts, n_neurons). Give each neuron's shares."""
+    factors: dict[str, list[_Features]] = {
+        "length": [_graded("length", len(text)) for text in texts],
+        "punctuation": list(map(_punctuation_of, texts)),
+        "genre": [{"genre": genre} for genre in genres],
+    }
+    return _shares(factors, documents, values)
+
+
+def of_characters(
+    texts: Sequence[str],
+    genres: np.ndarray,
+    documents: np.ndarray,
+    values: Sequence[np.ndarray],
+    is_backward: bool = False,
+) -> list[dict[str, float]]:
+    """Explain the state along the texts, on a sample of their characters."""
+    if is_backward:
+        texts, values = [text[::-1] for text in texts], [trace[::-1] for trace in values]
+    starts = np.array([0, *accumulate(map(len, texts))])
+    sample = np.random.default_rng(0).permutation(starts[-1])[:_MOST_CHARACTERS]
+    owners = np.searchsorted(starts, sample, side="right") - 1
+    places = list(zip(owners.tolist(), (sample - starts[owners]).tolist(), strict=True))
+    marks = {n: _Marks(texts[n]) for n in set(owners.tolist())}
+    factors: dict[str, list[_Features]] = {
+        "length": [_graded("length", len(texts[n])) for n, _ in places],
+        "position": [_graded("position", place + 1) for _, place in places],
+        "punctuation": [marks[n].after(place + 1) for n, place in places],
+        "genre": [{"genre": genres[n]} for n, _ in places],
+    }
+    return _shares(factors, documents[owners], np.concatenate(values)[sample])
+
+
+def _shares(
+    factors: Mapping[str, Sequence[_Features]], documents: np.ndarray, values: np.ndarray
+) -> list[dict[str, float]]:
+    """Give R² on unseen documents, so that a factor gains nothing by having many levels."""
+    shares: list[dict[str, float]] = [{} for _ in values.T]
+    varied = {
+        name: column for name, column in factors.items() if any(row != column[0] for row in column)
+    }
+    if not varied or len(set(documents)) < _N_FOLDS:
+        return shares
+    by_row = zip(*varied.values(), strict=True)
+    varied[TOGETHER] = [{key: row[key] for row in rows for key in row} for rows in by_row]
+    y, folds = values.astype(np.float64), GroupKFold(_N_FOLDS)
+    for name, features in varied.items():
+        X = DictVectorizer().fit_transform(features)
+        predicted = cross_val_predict(Ridge(), X, y, groups=documents, cv=folds).reshape(y.shape)
+        errors = ((y - predicted) ** 2).mean(axis=0)
+        for by_factor, error, variance in zip(shares, errors, y.var(axis=0), strict=True):
+            by_factor[name] = max(0.0, float(1 - error / variance)) if variance > 1e-12 else 0.0
+    return shares
+
+
+def _graded(name: str, size: int) -> _Features:
+    """Give a trend, and steps of half an octave for whatever departs from it."""
+    octaves = float(np.log2(size))
+    return {name: octaves, f"{name} step": str(round(2 * octaves))}
+
+
+def _punctuation_of(text: str) -> _Features:
+    counts = Counter(filter(_is_mark, text))
+    rates = {f"rate of {mark}": 100 * count / len(text) for mark, count in counts.items()}
+    return _Marks(text).after(len(text)) | rates | {f"has {mark}": 1 for mark in counts}
+
+
+class _Marks:
+    """Where a text's marks stand, so that no place has to search back for them."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self._places = text, defaultdict(list)
+        for place, character in enumerate(text):
+            if _is_mark(character):
+                self._places[character].append(place)
+                self._places[_ANY].append(place)
+
+    def after(self, n_read: int) -> _Features:
+        """Describe the last mark, how far back it lies, and what is open."""
+
+        def last(mark: str) -> int:
+            n_before = bisect_left(self._places[mark], n_read)
+            return self._places[mark][n_before - 1] if n_before else -1
+
+        text, place, quote = self._text, last(_ANY), last('"')
+        nearest = "none" if place < 0 else f"{text[place]} {(n_read - 1 - place).bit_length()}"
+        features: _Features = {"last mark": nearest}
+        for opening, closing in _OPENERS.items():
+            features[f"open {opening}"] = float(last(opening) > last(closing))
+        return features | {'open "': float(quote == 0 or (quote > 0 and text[quote - 1].isspace()))}
+
+
+def _is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("P")
+
+
+# All that can be said of a neuron without interfering with it, as rows.
+
+
 def describe(
-    request: Request, name: TaskName, neurons: Sequence[int], most: int | None
+    study: Study, name: TaskName, neurons: Sequence[int], most: int | None
 ) -> dict[int, list[Row]]:
-    """Describe neurons on the relations of the request's splits, of which the `most` are traced."""
-    dataset, setting, extractor = request.dataset, request.setting, request.study.extractor
-    corpus, rows, documents = dataset.corpus, distinct_rows(request), dataset.grouping().documents
+    """Describe neurons on the relations of the study's splits, of which the `most` are traced."""
+    dataset, setting, extractor = study.dataset, study.setting, study.extractor
+    corpus, rows, documents = dataset.corpus, distinct_rows(study), dataset.grouping().documents
     genres = np.array(columns.values(corpus, "genre"))
 
-    X = request.states()[0][rows]
+    X = study.states()[0][rows]
     excerpts = dataset.excerpts(rows, setting.span).values()
     texts = [_text_behind(excerpt, setting.pool) for excerpt in excerpts]
-    by_relation = variance.of_relations(texts, genres[rows], documents[rows], X[:, neurons])
+    by_relation = of_relations(texts, genres[rows], documents[rows], X[:, neurons])
     row_senses = [set(map(top_level, corpus[row].senses)) for row in rows]
     members = {
         sense: np.array([sense in senses for senses in row_senses])
@@ -48,9 +256,7 @@ def describe(
     cleaned = [text for text, _ in read if text]
     values = [trace for text, trace in read if text]
     is_backward = extractor.checkpoint.network.direction == "backward"
-    by_character = variance.of_characters(
-        cleaned, genres[traced], documents[traced], values, is_backward
-    )
+    by_character = of_characters(cleaned, genres[traced], documents[traced], values, is_backward)
 
     described = {}
     for n, (neuron, correlations) in enumerate(zip(neurons, _correlate(X, neurons), strict=True)):
@@ -73,9 +279,9 @@ def describe(
     return described
 
 
-def distinct_rows(request: Request) -> list[int]:
-    corpus = request.dataset.corpus
-    return sorted({corpus[row].example: row for row in reversed(request.rows)}.values())
+def distinct_rows(study: Study) -> list[int]:
+    corpus = study.dataset.corpus
+    return sorted({corpus[row].example: row for row in reversed(study.rows)}.values())
 
 
 def _text_behind(excerpt: Excerpt, pool: str) -> str:

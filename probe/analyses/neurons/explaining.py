@@ -11,12 +11,12 @@ from statistics import median
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from probe.analyses.evidence.examining import evidence_request
+from probe.analyses.evidence.examining import evidence_study
 from probe.analyses.evidence.positive_control import on_known_task
 from probe.analyses.neurons.ablation import Ablation, ablate
 from probe.analyses.neurons.describing import describe, distinct_rows
 from probe.corpora import columns
-from probe.corpora.reference import REFERENCE_TASKS
+from probe.corpora.positive_controls import POSITIVE_CONTROLS
 from probe.errors import ProbeError
 from probe.extraction.tracing import check_neuron
 from probe.models.recurrent import Recurrent
@@ -30,7 +30,7 @@ from probe.results.storage import Results
 from probe.stats.breakdown import column_digest
 from probe.stats.sparsity import best_neuron
 from probe.stats.stability import vote
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
 from probe.study.systems import Probe
 from probe.tasks.senses import known_senses
@@ -44,84 +44,84 @@ _N_REPORTED = 2  # neurons of each probe
 _REPORT_SECONDS, _LEAST_REPORTED = 3, 100  # what the report may read: nominal time, and relations
 
 
-def run_explanation(study: Study, options: Options) -> Results:
+def run_explanation(sources: Sources, options: Options) -> Results:
     """Explain some neurons, or else the stable ones of a sense's probe."""
     if not options.neurons and not options.sense:
         raise ProbeError("Name a --neuron, or a --sense whose probe's neurons are to be explained.")
     for neuron in options.neurons:
-        check_neuron(study.extractor.checkpoint, neuron)
+        check_neuron(sources.extractor.checkpoint, neuron)
     if not options.ablation:
-        options.pass_over("random_neurons", reason="with --no-ablation")
-    request = _request(study, options)
-    request.require_one_side("An explanation")
-    name = TaskName(request.senses[0] if options.sense else "", request.splits[0])
-    shared = name, options.section(ExplainOptions), _inputs(request)
-    inputs = {neuron: (neuron, shared) for neuron in options.neurons or _stable_neurons(request)}
-    by_neuron = request.cache.complete(
-        list[Row], inputs, lambda missing: _explain(request, name, missing).__getitem__, "explain"
+        options.warn_unused("random_neurons", reason="with --no-ablation")
+    study = _study(sources, options)
+    study.require_one_side("An explanation")
+    name = TaskName(study.senses[0] if options.sense else "", study.splits[0])
+    shared = name, options.section(ExplainOptions), _inputs(study)
+    inputs = {neuron: (neuron, shared) for neuron in options.neurons or _stable_neurons(study)}
+    by_neuron = study.cache.complete(
+        list[Row], inputs, lambda missing: _explain(study, name, missing).__getitem__, "explain"
     )
     for neuron, rows in by_neuron.items():
-        request.store.save("explain", rows, choices=neuron)
-    request.mark_extracted()
-    publish(request.store, figures_of="explain")
-    return Results(request.store, chain(*by_neuron.values()))
+        study.store.save("explain", rows, choices=neuron)
+    study.mark_extracted()
+    publish(study.store, figures_of="explain")
+    return Results(study.store, chain(*by_neuron.values()))
 
 
-def top_neurons(study: Study, every: Sequence[Results]) -> dict[Setting, list[Rows]]:
+def top_neurons(sources: Sources, every: Sequence[Results]) -> dict[Setting, list[Rows]]:
     """Describe the probes' strongest neurons, for each read-out under its plainest setting.
 
     Each neuron's rows begin with its row of the table `weights`.
     """
-    plainest: dict[object, Request] = {}
+    plainest: dict[object, Study] = {}
     by_setting: dict[Setting, list[Rows]] = {}
-    cache = Cache(study.folder.run)
+    cache = Cache(sources.folder.run)
     for results in (results for results in every if results.of("table-5.2")):
         splits = results.of("table-5.2").distinct("split")
         splits = [split for split in splits if split != "all"] or splits
-        setting, dataset = results.setting, study.dataset(results.protocol)
-        request = Request(
-            study, study.options, cache, results.protocol, dataset, setting, [], splits
+        setting, dataset = results.setting, sources.dataset(results.protocol)
+        study = Study(
+            sources, sources.options, cache, results.protocol, dataset, setting, [], splits
         )
         reading = dataset.corpus, setting.state, setting.pool, setting.span
-        if not request.arg_width and plainest.setdefault(reading, request) is request:
+        if not study.arg_width and plainest.setdefault(reading, study) is study:
             by_task = results.of("weights").by_task()
             strongest = (row for weights in by_task for row in weights[:_N_REPORTED])
             by_setting[setting] = _describe_briefly(
-                request, [row for row in strongest if row["split"] in splits]
+                study, [row for row in strongest if row["split"] in splits]
             )
     return by_setting
 
 
-def _request(study: Study, options: Options) -> Request:
+def _study(sources: Sources, options: Options) -> Study:
     """Ask about the widest split, or about a reference task if the sense names one."""
     task = str(options.sense).casefold()
-    if task in REFERENCE_TASKS and task not in map(str.casefold, known_senses(study.corpus)):
+    if task in POSITIVE_CONTROLS and task not in map(str.casefold, known_senses(sources.corpus)):
         if options.split:
             raise ProbeError(f"The reference task {task} has no splits. Drop --split.")
-        of_senses = evidence_request(study, replace(options, sense=None))
+        of_senses = evidence_study(sources, replace(options, sense=None))
         return on_known_task(of_senses, task)
-    request = evidence_request(study, options)
-    return replace(request, splits=request.splits[:1])
+    study = evidence_study(sources, options)
+    return replace(study, splits=study.splits[:1])
 
 
-def _inputs(request: Request) -> object:
+def _inputs(study: Study) -> object:
     """Identify what a description depends on. Genres and spans are no part of a fingerprint."""
-    dataset, setting, model = request.dataset, request.setting, request.study.extractor.checkpoint
+    dataset, setting, model = study.dataset, study.setting, study.extractor.checkpoint
     genres = column_digest(columns.values(dataset.corpus, "genre"))
     texts = dataset.corpus.fingerprint, genres, dataset.excerpts_digest(setting.span)
     return model.name, model.fingerprint, texts, setting.slug
 
 
-def _stable_neurons(request: Request) -> list[int]:
+def _stable_neurons(study: Study) -> list[int]:
     """Choose within the first fold, whose test rows are those that the ablation is scored on."""
-    (whole_task,), _ = request.draw(must_find=True)
-    task, X = whole_task.first_fold(), request.states()[0]
-    rng = task_rng(request.setting.seed, *task.name, "votes")
+    (whole_task,), _ = study.tasks(must_find=True)
+    task, X = whole_task.first_fold(), study.states()[0]
+    rng = task_rng(study.setting.seed, *task.name, "votes")
     with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
         stable = vote(X, task, rng).stable
     if stable:
         return stable
-    best = best_neuron(X, task, request.protocol.last_fitted_part).neuron
+    best = best_neuron(X, task, study.protocol.last_fitted_part).neuron
     log.warning(
         "No neuron is stable for %s. Explaining the best single one, %d, which other data may not "
         "choose again.",
@@ -130,27 +130,27 @@ def _stable_neurons(request: Request) -> list[int]:
     return [best]
 
 
-def _explain(request: Request, name: TaskName, neurons: list[int]) -> dict[int, list[Row]]:
-    asked, rows = request.options.section(ExplainOptions), distinct_rows(request)
+def _explain(study: Study, name: TaskName, neurons: list[int]) -> dict[int, list[Row]]:
+    asked, rows = study.options.section(ExplainOptions), distinct_rows(study)
     if not rows:
-        corpus = request.dataset.corpus.name
+        corpus = study.dataset.corpus.name
         raise ProbeError(f"{corpus} has no relations for {name}. Choose another split.")
-    tasks = _tasks_to_ablate(request) if asked.ablation else []
+    tasks = _tasks_to_ablate(study) if asked.ablation else []
     n_ablated = min(asked.relations or _MOST_ABLATED, _MOST_ABLATED)
-    tested = _balanced_sample(tasks, n_ablated, request.setting.seed)
+    tested = _balanced_sample(tasks, n_ablated, study.setting.seed)
     n_read = min(
-        len({request.dataset.corpus[row].text for row in rows}), asked.relations or len(rows)
+        len({study.dataset.corpus[row].text for row in rows}), asked.relations or len(rows)
     )
     n_read += len(tested) * (1 + len(neurons) + asked.random_neurons)
-    seconds = _seconds_per_relation(request)
+    seconds = _seconds_per_relation(study)
     if seconds:
         duration = about_duration(n_read * seconds)
         log.info("Reading %s texts, %s. --relations N reads fewer.", f"{n_read:,}", duration)
-    by_neuron = describe(request, name, neurons, asked.relations)
+    by_neuron = describe(study, name, neurons, asked.relations)
     for described in by_neuron.values():
         described[0] = described[0].having(inquiry=vars(asked))
     if tasks:
-        for neuron, ablation in zip(neurons, _ablate(request, tasks, tested, neurons), strict=True):
+        for neuron, ablation in zip(neurons, _ablate(study, tasks, tested, neurons), strict=True):
             by_neuron[neuron] += _ablation_rows(name, neuron, ablation)
     return by_neuron
 
@@ -169,12 +169,12 @@ def _ablation_rows(name: TaskName, neuron: int, ablation: Ablation) -> Iterator[
         yield row.having(**vars(damage))
 
 
-def _tasks_to_ablate(request: Request) -> list[Task]:
-    checkpoint = request.study.extractor.checkpoint
+def _tasks_to_ablate(study: Study) -> list[Task]:
+    checkpoint = study.extractor.checkpoint
     if not isinstance(checkpoint.network, Recurrent):
         log.info("No neuron is held: that takes an mLSTM or LSTM, and not %s.", checkpoint.name)
         return []
-    tasks, skipped = request.draw()
+    tasks, skipped = study.tasks()
     for skip in skipped:
         log.warning("No neuron is held for %s", skip)
     return tasks
@@ -189,13 +189,13 @@ def _balanced_sample(tasks: Sequence[Task], size: int, seed: int) -> list[int]:
 
 
 def _ablate(
-    request: Request, tasks: Sequence[Task], rows: list[int], neurons: list[int]
+    study: Study, tasks: Sequence[Task], rows: list[int], neurons: list[int]
 ) -> list[Ablation]:
-    setting, extractor = request.setting, request.study.extractor
-    excerpts, network = request.dataset.excerpts(rows, setting.span), extractor.runner.network
+    setting, extractor = study.setting, study.extractor
+    excerpts, network = study.dataset.excerpts(rows, setting.span), extractor.runner.network
     assert isinstance(network, Recurrent)
     cleaned = (network.alphabet.clean(excerpt.text) for excerpt in excerpts.values())
-    fits = Probe(request).fit_all(tasks)
+    fits = Probe(study).fit_all(tasks)
     return ablate(
         network,
         dict(zip(excerpts, extractor.prepare(excerpts.values()), strict=True)),
@@ -203,25 +203,25 @@ def _ablate(
         {task.name.sense: (task.first_fold(), fit.probes[:1]) for task, fit in fits.items()},
         setting.read_out,
         neurons,
-        request.options.random_neurons,
+        study.options.random_neurons,
         setting.seed,
     )
 
 
-def _describe_briefly(request: Request, weights: Sequence[Row]) -> list[Rows]:
+def _describe_briefly(study: Study, weights: Sequence[Row]) -> list[Rows]:
     def describer(neurons: list[int]) -> Callable[[int], list[Row]]:
-        seconds = _seconds_per_relation(request)
+        seconds = _seconds_per_relation(study)
         most = max(_LEAST_REPORTED, int(_REPORT_SECONDS / seconds) if seconds else 0)
-        return describe(request, TaskName("", ""), neurons, most).__getitem__
+        return describe(study, TaskName("", ""), neurons, most).__getitem__
 
-    shared = request.splits, _inputs(request)
+    shared = study.splits, _inputs(study)
     inputs = {row["neuron"]: (row["neuron"], shared) for row in weights}
-    described = request.cache.complete(list[Row], inputs, describer, "neuron")
+    described = study.cache.complete(list[Row], inputs, describer, "neuron")
     return [Rows([row, *described[row["neuron"]]]) for row in weights]
 
 
-def _seconds_per_relation(request: Request) -> float | None:
-    rows = distinct_rows(request)
-    texts = [request.dataset.corpus[row].text for row in rows[:: len(rows) // 100 + 1]]
-    seconds = request.study.extractor.seconds(texts)
+def _seconds_per_relation(study: Study) -> float | None:
+    rows = distinct_rows(study)
+    texts = [study.dataset.corpus[row].text for row in rows[:: len(rows) // 100 + 1]]
+    seconds = study.extractor.seconds(texts)
     return seconds and seconds / len(texts)

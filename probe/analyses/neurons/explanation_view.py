@@ -10,19 +10,17 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from probe.analyses.neurons.describing import BY_CHARACTER
-from probe.analyses.neurons.responses import LEAST_COUNT, N_CONTEXTS
-from probe.analyses.neurons.variance import TOGETHER
-from probe.corpora.reference import REFERENCE_SPLIT
+from probe.analyses.neurons.describing import BY_CHARACTER, LEAST_COUNT, N_CONTEXTS, TOGETHER
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
+from probe.files import unique_slug
 from probe.heat_maps import Snippet
-from probe.options.commands import spell
+from probe.options.commands import command_line
 from probe.report import style
 from probe.report.table import Column, Table, percent, with_interval
 from probe.report.views import Drawing, HeatMaps, View, listed
 from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import Results
-from probe.slugs import unique_slug
-from probe.stats.rankings import DUPLICATE_CORRELATION
+from probe.stats.details import DUPLICATE_CORRELATION
 from probe.stats.testing import ALPHA
 from probe.terminal import wrapped
 
@@ -43,7 +41,7 @@ def findings(results: Results) -> Iterator[str]:
     for neuron in by_neuron(results):
         about = _about(neuron)
         texts = f"{about['split']} relations"
-        if about["split"] == REFERENCE_SPLIT:
+        if about["split"] == POSITIVE_CONTROL_SPLIT:
             texts = f"the texts for an {about['sense']}"
         yield " ".join([f"{about['label']}, on {texts}.", *sentences(neuron), *_harm(neuron)])
 
@@ -223,9 +221,9 @@ def _figures(results: Results) -> Iterator[Drawing]:
 
 def _commands(results: Results) -> Iterator[list[str]]:
     for about in results.of("explain"):
-        split = None if about["split"] == REFERENCE_SPLIT else about["split"]
+        split = None if about["split"] == POSITIVE_CONTROL_SPLIT else about["split"]
         task = {"neurons": about["neuron"], "sense": about["sense"], "split": split}
-        yield spell("explain", results.setting, **task, **about["inquiry"])
+        yield command_line("explain", results.setting, **task, **about["inquiry"])
 
 
 def _as_json(results: Results) -> dict[str, Any]:

@@ -3,39 +3,169 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
+from tqdm import tqdm
 
-from probe.analyses.neurons.intervention import measure_effect
 from probe.analyses.probes.fitting import fitted_probe
 from probe.corpora.connectives import typical_connectives
 from probe.corpora.labels import top_level
+from probe.devices import full_float32
 from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor, checked_texts
 from probe.extraction.tracing import Direction, check_neuron, trace
 from probe.models import reading
 from probe.models.checkpoint import ReadOut
-from probe.models.reading import Steering
+from probe.models.reading import UNSTEERED, Steering, score, score_openings
 from probe.models.recurrent import Recurrent
-from probe.options.commands import DRAWING, STEERING, Options, spell
+from probe.options.commands import DRAWING, STEERING, Options, command_line
 from probe.report.exports import publish
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.report.views import View
 from probe.results.rows import Row
 from probe.results.storage import Results
 from probe.stats.intervals import LEAST_DOCUMENTS, DocumentBootstrap, Estimate
-from probe.study.request import Request
+from probe.stats.testing import ALPHA
+from probe.study.study import Study
 from probe.tasks.parts import TRAIN
 from probe.tasks.senses import default_senses
 from probe.tasks.task import task_rng
 
 log = logging.getLogger(__name__)
 
+_CONTEXT_LENGTH = 200  # characters, from the end of Arg1
+
 _N_SCALING_TEXTS = 32
 _REMEDY = "or add --no-measure."
+
+
+# The causal check: does pushing the state along a probe make its sense's connectives likelier?
+#
+# A context is the last 200 characters of a test relation's Arg1; half of them have the sense. The
+# connectives are the eight commonest that have the sense in 70% of their uses, and three times. The
+# probability is exact: that one of them comes next, followed by a space or a comma. Where Arg1
+# lacks closing punctuation, as in the PDTB, a comma or a full stop may come first. A random
+# direction has the probe's weights on other neurons and with random signs, so the same length and
+# sparsity.
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A ratio is the geometric mean, over contexts, of the steered probability over the plain."""
+
+    connectives: list[str]
+    n_contexts: int
+    probability: float  # the mean, without steering
+    steered_probability: float
+    ratio: Estimate  # with its interval over documents
+    random_ratios: list[float]  # one for each random direction
+    p: float  # the probe's rank among them, one-sided
+    others_ratio: float | None  # for the connectives of the other senses
+    bits_per_byte: float  # on the contexts, without steering
+    cost: float  # in bits per byte
+    random_cost: float
+    has_effect: bool  # The probability moves as pushed, further than random directions explain.
+
+
+def measure_effect(
+    network: Recurrent,
+    steering: Steering,
+    contexts: Sequence[str],
+    connectives: Sequence[str],
+    others: Sequence[str],
+    bootstrap: DocumentBootstrap,
+    n_directions: int,
+    rng: np.random.Generator,
+    *,
+    toward: bool = True,
+) -> Effect:
+    """Compare a push with none, and with pushes of the same weights on other neurons.
+
+    A push that is not `toward` the sense is expected to lower the probability.
+    """
+    assert steering.push is not None
+    texts = [network.alphabet.clean(text)[-_CONTEXT_LENGTH:] for text in contexts]
+    distinct = _without_extensions(connectives)
+    random = [Steering(steering.state, _scattered(steering.push, rng)) for _ in range(n_directions)]
+    outcomes = [
+        score_connectives(network, texts, distinct, each)
+        for each in tqdm([UNSTEERED, steering, *random], "Steering", delay=2, leave=False)
+    ]
+    logs, bits = (np.array(column) for column in zip(*outcomes, strict=True))
+    changes, costs = logs[1:] - logs[0], bits[1:] - bits[0]
+    means = bootstrap.total(changes[0]) / bootstrap.total(np.ones(len(texts)))
+    change = bootstrap.difference(means, np.zeros_like(means))
+    by_chance = changes[1:].mean(axis=1)
+    as_far = by_chance >= change.value if toward else by_chance <= change.value
+    p = (1 + int(as_far.sum())) / (1 + n_directions)
+    others_ratio = None
+    if rest := _without_extensions([c for c in others if c not in connectives]):
+        plain, steered = (
+            score_connectives(network, texts, rest, s)[0] for s in (UNSTEERED, steering)
+        )
+        others_ratio = float(np.exp((steered - plain).mean()))
+    return Effect(
+        connectives=distinct,
+        n_contexts=len(texts),
+        probability=float(np.exp(logs[0]).mean()),
+        steered_probability=float(np.exp(logs[1]).mean()),
+        ratio=Estimate(*np.exp([change.value, change.low, change.high]).tolist()),
+        random_ratios=np.exp(by_chance).tolist(),
+        p=p,
+        others_ratio=others_ratio,
+        bits_per_byte=float(bits[0]),
+        cost=float(costs[0]),
+        random_cost=float(costs[1:].mean()),
+        has_effect=(change.low > 0 if toward else change.high < 0) and p <= ALPHA,
+    )
+
+
+@full_float32()
+def score_connectives(
+    network: Recurrent, contexts: Sequence[str], connectives: Sequence[str], steering: Steering
+) -> tuple[np.ndarray, float]:
+    """Give the log-probability of any connective after each context, and their bits per byte.
+
+    A connective is followed by a space or a comma.
+    """
+    encode = network.alphabet.encode
+    bits, states = score_openings(network, contexts, steering)
+    sequels = [[encode(s) for c in connectives for s in _sequels(text, c)] for text in contexts]
+    sizes = torch.tensor(list(map(len, sequels)), device=states.device)
+    starts = states.repeat_interleave(sizes, dim=1)
+    logs, states = score(network, [s for group in sequels for s in group], steering, starts)
+    boundaries = network.alphabet.unpack(encode(" ,")).tolist()
+    logs += network.logits(states[0]).log_softmax(-1)[:, boundaries].logsumexp(-1)
+    return np.array([float(group.logsumexp(0)) for group in logs.cpu().split(sizes.tolist())]), bits
+
+
+def _without_extensions(connectives: Sequence[str]) -> list[str]:
+    """Drop "so that" beside "so", whose probability includes it."""
+    distinct = dict.fromkeys(connectives)
+    return [c for c in distinct if not any(c.startswith(f"{other} ") for other in distinct)]
+
+
+def _sequels(context: str, connective: str) -> list[str]:
+    """Spell the ways to go on with a connective. The PDTB's Arg1 lacks its closing punctuation."""
+    ending, opening = context.rstrip("\"'”’)")[-1:], connective[0].upper() + connective[1:]
+    if ending in (".", "?", "!"):
+        return [f" {opening}"]
+    if ending in (",", ";", ":"):
+        return [f" {connective}"]
+    return [f" {connective}", f", {connective}", f". {opening}"]
+
+
+def _scattered(push: Tensor, rng: np.random.Generator) -> Tensor:
+    """Keep the length and the sparsity, and draw the neurons and the signs."""
+    values = rng.permutation(push.cpu().numpy()) * rng.choice([-1, 1], len(push))
+    return torch.from_numpy(values).to(push)
+
+
+# Continuing a text while steering along a probe, and measuring what that does.
 
 
 def continue_text(
@@ -58,11 +188,11 @@ def continue_text(
 def check_generation(asked: Options) -> None:
     if not asked.sense:
         asked.refuse(*STEERING, reason="without --sense, whose probe gives the direction")
-        asked.pass_over("measure", "pool", "refit", *DRAWING, reason="without --sense")
+        asked.warn_unused("measure", "pool", "refit", *DRAWING, reason="without --sense")
         if not asked.clamps:
-            asked.pass_over("state", reason="without --sense or --clamp")
+            asked.warn_unused("state", reason="without --sense or --clamp")
     elif not asked.measure:
-        asked.pass_over(*STEERING[1:], reason="with --no-measure")
+        asked.warn_unused(*STEERING[1:], reason="with --no-measure")
 
 
 def generating_network(extractor: Extractor) -> Recurrent:
@@ -79,18 +209,18 @@ def generating_network(extractor: Extractor) -> Recurrent:
     return network
 
 
-def along_probe(request: Request) -> Steering:
+def along_probe(study: Study) -> Steering:
     """Push along the probe, by `strength` times the state's standard deviation along it.
 
     It is the first fold's probe, which has seen none of the rows that the effect is measured on.
     The deviation is over characters. A pooled feature's is far smaller, and would hardly push.
     """
-    dataset, setting, strength = request.dataset, request.setting, request.options.strength
-    extractor = request.study.extractor
+    dataset, setting, strength = study.dataset, study.setting, study.options.strength
+    extractor = study.extractor
     generating_network(extractor)  # A model that cannot generate is refused before the fit.
-    request.require_one_side("Steering")
-    probe, fit = fitted_probe(request)
-    task, weights = request.draw_one(probe.task), fit.probes[0].coef
+    study.require_one_side("Steering")
+    probe, fit = fitted_probe(study)
+    task, weights = study.task(probe.task), fit.probes[0].coef
     if not weights.any():
         raise ProbeError(
             f"The {task.name.sense} probe ({task.name.split}) has no active neuron, so it gives no "
@@ -104,11 +234,11 @@ def along_probe(request: Request) -> Steering:
     return Steering(setting.state, torch.tensor(push, dtype=torch.float32, device=extractor.device))
 
 
-def run_steering(request: Request, steering: Steering) -> Results:
+def run_steering(study: Study, steering: Steering) -> Results:
     """Measure and store the effect of `along_probe` on Arg1s that the probe has not seen."""
-    dataset, asked, (probe, _) = request.dataset, request.options, fitted_probe(request)
+    dataset, asked, (probe, _) = study.dataset, study.options, fitted_probe(study)
     steered_sense = probe["sense"]
-    corpus, network = dataset.corpus, generating_network(request.study.extractor)
+    corpus, network = dataset.corpus, generating_network(study.extractor)
     if asked.clamps:
         log.info("The effect is measured for the steering alone, without the clamps.")
     named = [connective.strip() for connective in asked.connectives if connective.strip()]
@@ -117,9 +247,9 @@ def run_steering(request: Request, steering: Steering) -> Results:
         raise ProbeError(
             f"No connective is typical of {steered_sense}. Name some with --connective, {_REMEDY}"
         )
-    task = request.draw_one(probe.task).first_fold()
+    task = study.task(probe.task).first_fold()
     rows, y = task.test
-    rng = task_rng(request.setting.seed, *probe.task, "steering")
+    rng = task_rng(study.setting.seed, *probe.task, "steering")
     has_context = [bool(corpus[r].arg2 and network.alphabet.clean(corpus[r].arg1)) for r in rows]
     candidates = (np.flatnonzero(side & has_context) for side in (y, ~y))
     sides = [rng.permutation(places)[: asked.contexts // 2] for places in candidates]
@@ -157,9 +287,9 @@ def run_steering(request: Request, steering: Steering) -> Results:
         **probe.pick("accuracy", "above_chance"),
     )
     choices = row["strength"], effect.connectives, effect.n_contexts, n_directions
-    request.store.save("steering", [row], choices=choices)
-    publish(request.store)
-    return Results(request.store, [row])
+    study.store.save("steering", [row], choices=choices)
+    publish(study.store)
+    return Results(study.store, [row])
 
 
 def table(results: Results) -> Table:
@@ -210,7 +340,7 @@ def _commands(results: Results) -> Iterator[list[str]]:
     for row in results.of("steering"):
         how = row.pick("sense", "split", "strength", "connectives")
         sizes = {"contexts": row["contexts_asked"], "directions": row["n_directions"]}
-        yield spell("generate", results.setting, **how, **sizes)
+        yield command_line("generate", results.setting, **how, **sizes)
 
 
 VIEW = View(

@@ -14,7 +14,7 @@ from probe.extraction.tracing import Direction, trace
 from probe.heat_maps import Trace
 from probe.models.checkpoint import ReadOut
 from probe.options.commands import SAMPLING
-from probe.study.request import Request
+from probe.study.study import Study
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +53,11 @@ class Extremes:
         return [(caption(end, example), example.trace) for end in ends for example in ends[end]]
 
 
-def probe_direction(request: Request) -> Direction:
+def probe_direction(study: Study) -> Direction:
     """Give the score of a sense's probe, in log odds."""
-    summary, fit = fitted_probe(request)
+    summary, fit = fitted_probe(study)
     assert fit.mean
-    weights = np.zeros(request.n_neurons)
+    weights = np.zeros(study.n_neurons)
     weights[fit.mean.neurons] = fit.mean.weights / fit.mean.scales
     return Direction("The {sense} probe ({split})".format_map(summary), weights, fit.mean.intercept)
 
@@ -72,21 +72,21 @@ def trace_neuron(
     return trace(extractor, texts, direction, read_out)
 
 
-def trace_probe(request: Request, texts: Sequence[str]) -> list[Trace]:
-    extractor = request.study.extractor
-    return trace(extractor, texts, _direction(request, None), request.setting.read_out)
+def trace_probe(study: Study, texts: Sequence[str]) -> list[Trace]:
+    extractor = study.extractor
+    return trace(extractor, texts, _direction(study, None), study.setting.read_out)
 
 
-def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
+def find_extremes(study: Study, neuron: int | None, n: int) -> Extremes:
     """Trace the ends of the widest split, by a neuron or else by the sense's probe."""
     if neuron is not None:
-        request.options.pass_over(*SAMPLING, "refit", reason="on a neuron")
-    request = replace(request, splits=request.splits[:1])
-    direction, extractor = _direction(request, neuron), request.study.extractor
-    corpus, setting = request.dataset.corpus, request.setting
-    values = direction(request.states()[0])
-    request.mark_extracted()
-    rows = np.array(list({corpus[row].example: row for row in request.rows}.values()))
+        study.options.warn_unused(*SAMPLING, "refit", reason="on a neuron")
+    study = replace(study, splits=study.splits[:1])
+    direction, extractor = _direction(study, neuron), study.extractor
+    corpus, setting = study.dataset.corpus, study.setting
+    values = direction(study.states()[0])
+    study.mark_extracted()
+    rows = np.array(list({corpus[row].example: row for row in study.rows}.values()))
     ranked = rows[np.argsort(-values[rows], kind="stable")]
     ends = {row: corpus[row] for row in [*ranked[:n], *ranked[::-1][:n]]}
     texts = [relation.text for relation in ends.values()]
@@ -107,9 +107,9 @@ def find_extremes(request: Request, neuron: int | None, n: int) -> Extremes:
     return Extremes(traces[0].label, highest, lowest)
 
 
-def _direction(request: Request, neuron: int | None) -> Direction:
-    request.require_one_side("A trace")
-    checkpoint = request.study.extractor.checkpoint
+def _direction(study: Study, neuron: int | None) -> Direction:
+    study.require_one_side("A trace")
+    checkpoint = study.extractor.checkpoint
     if neuron is None:
-        return probe_direction(request)
+        return probe_direction(study)
     return Direction.of_neuron(checkpoint, neuron)

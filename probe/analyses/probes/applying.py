@@ -15,7 +15,7 @@ import pandas as pd
 from cattrs import BaseValidationError
 
 from probe.analyses.probes.fitting import fitted_probe
-from probe.corpora.annotation import ReadOptions
+from probe.corpora.annotations import ReadOptions
 from probe.corpora.excerpts import Excerpt, excerpt
 from probe.corpora.loading import read_sources
 from probe.corpora.relation import Corpus, Relation
@@ -28,9 +28,9 @@ from probe.options.commands import Options
 from probe.results.cache import converter
 from probe.results.rows import Rows
 from probe.results.storage import all_results
-from probe.stats.separation import overlap
-from probe.study import named_model
-from probe.study.request import Request
+from probe.stats.details import overlap
+from probe.study.sources import one_layer, warn_of_unknown_characters
+from probe.study.study import Study
 from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.task import TaskName
 
@@ -62,11 +62,11 @@ class SavedProbe:
     is_above_chance: bool
 
     @classmethod
-    def of(cls, request: Request) -> SavedProbe:
+    def of(cls, study: Study) -> SavedProbe:
         """Fit the probe unless it is stored."""
-        summary, fit = fitted_probe(request)
+        summary, fit = fitted_probe(study)
         assert fit.mean
-        folder, setting = request.study.folder, request.setting
+        folder, setting = study.folder, study.setting
         model = folder.model
         return cls(
             sense=summary["sense"],
@@ -146,38 +146,38 @@ def _with_repeats(table: pd.DataFrame, first_rows: Mapping[int, int]) -> pd.Data
     return pd.concat([table, repeats], ignore_index=True).sort_values("row", ignore_index=True)
 
 
-def probe_of(request: Request) -> SavedProbe:
+def probe_of(study: Study) -> SavedProbe:
     """Fit the probe unless it is stored, save it if that is asked for, and say how good it is."""
-    request.study.require_model()
-    if len(request.senses) > 1:
-        raise ProbeError(f"Name the probe's --sense: {', '.join(request.senses[:12])}.")
-    saved = SavedProbe.of(request)
+    study.sources.require_model()
+    if len(study.senses) > 1:
+        raise ProbeError(f"Name the probe's --sense: {', '.join(study.senses[:12])}.")
+    saved = SavedProbe.of(study)
     saved.say_how_good()
-    if request.options.save:
-        saved.save(expanded(request.options.save))
-        log.info("Wrote %s.", request.options.save)
+    if study.options.save:
+        saved.save(expanded(study.options.save))
+        log.info("Wrote %s.", study.options.save)
     return saved
 
 
-def apply_stored(request: Request, saved: SavedProbe, source: Any) -> pd.DataFrame:
+def apply_stored(study: Study, saved: SavedProbe, source: Any) -> pd.DataFrame:
     """The states go into the run folder, where a study of that corpus finds them."""
-    study = request.study
-    how = study.folder.corpus.request
+    sources = study.sources
+    how = sources.folder.corpus.request
     try:
         corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
     except ProbeError:  # The new texts need not have the study's names for their columns.
         corpus = read_unlabelled(source, ReadOptions(detokenise=how.detokenise))
-    known = {relation.text for relation in study.corpus}
+    known = {relation.text for relation in sources.corpus}
     if n_known := sum(relation.text in known for relation in corpus):
         log.warning(
             "%d of these texts are in %s, which the probe learned from.", n_known, saved.corpus
         )
-    excerpts, cache = saved.excerpts(corpus), study.require_model()
+    excerpts, cache = saved.excerpts(corpus), sources.require_model()
     in_order = dict(enumerate(excerpts.values()))
-    states, _ = cache.at_precision(request.setting.precision).states(
-        in_order, len(in_order), request.setting.read_out
+    states, _ = cache.at_precision(study.setting.precision).states(
+        in_order, len(in_order), study.setting.read_out
     )
-    for sentence in shared_neurons(request, TaskName(saved.sense, saved.split), corpus):
+    for sentence in shared_neurons(study, TaskName(saved.sense, saved.split), corpus):
         log.info("%s", sentence)
     return saved.table(corpus, list(excerpts), states)
 
@@ -187,7 +187,7 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
     saved = SavedProbe.load(path)
     if not options.model and not saved.model:
         raise error_at(path, None, f"it is for the Encoder {saved.model_name}. Use Run.apply.")
-    layer = saved.layer if options.layer is None else named_model.one_layer(options)
+    layer = saved.layer if options.layer is None else one_layer(options)
     checkpoint = load_checkpoint(options.model or saved.model, layer)
     if saved.fingerprint not in chain([checkpoint.fingerprint], earlier_fingerprints(checkpoint)):
         raise error_at(
@@ -200,7 +200,7 @@ def apply_saved(path: Path, source: Any, options: Options) -> pd.DataFrame:
     corpus = read_as_asked(source, options)
     extractor = Extractor(checkpoint, options.device, options.precision)
     excerpts = saved.excerpts(corpus)
-    named_model.warn_of_unknown_characters(extractor, corpus)
+    warn_of_unknown_characters(extractor, corpus)
     read_out = ReadOut(saved.state, saved.pool)
     states = extractor.encode(excerpts.values(), read_out, options.batch_size)
     return saved.table(corpus, list(excerpts), states)
@@ -223,9 +223,9 @@ def read_unlabelled(
     return Corpus("the texts", "table", tuple(relations))
 
 
-def shared_neurons(request: Request, task: TaskName, corpus: Corpus) -> Iterator[str]:
+def shared_neurons(study: Study, task: TaskName, corpus: Corpus) -> Iterator[str]:
     """Compare with the probes that the folder has for that corpus, at the same read-out."""
-    folder, setting = request.study.folder, request.setting
+    folder, setting = study.folder, study.setting
     labelled = replace(corpus, relations=tuple(r for r in corpus if r.senses))
     other = replace(folder, corpus=replace(folder.corpus, fingerprint=labelled.fingerprint))
     if other.path == folder.path:
@@ -237,9 +237,9 @@ def shared_neurons(request: Request, task: TaskName, corpus: Corpus) -> Iterator
             for name in results.of("table-5.2").tasks:
                 by_task[name] = _usual_neurons(results.rows.where(**name._asdict()))
             theirs |= {f"{name} ({results.setting.protocol})": by_task[name] for name in by_task}
-    ours = _usual_neurons(request.store.find("lasso", task))
+    ours = _usual_neurons(study.store.find("lasso", task))
     for title, active in theirs.items() if ours else ():
-        shared, expected, p = overlap(ours, active, request.n_neurons)
+        shared, expected, p = overlap(ours, active, study.n_neurons)
         yield (
             f"Of its {len(ours)} neurons, {shared} are among the {len(active)} of {title} in "
             f"{corpus.name}. Chance gives {expected:.1f} (p = {p:.2g})."

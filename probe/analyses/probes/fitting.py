@@ -17,70 +17,69 @@ from probe.results.storage import Predictions, Results
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.presence import against_chance
 from probe.stats.testing import evaluate
-from probe.study.request import Request, require_tasks
+from probe.study.study import Study, require_tasks
 from probe.study.systems import Probe, ProbeFit
 from probe.tasks import metrics
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
-from probe.tasks.protocols import STORED_PROTOCOLS
-from probe.tasks.protocols.author import Author
+from probe.tasks.protocols import STORED_PROTOCOLS, Author
 from probe.tasks.task import Task
 
 N_SEEDS = 19  # One more seed falls within the range of so many, nine times in ten.
 
 
-def run_probes(request: Request) -> Results:
+def run_probes(study: Study) -> Results:
     """Fit and store a probe for every task, and write the tables."""
-    tasks, skipped = request.draw(must_find=True)
+    tasks, skipped = study.tasks(must_find=True)
     rows = []
-    for task, fit in Probe(request).fit_all(tasks).items():
-        rows += store_probe(request, task, fit)
-    request.mark_extracted()
-    publish(request.store)
-    return Results(request.store, rows, skipped)
+    for task, fit in Probe(study).fit_all(tasks).items():
+        rows += store_probe(study, task, fit)
+    study.mark_extracted()
+    publish(study.store)
+    return Results(study.store, rows, skipped)
 
 
-def store_probe(request: Request, task: Task, fit: ProbeFit) -> list[Row]:
-    rows = [_summary(request, task, fit), *_weights(request, task, fit)]
-    predictions = Predictions.of(request.dataset.corpus, task, {LassoHead.name: fit})
-    request.store.save("lasso", rows, predictions)
+def store_probe(study: Study, task: Task, fit: ProbeFit) -> list[Row]:
+    rows = [_summary(study, task, fit), *_weights(study, task, fit)]
+    predictions = Predictions.of(study.dataset.corpus, task, {LassoHead.name: fit})
+    study.store.save("lasso", rows, predictions)
     return rows
 
 
-def fitted_probe(request: Request) -> tuple[Row, ProbeFit]:
+def fitted_probe(study: Study) -> tuple[Row, ProbeFit]:
     """Give the probe of the first sense in the widest split, with its row of Table 5.2."""
-    first = replace(request, senses=request.senses[:1], splits=request.splits[:1])
+    first = replace(study, senses=study.senses[:1], splits=study.splits[:1])
     (summary,) = run_probes(first).of("table-5.2")
-    return summary, Probe(first).fit(first.draw_one(summary.task))
+    return summary, Probe(first).fit(first.task(summary.task))
 
 
-def with_other_seeds(request: Request, probes: Results) -> Results:
+def with_other_seeds(study: Study, probes: Results) -> Results:
     """Add the range over seeds if it is asked for, or if the thesis is being replicated."""
-    is_whole_pdtb_2 = request.study.folder.corpus.edition == "PDTB 2"
-    is_replication = is_whole_pdtb_2 and isinstance(request.protocol, Author)
-    n_seeds = request.options.n_seeds or (N_SEEDS if is_replication else 1)
+    is_whole_pdtb_2 = study.folder.corpus.edition == "PDTB 2"
+    is_replication = is_whole_pdtb_2 and isinstance(study.protocol, Author)
+    n_seeds = study.options.n_seeds or (N_SEEDS if is_replication else 1)
     if n_seeds == 1:
         return probes
-    repeated = run_replication(request, n_seeds)
+    repeated = run_replication(study, n_seeds)
     skipped = {(skip.sense, skip.split): skip for skip in (*repeated.skipped, *probes.skipped)}
-    return Results(request.store, [*probes.rows, *repeated.rows], list(skipped.values()))
+    return Results(study.store, [*probes.rows, *repeated.rows], list(skipped.values()))
 
 
-def run_replication(request: Request, n_seeds: int) -> Results:
+def run_replication(study: Study, n_seeds: int) -> Results:
     """Fit each task's probe under `n_seeds` seeds. A stored range over more seeds is kept."""
     if n_seeds < 2:
         raise ProbeError(f"n_seeds is {n_seeds!r}. Give a whole number from 2.")
-    first, store = request.setting, request.store
+    first, store = study.setting, study.store
     settings = [replace(first, seed=first.seed + n) for n in range(n_seeds)]
-    by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
+    by_seed, skipped = study.dataset.make_tasks(study.task_names, *settings)
     require_tasks(by_seed[0], skipped)
-    fits = Probe(request).fit_all([task for tasks in by_seed for task in tasks])
+    fits = Probe(study).fit_all([task for tasks in by_seed for task in tasks])
     every_row = []
     for tasks in zip(*by_seed, strict=True):
         rows = [Row.of("seeds", task.name, **_outcome(task, fits[task], first)) for task in tasks]
         if list(store.find("replication", tasks[0].name)[:n_seeds]) != rows:
             store.save("replication", rows)
         every_row += rows
-    request.mark_extracted()
+    study.mark_extracted()
     publish(store)
     return Results(store, every_row, skipped)
 
@@ -113,10 +112,10 @@ def weight_summary(weights: np.ndarray) -> Cells:
     return cells | {f"author_{k}_sigma": int((weights > k * sigma).sum()) for k in (1, 2)}
 
 
-def _summary(request: Request, task: Task, fit: ProbeFit) -> Row:
+def _summary(study: Study, task: Task, fit: ProbeFit) -> Row:
     """Score the folds' probes on test, which nothing before this has looked at."""
     assert fit.mean
-    setting, scores, measure = request.setting, fit.on_test, _measure(task, request.setting)
+    setting, scores, measure = study.setting, fit.on_test, _measure(task, study.setting)
     bootstrap = DocumentBootstrap.of(task, setting.seed)
     balanced_accuracy, auc = evaluate(bootstrap, scores)
     interval = balanced_accuracy
@@ -148,13 +147,13 @@ def _summary(request: Request, task: Task, fit: ProbeFit) -> Row:
     )
     if task.is_cross_fitted:
         row = row.having(**active_counts(fit.n_active))
-    if not request.protocol.makes_claims:
+    if not study.protocol.makes_claims:
         return row.without_claims()
-    test = against_chance(task, scores, setting.seed, request.family_size(task))
+    test = against_chance(task, scores, setting.seed, study.family_size(task))
     return row.having(above_chance=test.is_above_chance, p_corrected=test.p_corrected)
 
 
-def _weights(request: Request, task: Task, fit: ProbeFit) -> list[Row]:
+def _weights(study: Study, task: Task, fit: ProbeFit) -> list[Row]:
     """List the mean of the folds' weights, strongest first."""
     assert fit.mean
     rows = []
@@ -162,7 +161,7 @@ def _weights(request: Request, task: Task, fit: ProbeFit) -> list[Row]:
         figures = {"weight": fit.mean.weights[n], "scale": fit.mean.scales[n]}
         if task.is_cross_fitted:
             figures["n_folds"] = fit.mean.n_folds[n]
-        rows.append(Row.of("weights", task.name, neuron=request.name_of(neuron), **figures))
+        rows.append(Row.of("weights", task.name, neuron=study.name_of(neuron), **figures))
     return rows
 
 

@@ -12,11 +12,11 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from probe.files import unique_slug
 from probe.report import style
 from probe.report.views import Drawing
 from probe.results.rows import Rows
 from probe.results.storage import Results
-from probe.slugs import unique_slug
 
 _THESIS_FIGURES = {
     "5.2": (("COMPARISON", "explicit"), ("COMPARISON", "implicit")),

@@ -13,7 +13,7 @@ from probe.corpora.labels import CLASSES, pdtb_sense
 from probe.models.loading import RADFORD_FINGERPRINT
 from probe.options.setting import Setting
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
-from probe.report.views import View, spell_tasks
+from probe.report.views import View, command_for_tasks
 from probe.results.rows import Cells, Rows
 from probe.results.storage import Results
 from probe.tasks.senses import SPLITS
@@ -161,7 +161,7 @@ def _findings(results: Results) -> Iterator[str]:
 
 def _commands(results: Results) -> Iterator[list[str]]:
     for rows in results.of("seeds").grouped("split"):
-        yield spell_tasks("run", results, rows, n_seeds=max(map(len, rows.by_task())))
+        yield command_for_tasks("run", results, rows, n_seeds=max(map(len, rows.by_task())))
 
 
 def _range_beside(key: str, ours: Sequence[float], theirs: float | None) -> Cells:

@@ -12,12 +12,11 @@ from probe.analyses.probes import plots, thesis
 from probe.analyses.probes.fitting import has_balanced_accuracy
 from probe.report import methods
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
-from probe.report.views import View, name_task, name_tasks, noun_for, spell_tasks
+from probe.report.views import View, command_for_tasks, name_task, name_tasks, noun_for
 from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import Results
 from probe.stats.testing import ALPHA
-from probe.tasks.protocols.author import Author
-from probe.tasks.protocols.thesis import Thesis
+from probe.tasks.protocols import Author, Thesis
 
 N_STRONGEST = 5
 
@@ -210,7 +209,7 @@ def _paragraphs(results: Results) -> Iterator[str]:
 
 def _commands(results: Results) -> Iterator[list[str]]:
     for probes in results.of("table-5.2").grouped("split"):
-        yield spell_tasks("lasso", results, probes)
+        yield command_for_tasks("lasso", results, probes)
 
 
 def _as_json(results: Results) -> dict[str, Any]:

@@ -11,9 +11,9 @@ from matplotlib.axes import Axes
 
 from probe.errors import error_at
 from probe.files import expanded
-from probe.heads.labelling import load_classifier
+from probe.heads.materials import tokenise
 from probe.heads.neural.classifier import SavedClassifier
-from probe.heads.words import tokenise
+from probe.heads.supervised import load_classifier
 from probe.report import style
 
 MOST_PAIRS = 6  # in one figure

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from probe.options.commands import spell
+from probe.options.commands import command_line
 from probe.report import style
 from probe.report.methods import sizes
 from probe.report.table import MOST_VALUES, Column, Table, percent, with_interval
@@ -202,7 +202,7 @@ def _commands(results: Results) -> Iterator[list[str]]:
         columns = results.of("classify-errors", split=split).distinct("column")
         resources = results.of("classify-setup", split=split)[0]["resources"]
         chosen = {"level": rows[0]["level"], "split": split, "systems": names, "by": columns}
-        yield spell("classify", results.setting, **chosen, **resources)
+        yield command_line("classify", results.setting, **chosen, **resources)
 
 
 def system_rows(results: Results) -> list[Row]:

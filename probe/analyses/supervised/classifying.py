@@ -11,7 +11,7 @@ import numpy as np
 
 from probe.analyses.supervised import systems
 from probe.corpora.columns import as_groups, values
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import READ_OUT, Options
 from probe.report.exports import publish
@@ -19,9 +19,9 @@ from probe.results.rows import Cells, Row, Rows, flat
 from probe.results.storage import Results
 from probe.stats.classes import Scores
 from probe.study.multi_class import MultiClassProblem, with_one_split
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
-from probe.study.systems import Probe, rows_of
+from probe.study.systems import Probe, example_rows
 from probe.tasks.parts import TRAIN, VALIDATION
 
 log = logging.getLogger(__name__)
@@ -37,50 +37,50 @@ def reads_states(asked: Sequence[str]) -> bool:
     return not asked or LASSO in (str(name).strip().casefold() for name in asked)
 
 
-def run_classification(study: Study, options: Options) -> Results:
+def run_classification(sources: Sources, options: Options) -> Results:
     """Train and score each system, and count its errors by columns of the corpus."""
     asked = options.systems
-    if not asked and not all(relation.arg1 for relation in study.corpus):
+    if not asked and not all(relation.arg1 for relation in sources.corpus):
         log.info("Only the lasso is run: the other systems read two arguments.")
         asked = (LASSO,)
     names = systems.choose_systems(asked or SYSTEMS, options)
-    problem = MultiClassProblem(_request(study, options, LASSO in names))
-    request, task = problem.request, problem.task
-    columns, store = request.dataset.columns(options.by), request.store
+    problem = MultiClassProblem(_study(sources, options, LASSO in names))
+    study, task = problem.study, problem.task
+    columns, store = study.dataset.columns(options.by), study.store
     classes = systems.Classes([problem.level.labels[n] for n in problem.known], problem.choosers[0])
-    heads = systems.supervised_systems(request, names, [task], "classify", classes)
+    heads = systems.supervised_systems(study, names, [task], "classify", classes)
     every_row = []
     for name in names:
         if name in heads:
             rows = Rows(_score(problem, name, heads[name].fit(task), heads[name].saved_model(task)))
         else:
-            rows = Rows(_score(problem, name, Probe(request, rows_of([task])).fit(task), ""))
+            rows = Rows(_score(problem, name, Probe(study, example_rows([task])).fit(task), ""))
         _store(problem, rows, columns)
         every_row += _with_errors(problem, rows, columns)
     publish(store, figures_of="classify")
     return Results(store, every_row)
 
 
-def _request(study: Study, options: Options, has_probe: bool) -> Request:
+def _study(sources: Sources, options: Options, has_probe: bool) -> Study:
     if not has_probe:
         options.refuse(*READ_OUT, reason="without the lasso, which alone reads a language model")
-        options.pass_over("batch_size", reason="without the lasso")
-    request = Request.of(
-        study,
-        with_one_split(study, options),
+        options.warn_unused("batch_size", reason="without the lasso")
+    study = Study.of(
+        sources,
+        with_one_split(sources, options),
         reads_states=has_probe,
         has_classes=True,
         keeps_whole_set=True,
     )
-    if options.level == "conll" and request.setting.parts == "ji" and "parts" not in options.given:
-        request = request.with_setting(parts="conll")
+    if options.level == "conll" and study.setting.parts == "ji" and "parts" not in options.given:
+        study = study.with_setting(parts="conll")
     resources = systems.resources_of(options)
-    return request.with_setting(variant=systems.variant(resources, f"level {options.level}"))
+    return study.with_setting(variant=systems.variant(resources, f"level {options.level}"))
 
 
 def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str) -> Iterator[Row]:
     """Yield one system's rows. In place of a sense, they name the level."""
-    request, scorer, labels = problem.request, problem.scorer, problem.level.labels
+    study, scorer, labels = problem.study, problem.scorer, problem.level.labels
     chosen = problem.choices(fit)
     scores, majority = scorer.scores(chosen), scorer.scores(problem.majority)
     chance, leak = scorer.chance(chosen), problem.drawn.leak()
@@ -113,7 +113,7 @@ def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str)
     yield row(
         "classify-setup",
         labels=labels,
-        resources=asdict(systems.resources_of(request.options)),
+        resources=asdict(systems.resources_of(study.options)),
         saved=saved,  # beside this result's file
         shared_documents=leak.documents,
         shared_texts=leak.texts,
@@ -126,12 +126,12 @@ def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str)
         )
         confusions = {f"chosen_{n}": count for n, count in enumerate(scores.confusion[number], 1)}
         yield row("classify-confusion", number=number + 1, label=label, **confusions)
-    start = len(request.dataset.fitted_on) if request.setting.test_name else 0
+    start = len(study.dataset.fitted_on) if study.setting.test_name else 0
     for tested, choice in zip(problem.task.test[0].tolist(), chosen.tolist(), strict=True):
         yield row(
             "classify-predictions",
             row=tested - start,  # in the test corpus, if there is one
-            doc=request.dataset.corpus[tested].doc,
+            doc=study.dataset.corpus[tested].doc,
             gold=";".join(labels[n] for n in problem.gold[tested]),
             chosen=labels[choice],
             right=choice in problem.gold[tested],
@@ -140,7 +140,7 @@ def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str)
 
 def _store(problem: MultiClassProblem, new: Rows, asked: _Columns) -> None:
     """Count all systems' errors by every column that was ever asked for, as it is today."""
-    store, corpus = problem.request.store, problem.request.dataset.corpus
+    store, corpus = problem.study.store, problem.study.dataset.corpus
     with store.folder.locked():
         stored = store.rows("classify").where(**problem.name._asdict())
         earlier = {name: values(corpus, name) for name in stored.of(_ERRORS).distinct("column")}

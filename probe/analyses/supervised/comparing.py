@@ -11,7 +11,7 @@ import numpy as np
 from probe.analyses.supervised import systems
 from probe.corpora.labels import PARTS
 from probe.errors import ProbeError
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.heads.lasso import LassoHead
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import Options
@@ -22,67 +22,65 @@ from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
 from probe.stats.testing import evaluate, lead
 from probe.study.multi_class import with_one_split
-from probe.study.request import Request
+from probe.study.sources import Sources
 from probe.study.study import Study
-from probe.study.systems import Probe, rows_of
+from probe.study.systems import Probe, example_rows
 from probe.tasks import metrics
 from probe.tasks.parts import TRAIN, VALIDATION
 from probe.tasks.task import Task
 
 
-def run_semder(study: Study, options: Options) -> Results:
-    options.pass_over("jobs", reason="on the supervised systems, which are trained one at a time")
-    options = with_one_split(study, options)
-    request = Request.of(study, options, reads_states=False, keeps_whole_set=True)
-    return _run("semder", request, OF_THE_SEMDER_PAPER)
+def run_semder(sources: Sources, options: Options) -> Results:
+    options.warn_unused("jobs", reason="on the supervised systems, which are trained one at a time")
+    options = with_one_split(sources, options)
+    study = Study.of(sources, options, reads_states=False, keeps_whole_set=True)
+    return _run("semder", study, OF_THE_SEMDER_PAPER)
 
 
-def run_comparison(study: Study, options: Options) -> Results:
+def run_comparison(sources: Sources, options: Options) -> Results:
     """Set the probe beside other systems, by default those of the SeMDER paper."""
-    request = Request.of(study, with_one_split(study, options))
-    return _run("compare", request, [LASSO, *(options.systems or OF_THE_SEMDER_PAPER)])
+    study = Study.of(sources, with_one_split(sources, options))
+    return _run("compare", study, [LASSO, *(options.systems or OF_THE_SEMDER_PAPER)])
 
 
-def _run(kind: str, request: Request, asked: Sequence[str]) -> Results:
-    names = systems.choose_systems(asked, request.options)
+def _run(kind: str, study: Study, asked: Sequence[str]) -> Results:
+    names = systems.choose_systems(asked, study.options)
     others = tuple(name for name in names if name != LASSO)
     if not others:
         raise ProbeError("The lasso is always included. Name another --system to compare it with.")
     which = "" if others == OF_THE_SEMDER_PAPER else " ".join(others)
-    resources = systems.resources_of(request.options)
-    request = request.with_setting(variant=systems.variant(resources, which))
-    if not request.options.senses:
-        senses = [s for s in request.senses if s not in request.protocol.left_out_types]
-        request = replace(request, senses=senses)
-    tasks, skipped = request.draw(must_find=True)
-    heads = list(systems.supervised_systems(request, names, tasks, kind).values())
-    probes = Probe(request, rows_of(tasks)).fit_all(tasks) if LASSO in names else {}
+    resources = systems.resources_of(study.options)
+    study = study.with_setting(variant=systems.variant(resources, which))
+    if not study.options.senses:
+        senses = [s for s in study.senses if s not in study.protocol.left_out_types]
+        study = replace(study, senses=senses)
+    tasks, skipped = study.tasks(must_find=True)
+    heads = list(systems.supervised_systems(study, names, tasks, kind).values())
+    probes = Probe(study, example_rows(tasks)).fit_all(tasks) if LASSO in names else {}
     if probes:
-        request.mark_extracted()
+        study.mark_extracted()
     trained = {head.name: head.fit_all(tasks) for head in heads}
 
     every_row = []
     for task in tasks:
         fits: dict[str, FoldScores] = {LassoHead.name: probes[task]} if probes else {}
         fits |= {name: by_task[task] for name, by_task in trained.items()}
-        rows = [*_score(kind, fits, task, request), *_setup(kind, heads, task, request)]
+        rows = [*_score(kind, fits, task, study), *_setup(kind, heads, task, study)]
         if probes:
-            rows += _complements(fits, task, request)
-        if task.leak().documents or not request.protocol.makes_claims:
+            rows += _complements(fits, task, study)
+        if task.leak().documents or not study.protocol.makes_claims:
             rows = [row.without_claims() for row in rows]
-        request.store.save(kind, rows, Predictions.of(request.dataset.corpus, task, fits))
+        study.store.save(kind, rows, Predictions.of(study.dataset.corpus, task, fits))
         every_row += rows
-    publish(request.store, figures_of=kind)
-    return Results(request.store, every_row, skipped)
+    publish(study.store, figures_of=kind)
+    return Results(study.store, every_row, skipped)
 
 
-def _score(
-    kind: str, fits: Mapping[str, FoldScores], task: Task, request: Request
-) -> Iterator[Row]:
+def _score(kind: str, fits: Mapping[str, FoldScores], task: Task, study: Study) -> Iterator[Row]:
     """Score each system on the test rows. Its lead is over the first system."""
-    metric, y, first = request.protocol.metric, task.test[1], next(iter(fits.values())).on_test
+    metric, y, first = study.protocol.metric, task.test[1], next(iter(fits.values())).on_test
     validation_labels = [fold.take(VALIDATION)[1] for fold in task.folds]
-    bootstrap = DocumentBootstrap.of(task, request.setting.seed)
+    bootstrap = DocumentBootstrap.of(task, study.setting.seed)
     for name, fit in fits.items():
         scores = fit.on_test
         n_hits = int(((scores > 0) & y).sum())
@@ -107,7 +105,7 @@ def _score(
 
 
 def _setup(
-    kind: str, heads: Sequence[systems.Supervised], task: Task, request: Request
+    kind: str, heads: Sequence[systems.Supervised], task: Task, study: Study
 ) -> Iterator[Row]:
     """Say what the systems were given, and what they kept. Of five folds, that is the first's."""
     labels = task.folds[0].take(TRAIN)[1], task.folds[0].take(VALIDATION)[1], task.test[1]
@@ -125,7 +123,7 @@ def _setup(
     yield Row.of(
         f"{kind}-setup",
         task.name,
-        resources=asdict(systems.resources_of(request.options)),
+        resources=asdict(systems.resources_of(study.options)),
         saved=files.get("SeMDER", ""),
         models={name: file for name, file in files.items() if file},  # beside this result's file
         iterations={name: n for head in details for name, n in head.iterations.items()},
@@ -136,13 +134,13 @@ def _setup(
     )
 
 
-def _complements(fits: Mapping[str, FoldScores], task: Task, request: Request) -> Iterator[Row]:
+def _complements(fits: Mapping[str, FoldScores], task: Task, study: Study) -> Iterator[Row]:
     """Ask what the probe adds to each head. Alone, the head is scaled in the same way."""
     (_, probe), *heads = fits.items()
-    bootstrap = DocumentBootstrap.of(task, request.setting.seed)
+    bootstrap = DocumentBootstrap.of(task, study.setting.seed)
     for name, head in heads:
         alone, together = joined([head], task).on_test, joined([head, probe], task).on_test
-        gain = lead(bootstrap, together, alone, request.family_size(task))
+        gain = lead(bootstrap, together, alone, study.family_size(task))
         yield Row.of(
             "compare-complement",
             task.name,

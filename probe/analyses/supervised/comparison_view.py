@@ -14,7 +14,7 @@ from probe.heads.head import ClassifiedPair, LabelledPair
 from probe.heads.supervised import OF_THE_SEMDER_PAPER
 from probe.report import methods, style
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
-from probe.report.views import Drawing, View, listed, spell_tasks
+from probe.report.views import Drawing, View, command_for_tasks, listed
 from probe.results.rows import Row, Rows
 from probe.results.storage import Results
 from probe.stats.testing import ALPHA
@@ -170,7 +170,7 @@ def _commands(kind: str, results: Results) -> Iterator[list[str]]:
     names = [name for name in names if name != "probe"]
     systems = {} if tuple(names) == OF_THE_SEMDER_PAPER else {"systems": names}
     for setups in results.of(f"{kind}-setup").grouped("split"):
-        yield spell_tasks(kind, results, setups, **systems, **setups[0]["resources"])
+        yield command_for_tasks(kind, results, setups, **systems, **setups[0]["resources"])
 
 
 def _as_json(kind: str, results: Results) -> dict[str, Any]:

@@ -12,23 +12,20 @@ from pathlib import Path
 
 import numpy as np
 
-from probe.code_digest import users_code_digest
 from probe.devices import choose_device
 from probe.errors import ProbeError, check_choice
-from probe.files import expanded, file_digest, pinned, write_if_changed
-from probe.heads.fold_scores import FoldScores
-from probe.heads.head import Details, Fitted, Head
-from probe.heads.materials import Materials
+from probe.files import digest, expanded, file_digest, pinned, write_if_changed
+from probe.heads.head import Details, Fitted, FoldScores, Head
+from probe.heads.materials import Materials, warn_of_other_scripts
 from probe.heads.supervised import HEADS, LASSO
 from probe.heads.vectors import SAMPLE
-from probe.heads.words import warn_of_other_scripts
-from probe.options.commands import ROWS, Options
+from probe.options.commands import OPTIONS, Options
 from probe.options.table import Resources
+from probe.results.cache import users_code_digest
 from probe.results.storage import file_stem
-from probe.slugs import digest
-from probe.study.request import Request
-from probe.study.systems import System, rows_of
-from probe.tasks.choosing import Chooser
+from probe.study.study import Study
+from probe.study.systems import System, example_rows
+from probe.tasks.classes import Chooser
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Task
 
@@ -58,13 +55,13 @@ class Supervised(System[SupervisedFit]):
 
     def __init__(
         self,
-        request: Request,
+        study: Study,
         name: str,
         materials: Callable[[], Materials],
         folder: Path,
         classes: Classes | None,
     ) -> None:
-        super().__init__(request)
+        super().__init__(study)
         self._kind, self.name = HEADS[name], HEADS[name].name
         self._materials, self._folder, self._classes = materials, folder, classes
 
@@ -73,14 +70,14 @@ class Supervised(System[SupervisedFit]):
         return self._kind(self._materials())
 
     def inputs(self) -> object:
-        corpus, protocol = self.request.dataset.corpus, self.request.protocol
-        resources = resources_of(self.request.options)
+        corpus, protocol = self.study.dataset.corpus, self.study.protocol
+        resources = resources_of(self.study.options)
         given = [(getattr(resources, n), _digests(resources, n)) for n in self._kind.options]
         texts = corpus.fingerprint, digest(ascii([relation.spans for relation in corpus]))
         rules = protocol.metric.name, protocol.equal_classes, protocol.cross_fits
         code = users_code_digest(self._kind)
         labels = self._classes and self._classes.labels
-        return texts, given, rules, self.request.setting.seed, labels, code
+        return texts, given, rules, self.study.setting.seed, labels, code
 
     def key(self, task: Task) -> object:
         return super().key(task), task.name.sense  # which the saved model names
@@ -91,8 +88,8 @@ class Supervised(System[SupervisedFit]):
     def saved_model(self, task: Task) -> str:
         """Name the model's file beside the results. It is copied there, if trained elsewhere."""
         for file in self.fit(task).files:
-            source = self.request.study.folder.run / file
-            if self.request.study.folder.is_writable:
+            source = self.study.folder.run / file
+            if self.study.folder.is_writable:
                 write_if_changed(self._model_path(task), source.read_bytes())
             return self._model_path(task).name
         return ""
@@ -102,7 +99,7 @@ class Supervised(System[SupervisedFit]):
         for fold in task.folds:
             fitted = self.head.fit(fold)
             validation.append(fitted.validation_scores(fold))
-            if self.request.protocol.cross_fits:  # The probe learns from validation too.
+            if self.study.protocol.cross_fits:  # The probe learns from validation too.
                 fitted = self.head.refit(fold.with_validation_in_train(), fitted)
             test.append(fitted.scores(fold.take(TEST)[0]))
             if fold is task.folds[0]:
@@ -114,7 +111,7 @@ class Supervised(System[SupervisedFit]):
 
     def _save(self, fitted: Fitted, task: Task, validation: np.ndarray) -> dict[str, str]:
         """`validation` has the first fold's scores from before it learned those rows."""
-        folder, path, fold = self.request.study.folder, self._model_path(task), task.folds[0]
+        folder, path, fold = self.study.folder, self._model_path(task), task.folds[0]
         labels, offsets = [task.name.sense], [0.0, 0.0]
         if self._classes:
             labels = self._classes.labels
@@ -129,7 +126,7 @@ class Supervised(System[SupervisedFit]):
 
 
 def supervised_systems(
-    request: Request,
+    study: Study,
     names: Sequence[str],
     tasks: Sequence[Task],
     kind: str,
@@ -139,14 +136,14 @@ def supervised_systems(
 
     @cache
     def materials() -> Materials:
-        device, resources = choose_device(request.options.device), resources_of(request.options)
-        how = resources, request.protocol, request.setting.seed, device
-        return Materials(request.dataset.corpus, rows_of(tasks), *how)
+        device, resources = choose_device(study.options.device), resources_of(study.options)
+        how = resources, study.protocol, study.setting.seed, device
+        return Materials(study.dataset.corpus, example_rows(tasks), *how)
 
-    folder, names = request.store.path / kind, [name for name in names if name != LASSO]
+    folder, names = study.store.path / kind, [name for name in names if name != LASSO]
     if names:
-        warn_of_other_scripts(request.dataset.corpus)
-    systems = {name: Supervised(request, name, materials, folder, classes) for name in names}
+        warn_of_other_scripts(study.dataset.corpus)
+    systems = {name: Supervised(study, name, materials, folder, classes) for name in names}
     for system in systems.values():
         if not all(map(system.is_stored, tasks)):
             assert system.head
@@ -160,10 +157,9 @@ def choose_systems(asked: Sequence[str], options: Options) -> list[str]:
         check_choice("system", name, known)
     for option in (*_FILES, "attention_size"):
         readers = [name for name, head in HEADS.items() if option in head.options]
-        if names.isdisjoint(readers) and getattr(options, option) != ROWS[option].default:
-            raise ProbeError(
-                f"{ROWS[option].flag} is for {' or '.join(readers)}. Add that --system, or drop it."
-            )
+        if names.isdisjoint(readers) and getattr(options, option) != OPTIONS[option].default:
+            fault = f"{OPTIONS[option].flag} is for {' or '.join(readers)}"
+            raise ProbeError(f"{fault}. Add that --system, or drop it.")
     if "semder" in names and not options.memory:
         log.info("No --memory: training one on the train part. The paper's is like word2vec.")
     return [name for name in known if name in names]
@@ -180,7 +176,7 @@ def resources_of(options: Options) -> Resources:
 def variant(resources: Resources, first_words: str) -> str:
     """Name the departures from the defaults, so that their results are kept apart."""
     size, words = resources.attention_size, [first_words]
-    if size != ROWS["attention_size"].default:
+    if size != OPTIONS["attention_size"].default:
         words.append(f"attention size {size}")
     words += [f"{role} {_identify(s)}" for role in _FILES for s in _sources(resources, role)]
     return ", ".join(filter(None, words))

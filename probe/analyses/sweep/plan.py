@@ -10,28 +10,32 @@ from itertools import product
 
 import numpy as np
 
-from probe.analyses.evidence.controls import Conditional, Control, Length, Ngrams
+from probe.analyses.evidence.controls import Control, Length, Ngrams, Surface
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError
-from probe.extraction.cache import StateCache
-from probe.heads.fold_scores import FoldScores
+from probe.extraction.store import StateCache
+from probe.files import digest
+from probe.heads.head import FoldScores
 from probe.models.checkpoint import POOLS, STATES, Checkpoint, Layer
-from probe.models.layers import choose_layers
-from probe.models.loading import load_checkpoint, model_source
+from probe.models.loading import choose_layers, load_checkpoint, model_source
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL
 from probe.results.rows import Cells, flat
-from probe.slugs import digest
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.testing import PairedTest, evaluate, lead, paired
-from probe.study import named_model
 from probe.study.multi_class import MultiClassProblem, with_one_split
 from probe.study.opening import model_record
-from probe.study.request import Request, require_tasks, spans_of
-from probe.study.study import Study
-from probe.study.systems import Probe, System, rows_of
+from probe.study.sources import (
+    Sources,
+    as_stored,
+    default_model,
+    remembered_model,
+    warn_of_unknown_characters,
+)
+from probe.study.study import Study, require_tasks, spans_of
+from probe.study.systems import Probe, System, example_rows
 from probe.tasks.metrics import auc
 from probe.tasks.parts import VALIDATION
 from probe.tasks.task import Skipped, Task
@@ -39,7 +43,7 @@ from probe.terminal import about_duration
 
 log = logging.getLogger(__name__)
 
-_BASELINES: dict[str, type[Control]] = {"ngrams": Ngrams, "length": Length, "surface": Conditional}
+_BASELINES: dict[str, type[Control]] = {"ngrams": Ngrams, "length": Length, "surface": Surface}
 _SECONDS_PER_STATE_VALUE = 4e-7  # to fit five folds, on one core; for estimates only
 _BYTES_PER_EXAMPLE = 22  # in a stored fit
 _READINGS_FOR_CONTROLS = 3  # random weights, the exchanged Arg1, and the two arguments apart
@@ -118,7 +122,7 @@ Judge = OfOneSense | OfClasses
 @dataclass(frozen=True, eq=False)
 class SweptModel:
     name: str
-    top: Study  # of its last layer
+    top: Sources  # of its last layer
     layers: Mapping[Layer, Checkpoint]
     places: list[LayerReadOut]
 
@@ -129,7 +133,7 @@ class SweptModel:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    request: Request  # of the corpus's study without a model, where the results go
+    study: Study  # of the corpus's study without a model, where the results go
     grid: Grid
     models: list[SweptModel]
     tasks: dict[int, list[Task]]  # by seed
@@ -142,17 +146,17 @@ class Plan:
 
     @cached_property
     def rows(self) -> list[int]:
-        return rows_of(self.all_tasks)
+        return example_rows(self.all_tasks)
 
-    def at(self, place: LayerReadOut) -> Request:
+    def at(self, place: LayerReadOut) -> Study:
         """Ask what the other commands would, of that layer as a study of its own."""
         (model,) = (model for model in self.models if model.name == place.model)
         layer, top = model.layers[place.layer], model.top
         number = None if layer is top.extractor.checkpoint else place.layer
         folder = replace(top.folder, model=model_record(layer, top.folder.model.source, number))
         read_out = {"state": place.state, "pool": place.pool, "span": place.span}
-        request = self.request.with_setting(**read_out, variant="")
-        return replace(request, study=Study(folder, top.options, top.corpus, layer))
+        study = self.study.with_setting(**read_out, variant="")
+        return replace(study, sources=Sources(folder, top.options, top.corpus, layer))
 
     def probe(self, place: LayerReadOut) -> Probe:
         """Give a new one each time, so that only one matrix of states is held."""
@@ -160,28 +164,28 @@ class Plan:
 
     def seen(self, place: LayerReadOut) -> str:
         """Say how much of the text the model has read there, unless that is all of it."""
-        request = self.at(place)
-        if request.seen.fingerprint == request.with_setting(span="text").seen.fingerprint:
+        study = self.at(place)
+        if study.seen.fingerprint == study.with_setting(span="text").seen.fingerprint:
             return ""
-        is_forward = request.study.extractor.checkpoint.network.direction == "forward"
+        is_forward = study.extractor.checkpoint.network.direction == "forward"
         return f" {'up to the end' if is_forward else 'from the start'} of {place.span}"
 
     @cached_property
     def baselines(self) -> dict[str, System]:
         """Give them by name: those of the whole text, and those that see what a model has."""
-        requests = {"": self.request.with_setting(span="text")}
+        studies = {"": self.study.with_setting(span="text")}
         for place in {(p.model, p.span): p for m in self.models for p in m.places}.values():
-            requests.setdefault(self.seen(place), self.at(place))
-        kinds = {n: k for n, k in _BASELINES.items() if k is not Conditional or not self.grid.level}
-        pairs = product(requests.items(), kinds.items())
-        return {name + seen: kind(request) for (seen, request), (name, kind) in pairs}
+            studies.setdefault(self.seen(place), self.at(place))
+        kinds = {n: k for n, k in _BASELINES.items() if k is not Surface or not self.grid.level}
+        pairs = product(studies.items(), kinds.items())
+        return {name + seen: kind(study) for (seen, study), (name, kind) in pairs}
 
     def systems(self) -> Iterator[System]:
         yield from self.baselines.values()
         yield from (self.probe(place) for model in self.models for place in model.places)
 
     def excerpts(self, span: str) -> list[Excerpt]:
-        return list(self.request.dataset.excerpts(self.rows, span).values())
+        return list(self.study.dataset.excerpts(self.rows, span).values())
 
     def unread(self) -> Iterator[tuple[SweptModel, list[Checkpoint], list[str], list[Excerpt]]]:
         """Yield the layers, pools and texts that each model's missing cells need."""
@@ -221,24 +225,24 @@ class Plan:
         return "\n".join(lines)
 
 
-def make_plan(current: Study, options: Options) -> Plan:
+def make_plan(current: Sources, options: Options) -> Plan:
     spans = sorted(spans_of(current, options.spans), key=SPANS.index)
     seeds = list(dict.fromkeys(options.seeds or [0]))
-    study = Study(replace(current.folder, model=NO_MODEL), options, current.corpus)
+    sources = Sources(replace(current.folder, model=NO_MODEL), options, current.corpus)
     if level := options.level if "level" in options.given else None:
         options.refuse("senses", "evidence", reason="with --level, which chooses among all classes")
-        options = with_one_split(study, options)
-    request = Request.of(study, replace(options, seed=seeds[0]), reads_states=False)
-    request = request.within_spans(spans)
+        options = with_one_split(sources, options)
+    study = Study.of(sources, replace(options, seed=seeds[0]), reads_states=False)
+    study = study.within_spans(spans)
     judges: dict[Task, Judge]
     if level:
-        problems = [MultiClassProblem(request.with_setting(seed=seed)) for seed in seeds]
-        request, by_seed = problems[0].request, [[problem.task] for problem in problems]
+        problems = [MultiClassProblem(study.with_setting(seed=seed)) for seed in seeds]
+        study, by_seed = problems[0].study, [[problem.task] for problem in problems]
         skipped: list[Skipped] = []
         judges = {problem.task: OfClasses(problem) for problem in problems}
     else:
-        settings = [replace(request.setting, seed=seed) for seed in seeds]
-        by_seed, skipped = request.dataset.draw_all(request.task_names, *settings)
+        settings = [replace(study.setting, seed=seed) for seed in seeds]
+        by_seed, skipped = study.dataset.make_tasks(study.task_names, *settings)
         require_tasks(by_seed[0], skipped)
         judges = {
             t: OfOneSense(t, seed)
@@ -247,14 +251,14 @@ def make_plan(current: Study, options: Options) -> Plan:
         }
 
     options = _with_a_model(current, options)
-    models = _load(study, options, spans)
+    models = _load(sources, options, spans)
     layers = [layer if isinstance(layer, str) else int(layer) for layer in options.layers]
-    sources = [model.top.folder.model.source for model in models]
-    grid = Grid(sources, layers, list(options.states), list(options.pools), spans, seeds, level)
+    names = [model.top.folder.model.source for model in models]
+    grid = Grid(names, layers, list(options.states), list(options.pools), spans, seeds, level)
     variant = f"sweep {_identify(models, by_seed[0], seeds)}"
     variant += "".join(f" and seed {seed}" for seed in seeds[1:])
-    request = request.with_setting(precision=options.precision, variant=variant)
-    return Plan(request, grid, models, dict(zip(seeds, by_seed, strict=True)), skipped, judges)
+    study = study.with_setting(precision=options.precision, variant=variant)
+    return Plan(study, grid, models, dict(zip(seeds, by_seed, strict=True)), skipped, judges)
 
 
 def _identify(models: Sequence[SweptModel], tasks: Sequence[Task], seeds: Sequence[int]) -> str:
@@ -265,34 +269,34 @@ def _identify(models: Sequence[SweptModel], tasks: Sequence[Task], seeds: Sequen
     return digest(f"({fingerprints}, {places}, [{', '.join(draws)}])", 6)
 
 
-def _with_a_model(current: Study, options: Options) -> Options:
+def _with_a_model(current: Sources, options: Options) -> Options:
     if options.models:
         return options
     if not current.folder.has_model or current.folder.model.features:
-        return replace(options, models=(named_model.default_model(),))
-    model, layer = named_model.remembered_model(current.folder)
+        return replace(options, models=(default_model(),))
+    model, layer = remembered_model(current.folder)
     layers = options.layers or (-1 if layer is None else layer,)
     return replace(options, models=(model,), layers=layers)
 
 
-def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptModel]:
+def _load(sources: Sources, options: Options, spans: Sequence[str]) -> list[SweptModel]:
     models: dict[str, SweptModel] = {}
     for source in options.models:
-        top = named_model.as_stored(load_checkpoint(source), study.folder.run)
+        top = as_stored(load_checkpoint(source), sources.folder.run)
         if top.fingerprint in models:
             raise ProbeError(f"{top.name} is given twice. Name each model once.")
         is_taken = any(other.name == top.name for other in models.values())
         name = f"{top.name} {top.fingerprint[:6]}" if is_taken else top.name
         check_on_sample(top)  # A bad load would pass for a null result.
         record = model_record(top, model_source(source), None)
-        of_model = Study(replace(study.folder, model=record), options, study.corpus, top)
+        of_model = Sources(replace(sources.folder, model=record), options, sources.corpus, top)
         layers = choose_layers(top, options.layers)
-        named_model.warn_of_unknown_characters(of_model.extractor, study.corpus)
+        warn_of_unknown_characters(of_model.extractor, sources.corpus)
         offered = [state for state in STATES if state in of_model.extractor.runner.states]
         states = [state for state in offered if state in options.states] or [top.read_out.state]
         if lacking := set(options.states) - set(offered):
             log.warning("%s has no %s state. Its %s state is read.", name, *lacking, states[0])
-        usual = "final" if study.corpus.has_targets else top.read_out.pool
+        usual = "final" if sources.corpus.has_targets else top.read_out.pool
         pools = [
             of_model.extractor.read_out(None, p).pool for p in POOLS if p in options.pools
         ] or [usual]
@@ -302,8 +306,7 @@ def _load(study: Study, options: Options, spans: Sequence[str]) -> list[SweptMod
             for read_out in product(states, pools, spans)
         ]
         by_layer = {
-            layer.layer: named_model.as_stored(layer.checkpoint, study.folder.run)
-            for layer in layers
+            layer.layer: as_stored(layer.checkpoint, sources.folder.run) for layer in layers
         }
         models[top.fingerprint] = SweptModel(name, of_model, by_layer, places)
     return list(models.values())

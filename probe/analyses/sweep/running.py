@@ -11,17 +11,16 @@ import numpy as np
 from tqdm import tqdm
 
 from probe import processes
-from probe.analyses.evidence.controls import CONTROLS, Conditional, Ngrams
+from probe.analyses.evidence.controls import CONTROLS, Ngrams, Surface
 from probe.analyses.evidence.rows import Evidence, assessment_rows, beats_baselines, count_cells
 from probe.analyses.probes.fitting import active_counts
 from probe.analyses.sweep.plan import LayerReadOut, Plan
 from probe.errors import ProbeError
-from probe.heads.fold_scores import FoldScores
+from probe.heads.head import FoldScores
 from probe.report.page import write_report
 from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import Predictions, Results, mark_latest_sweep, sweeps
-from probe.stats.assessing import Question, assess_all
-from probe.stats.assessment import Assessment
+from probe.stats.assess import Assessment, Question, assess_all
 from probe.study.opening import register
 from probe.study.systems import ProbeFit
 from probe.tasks.metrics import auc
@@ -39,10 +38,10 @@ def run_sweep(plan: Plan) -> Results | None:
 
     Evidence that was once asked for is kept. Of several processes, only one gets the results.
     """
-    folder, store = plan.request.study.folder, plan.request.store
+    folder, store = plan.study.folder, plan.study.store
     if not folder.is_writable:
         raise ProbeError(f"{folder.run} is read-only. Name another --run for the sweep.")
-    with_evidence = plan.request.options.evidence or bool(store.rows().of("sweep-evidence"))
+    with_evidence = plan.study.options.evidence or bool(store.rows().of("sweep-evidence"))
     log.info("%s", plan.cost(with_evidence=with_evidence))
     _fit_share(plan)
     if processes.can_meet() and processes.place()[0]:
@@ -149,11 +148,11 @@ class _OneSeed:
     def leads(self) -> Iterator[Row]:
         task, outcome = self._task, self._judge.outcome
         for (model, span), best in self._best.items():
-            request = self._plan.at(self._picks[model, span][0])
-            ngrams = Ngrams(request).fit(task)
+            study = self._plan.at(self._picks[model, span][0])
+            ngrams = Ngrams(study).fit(task)
             yield self._lead(Ngrams.name, (model, span), "ngrams", outcome(best), ngrams)
             if not self._plan.grid.level:
-                surface = Conditional(request)
+                surface = Surface(study)
                 alone = surface.fit(task)
                 together = surface.of_the_model(best, alone, task)
                 yield self._lead(surface.name, (model, span), "the surface", together, alone)
@@ -168,7 +167,7 @@ class _OneSeed:
         systems = dict(self._baselines)
         for (model, span), scores in self._best.items():
             systems[model if span == "text" else f"{model}, {span}"] = scores
-        return Predictions.of(self._plan.request.dataset.corpus, self._task, systems)
+        return Predictions.of(self._plan.study.dataset.corpus, self._task, systems)
 
     def _figures(self, scores: FoldScores) -> Cells:
         y = self._task.test[1]
@@ -195,11 +194,11 @@ class _OneSeed:
         )
 
     def _n_tasks(self, span: str) -> int:
-        request = self._plan.request
+        study = self._plan.study
         if self._plan.grid.level:  # Each split has one task.
-            return len(available_splits(request.dataset.corpus))
-        setting = replace(request.setting, span=span, seed=self._seed)
-        return request.dataset.family_size(self._task.name, setting)
+            return len(available_splits(study.dataset.corpus))
+        setting = replace(study.setting, span=span, seed=self._seed)
+        return study.dataset.family_size(self._task.name, setting)
 
 
 def _choices(plan: Plan, fits: _Fits, with_evidence: bool) -> Iterator[Row]:
@@ -234,10 +233,10 @@ def _evidence(plan: Plan, tasks: Sequence[Task], places: Sequence[LayerReadOut])
     named here, since the folds' layers may differ.
     """
     log.info("The evidence for %s.", places[0].model)
-    distinct, request = list(dict.fromkeys(places)), plan.at(places[0])
+    distinct, study = list(dict.fromkeys(places)), plan.at(places[0])
     picks = [distinct.index(place) for place in places]
     probes = [plan.probe(place) for place in distinct]
-    fits, seed = [probe.fit_all(tasks) for probe in probes], request.setting.seed
+    fits, seed = [probe.fit_all(tasks) for probe in probes], study.setting.seed
 
     def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
         matrices = [probe.head.X for probe in probes]
@@ -245,20 +244,20 @@ def _evidence(plan: Plan, tasks: Sequence[Task], places: Sequence[LayerReadOut])
         def question(task: Task) -> Question:
             by_place = [by_task[task].on(X) for by_task, X in zip(fits, matrices, strict=True)]
             by_fold = [by_place[pick][fold] for fold, pick in enumerate(picks)]
-            return Question(task, by_fold, request.family_size(task))
+            return Question(task, by_fold, study.family_size(task))
 
-        return lambda group: assess_all(request.protocol, list(map(question, group)), seed)
+        return lambda group: assess_all(study.protocol, list(map(question, group)), seed)
 
     choices = "assessment by fold", picks, seed
-    inputs = {t: (choices, [p.key(t) for p in probes], request.family_size(t)) for t in tasks}
-    assessments = request.cache.complete_in_groups(
+    inputs = {t: (choices, [p.key(t) for p in probes], study.family_size(t)) for t in tasks}
+    assessments = study.cache.complete_in_groups(
         Assessment, inputs, assessor, "evidence", probes[0].bytes_per_fit, lambda _: "one group"
     )
 
     rows = {task: list(assessment_rows(task.name, assessments[task])) for task in tasks}
     for kind in CONTROLS.values():
         controls = [kind(plan.at(place)) for place in distinct]
-        possible = [task for task in tasks if not any(c.obstacle(task) for c in controls)]
+        possible = [task for task in tasks if not any(c.why_not(task) for c in controls)]
         of_controls = [control.fit_all(possible) for control in controls]
         for task in possible:
             ours = FoldScores.picked([by_task[task] for by_task in fits], picks)

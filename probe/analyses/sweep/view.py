@@ -8,10 +8,10 @@ from typing import Any
 from probe.analyses.evidence.answer import how_few
 from probe.analyses.evidence.controls import CONTROLS
 from probe.analyses.sweep import plots
-from probe.options.commands import spell
+from probe.options.commands import command_line
 from probe.report.methods import SPANS, between
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
-from probe.report.views import View, listed, name_tasks, spell_tasks
+from probe.report.views import View, command_for_tasks, listed, name_tasks
 from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import Results
 from probe.stats.testing import ALPHA, LEAST_GAIN
@@ -182,10 +182,12 @@ def _commands(results: Results) -> Iterator[list[str]]:
     if not all(grid["models"]):  # An Encoder cannot be named.
         return
     if grid["level"]:
-        yield spell("sweep", results.setting, **axes, split=grid["split"])
+        yield command_line("sweep", results.setting, **axes, split=grid["split"])
     else:
         has_evidence = bool(results.of("sweep-evidence"))
-        yield spell_tasks("sweep", results, results.of("sweep"), **axes, evidence=has_evidence)
+        yield command_for_tasks(
+            "sweep", results, results.of("sweep"), **axes, evidence=has_evidence
+        )
 
 
 def _as_json(results: Results) -> dict[str, Any]:

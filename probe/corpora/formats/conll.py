@@ -7,10 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.articles import Articles
+from probe.corpora.annotations import Annotation, ReadOptions, at_line, known_type
 from probe.corpora.decoding import read_head
-from probe.corpora.formats.pdtb2 import mark_inter_sentential
+from probe.corpora.formats.pdtb2 import Articles, mark_inter_sentential
 from probe.corpora.grids import read_json_objects
 from probe.corpora.labels import part_in_name
 from probe.corpora.spans import Piece

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import conllu
 from conllu.exceptions import ParseException
 
-from probe.corpora.annotation import Annotation, ReadOptions, at_line
+from probe.corpora.annotations import Annotation, ReadOptions, at_line
 from probe.corpora.decoding import check_rows, read_head, read_text
 from probe.corpora.grids import column_key
 from probe.corpora.labels import part_in_name

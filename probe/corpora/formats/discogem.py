@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from probe.corpora import grids
-from probe.corpora.annotation import Annotation, ReadOptions
+from probe.corpora.annotations import Annotation, ReadOptions
 from probe.corpora.labels import parse_part
 from probe.corpora.spans import in_sequence
 from probe.errors import check_choice, error_at

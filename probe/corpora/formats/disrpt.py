@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from probe.corpora.annotation import Annotation, ReadOptions, at_line
+from probe.corpora.annotations import Annotation, ReadOptions, at_line
 from probe.corpora.decoding import read_head, read_lines
 from probe.corpora.grids import column_key
 from probe.corpora.labels import parse_type, part_in_name

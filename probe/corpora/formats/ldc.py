@@ -6,10 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.articles import Articles
+from probe.corpora.annotations import Annotation, ReadOptions, at_line, known_type
 from probe.corpora.decoding import plain_name, read_head, read_text
-from probe.corpora.formats.pdtb2 import mark_inter_sentential
+from probe.corpora.formats.pdtb2 import Articles, mark_inter_sentential
 from probe.corpora.labels import pdtb_sense
 from probe.corpora.spans import parse_spans
 from probe.errors import error_at

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from probe.corpora.annotation import (
+from probe.corpora.annotations import (
     REJECTED,
     Annotation,
     ReadOptions,

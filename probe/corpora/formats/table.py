@@ -13,19 +13,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from probe.corpora import grids
-from probe.corpora.annotation import Annotation, ReadOptions, at_line, known_type
+from probe.corpora.annotations import Annotation, ReadOptions, at_line, known_type
 from probe.corpora.export import EXPORTED
-from probe.corpora.label_lists import are_tags_of_words, holds_spans
 from probe.corpora.labels import TYPES, parse_part, parse_type, part_in_name, pdtb_sense
+from probe.corpora.offsets import count_in_characters
 from probe.corpora.spans import Piece, Span, in_sequence
-from probe.corpora.units import count_in_characters
 from probe.errors import ProbeError, check_choice, error_at
 from probe.terminal import printable
+
+log = logging.getLogger(__name__)
+
+_PRINTED_SPANS = re.compile(
+    r"""[\[(]\s*(?:[\[({]|array\()"""  # a list of lists, tuples or objects
+    r"""|\{\s*["']\w+["']\s*:\s*\[|\{.*["']start["']\s*:"""
+    r"""|[\[(]\s*\d+\s*,\s*\d+\s*,\s*["']"""  # one (start, end, label)
+)
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_LEAST_SHARE = 0.8  # of the rows; tokenisers differ, so not every count will fit
 
 if TYPE_CHECKING:
     import pandas as pd
 
-log = logging.getLogger(__name__)
 
 # Each role, with the column names that mean it, in order of preference.
 ROLES = {
@@ -55,6 +63,36 @@ _PRINTED_LIST = re.compile(
 )
 
 _TEXTS = "text", "arg1", "arg2"
+
+
+# Telling lists that label the words of a text from lists of the whole text's classes.
+
+
+def holds_spans(cell: object) -> bool:
+    """Look at a cell as JSON or Parquet holds it, or as pandas prints it into a CSV file."""
+    printed = cell.strip() if isinstance(cell, str) else repr(cell)
+    return bool(_PRINTED_SPANS.match(printed))
+
+
+def are_tags_of_words(texts: Sequence[str], labels: Sequence[str]) -> bool:
+    """Say whether nearly every label has as many items as its text has words, or pieces of them."""
+    tag_lists = [re.split(r"[\s,|]+", label) for label in labels]
+    lengths = set(map(len, tag_lists))
+    if max(lengths, default=0) < 3:  # Texts of two words may well have two classes each.
+        return False
+    fits = []
+    for text, tags in zip(texts, tag_lists, strict=True):
+        n_words = len(text.split())
+        if n_words == len(tags) == 1:  # One word with one label shows nothing.
+            continue
+        by_word = n_words <= len(tags) <= len(_TOKEN.findall(text))
+        # Votes and multi-hot vectors repeat their items too, but have one length.
+        by_piece = n_words <= len(tags) and len(set(tags)) < len(tags) and len(lengths) > 1
+        fits.append(by_word or by_piece)
+    return sum(fits) >= max(_LEAST_SHARE * len(fits), len(texts) / 4)
+
+
+# A user's own table: `arg1, arg2, sense` or `text, label`, with optional columns.
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:

@@ -1,4 +1,4 @@
-"""A trained SeMDER: labelling pairs, showing its attention, and its file format.
+"""SeMDER or SCNN as a head: its scores, its file format, and its training.
 
 The file has the paper's parameters, and the `memory` rows of the corpus's words. Its metadata are
 `format`, `version`, `sense`, `vocabulary`, `memory_words` and `memory_source`.
@@ -7,26 +7,39 @@ The file has the paper's parameters, and the `memory` rows of the corpus's words
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 import safetensors.torch
 import torch
 from scipy.special import expit
+from torch import Tensor
+from torch.nn.functional import cross_entropy
 
+from probe.devices import full_float32
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
-from probe.float32 import full_float32
-from probe.heads.head import LabelledPair, from_logits
-from probe.heads.semder.network import Batch, Network
+from probe.heads.head import Attended, Details, Fitted, LabelledPair, from_logits
+from probe.heads.materials import FittedNetwork, Labelled, NetworkHead, Pair, keep_best, tokenise
+from probe.heads.semder.network import SIGMA, Batch, Network
 from probe.heads.vectors import Vectors, locate, read_vectors
-from probe.heads.words import Pair, tokenise
 from probe.models.formats.native import read_tensors
+from probe.tasks.parts import TEST
+from probe.tasks.task import Fold
 
 FORMAT = "probe-semder"
 VERSION = 1
+
+MAX_ITERATIONS = 100
+_PATIENCE = 30  # iterations without a better validation figure
+_HISTORY = 6  # libLBFGS's default, which the paper used
+
+_N_ATTENTION_EXAMPLES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,3 +144,134 @@ class SavedClassifier:
                 path, None, "not the memory that the model was trained with. Name that one."
             )
         return Classifier(known.network, known.vocabulary, vectors | known.memory)
+
+
+# Training SeMDER or SCNN by full-batch L-BFGS, keeping the iterate that is best on validation.
+
+
+def objective(
+    network: Network, batch: Batch, y: Tensor, class_weights: Tensor | None = None
+) -> Tensor:
+    """Equations 14 and 15."""
+    return cross_entropy(network(batch), y, class_weights) + network.regulariser()
+
+
+def untrained(
+    pairs: Sequence[Pair],
+    embeddings: Vectors,
+    memory: Vectors,
+    d_a: int,
+    seed: int,
+    n_classes: int = 2,
+) -> Classifier:
+    """Give each training word its pretrained embedding, or a random one if it has none."""
+    words = Counter(word for first, second in pairs for word in first + second)
+    generator = torch.Generator().manual_seed(seed)
+    L = SIGMA * torch.randn(len(words), _width(embeddings), generator=generator)
+    for row, word in enumerate(words):
+        if word in embeddings:
+            L[row] = torch.tensor(embeddings[word])
+    vocabulary = {word: row for row, word in enumerate(words)}
+    return Classifier(Network(L, _width(memory), d_a, generator, n_classes), vocabulary, memory)
+
+
+@full_float32()
+def fit(
+    classifier: Classifier,
+    train: Labelled,
+    validation: Labelled,
+    metric: Callable[[np.ndarray, np.ndarray], float],
+    equal_classes: bool = False,
+    n_iterations: int | None = None,
+) -> int:
+    """Train in place, and return the number of the iteration that was kept."""
+    network = classifier.network
+    batch, held_out = classifier.batch(train.pairs), classifier.batch(validation.pairs)
+    y = torch.tensor(train.y, dtype=torch.long, device=network.L.device)
+    is_weighted = equal_classes and np.ptp(np.bincount(train.y)) > 0
+    class_weights = 1 / torch.bincount(y).to(network.L.dtype) if is_weighted else None
+    parameters = [parameter for parameter in network.parameters() if parameter.numel()]
+    optimiser = torch.optim.LBFGS(
+        parameters, max_iter=1, max_eval=20, history_size=_HISTORY, line_search_fn="strong_wolfe"
+    )
+    last: tuple[Tensor, Tensor] | None = None
+
+    def evaluate() -> Tensor:
+        nonlocal last
+        point = torch.nn.utils.parameters_to_vector(parameters).detach()
+        # Each call of `step` first asks for the point where the last one ended.
+        if last is None or not torch.equal(point, last[0]):
+            optimiser.zero_grad()
+            loss = objective(network, batch, y, class_weights)
+            loss.backward()
+            last = point, loss.detach()
+        return last[1]
+
+    @torch.no_grad()
+    def validate() -> float:
+        return metric(from_logits(network(held_out).cpu().numpy()), validation.y)
+
+    step = partial(optimiser.step, evaluate)
+    return keep_best(network, step, validate, MAX_ITERATIONS, _PATIENCE, n_iterations)
+
+
+def _width(vectors: Vectors) -> int:
+    return len(next(iter(vectors.values()), ()))
+
+
+# SeMDER and SCNN as heads.
+
+
+class SeMDER(NetworkHead):
+    name = "SeMDER"
+    options: ClassVar[tuple[str, ...]] = ("memory", "embeddings", "attention_size")
+
+    def memory(self, fold: Fold) -> Vectors:
+        return self.materials.memory(fold)
+
+    def fit(self, fold: Fold, n_steps: int | None = None) -> Fitted:
+        given, protocol = self.materials, self.materials.protocol
+        train, validation = given.train_and_validation(fold)
+        d_a, n_classes = given.resources.attention_size, int(train.y.max()) + 1
+        classifier = untrained(
+            train.pairs, given.embeddings(fold), self.memory(fold), d_a, given.seed, n_classes
+        )
+        classifier.network.to(given.device)
+        iteration = fit(
+            classifier, train, validation, protocol.metric.compute, protocol.equal_classes, n_steps
+        )
+        return _Trained(self.name, given, classifier, iteration)
+
+
+class SCNN(SeMDER):
+    name = "SCNN"
+    options = ("embeddings",)
+
+    def memory(self, fold: Fold) -> Vectors:
+        return {}
+
+
+class _Trained(FittedNetwork[Classifier]):
+    def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
+        if not self.classifier.memory or len(labels) > 1:  # The format is for SeMDER and one sense.
+            return False
+        source = self.materials.resources.memory or ""
+        SavedClassifier(self.classifier, labels[0], source).save(path)
+        return True
+
+    def add_details(self, details: Details, fold: Fold) -> None:
+        super().add_details(details, fold)
+        if not (memory := self.classifier.memory):
+            return
+        tokens = self.materials.words(fold.rows)
+        details.coverage = {
+            "tokens": sum(word in memory for word in tokens) / len(tokens),
+            "words": len(set(tokens) & memory.keys()) / len(set(tokens)),
+        }
+        rows, y = fold.take(TEST)
+        order = np.argsort(-np.where(y, self.scores(rows), -np.inf))
+        surest = rows[order[: min(_N_ATTENTION_EXAMPLES, y.sum())]]
+        top_words = self.classifier.top_words([self.materials.pairs[row] for row in surest])
+        for row, words in zip(surest, top_words, strict=True):
+            relation = self.materials.corpus[row]
+            details.attention.append(Attended(relation.arg1, relation.arg2, words))

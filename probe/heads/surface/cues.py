@@ -1,4 +1,4 @@
-"""The sparse surface: a lasso on the presence of single cues, such as a word or a last letter.
+"""The sparse surface: single cues, and the identity of a marked word.
 
 A ridge spreads its weight over thousands of n-grams, and so dilutes one that is decisive.
 """
@@ -14,13 +14,21 @@ from scipy import sparse
 
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
-from probe.heads.surface.counting import count_ngrams, count_pieces, with_values
-from probe.heads.surface.pieces import fields, outline, tokens, words
+from probe.heads.surface.pieces import (
+    count_ngrams,
+    count_pieces,
+    fields,
+    outline,
+    tokens,
+    with_values,
+    words,
+)
 from probe.lasso.selection import select_by_loss
+from probe.lasso.solver import equal_class_weights
 from probe.lasso.submatrix import Submatrix
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
-from probe.tasks.protocol import Protocol
-from probe.tasks.task import Fold
+from probe.tasks.protocols import Protocol
+from probe.tasks.task import Fold, numbered
 
 _N_CANDIDATES = 512
 _LONGEST_NGRAM = 4
@@ -112,3 +120,31 @@ def _edges(text: str) -> Iterator[str]:
 def _shared(relation: Relation) -> list[str]:
     first, second = (set(tokens(text.casefold())) for text in (relation.arg1, relation.arg2))
     return sorted(first & second)
+
+
+# Which word is it? A marked stretch is scored by the labels that the same characters had.
+
+
+class IdentityHead(Head):
+    name = "identity"
+
+    def __init__(self, relations: Sequence[Relation], protocol: Protocol) -> None:
+        """The stretch is each relation's Arg2, as `variants.around_target` leaves it."""
+        self._last_part = protocol.last_fitted_part
+        self._forms = [numbered(fold(r.arg2) for r in relations) for fold in (str.casefold, str)]
+
+    def fit(self, fold: Fold) -> Fitted:
+        unseen = self._scores(fold.keep(fold.part == TRAIN))[fold.take(VALIDATION)[0]]
+        scores = self._scores(fold.keep(fold.part <= self._last_part))
+        return Scored.of(fold, scores[fold.rows], unseen)
+
+    def _scores(self, known: Fold) -> np.ndarray:
+        """Give each form's mean label, drawn by one example towards that of any letter case."""
+        weights, scores = equal_class_weights(known.y), np.zeros(len(self._forms[0]))
+        for forms in self._forms:
+            totals, sizes = (
+                np.bincount(forms[known.rows], values, forms.max() + 1)[forms]
+                for values in (weights * (known.y - 0.5), weights)
+            )
+            scores = (totals + scores) / (sizes + 1)
+        return scores

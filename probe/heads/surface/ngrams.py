@@ -13,13 +13,12 @@ from scipy import sparse
 
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
-from probe.heads.surface.counting import count_ngrams, with_values
-from probe.heads.surface.pieces import fields
+from probe.heads.surface.pieces import count_ngrams, fields, with_values
 from probe.lasso.solver import equal_class_weights
-from probe.parallel import spread
+from probe.parallel import parallel_map
 from probe.tasks.metrics import auc
 from probe.tasks.parts import TRAIN, VALIDATION
-from probe.tasks.protocol import Protocol
+from probe.tasks.protocols import Protocol
 from probe.tasks.task import Fold, Task
 
 _PENALTIES = (32.0, 4.0)
@@ -53,7 +52,7 @@ class NgramHead(Head):
         kernels = [_tf_idf_kernel(counts[rows], known, len(stages)) for counts in self._counts]
         fitted = [fold.keep(fold.part <= part) for fold in folds for part, _ in stages]
         scores = ridge_scores(
-            lambda columns: np.sum(spread(lambda kernel: kernel(columns), kernels), axis=0),
+            lambda columns: np.sum(parallel_map(lambda kernel: kernel(columns), kernels), axis=0),
             np.column_stack([np.sign(by_row(fold, fold.y - 0.5)) for fold in fitted]),
             np.column_stack([by_row(fold, equal_class_weights(fold.y)) for fold in fitted]),
             np.tile([penalty for _, penalty in stages], len(folds)),

@@ -1,12 +1,17 @@
-"""Cutting a relation into fields, and a field into words and marks, in any script."""
+"""Cutting texts into pieces in any script, and counting those into sparse matrices."""
 
 from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import groupby
+from itertools import chain, groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from probe.corpora.relation import Relation
 
@@ -41,3 +46,44 @@ def words(text: str) -> tuple[str, ...]:
 def outline(token: str) -> str:
     """Give the runs of Unicode categories: "Paris" is LuLl, and "1990s" NdLl."""
     return "".join(category for category, _ in groupby(map(unicodedata.category, token)))
+
+
+# Counting pieces of many texts into sparse matrices.
+
+
+def count_ngrams(texts: Sequence[str], sizes: range) -> sparse.csr_matrix:
+    """Count character n-grams. Each is numbered from the shorter one, so none is spelled out."""
+    codes = np.frombuffer("".join(texts).encode("utf-32-le", "surrogatepass"), np.uint32)
+    characters, alphabet = pd.factorize(codes)
+    lengths = np.array(list(map(len, texts)))
+    room = np.repeat(lengths.cumsum(), lengths) - np.arange(len(codes))  # to the end of its text
+    ngrams, blocks = characters, []
+    for size in range(1, sizes.stop):
+        if size > 1:
+            ngrams = pd.factorize(ngrams[:-1] * len(alphabet) + characters[size - 1 :])[0]
+        if size in sizes:
+            within_texts = ngrams[room[: len(ngrams)] >= size]
+            blocks.append(_matrix(within_texts, np.maximum(lengths - size + 1, 0)))
+    return sparse.hstack(blocks, format="csr")
+
+
+def count_pieces(
+    items: Iterable[Any], cut: Callable[[Any], Iterable[object]]
+) -> tuple[sparse.csr_matrix, list[Any]]:
+    """Count what `cut` gives for each item. Also list the pieces, in their order of appearance."""
+    numbers: dict[object, int] = {}
+    rows = [[numbers.setdefault(piece, len(numbers)) for piece in cut(item)] for item in items]
+    columns = np.fromiter(chain.from_iterable(rows), np.int32)
+    return _matrix(columns, np.array(list(map(len, rows)), int)), list(numbers)
+
+
+def with_values(matrix: sparse.spmatrix, values: np.ndarray) -> sparse.spmatrix:
+    """Give other values in the same places, which are not copied."""
+    return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _matrix(columns: np.ndarray, row_sizes: np.ndarray) -> sparse.csr_matrix:
+    entries = np.ones(len(columns), np.float32), columns, np.append(0, row_sizes.cumsum())
+    matrix = sparse.csr_matrix(entries, (len(row_sizes), int(columns.max(initial=-1)) + 1))
+    matrix.sum_duplicates()
+    return matrix

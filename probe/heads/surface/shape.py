@@ -1,7 +1,4 @@
-"""The shape of a text: boosted trees on what can be counted in it, and in both its arguments.
-
-Trees find thresholds and combinations, which no linear model of the surface can.
-"""
+"""What can be counted in a text: its length, the shares of its characters, and its shape."""
 
 from __future__ import annotations
 
@@ -13,20 +10,62 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
-from probe.corpora.relation import Relation
+from probe.corpora.relation import Corpus, Relation
 from probe.heads.head import Fitted, Head, Scored
-from probe.heads.surface.counting import with_values
 from probe.heads.surface.cues import Cues, over_rows
-from probe.heads.surface.pieces import words
+from probe.heads.surface.pieces import count_ngrams, count_pieces, tokens, with_values, words
 from probe.lasso.solver import equal_class_weights
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
-from probe.tasks.protocol import Protocol
+from probe.tasks.protocols import Protocol
 from probe.tasks.task import Fold
+
+_N_COMMONEST = 48
 
 _CATEGORIES = "L", "Lu", "N", "P", "S", "Z"  # letters, capitals, digits, marks, symbols, spaces
 _LONG_WORD = 4
 _MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one is that clear.
 _MOST_TREES, _PATIENCE, _N_BINS = 100, 8, 250
+
+
+# The plainest baseline: how long a text is.
+
+
+def length_features(corpus: Corpus, n_known: int) -> np.ndarray:
+    """Give the log length, and its squared distance from the mean of the first texts.
+
+    The second lets middling lengths stand out too. A marked stretch adds its position and size.
+    """
+    lengths = np.log1p(
+        [[len(r.text), *((r.target[0], len(r.arg2)) if r.target else ())] for r in corpus]
+    )
+    return np.hstack([lengths, (lengths - lengths[:n_known].mean(axis=0)) ** 2])
+
+
+# What a text is made of: the shares of its commonest characters and tokens.
+#
+# A model's mean state is close to linear in these. Trees would need many splits for a sum of them.
+
+
+def share_features(relations: Sequence[Relation], n_known: int) -> np.ndarray:
+    """Give shares in the text and in each argument, and counts in the text.
+
+    The first `n_known` relations decide which pieces are the commonest.
+    """
+    texts = [getattr(r, field).casefold() for field in ("text", "arg1", "arg2") for r in relations]
+    blocks = []
+    for counts in (count_ngrams(texts, range(1, 2)), count_pieces(texts, tokens)[0]):
+        known = counts[:n_known].sum(axis=0).A1
+        commonest = np.argsort(-known, kind="stable")[: min(_N_COMMONEST, np.count_nonzero(known))]
+        totals = np.maximum(counts.sum(axis=1).A, 1)
+        table = np.hstack([totals, counts[:, commonest].toarray()])
+        text, arg1, arg2 = np.split(table[:, 1:] / totals, 3)
+        blocks += [text, table[: len(relations)], arg1, arg2]
+    return np.hstack(blocks)
+
+
+# The shape of a text: boosted trees on what can be counted in it, and in both its arguments.
+#
+# Trees find thresholds and combinations, which no linear model of the surface can.
 
 
 def shape_features(relations: Sequence[Relation]) -> np.ndarray:

@@ -7,7 +7,7 @@ from typing import Any
 
 from probe.models.alphabets import Characters
 from probe.models.formats.weights import Weights
-from probe.models.lstm import LSTM
+from probe.models.recurrent import LSTM
 
 FORMAT = "flair"
 

@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from probe.errors import ProbeError, error_at
-from probe.models.formats.arrays import read_array
-from probe.models.formats.weights import Weights
-from probe.models.mlstm import MLSTM
+from probe.models.formats.weights import Weights, read_array
+from probe.models.recurrent import MLSTM
 
 FORMAT = "guillitte"
 _ARRAYS = {

@@ -18,7 +18,7 @@ from torch import Tensor
 from probe.errors import error_at
 from probe.files import check_version, write_bytes
 from probe.models.checkpoint import Checkpoint, ReadOut
-from probe.models.mlstm import MLSTM
+from probe.models.recurrent import MLSTM
 
 FORMAT = "probe-mlstm"
 VERSION = 1

@@ -8,8 +8,7 @@ from torch import Tensor
 
 from probe.errors import ProbeError
 from probe.models.formats.weights import Weights
-from probe.models.mlstm import MLSTM, N_BYTES
-from probe.models.recurrent import from_torch_order
+from probe.models.recurrent import MLSTM, N_BYTES, from_torch_order
 
 FORMAT = "nvidia"
 _MARKS = ("rnn.rnns.0.w_mhh", "rnn.rnns.0.w_mhh_v")

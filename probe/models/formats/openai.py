@@ -12,8 +12,8 @@ from torch import Tensor
 from probe.downloads import blob_id
 from probe.errors import ProbeError, error_at
 from probe.models.checkpoint import Checkpoint
-from probe.models.formats.arrays import open_array, read_array
-from probe.models.mlstm import MLSTM, N_BYTES, weight_norm
+from probe.models.formats.weights import open_array, read_array
+from probe.models.recurrent import MLSTM, N_BYTES, weight_norm
 
 FILES = tuple(f"{number}.npy" for number in range(15))
 _REMEDY = "Copy it again, or run `probe fetch radford`."

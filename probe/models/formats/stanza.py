@@ -9,7 +9,7 @@ import torch
 
 from probe.models.alphabets import Characters
 from probe.models.formats.weights import Weights
-from probe.models.lstm import LSTM
+from probe.models.recurrent import LSTM
 
 FORMAT = "stanza"
 _MARK = "state_dict.charlstm_h_init"

@@ -19,7 +19,7 @@ import numpy as np
 
 from probe.corpora.relation import Corpus, Relation
 
-REFERENCE_SPLIT = "reference"
+POSITIVE_CONTROL_SPLIT = "reference"
 CLOSED = "closed"
 
 
@@ -34,7 +34,7 @@ class Marks(NamedTuple):
         return text.replace("<", self.opening).replace(">", self.closing)
 
 
-REFERENCE_TASKS = {"open quotation": Marks('"', '"'), "open bracket": Marks("(", ")")}
+POSITIVE_CONTROLS = {"open quotation": Marks('"', '"'), "open bracket": Marks("(", ")")}
 
 _MOST_EXAMPLES = 800
 LEAST_WORDS, _MOST_WORDS = 8, 14
@@ -42,7 +42,7 @@ _OWN_MARKS = re.compile(r"[\"“”„«»()\[\]]")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")  # Chinese and Japanese lack spaces.
 
 
-def reference_corpus(corpus: Corpus, task: str, rng: np.random.Generator) -> Corpus:
+def positive_control_corpus(corpus: Corpus, task: str, rng: np.random.Generator) -> Corpus:
     """Give a corpus row for row. A row that is no example of the task has no text and no sense."""
     by_opening = {_opening(relation.text): row for row, relation in enumerate(corpus)}
     by_opening.pop("", None)
@@ -50,7 +50,7 @@ def reference_corpus(corpus: Corpus, task: str, rng: np.random.Generator) -> Cor
     relations = [Relation(r.doc, "", (), "", "", "", other_columns=r.other_columns) for r in corpus]
     for n, chosen in enumerate(rng.permutation(len(openings))[:_MOST_EXAMPLES]):
         row, is_open = by_opening[openings[chosen]], n % 2 == 0
-        text = _with_marks(openings[chosen], REFERENCE_TASKS[task], is_open, rng)
+        text = _with_marks(openings[chosen], POSITIVE_CONTROLS[task], is_open, rng)
         relations[row] = replace(relations[row], senses=(task if is_open else CLOSED,), text=text)
     return replace(corpus, relations=tuple(relations))
 

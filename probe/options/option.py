@@ -1,4 +1,4 @@
-"""A row of the table: how an option is described, checked and spelled."""
+"""How one option is described, checked and spelled."""
 
 from __future__ import annotations
 
@@ -92,7 +92,7 @@ def option(default: Any, help: str, kind: Callable[[str], Any] = str, **more: An
     return field(default=default, metadata=metadata)
 
 
-def rows_of(section: Any) -> dict[str, Option]:
+def options_of(section: Any) -> dict[str, Option]:
     rows = {column.name: column.metadata["row"] for column in fields(section) if column.metadata}
     return {
         name: replace(row, name=name, flag=row.flag or f"--{name.replace('_', '-')}")
