@@ -107,6 +107,12 @@ def write_toy_corpus(path="toy.csv", n=480, seed=0):
     return write_csv(path, rows)
 
 
+def shuffle_rows(path):
+    """In the toy corpus a row's place gives its sense away, so no neuron could be confirmed."""
+    pd.read_csv(path).sample(frac=1, random_state=0).to_csv(path, index=False)
+    return path
+
+
 def draw_task(y, protocol="thesis", *, documents=None, texts=None, parts=None, **sampling):
     """Unless told otherwise, every row is its own text and document."""
     rows = np.arange(len(y))

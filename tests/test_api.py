@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 import probe
-from tests.helpers import GOLDEN, TINY, write_toy_corpus
+from tests.helpers import GOLDEN, TINY, shuffle_rows, write_toy_corpus
 
 
 class Letters(probe.Encoder):
@@ -29,7 +29,7 @@ class LettersWithTwin(Letters):
 
 @pytest.mark.usefixtures("blank_figures")
 def test_a_users_model_is_studied_controlled_and_reported(cli):
-    run = probe.open_run(corpus=write_toy_corpus(n=800), model=LettersWithTwin())
+    run = probe.open_run(corpus=shuffle_rows(write_toy_corpus(n=800)), model=LettersWithTwin())
     assert run.lasso("temporal", "explicit").accuracy.item() == 1
     assert run.table("weights").neuron[0] == ord("j") - ord("a")
     verdict = run.evidence("temporal", "explicit", controls="random-weights")
@@ -129,7 +129,7 @@ def test_the_probe_that_the_evidence_fitted_can_be_drawn():
         (lambda run: run.lasso([1]), "has no sense 1"),
         (lambda run: run.generate(clamps=[1]), "Give a dictionary"),
         (lambda run: run.lasso(parts="some"), "Unknown"),
-        (lambda run: run.evidence(protocol="thesis"), "Unknown protocol"),
+        (lambda run: run.evidence(protocol="thesis"), "gives no evidence"),
         (lambda run: run.explain(neurons=[1]), "Write neuron="),
         (lambda run: run.table(), "Compute it first"),
         (lambda run: run.plot_comparison("temporal", "all"), "no compare result for temporal"),

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import probe
-from tests.helpers import TINY, write_toy_corpus
+from tests.helpers import TINY, shuffle_rows, write_toy_corpus
 
 TOY = ("--corpus", "toy.csv", "--model", TINY, "--sense", "temporal")
 N = 800
@@ -72,6 +72,7 @@ def test_an_expensive_control_states_its_cost_and_waits_to_be_asked(cli, monkeyp
 
 
 def test_features_from_another_tool_get_a_verdict(cli):
+    shuffle_rows("toy.csv")
     X = np.random.default_rng(0).normal(size=(N, 64))
     X[:, 41] += [3 * ("Temporal" in r.senses) for r in probe.load_corpus("toy.csv")]
     np.save("mine.npy", X)

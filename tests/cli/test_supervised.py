@@ -88,7 +88,7 @@ def test_compare_says_what_leaks_and_names_a_balanced_accuracy(cli, protocol, le
     flags = ["--split", "explicit", "--no-balance" if leaks else "--balance"]
     printed = " ".join(cli("compare", *task, "--protocol", protocol, *flags).stdout.split())
     assert ("share a document with train" in printed) == leaks
-    assert "Balanced" in printed
+    assert ("Balanced" in printed) == leaks
 
 
 def test_the_svm_names_only_the_features_that_it_has_and_a_script_that_it_cuts_wrongly(

@@ -240,13 +240,13 @@ def test_an_option_that_would_mislead_is_refused(cli, call):
     assert f"{call.split()[-2]} has no effect" in cli(*call.split(), fails=True).stderr
 
 
-def test_a_keyword_that_a_method_lacks_is_a_probe_error(caplog):
+def test_a_keyword_that_a_method_lacks_is_a_probe_error():
     run = probe.open_run(corpus="toy.csv", model="tiny")
     for keywords in ({"senses": "TEMPORAL"}, {"n_seeds": 2}, {"model": "other"}):
         with pytest.raises(probe.ProbeError, match="classify has no use for"):
             run.classify(**keywords)
-    run.states(seed=1)
-    assert "--seed has no effect" in caplog.text
+    with pytest.raises(probe.ProbeError, match="states has no use for the option 'seed'"):
+        run.states(seed=1)
 
 
 def test_the_notices_of_states_are_true(caplog):

@@ -20,13 +20,12 @@ VECTORS = "--memory vectors.txt --embeddings vectors.txt --attention-size 4"
 # Between them, these store every kind of result.
 COMMANDS = [
     "extract --corpus toy.csv --model tiny.safetensors",
-    "run --split explicit --n-seeds 2",
+    "run --split explicit --protocol thesis --n-seeds 2",
     f"lasso {TASK} --test-corpus other.csv",
     f"lasso {TASK} --protocol author --inter-sentential",
     f"apply toy.csv {TASK} --save probe.json -o scores.csv",
-    f"apply {TASK} --protocol strict --save strict-probe.json",
     "evidence --sense temporal --sense expansion --protocol crossfit --control all --by genre "
-    "--erase genre --erase scores.csv --positive-control",
+    "--erase genre --erase scores.csv --positive-control --full",
     f"evidence {TASK} --control length",
     f"explain --neuron 3 {TASK} --relations 20",
     f"generate The {TASK} --length 9 --contexts 10 --directions 19 --connective so",

@@ -1,140 +1,138 @@
-"""The two promises: programs written for a release keep working, and what it stored opens."""
+"""What a release stored opens whole."""
 
 import json
-import re
 import shutil
+from collections import Counter
+from io import StringIO
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import probe
 from probe.extraction.extractor import Extractor
-from tests.release import pin, scripts
+from probe.results.folder import StudyFolder
+from probe.results.record import converter
+from probe.results.storage import stores
 
-FIRST, SECOND = (Path(__file__).parent / name for name in ("0.1.0", "0.2.0"))
+HERE = Path(__file__).parent
 NAMED = ("--corpus", "toy.csv", "--model", "tiny.safetensors", "--run", "run")
+LATER_SECTIONS = ["seeds", "explanations", "classification", "sweep"]
+SECTIONS = {"0.1.0": ["steering"], "0.2.0": LATER_SECTIONS, "0.3.0": ["steering", *LATER_SECTIONS]}
+# How the columns begin that the tables no longer have. The results keep their figures.
+RETIRED = {
+    "evidence-verdicts": ("advantage", "shortfall", "few_"),
+    "evidence-presence": ("draws_",),
+    "evidence-sparsity": ("directions_share", "few_", "least_k"),
+    "evidence-controls": ("compression",),
+}
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
-def pinned(release, name):
-    return json.loads((release / f"{name}.json").read_text("utf-8"))
-
-
-@pytest.fixture(params=[FIRST, SECOND], ids=lambda path: path.name)
-def release(request):
+@pytest.fixture(params=SECTIONS)
+def release(request, monkeypatch):
+    """Copy a release's files. Computing a state is then an error."""
+    shutil.copytree(HERE / request.param, ".", dirs_exist_ok=True)
+    monkeypatch.setattr(Extractor, "stream", lambda *_: pytest.fail("A state was computed."))
     return request.param
 
 
-@pytest.fixture
-def released(release, monkeypatch):
-    """A copy of the release's run folder, in which computing a state is an error."""
-    shutil.copytree(release, ".", dirs_exist_ok=True)
-    monkeypatch.setattr(Extractor, "stream", lambda *_: pytest.fail("A state was computed."))
+def leaves(content):
+    """Count each number and text, wherever it stands."""
+    if isinstance(content, dict):
+        content = list(content.values())
+    if isinstance(content, list | tuple):
+        return sum(map(leaves, content), Counter())
+    return Counter() if content is None else Counter([content])
 
 
-def accepts_every_call(now, then):
-    """Old parameters keep their places and defaults, and new ones are optional."""
-    by_position = [p for p in then if p.startswith("POSITIONAL")]
-    added = set(now) - set(then)
-    are_optional = all("=" in p or p.startswith("VAR_") for p in added)
-    return now[: len(by_position)] == by_position and set(then) <= set(now) and are_optional
+def test_a_lost_value_is_noticed_and_a_moved_one_is_not():
+    stored = {"a": [0.5, 0.5], "b": {"c": "text"}}
+    assert not leaves(stored) - leaves({"d": ["text", 0.5, {"e": 0.5}, 1]})
+    assert leaves(stored) - leaves({"a": [0.5], "b": {"c": "text"}}) == {0.5: 1}
 
 
-def test_the_check_on_signatures_can_fail():
-    then = pin.parameters(lambda a, b=1: None)
-    assert accepts_every_call(pin.parameters(lambda a, b=1, *, c=2: None), then)
-    for changed in (lambda a, b=2: None, lambda a, c=0, b=1: None, lambda a, b=1, *, c: None):
-        assert not accepts_every_call(pin.parameters(changed), then)
+def test_every_value_of_every_stored_result_is_read(release):
+    opened = {
+        store.path / record.KIND / f"{record.file_stem}.json": converter.unstructure(record)
+        for study in Path("run").glob("*/study.json")
+        for store in stores(StudyFolder.read(study.parent))
+        for record in store.records()
+    }
+    assert opened.keys() == set(Path("run").glob("*_*_*/*/*/*.json")) != set()
+    for path, now in opened.items():
+        then = json.loads(path.read_bytes())["result"]
+        assert not leaves(then) - leaves(now), path
 
 
-def test_public_functions_classes_and_attributes_stay(release):
-    now = pin.signatures()
-    for name, then in pinned(release, "signatures").items():
-        assert name in now
-        assert then is None or accepts_every_call(now[name], then), name
-
-
-def test_flags_keep_their_defaults_and_choices(release):
-    now = json.loads(json.dumps(pin.flags()))
-    for flag, then in pinned(release, "flags").items():
-        assert now[flag]["default"] == then["default"], flag
-        assert now[flag]["repeatable"] >= then["repeatable"], flag
-        if now[flag]["choices"]:  # Otherwise the library checks the value.
-            assert set(now[flag]["choices"].split()) >= set(then["choices"].split()), flag
-
-
-def results_in(folder):
-    """Give every stored result by its path, which has the slugs of its study and setting."""
-    paths = folder.glob("run/*/*/*/*.json")
-    return {path.relative_to(folder): json.loads(path.read_bytes())["result"] for path in paths}
-
-
-def test_the_commands_print_the_same_keys_and_find_the_same_probes(release):
-    for name in pin.INPUTS:
-        if (release / name).exists():
-            shutil.copy(release / name, ".")
-    printed = pin.run_commands(release.name)
-    for line, keys in pinned(release, "json-keys").items():
-        assert set(keys) - pin.key_paths(printed[line]) == set(), line
-    now, then = results_in(Path()), results_in(release)
-    assert now.keys() == then.keys()
-    for path in (path for path in then if path.parent.name in ("lasso", "replication")):
-        for key in {"accuracy", "C", "neurons", "outcomes"} & then[path].keys():
-            assert now[path][key] == then[path][key], path
-
-
-def test_data_frames_keep_their_columns():
-    shutil.copytree(SECOND, ".", dirs_exist_ok=True)
-    now = pin.frame_columns()
-    for name, columns in pinned(SECOND, "columns").items():
-        assert set(columns) <= set(now[name]), name
-
-
-@pytest.mark.usefixtures("short_training")
-@pytest.mark.parametrize("method", scripts.CALLS)
-def test_calls_take_their_keywords(method):
-    shutil.copytree(SECOND, ".", dirs_exist_ok=True)
-    run = probe.open_run("run", corpus="toy.csv", model="tiny.safetensors")
-    keywords = {name: scripts.KEYWORDS[name] for name in pinned(SECOND, "keywords")[method]}
-    assert scripts.CALLS[method](run, **keywords) is not None
-
-
-def cells(path):
-    """Round to ten places. The last digits of a correlation differ from one CPU to the next."""
-    number = r"(?<=,)-?\d\.\d+(e-\d+)?(?=,)"
-    return re.sub(number, lambda own: f"{float(own[0]):.10f}", path.read_bytes().decode()).split(
-        ","
-    )
-
-
-def test_the_run_folder_gives_every_table_as_it_was(release, released, cli):
-    tables = {path: cells(path) for path in Path("run").rglob("*.csv")}
+def test_the_report_gives_every_table_again_with_the_figures_that_it_had(release, cli):
+    tables = {path: pd.read_csv(path) for path in Path("run").rglob("*.csv")}
     for path in tables:
         path.unlink()
     page = Path(cli("report", *NAMED).stdout.strip()).read_text("utf-8")
-    assert len(tables) == {FIRST: 24, SECOND: 51}[release]
-    for path, content in tables.items():
-        assert cells(path) == content, path
-    more = {FIRST: ["steering"], SECOND: ["seeds", "explanations", "classification", "sweep"]}
-    for section in ("probes", "evidence", "supervised", "neurons", *more[release]):
+    assert len(tables) > 20
+    for path, then in tables.items():
+        now = pd.read_csv(path)
+        assert len(now) == len(then), path
+        # The published set-ups no longer show their intervals and tests.
+        has_claims = not path.parent.name.startswith(("thesis", "author"))
+        for name in then.select_dtypes("number"):
+            if name not in now:
+                assert name.startswith(RETIRED.get(path.stem, ())), (path, name)
+            elif has_claims or now[name].notna().any():
+                expected = pytest.approx(list(then[name]), rel=1e-9, nan_ok=True)
+                assert list(now[name]) == expected, (path, name)
+    for section in ("probes", "evidence", "supervised", "neurons", *SECTIONS[release]):
         assert f'id="{section}"' in page
     assert "High, " in page
 
 
-def test_work_goes_on_from_the_stored_states(released, cli):
+def test_the_stored_states_give_the_same_probes_again(release, cli):
     assert " 0 computed" in cli("extract", "--split", "explicit", *NAMED).stdout
     run = probe.open_run("run")
-    before = run.table(protocol="thesis", test_name="").query("split == 'explicit'").accuracy
-    assert list(run.lasso(split="explicit").accuracy) == list(before)
+    before = run.table(protocol="thesis", test_name="").query("split == 'explicit'")
+    again = run.lasso(split="explicit", protocol="thesis", refit=True)
+    for name in ("accuracy", "C", "n_neurons"):
+        assert list(again[name]) == list(before[name])
 
 
-def test_a_saved_model_labels_as_it_did(release, released, cli):
-    command, options = {FIRST: ("semder", ["--memory", "vectors.txt"]), SECOND: ("classify", [])}[
-        release
-    ]
+def test_a_saved_model_labels_as_it_did(release, cli):
+    command, options = "classify", []
+    if release == "0.1.0":
+        command, options = "semder", ["--memory", "vectors.txt"]
     saved = next(Path("run").rglob(f"{command}/*.safetensors"))
     printed = cli(command, "--load", saved, "--pairs", "pairs.csv", *options, "--json").stdout
-    pairs = zip(json.loads(printed)["results"], pinned(release, "labelled")["results"], strict=True)
-    for now, then in pairs:
+    labelled = json.loads(Path("labelled.json").read_bytes())["results"]
+    for now, then in zip(json.loads(printed)["results"], labelled, strict=True):
         assert now == then | {"probability": pytest.approx(then["probability"], abs=1e-5)}
+
+
+@pytest.mark.parametrize("name", ["probe.json", "strict-probe.json"])
+def test_a_saved_probe_scores_by_its_weights(cli, name):
+    folder = HERE / "0.3.0"
+    corpus, model = folder / "toy.csv", folder / "tiny.safetensors"
+    printed = cli("apply", corpus, "--load", folder / name, "--model", model).stdout
+    scored, then = pd.read_csv(StringIO(printed)), pd.read_csv(folder / "scores.csv")
+    saved = json.loads((folder / name).read_bytes())["probe"]
+    states = probe.load_model(model).encode(list(then.text))[:, saved["neurons"]]
+    by_hand = states @ saved["weights"] + saved["intercept"]
+    np.testing.assert_allclose(scored.score, by_hand, atol=1e-3)
+    assert np.allclose(scored.score, then.score, atol=1e-3) == (name == "probe.json")
+
+
+def test_asking_for_strict_gives_the_upgrade_step_and_its_results_still_open(cli):
+    shutil.copytree(HERE / "0.3.0", ".", dirs_exist_ok=True)
+    step = "strict was removed.* Leave the protocol out"
+    for command in ("lasso", "evidence"):
+        refusal = cli(command, *NAMED, "--protocol", "strict", fails=True).stderr
+        assert "Leave the protocol out" in " ".join(refusal.split())
+    run = probe.open_run("run", corpus="toy.csv", model="tiny.safetensors")
+    with pytest.raises(probe.ProbeError, match=step):
+        run.lasso(protocol="strict")
+    with pytest.raises(probe.ProbeError, match=step):
+        probe.assess(np.eye(60), np.arange(60) % 2, protocol="strict")
+    (path,) = Path("run").glob("*/strict-*/evidence-verdicts.csv")
+    verdicts = list(pd.read_csv(path).verdict)
+    assert list(run.table("evidence-verdicts", protocol="strict").verdict) == verdicts

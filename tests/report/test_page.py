@@ -32,8 +32,10 @@ def finished(tmp_path_factory):
     corpus.write_text(text, "utf-8")
     task = ["--split", "explicit", "--sense", "temporal"]
     for command in (
-        ["lasso", "--corpus", corpus, "--model", TINY, "--split", "explicit", "--seed", 3],
-        ["extract"],
+        # It comes first, as in the printed commands: a state's last bit depends on its batch.
+        ["extract", "--corpus", corpus, "--model", TINY],
+        ["lasso", "--split", "explicit", "--seed", 3],
+        ["lasso", "--split", "explicit", "--protocol", "thesis"],
         ["evidence", "--sense", "temporal", "--control", "length", "--full"],
         [
             "generate",
@@ -121,11 +123,13 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
 
 
 def test_the_findings_say_what_was_found(finished):
-    evidence, probes, _ = (" ".join(findings(results)) for results in all_results(finished))
+    evidence, probes, thesis, _ = (" ".join(findings(results)) for results in all_results(finished))
     assert "better than chance in 4 of 4 tasks" in probes
     assert "Not every control has been run for TEMPORAL (" in evidence
     assert "beats" not in evidence
     assert "thesis" not in probes
+    assert "makes no claim" in thesis
+    assert "chance" not in thesis
 
 
 def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
@@ -135,7 +139,7 @@ def test_the_thesiss_figures_stand_beside_pdtb_2_only(finished):
         model=replace(finished.model, fingerprint=RADFORD_FINGERPRINT),
         corpus=replace(finished.corpus, edition="PDTB 2"),
     )
-    (tables,) = finished.path.glob("*-seed3")
+    (tables,) = finished.path.glob("thesis-*")
     shutil.copytree(tables, real.path / tables.name)
     write_report(Path("page.html"), all_results(real), real.path, {}, "", False)
     page = visible(Path("page.html").read_text("utf-8"))

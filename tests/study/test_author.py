@@ -145,8 +145,8 @@ def test_the_author_counts_signed_weights_from_zero():
 def test_the_thesis_protocol_shows_the_authors_counts_too(cli):
     flags = "--corpus", write_toy_corpus(), "--model", TINY, "--sense", "temporal"
     flags += "--split", "explicit"
-    assert "+1 SD" in cli("lasso", *flags, "--full", "--protocol", "thesis").stdout
-    assert "+1 SD" not in cli("lasso", *flags, "--full").stdout
+    assert "+1" in cli("lasso", *flags, "--full", "--protocol", "thesis").stdout.split()
+    assert "+1" not in cli("lasso", *flags, "--full").stdout.split()
 
 
 @pytest.mark.usefixtures("blank_figures")

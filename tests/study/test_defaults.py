@@ -29,7 +29,7 @@ def test_only_the_default_claims_that_anything_was_found(cli, protocol):
     printed = cli("lasso", "--full", *(["--protocol", protocol] if protocol else [])).stdout
     page = run.report().read_text("utf-8")
     for text in (printed, page):
-        for words in ("Above", "interval", "Corrected p", "can be read from"):
+        for words in ("Above", "interval", "Corrected", "can be read from"):
             assert (words in text) == makes_claims, words
         assert ("makes no claim" in " ".join(text.split())) != makes_claims
     (path,) = Path("probe-run").rglob("table-5.2.csv")

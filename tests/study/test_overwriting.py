@@ -10,7 +10,7 @@ import probe
 from tests.helpers import random_texts, save_network, write_csv
 
 STUDY = "--corpus plain.csv --model tiny.safetensors"
-STORY = "The mill was shut, because the river had risen over the low road.\n"
+STORY = "The river rose over the road. However, we took the ferry to the town.\n"
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
 

@@ -69,12 +69,9 @@ def test_the_test_part_has_no_say_in_the_fit(protocol):
     np.testing.assert_allclose(spoiled.selection.fit.coef, honest.selection.fit.coef, atol=1e-9)
 
 
-@pytest.mark.parametrize("n_errors", [0, 1])
-def test_the_grid_gives_the_smallest_C_that_is_near_enough_to_the_best(n_errors):
+def test_the_grid_gives_the_smallest_C_with_the_best_accuracy():
     X, y = planted(strength=0.3)
-    chosen = select_on_grid(
-        Solver(X[:700], y[:700]), (Submatrix(X[700:]), y[700:]), accuracy, n_errors
-    )
+    chosen = select_on_grid(Solver(X[:700], y[:700]), (Submatrix(X[700:]), y[700:]), accuracy)
     oracle = LogisticRegression(solver="saga", tol=1e-6, max_iter=2000, random_state=0, **LASSO)
     figures = {
         power: accuracy_score(
@@ -83,8 +80,7 @@ def test_the_grid_gives_the_smallest_C_that_is_near_enough_to_the_best(n_errors)
         for power in GRID
     }
     best = max(figures.values())
-    floor = best - n_errors * (best * (1 - best) / 300) ** 0.5
-    assert np.log2(chosen.fit.C) == min(power for power, own in figures.items() if own >= floor)
+    assert np.log2(chosen.fit.C) == min(power for power, score in figures.items() if score == best)
 
 
 def test_only_the_thesis_protocol_depends_on_scale_and_its_grid_extends_within_bounds():
