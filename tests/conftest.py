@@ -53,8 +53,8 @@ def data():
 @pytest.fixture
 def short_training(monkeypatch):
     """Enough for the supervised systems to learn a plain cue."""
-    monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 12)
-    monkeypatch.setattr("probe.heads.neural.training.MAX_EPOCHS", 2)
+    monkeypatch.setattr("probe.heads.semder.classifier._PATIENCE", 12)
+    monkeypatch.setattr("probe.heads.neural.classifier.MAX_EPOCHS", 2)
 
 
 @pytest.fixture

@@ -11,9 +11,8 @@ from sklearn.linear_model import LogisticRegression
 
 import probe
 from probe.models.formats import native
-from probe.models.mlstm import MLSTM, shapes
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import PROTOCOLS
+from probe.models.recurrent import MLSTM, shapes
+from probe.tasks.protocols import PROTOCOLS, Sampling
 from probe.tasks.task import Grouping
 
 ROOT = Path(__file__).parents[1]

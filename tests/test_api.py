@@ -142,7 +142,7 @@ def test_mistakes_are_explained(call, message):
 
 
 def test_semder_generation_and_training_work_from_python(monkeypatch):
-    monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 12)
+    monkeypatch.setattr("probe.heads.semder.classifier._PATIENCE", 12)
     Path("text.txt").write_text("The river rose again.\n\n" * 300)
     recipe = probe.train_model("text.txt", "mine", n_neurons=8, n_steps=2, batch_size=2)
     assert recipe["n_neurons"] == probe.load_model("mine").n_neurons == 8

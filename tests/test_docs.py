@@ -68,7 +68,7 @@ def stand_ins(monkeypatch, blank_figures):
             "The river rose again. But the bridge stayed open.\n\n" * 200
         )
     # Blocks that name nothing get the same.
-    monkeypatch.setattr("probe.study.named_model.default_model", lambda: str(TINY))
+    monkeypatch.setattr("probe.study.sources.default_model", lambda: str(TINY))
     monkeypatch.setattr("probe.study.named_corpus.DEFAULT_CORPUS", toy)
     return {
         **dict.fromkeys(["gdtb", "demo", "data", "/path/to/your/pdtb2"], toy),

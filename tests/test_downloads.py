@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import probe
-from probe.corpora import gdtb
+from probe.corpora import loading
 from probe.downloads import Release, blob_id
 from probe.heads import vectors
 from probe.models import radford
@@ -150,7 +150,7 @@ def test_without_a_network_it_says_which_files_to_put_where(cli, name, files):
 def test_fetch_gdtb_then_use_it_by_name(server, data, cli):
     server.folder = data / "gdtb"
     assert "CC BY 4.0" in cli("fetch", "gdtb").stderr
-    assert gdtb.release().faults(gdtb.release().cached) == []
+    assert loading.release().faults(loading.release().cached) == []
     assert "15,017 relations" in cli("corpus", "stats", "--corpus", "gdtb").stdout
 
 

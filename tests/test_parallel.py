@@ -5,13 +5,15 @@ import weakref
 import numpy as np
 import pytest
 
-from probe.parallel import run_all, spread, ticking
+from probe.parallel import parallel_map, run_all, ticking
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2, 5])
 def test_nested_work_comes_back_in_order(n_jobs):
     def table(row):
-        return spread(lambda column: sum(spread(lambda n: n * row, range(column))), range(6))
+        return parallel_map(
+            lambda column: sum(parallel_map(lambda n: n * row, range(column))), range(6)
+        )
 
     assert run_all(table, range(7), n_jobs, None) == list(map(table, range(7)))
 
@@ -23,7 +25,7 @@ def test_idle_threads_help_a_single_item_and_no_more_than_were_asked_for():
         together.wait()
         return threading.get_ident()
 
-    (threads,) = run_all(lambda _: spread(meet, range(9)), [0], 3, None)
+    (threads,) = run_all(lambda _: parallel_map(meet, range(9)), [0], 3, None)
     assert len(set(threads)) == 3
 
 
@@ -36,7 +38,7 @@ def test_an_error_stops_the_others_at_their_next_step():
             raise KeyError(item)
         for _ in range(100_000):
             has_begun.set()
-            spread(steps.append, [0])
+            parallel_map(steps.append, [0])
 
     with pytest.raises(KeyError):
         run_all(work, ["fails", "goes on"], 2, None)
@@ -49,7 +51,7 @@ def test_work_that_no_thread_was_free_to_help_with_is_let_go():
     def work(_):
         both_busy.wait()
         large = np.zeros(3)
-        spread(large.take, range(3))
+        parallel_map(large.take, range(3))
         watched = weakref.ref(large)
         del large
         is_let_go = watched() is None

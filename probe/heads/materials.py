@@ -5,11 +5,11 @@ from __future__ import annotations
 import copy
 import logging
 import re
+import typing
 from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-import typing
 from typing import TYPE_CHECKING, Generic, NamedTuple, TypeVar
 
 import numpy as np

@@ -12,7 +12,7 @@ import pytest
 from sklearn.metrics import f1_score
 
 import probe
-from probe.heads.svm.head import SVM
+from probe.heads.svm import SVM
 from tests.helpers import TINY, random_texts, write_csv, write_toy_corpus
 
 SIX = ["lasso", "cnn", "scnn", "semder", "seq2seq", "svm"]

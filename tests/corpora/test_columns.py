@@ -9,8 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import probe
-from probe.corpora.columns import as_groups, as_numbers, bin_names
-from probe.corpora.numbers import read_numbers
+from probe.corpora.columns import as_groups, as_numbers, bin_names, read_numbers
 
 
 @pytest.mark.parametrize("n_categories", [5, 14, 60, 150])

@@ -4,8 +4,7 @@ import pandas as pd
 import pytest
 
 import probe
-from probe.corpora.annotation import Annotation, ReadOptions
-from probe.corpora.collect import collect
+from probe.corpora.annotations import Annotation, ReadOptions, collect
 from probe.corpora.excerpts import excerpt
 from probe.corpora.spans import Piece
 from probe.corpora.variants import without_connective

@@ -10,7 +10,7 @@ import probe
 from probe.corpora.stats import statistics
 from probe.report.corpus_summary import describe
 from tests.corpora import writers
-from tests.corpora.writers import DOC, ROWS, WRITERS, pipe, put, write
+from tests.corpora.writers import DOC, OPTIONS, WRITERS, pipe, put, write
 
 each_format = pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writer.__name__)
 
@@ -19,7 +19,7 @@ each_format = pytest.mark.parametrize("writer", WRITERS, ids=lambda writer: writ
 def test_one_document_reads_the_same_from_every_format(writer):
     folder, file = write(writer)
     name, carried = WRITERS[writer]
-    corpus, rows = probe.load_corpus(folder), [ROWS[index] for index in carried]
+    corpus, rows = probe.load_corpus(folder), [OPTIONS[index] for index in carried]
     assert corpus.format == name
     assert [(r.doc, r.type, r.senses, r.text) for r in corpus] == [
         (DOC, row.type, row.senses, row.text) for row in rows
@@ -208,4 +208,4 @@ def test_a_whole_pdtb_is_compared_with_the_published_counts():
 def test_trailing_spaces_do_not_move_the_pieces_of_an_ldc_argument():
     _, file = write(writers.ldc)
     file.write_bytes(file.read_bytes().replace(b"\n", b"  \n"))
-    assert [r.text for r in probe.load_corpus(file)] == [row.text for row in ROWS]
+    assert [r.text for r in probe.load_corpus(file)] == [row.text for row in OPTIONS]

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 import probe
-from probe.corpora.mining import mine
+from probe.corpora.connectives import mine
 
 CASES = [
     (

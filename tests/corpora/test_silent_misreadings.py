@@ -9,7 +9,7 @@ import pytest
 import probe
 from tests.helpers import write_csv
 
-ROWS = [("text", "label"), ("the river rose", "a"), ("the ferry ran", "b")]
+OPTIONS = [("text", "label"), ("the river rose", "a"), ("the ferry ran", "b")]
 
 
 def test_no_other_column_stands_in_for_a_named_one(caplog):
@@ -40,7 +40,7 @@ def test_a_connective_in_a_plain_text_survives_an_export(cli):
 def test_a_file_is_read_once_and_none_is_left_out_or_doubled_in_silence(caplog):
     Path("data").mkdir()
     Path("elsewhere").mkdir()
-    path = Path(write_csv("data/licensing.csv", ROWS))
+    path = Path(write_csv("data/licensing.csv", OPTIONS))
     assert len(probe.load_corpus([path, path.resolve()])) == 2
     assert len(probe.load_corpus(Path("data").glob("*.csv"))) == 2
     assert not caplog.text

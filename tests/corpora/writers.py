@@ -25,7 +25,7 @@ class Row(NamedTuple):
     text: str
 
 
-ROWS = [
+OPTIONS = [
     Row(
         "Explicit",
         ("Contingency.Cause.Reason",),
@@ -93,7 +93,7 @@ def annotated_senses(row):
 
 def pdtb3(folder, hidden, width=len, raw=RAW):
     lines = []
-    for r in ROWS:
+    for r in OPTIONS:
         cells = {0: r.type, 7: hidden, 10: hidden} | dict(
             zip((8, 11), annotated_senses(r), strict=False)
         )
@@ -115,7 +115,7 @@ def pdtb3_ted(folder, hidden):
 
 def pdtb2_pipe(folder, hidden):
     lines = []
-    for r in ROWS:
+    for r in OPTIONS:
         cells = {0: r.type, 1: "02", 2: "99", 9: hidden, 10: hidden}
         for index, phrases in ((3, r.connective), (22, r.arg1), (32, r.arg2)):
             cells |= {index: span_list(phrases), index + 2: "".join(phrases)}
@@ -125,7 +125,7 @@ def pdtb2_pipe(folder, hidden):
 
 def pdtb2_csv(folder, hidden):
     records = []
-    for r in ROWS:
+    for r in OPTIONS:
         first, second, *_ = *annotated_senses(r), "", ""
         record = {
             "Relation": r.type,
@@ -148,7 +148,7 @@ def ldc(folder, hidden):
         return [span_list(phrases), "0,1", "#### Text ####", *phrases, "#" * 14]
 
     lines = []
-    for r in ROWS:
+    for r in OPTIONS:
         features = [] if r.type == "EntRel" else ["#### Features ####", "Wr, Comm, Null, Null"]
         attribution = features and features + selection(["Mara"])
         lines += ["_" * 56, f"____{r.type}____"]
@@ -172,7 +172,7 @@ def conll(folder, hidden):
     records = [
         {"DocID": DOC, "Type": r.type, "Sense": r.senses, "Connective": selection(r.connective)}
         | {"Arg1": selection(r.arg1), "Arg2": selection(r.arg2)}
-        for r in ROWS
+        for r in OPTIONS
     ]
     return put(folder / "relations.json", "\n".join(map(json.dumps, records)))
 
@@ -185,7 +185,7 @@ def disrpt(folder, hidden):
         return ",".join(f"{a}-{b}" for a, b in ranges), " <*> ".join(phrases)
 
     lines = ["doc\tunit1_toks\tunit2_toks\tunit1_txt\tunit2_txt\tdir\trel_type\torig_label\tlabel"]
-    for r in ROWS[:-1]:
+    for r in OPTIONS[:-1]:
         units = [r.arg1, sorted(r.arg2 + r.connective, key=RAW.index)]
         (toks1, text1), (toks2, text2) = map(unit, sorted(units, key=lambda u: RAW.index(u[0])))
         labels = ";".join(r.senses).lower()
@@ -196,7 +196,7 @@ def disrpt(folder, hidden):
 
 
 def discogem(folder, hidden):
-    r = ROWS[1]
+    r = OPTIONS[1]
     leaves = ";".join(re.sub(r".*\.", "", sense).lower() for sense in r.senses)
     header = ["itemid", "datasource", "genre", "majoritylabel_sampled", "domconn_step1", "arg1"]
     header += ["arg2", "arg1_singlesentence", "arg2_singlesentence"]
@@ -207,7 +207,7 @@ def discogem(folder, hidden):
 def table_rows(hidden):
     """A table has no offsets, so only relations in the order Arg1, connective, Arg2."""
     rows = [("doc", "type", "sense", "arg1", "connective", "arg2")]
-    for r in (ROWS[0], ROWS[1], ROWS[4]):
+    for r in (OPTIONS[0], OPTIONS[1], OPTIONS[4]):
         rows.append(
             (DOC, r.type, ";".join(r.senses), *r.arg1, *(r.connective or [hidden]), *r.arg2)
         )
@@ -234,7 +234,7 @@ def table_xlsx(folder, hidden):
     return folder / "mine.xlsx"
 
 
-ALL = range(len(ROWS))
+ALL = range(len(OPTIONS))
 # Each writer, the format that it should be recognised as, and the rows that it can carry.
 WRITERS = {
     pdtb3: ("pdtb3", ALL),

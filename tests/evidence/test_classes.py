@@ -6,8 +6,7 @@ from sklearn import metrics
 
 from probe.corpora.relation import Corpus, Relation
 from probe.stats.classes import Scorer
-from probe.tasks.choosing import Chooser, choose, macro_f1
-from probe.tasks.levels import CONLL, Level
+from probe.tasks.classes import CONLL, Chooser, Level, choose, macro_f1
 
 
 def score(gold, chosen, n_classes):

@@ -12,7 +12,7 @@ import probe
 from benchmarks.planted import COLUMN_TRUTHS, with_column
 from probe.lasso.submatrix import Submatrix
 from probe.stats import erasure
-from probe.stats.leace import Whitening
+from probe.stats.erasure import Whitening
 from tests.helpers import write_table_with_features
 
 N = 1500

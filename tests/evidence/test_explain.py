@@ -15,9 +15,9 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.analyses.neurons import ablation, variance
-from probe.analyses.neurons.responses import Responses
-from probe.extraction.passages import Passage
+from probe.analyses.neurons import ablation, describing
+from probe.analyses.neurons.describing import Responses
+from probe.extraction.engine import Passage
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
 from probe.results.folder import StudyFolder
@@ -144,7 +144,7 @@ def test_each_factor_gets_the_variance_that_it_was_given_and_noise_gets_none():
         )
 
     values = list(map(neurons, texts, genres))
-    counter, noise, of_genre = variance.of_characters(texts, genres, documents, values)
+    counter, noise, of_genre = describing.of_characters(texts, genres, documents, values)
     assert counter["position"] > 0.99
     assert max(noise.values()) < 0.005
     between = np.concatenate(

@@ -65,7 +65,7 @@ def test_past_the_curves_end_the_count_is_more_than_that(
     cli, monkeypatch, n_planted, is_past_the_end
 ):
     # To need over 256 neurons would take tens of thousands of rows.
-    monkeypatch.setattr("probe.stats.curves.LONGEST_CURVE", 4)
+    monkeypatch.setattr("probe.stats.sparsity.LONGEST_CURVE", 4)
     monkeypatch.setattr("probe.stats.verdict.LONGEST_CURVE", 4)
     run = write_table_with_features(*planted(n_planted, n_neurons=64))
     assert ("It needs more than 4 neurons (at least " in printed(cli)) == is_past_the_end

@@ -10,7 +10,7 @@ import torch
 
 import probe
 from probe.analyses.neurons import steering_view as steering
-from probe.analyses.neurons.intervention import measure_effect, score_connectives
+from probe.analyses.neurons.steering import measure_effect, score_connectives
 from probe.corpora.connectives import typical_connectives
 from probe.models.loading import load_checkpoint
 from probe.models.reading import UNSTEERED, Steering, sample, score_openings

@@ -9,10 +9,10 @@ from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score
 from probe.lasso.submatrix import Submatrix
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import with_random_weights
-from probe.stats import rankings, separation
-from probe.stats.compression import compress
+from probe.stats import details
+from probe.stats.details import compress
 from probe.stats.intervals import DocumentBootstrap, permutation_p
-from probe.stats.standardised import StandardisedFold
+from probe.stats.stability import StandardisedFold
 from probe.stats.testing import lead
 from probe.tasks import metrics
 from tests.helpers import TINY, draw_task, write_table_with_features
@@ -117,7 +117,7 @@ def test_mutual_information_is_scikit_learns_on_deciles(rng):
     y = rng.random(1000) < 0.5
     X = np.c_[rng.normal(size=1000) * (1 + 2 * y), rng.normal(size=1000)]
     expected = [mutual_info_score(y, (stats.rankdata(x) - 1) // 100) / np.log(2) for x in X.T]
-    assert rankings.mutual_information(Submatrix(X), y) == pytest.approx(expected)
+    assert details.mutual_information(Submatrix(X), y) == pytest.approx(expected)
 
 
 def test_removing_the_top_neurons_takes_their_hidden_duplicates_too(rng):
@@ -142,12 +142,12 @@ def test_the_online_code_compresses_a_real_label_and_not_a_random_one(rng):
 
 
 def test_overlap_and_dci_by_hand():
-    assert separation.overlap([0, 1], [1, 0], 4) == pytest.approx((2, 1, 1 / 6))
-    assert separation.overlap([0], [], 4).p == 1
-    assert separation.dci([{0: 2.0}, {3: -1.0}], 4) == pytest.approx((1, 1))
-    assert separation.dci([dict.fromkeys(range(4), 1.0)] * 2, 4) == pytest.approx((0, 0))
-    assert separation.dci([{0: 1, 1: 1}, {2: 1, 3: 1}], 4) == pytest.approx((1, 0.5))
-    assert separation.dci([{0: 1.0}, {}], 4) is None
+    assert details.overlap([0, 1], [1, 0], 4) == pytest.approx((2, 1, 1 / 6))
+    assert details.overlap([0], [], 4).p == 1
+    assert details.dci([{0: 2.0}, {3: -1.0}], 4) == pytest.approx((1, 1))
+    assert details.dci([dict.fromkeys(range(4), 1.0)] * 2, 4) == pytest.approx((0, 0))
+    assert details.dci([{0: 1, 1: 1}, {2: 1, 3: 1}], 4) == pytest.approx((1, 0.5))
+    assert details.dci([{0: 1.0}, {}], 4) is None
 
 
 def test_the_with_random_weights_has_the_shape_but_not_the_weights():

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 
 import probe
-from probe.corpora.reference import CLOSED, REFERENCE_TASKS, reference_corpus
+from probe.corpora.positive_controls import CLOSED, POSITIVE_CONTROLS, positive_control_corpus
 from tests.helpers import (
     random_texts,
     save_bracket_network,
@@ -25,13 +25,13 @@ from tests.helpers import (
 
 
 def examples(corpus, task):
-    built = reference_corpus(corpus, task, np.random.default_rng(0))
+    built = positive_control_corpus(corpus, task, np.random.default_rng(0))
     return [(r, source) for r, source in zip(built, corpus, strict=True) if r.senses]
 
 
-@pytest.mark.parametrize("task", REFERENCE_TASKS)
+@pytest.mark.parametrize("task", POSITIVE_CONTROLS)
 def test_the_label_is_whether_the_last_mark_opens_and_the_characters_say_nothing(task):
-    found, marks = examples(probe.load_corpus("demo"), task), REFERENCE_TASKS[task]
+    found, marks = examples(probe.load_corpus("demo"), task), POSITIVE_CONTROLS[task]
     assert Counter(r.senses for r, _ in found) == {(task,): 400, (CLOSED,): 400}
     for relation, source in found:
         last = max(map(relation.text.rfind, marks))

@@ -9,9 +9,9 @@ from sklearn.linear_model import Ridge
 
 from probe.corpora.relation import Relation
 from probe.heads.surface import ngrams
-from probe.heads.surface.counting import count_ngrams
+from probe.heads.surface.pieces import count_ngrams
 from probe.lasso.solver import equal_class_weights
-from probe.stats import curves
+from probe.stats import sparsity
 from probe.tasks.parts import TEST
 from probe.tasks.protocols import PROTOCOLS
 from tests.helpers import draw_task, random_texts, write_table_with_features
@@ -22,9 +22,9 @@ def test_a_senses_evidence_is_the_same_alone_and_its_rotations_are_shared(monkey
     labels, X = rng.integers(3, size=360), rng.normal(size=(360, 80)).astype(np.float32)
     X[:, :3] += 2 * np.eye(3)[labels]
     run, turned = write_table_with_features(X, labels, doc=np.arange(360) // 6), []
-    random = curves.Rotation.random
+    random = sparsity.Rotation.random
     monkeypatch.setattr(
-        curves.Rotation, "random", lambda *given: turned.append(1) or random(*given)
+        sparsity.Rotation, "random", lambda *given: turned.append(1) or random(*given)
     )
 
     def figures():

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import probe
-from probe.corpora.copies import without_variation
+from probe.study.dataset import without_variation
 from tests.helpers import TINY, write_table_with_features, write_toy_corpus
 
 N = 600

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from probe.lasso.submatrix import Submatrix
-from probe.stats.leace import Whitening, standardised
+from probe.stats.erasure import Whitening, standardised
 
 
 def by_the_definition(X, concept, unseen):
@@ -25,7 +25,7 @@ def by_the_definition(X, concept, unseen):
 @pytest.mark.parametrize("n_rows", [30, 79, 80, 200])
 @pytest.mark.parametrize("kind", ["numbers", "labels"])
 def test_both_forms_erase_unseen_rows_as_the_definition_does(n_rows, kind, monkeypatch):
-    monkeypatch.setattr("probe.stats.leace._ROWS_PER_PRODUCT", 32)
+    monkeypatch.setattr("probe.stats.erasure._ROWS_PER_PRODUCT", 32)
     rng = np.random.default_rng(0)
     factors = rng.normal(size=(n_rows + 20, 3))
     X = factors @ rng.normal(size=(3, 80)) + rng.normal(size=(len(factors), 80))

@@ -12,8 +12,8 @@ import pytest
 import torch
 
 import probe
+from probe.devices import full_float32
 from probe.extraction import selection
-from probe.float32 import full_float32
 from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint
 from probe.models.training import Recipe, Trainer

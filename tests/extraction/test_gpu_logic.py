@@ -12,14 +12,13 @@ import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 
+from probe.devices import full_float32
 from probe.extraction import selection
-from probe.extraction.engine import LIMITS, Engine
+from probe.extraction.engine import LIMITS, Engine, Passage
 from probe.extraction.extractor import EngineRunner
-from probe.extraction.passages import Passage
 from probe.extraction.schedule import plan
 from probe.extraction.selection import Setup
 from probe.extraction.stepper import Stepper
-from probe.float32 import full_float32
 from probe.models import products
 from probe.models.alphabets import BYTES
 from probe.models.loading import load_checkpoint

@@ -13,10 +13,9 @@ import numpy as np
 import pytest
 
 import probe
-from probe.extraction.cache import StateCache, own_share
+from probe.extraction.engine import Passage
 from probe.extraction.extractor import Extractor
-from probe.extraction.passages import Passage
-from probe.extraction.store import Store
+from probe.extraction.store import StateCache, Store, own_share
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
 from tests.helpers import random_texts, save_network, write_csv
@@ -75,7 +74,7 @@ def test_only_what_is_new_is_computed():
 
 
 def test_a_large_batch_is_cut_into_files_and_loses_no_row(cli, monkeypatch):
-    monkeypatch.setattr("probe.extraction.saver._FILE_BYTES", 10_000)
+    monkeypatch.setattr("probe.extraction.store._FILE_BYTES", 10_000)
     assert finish(cli) == len(TEXTS)
     assert len(shards()) == 7
 

@@ -7,11 +7,10 @@ import pytest
 
 import probe
 from probe.corpora.relation import Relation
-from probe.heads.skipgram import train_vectors
-from probe.heads.svm import features, lexicons
-from probe.heads.svm.parses import Parses
-from probe.heads.vectors import read_vectors
-from probe.heads.words import tokenise, word_pair
+from probe.heads import svm
+from probe.heads.materials import tokenise, word_pair
+from probe.heads.svm import Parses
+from probe.heads.vectors import read_vectors, train_vectors
 from tests.helpers import write_csv
 
 SPELLINGS = ["The", "the", "Mara", "MARA", "café", "unwanted", "last"]
@@ -102,9 +101,9 @@ def test_the_svms_features_by_hand():
     relation = Relation(
         "d", "", (), "We won", "they lost", "We won they lost", spans=(((0, 6),), ((10, 19),), ())
     )
-    families = features.families(
-        lexicons.read_polarity(Path("lexicon")),
-        lexicons.read_clusters(Path("paths")),
+    families = svm.families(
+        svm.read_polarity(Path("lexicon")),
+        svm.read_clusters(Path("paths")),
         Parses([Path("parses.json")]),
     )
     found = {name: set(family.features(relation)) for name, family in families.items()}
@@ -116,10 +115,10 @@ def test_the_svms_features_by_hand():
     assert {"both S -> NP VP", "1 VBD -> won"} < found["production rules"]
     assert not any("RB" in rule for rule in found["production rules"])
     assert found["dependency rules"] == {"1 won <- nsubj"}
-    assert len(features.families()) == 3
+    assert len(svm.families()) == 3
 
 
-@pytest.mark.parametrize("read", [lexicons.read_polarity, lexicons.read_clusters])
+@pytest.mark.parametrize("read", [svm.read_polarity, svm.read_clusters])
 def test_an_empty_word_list_is_refused(read):
     Path("empty").touch()
     with pytest.raises(ValueError, match="no entries"):

@@ -13,10 +13,9 @@ import pytest
 import torch
 
 import probe
-from probe.models import fingerprints
+from probe.models import transformer
 from probe.models.formats import huggingface
-from probe.models.layers import choose_layers
-from probe.models.loading import earlier_fingerprints, load_checkpoint
+from probe.models.loading import choose_layers, earlier_fingerprints, load_checkpoint
 from tests.helpers import ROOT
 
 transformers = pytest.importorskip("transformers")
@@ -113,7 +112,7 @@ def test_the_first_token_can_be_read_but_not_of_a_recurrent_model():
 
 
 def test_the_weights_are_hashed_once_for_all_layers(cli, monkeypatch):
-    hashed, with_weights = [], fingerprints._with_weights
+    hashed, with_weights = [], transformer._with_weights
     monkeypatch.setattr(
         fingerprints, "_with_weights", lambda *a: hashed.append(1) or with_weights(*a)
     )

@@ -13,8 +13,7 @@ import probe
 from probe.corpora.excerpts import Excerpt
 from probe.extraction.extractor import Extractor
 from probe.models.checkpoint import ReadOut
-from probe.models.layers import choose_layers
-from probe.models.loading import load_checkpoint
+from probe.models.loading import choose_layers, load_checkpoint
 from probe.models.transformer import HuggingFace
 from probe.models.untrained import with_random_weights
 from tests.helpers import write_toy_corpus

@@ -8,10 +8,8 @@ import torch
 
 import probe
 from probe.models import products
-from probe.models.mlstm import MLSTM
-from probe.models.muon import orthogonalise
-from probe.models.training import Recipe, Trainer, bits_per_byte
-from probe.models.unroll import unroll
+from probe.models.recurrent import MLSTM
+from probe.models.training import Recipe, Trainer, bits_per_byte, orthogonalise, unroll
 from tests.helpers import random_network, random_texts
 
 TEXT = " ".join(random_texts(600)).encode()

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from probe.results.bundle import all_results
 
 import probe
 from probe.cli import main
 from probe.extraction.extractor import Extractor
-from probe.options.commands import COMMANDS, ROWS
+from probe.options.commands import COMMANDS, OPTIONS
 from probe.parallel import run_all
 from probe.results import cache
+from probe.results.storage import all_results
 from tests.helpers import save_network, write_csv, write_toy_corpus
 
 # Some values are wrong on purpose. Only code that uses them can find that out.
@@ -225,7 +225,7 @@ def test_an_option_changes_something_or_says_that_it_cannot(call, observe, cli):
 
 def test_every_row_is_accepted_by_some_command_and_is_tried():
     accepted = {name for command in COMMANDS.values() for name in command.keywords + command.flags}
-    assert accepted == set(ROWS) == {*OTHER_VALUES, "as_json"}
+    assert accepted == set(OPTIONS) == {*OTHER_VALUES, "as_json"}
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from probe.results.record import converter
 
 import probe
 from probe.extraction.extractor import Extractor
 from probe.results.folder import StudyFolder
-from probe.results.record import converter
 from probe.results.storage import stores
 
 HERE = Path(__file__).parent

@@ -11,13 +11,13 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 from matplotlib.text import Text
-from probe.results.bundle import all_results
 
 from probe.cli import main
 from probe.models.loading import RADFORD_FINGERPRINT
 from probe.report.page import write_report
 from probe.report.views import findings, present
 from probe.results.folder import StudyFolder
+from probe.results.storage import all_results
 from tests.helpers import TINY, write_toy_corpus
 
 HOSTILE = "=<script>alert(1)</script>"

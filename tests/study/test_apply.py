@@ -12,10 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import probe
+from probe.analyses.evidence.erasing import find_concept
 from probe.options.commands import Options
-from probe.study.concepts import find_concept
 from probe.study.opening import open_study
-from probe.study.request import Request
+from probe.study.study import Study
 from tests.helpers import ROOT, TINY, random_texts, save_network, write_csv, write_toy_corpus
 
 FILES = ROOT / "tests" / "cases" / "files"
@@ -177,7 +177,7 @@ def test_its_own_output_is_read_back(scored, cli):
     cli("apply", "odd.jsonl", "--load", "p.json", "-o", "scores.csv")
     assert list(scored("scores.csv")) == list(range(60))
     options = Options(corpus=("odd.jsonl",), model=TINY, protocol="crossfit")
-    concept = find_concept(Request.of(open_study(options), options), "scores.csv", range(60))
+    concept = find_concept(Study.of(open_study(options), options), "scores.csv", range(60))
     np.testing.assert_allclose(concept.values[:, 0], pd.read_csv("scores.csv").score)
 
 

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 import pytest
 from probe.analyses.probes.record import author_counts
-from probe.results.bundle import all_results
 from sklearn.linear_model import LogisticRegression
 
 import probe
 from probe.analyses.probes import published, seeds_view
 from probe.lasso.submatrix import Submatrix
+from probe.results.storage import all_results
 from probe.study.dataset import Dataset
 from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocols import PROTOCOLS
@@ -115,8 +115,8 @@ def test_the_grid_stays_fixed_where_the_thesis_protocol_extends_it():
 def test_it_reads_arg1_then_arg2_and_only_the_first_connectives_senses(write):
     corpus = probe.load_corpus(write(Path(), "indeed"))
     read = AUTHOR.reading(corpus)
-    assert [r.text for r in read] == [" ".join(row.arg1 + row.arg2) for row in writers.ROWS]
-    assert [r.senses for r in read] == [row.senses[:1] for row in writers.ROWS]
+    assert [r.text for r in read] == [" ".join(row.arg1 + row.arg2) for row in writers.OPTIONS]
+    assert [r.senses for r in read] == [row.senses[:1] for row in writers.OPTIONS]
     assert len(corpus[1].senses) == 2
 
 

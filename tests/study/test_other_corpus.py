@@ -45,7 +45,7 @@ def test_predictions_count_rows_in_the_test_corpus_and_accuracy_is_balanced(run)
 
 @pytest.mark.usefixtures("blank_figures")
 def test_evidence_and_compare_take_a_test_corpus_and_the_report_repeats_it(run, cli, monkeypatch):
-    monkeypatch.setattr("probe.heads.semder.training._PATIENCE", 3)
+    monkeypatch.setattr("probe.heads.semder.classifier._PATIENCE", 3)
     flags = ["--sense", "temporal", "--split", "explicit", "--test-corpus", "other.csv"]
     cli("evidence", *flags)
     assert run.table("answer").is_there.item() == "yes"

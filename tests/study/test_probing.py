@@ -3,12 +3,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from probe.analyses.probes.published import PROBES
 from probe.analyses.probes.record import WeightSpread, correlations
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 from threadpoolctl import threadpool_info
 
+from probe.analyses.probes.thesis import PROBES
 from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver

@@ -16,11 +16,10 @@ import pytest
 import probe
 from probe.analyses.evidence.examining import Examination
 from probe.analyses.neurons.explaining import describe
-from probe.code_digest import _read, code_digest
 from probe.heads.lasso import LassoHead
-from probe.heads.neural.head import CNN
+from probe.heads.neural.classifier import CNN
 from probe.heads.surface.ngrams import NgramHead
-from probe.results.cache import Cache
+from probe.results.cache import Cache, _read, code_digest
 from tests.corpora import writers
 from tests.helpers import ROOT, TINY, random_texts, write_toy_corpus
 
@@ -153,7 +152,9 @@ def test_a_stored_value_depends_on_the_code_that_can_change_it(
     before, edited = digests(), ROOT / "probe" / file
     Path("edited.py").write_text(f"{edited.read_text('utf-8')}\n{addition}\n", "utf-8")
     stand_in = Path("edited.py").absolute()
-    monkeypatch.setattr("probe.code_digest._read", lambda p: _read(stand_in if p == edited else p))
+    monkeypatch.setattr(
+        "probe.results.cache._read", lambda p: _read(stand_in if p == edited else p)
+    )
     assert [name for name, digest in digests().items() if digest != before[name]] == changed
 
 

@@ -14,8 +14,8 @@ from sklearn.metrics import accuracy_score, balanced_accuracy_score, roc_auc_sco
 import probe
 from probe.extraction.extractor import Extractor
 from probe.heads.lasso import LassoHead
-from probe.heads.semder import training
-from probe.heads.semder.head import SeMDER
+from probe.heads.semder import classifier
+from probe.heads.semder.classifier import SeMDER
 from probe.results.cache import Cache
 from tests.helpers import TINY, save_network, write_table_with_features, write_toy_corpus
 
@@ -25,7 +25,7 @@ ONE = ("--split", "explicit", "--sense", "temporal")
 
 @pytest.fixture(autouse=True)
 def toy(isolated, monkeypatch):
-    monkeypatch.setattr(training, "_PATIENCE", 3)
+    monkeypatch.setattr(classifier, "_PATIENCE", 3)
     write_toy_corpus()
 
 

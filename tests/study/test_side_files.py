@@ -8,17 +8,17 @@ import pandas as pd
 import pytest
 
 import probe
+from probe.analyses.evidence.erasing import find_concept
 from probe.options.commands import Options
-from probe.study.concepts import find_concept
 from probe.study.features import Features
 from probe.study.opening import open_study
-from probe.study.request import Request
+from probe.study.study import Study
 from tests.helpers import TINY, random_texts
 
 N = 60
 RNG = np.random.default_rng(0)
 SCORES, X, SHUFFLED = RNG.normal(size=N).round(2), RNG.normal(size=(N, 8)), RNG.permutation(N)
-ROWS = pd.DataFrame(
+OPTIONS = pd.DataFrame(
     {
         "id": RNG.permutation(N) + 100,
         "doc": [f"d{n // 3}" for n in range(N)],
@@ -26,13 +26,13 @@ ROWS = pd.DataFrame(
         "label": ["a", "b"] * (N // 2),
     }
 )
-SIDE = ROWS.assign(score=SCORES, row=range(N))
+SIDE = OPTIONS.assign(score=SCORES, row=range(N))
 
 
-def concept(source, rows=ROWS, needed=range(N)):
+def concept(source, rows=OPTIONS, needed=range(N)):
     rows.to_csv("corpus.csv", index=False)
     options = Options(corpus=("corpus.csv",), model=TINY, protocol="crossfit")
-    return find_concept(Request.of(open_study(options), options), source, list(needed)).values
+    return find_concept(Study.of(open_study(options), options), source, list(needed)).values
 
 
 def scores(side, *arguments, **how):
@@ -81,26 +81,26 @@ def test_order_is_not_trusted_against_a_column_that_names_rows(side, how):
 
 def test_a_partial_file_serves_only_the_rows_that_it_has():
     side = SIDE[["text", "score"]].rename(columns={"text": "body"})[:40][::-1]
-    assert list(scores(side, ROWS, range(40))[:40]) == list(SCORES[:40])
+    assert list(scores(side, OPTIONS, range(40))[:40]) == list(SCORES[:40])
     with pytest.raises(probe.ProbeError, match="no score for 20 of the relations"):
         scores(side)
 
 
 def test_pairs_documents_copies_and_tokenised_texts_are_matched():
-    pairs = ROWS.rename(columns={"text": "arg2"}).assign(arg1=ROWS.doc + " began.")
+    pairs = OPTIONS.rename(columns={"text": "arg2"}).assign(arg1=OPTIONS.doc + " began.")
     side = pd.DataFrame({"premise": pairs.arg1, "hypothesis": pairs.arg2, "score": SCORES})
     assert list(scores(side[::-1], pairs)) == list(SCORES)
     assert list(scores(SIDE[["doc", "score"]][::3][::-1])) == list(np.repeat(SCORES[::3], 3))
-    copies = SIDE.assign(text=np.repeat(ROWS.text[::2], 2).to_numpy())
+    copies = SIDE.assign(text=np.repeat(OPTIONS.text[::2], 2).to_numpy())
     for columns in (["id", "text", "score"], ["row", "text", "score"]):
-        assert list(scores(copies[columns][::-1], copies[list(ROWS)])) == list(SCORES)
-    spaced = SIDE.assign(text=ROWS.text.str.replace(".", " , we did n't ."))
-    assert list(scores(spaced[["text", "score"]][::-1], spaced[list(ROWS)])) == list(SCORES)
+        assert list(scores(copies[columns][::-1], copies[list(OPTIONS)])) == list(SCORES)
+    spaced = SIDE.assign(text=OPTIONS.text.str.replace(".", " , we did n't ."))
+    assert list(scores(spaced[["text", "score"]][::-1], spaced[list(OPTIONS)])) == list(SCORES)
 
 
 def test_one_concept_has_one_value_however_it_is_spelled():
     genre = np.arange(N) % 14
-    rows = ROWS.assign(name=[f"g{n}" for n in genre], genre=genre * 7, point=SCORES)
+    rows = OPTIONS.assign(name=[f"g{n}" for n in genre], genre=genre * 7, point=SCORES)
     rows = rows.assign(comma=[str(score).replace(".", ",") for score in SCORES])
     assert concept("name", rows).shape == (N, 14)
     np.testing.assert_array_equal(concept("genre", rows), concept("name", rows))
@@ -114,20 +114,20 @@ def test_too_many_codes_are_refused_as_their_names_are():
     assert concept("topic count", rows.rename(columns={"topic": "topic count"})).shape == (303, 1)
 
 
-def features(name="S.npy", rows=ROWS, layer=None):
+def features(name="S.npy", rows=OPTIONS, layer=None):
     return Features.load(Path(name), probe.load_corpus(rows), layer).matrix
 
 
 def test_extracted_states_follow_their_table_into_a_sorted_or_smaller_corpus(cli):
-    ROWS.to_csv("corpus.csv", index=False)
+    OPTIONS.to_csv("corpus.csv", index=False)
     cli("extract", "--corpus", "corpus.csv", "--model", TINY, "-o", "S.npy")
     states = np.load("S.npy")
     for chosen in (np.arange(N), SHUFFLED, SHUFFLED[:40]):
-        np.testing.assert_array_equal(features(rows=ROWS.iloc[chosen]), states[chosen])
+        np.testing.assert_array_equal(features(rows=OPTIONS.iloc[chosen]), states[chosen])
     with pytest.raises(probe.ProbeError, match=r"S\.rows\.csv: no row for 1 of the 60"):
-        features(rows=ROWS.replace(ROWS.text[5], "another text"))
+        features(rows=OPTIONS.replace(OPTIONS.text[5], "another text"))
     with pytest.raises(probe.ProbeError, match="one row stands for several"):
-        features(rows=pd.concat([ROWS.assign(start=n, end=n + 1) for n in (0, 1)]))
+        features(rows=pd.concat([OPTIONS.assign(start=n, end=n + 1) for n in (0, 1)]))
     np.save("S.npy", states[1:])
     with pytest.raises(probe.ProbeError, match="it names 60 rows, and the states have 59"):
         features()
@@ -151,9 +151,9 @@ def reverse_rows_table():
     ids=["values", "shape", "rows", "saved again", "gone", "rows gone"],
 )
 def test_a_result_is_out_of_date_once_its_features_have_changed(cli, change, is_out_of_date):
-    ROWS.to_csv("corpus.csv", index=False)
+    OPTIONS.to_csv("corpus.csv", index=False)
     np.save("S.npy", X)
-    ROWS.iloc[SHUFFLED].to_csv("S.rows.csv", index=False)
+    OPTIONS.iloc[SHUFFLED].to_csv("S.rows.csv", index=False)
     run = probe.open_run(corpus="corpus.csv", features="S.npy")
     run.lasso()
     change()
@@ -165,14 +165,16 @@ def test_a_result_is_out_of_date_once_its_features_have_changed(cli, change, is_
 
 
 def test_states_that_were_extracted_without_connectives_are_matched_too(cli):
-    pairs = ROWS.rename(columns={"text": "arg2"}).assign(arg1="So", conn="but", type="Explicit")
+    pairs = OPTIONS.rename(columns={"text": "arg2"}).assign(arg1="So", conn="but", type="Explicit")
     pairs.to_csv("corpus.csv", index=False)
     cli("extract", "--corpus", "corpus.csv", "--model", TINY, "--protocol", "author", "-o", "S.npy")
     assert "but" not in Path("S.rows.csv").read_text("utf-8")
     np.testing.assert_array_equal(features(rows=pairs[::-1]), np.load("S.npy")[::-1])
 
 
-@pytest.mark.parametrize("names", [{"texts": ROWS.text.to_numpy(str)}, {"ids": ROWS.id.to_numpy()}])
+@pytest.mark.parametrize(
+    "names", [{"texts": OPTIONS.text.to_numpy(str)}, {"ids": OPTIONS.id.to_numpy()}]
+)
 def test_names_in_the_same_file_as_the_states_are_followed(names):
     np.savez("S.npz", X=X[SHUFFLED], **{key: cells[SHUFFLED] for key, cells in names.items()})
     np.testing.assert_allclose(features("S.npz"), X, rtol=1e-6)

@@ -11,11 +11,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from probe.analyses.sweep.judges import OfOneSense
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.heads.fold_scores import FoldScores
+from probe.analyses.sweep.plan import OfOneSense
+from probe.heads.head import FoldScores
 from probe.results.cache import Cache
 from tests.helpers import GOLDEN, ROOT, TINY, draw_task, write_toy_corpus
 

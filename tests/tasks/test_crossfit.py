@@ -5,8 +5,7 @@ from hypothesis import strategies as st
 
 from probe.corpora.relation import Corpus, Relation
 from probe.tasks.parts import TEST, TRAIN, UNUSED, VALIDATION
-from probe.tasks.protocol import Sampling
-from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.protocols import PROTOCOLS, Sampling
 from probe.tasks.task import Grouping, TooFewExamplesError
 from tests.helpers import draw_task
 
@@ -40,7 +39,7 @@ def test_no_text_and_no_document_stands_in_two_parts(seed, n_texts):
 def on_given_parts(y, parts, texts):
     protocol = PROTOCOLS["crossfit"].on_parts("given")
     classes, grouping = [np.flatnonzero(y), np.flatnonzero(~y)], Grouping(DOCUMENTS, texts, parts)
-    return protocol.draw(classes, grouping, Sampling(np.random.default_rng(0)))
+    return protocol.make_task(classes, grouping, Sampling(np.random.default_rng(0)))
 
 
 def test_given_parts_are_one_fold_with_every_example_of_each():
