@@ -24,6 +24,7 @@ from cattrs.strategies import configure_union_passthrough
 
 from probe.files import DamagedFileError, digest, file_digest, is_writable, read_json, write_json
 from probe.parallel import run_all
+from probe.results.rows import Row
 from probe.stats.intervals import Estimate
 
 log = logging.getLogger(__name__)
@@ -90,6 +91,8 @@ configure_union_passthrough(int | str | None, converter)
 _converter = converter.copy()
 _converter.register_unstructure_hook(np.ndarray, _packed)
 _converter.register_structure_hook(np.ndarray, _unpacked)
+_converter.register_unstructure_hook(Row, vars)
+_converter.register_structure_hook(Row, lambda fields, _: Row(**fields))
 # JSON has no infinity, so a count past the end of its curve is stored as null.
 _converter.register_unstructure_hook(
     Estimate, lambda e: {key: None if math.isinf(x) else x for key, x in vars(e).items()}

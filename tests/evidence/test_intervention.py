@@ -2,19 +2,18 @@
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 
 import probe
-from probe.analyses.neurons import steering_view as steering
+from probe.analyses.neurons import steering
 from probe.analyses.neurons.steering import measure_effect, score_connectives
 from probe.corpora.connectives import typical_connectives
 from probe.models.loading import load_checkpoint
 from probe.models.reading import UNSTEERED, Steering, sample, score_openings
-from probe.stats.intervals import DocumentBootstrap, Estimate
+from probe.stats.intervals import DocumentBootstrap
 from tests.helpers import GOLDEN, TINY, random_network, random_texts, write_csv, write_toy_corpus
 
 N = 256
@@ -139,9 +138,9 @@ def test_the_command_steers_measures_and_keeps_each_measurement(cli):
 
 def test_a_change_the_wrong_way_is_not_called_no_change():
     def finding(random_ratios):
-        record = SimpleNamespace(sense="S", split="all", strength=2, has_effect=False, p=1.0)
-        vars(record).update(ratio=Estimate(0.002, 0, 1), random_ratios=random_ratios, n_contexts=10)
-        return steering.finding(record)
+        row = {"sense": "S", "split": "all", "strength": 2, "has_effect": False, "p": 1.0}
+        row |= {"ratio": 0.002, "random_ratios": random_ratios, "n_contexts": 10, "n_directions": 2}
+        return steering.finding(row)
 
     assert "0.00200 times as likely. That is no evidence that it raises" in finding([0.9, 1.1])
     assert "the other way" in finding([0.9, 1.1])

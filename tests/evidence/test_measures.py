@@ -2,10 +2,10 @@ from itertools import product
 
 import numpy as np
 import pytest
-from probe.analyses.evidence.record import BASELINES, ControlResult, beats_baselines
 from scipy import stats
 from sklearn.metrics import balanced_accuracy_score, f1_score, mutual_info_score, roc_auc_score
 
+from probe.analyses.evidence.rows import BASELINES, beats_baselines
 from probe.lasso.submatrix import Submatrix
 from probe.models.loading import load_checkpoint
 from probe.models.untrained import with_random_weights
@@ -162,8 +162,8 @@ def test_the_flag_needs_every_baseline_beaten_after_correction(rng):
     worse, better = (np.where(y == (np.arange(400) < n), 1.0, -1.0) for n in (280, 287))
     bootstrap = DocumentBootstrap(y, np.arange(400), rng)
     tests = (lead(bootstrap, better, worse, n_tasks, measure="accuracy") for n_tasks in (1, 20))
-    won, drawn = (ControlResult(None, gap, p_corrected=corrected) for gap, _, corrected in tests)
-    assert drawn.lead.low > 0
+    won, drawn = (test._asdict() for test in tests)
+    assert drawn["difference"].low > 0
     all_won = dict.fromkeys(BASELINES, won)
     task, leaking = draw_task(y, "crossfit"), draw_task(y, documents=np.arange(400) // 10)
     assert beats_baselines(all_won | {"arg2": drawn}, task) is True

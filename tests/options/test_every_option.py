@@ -281,7 +281,7 @@ def test_every_printed_command_runs_and_repeats_its_results(cli):
 
     def records(folder):
         study = probe.open_run(folder, corpus="toy.csv", model="tiny")._folder
-        return [(results.setting, r) for results in all_results(study) for r in results.records]
+        return [(results.setting, r) for results in all_results(study) for r in results.rows]
 
     assert {line.split()[1] for line in lines} == {
         *("run", "extract", "lasso", "evidence", "sweep", "semder", "compare"),

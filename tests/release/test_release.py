@@ -2,25 +2,25 @@
 
 import json
 import shutil
-from collections import Counter
+from collections.abc import Mapping
 from io import StringIO
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from probe.results.record import converter
 
 import probe
 from probe.extraction.extractor import Extractor
+from probe.report import views
 from probe.results.folder import StudyFolder
-from probe.results.storage import stores
+from probe.results.storage import Results, stores
 
 HERE = Path(__file__).parent
 NAMED = ("--corpus", "toy.csv", "--model", "tiny.safetensors", "--run", "run")
 LATER_SECTIONS = ["seeds", "explanations", "classification", "sweep"]
 SECTIONS = {"0.1.0": ["steering"], "0.2.0": LATER_SECTIONS, "0.3.0": ["steering", *LATER_SECTIONS]}
-# How the columns begin that the tables no longer have. The results keep their figures.
+# How the columns begin that the tables no longer have. The table `archive` has their figures.
 RETIRED = {
     "evidence-verdicts": ("advantage", "shortfall", "few_"),
     "evidence-presence": ("draws_",),
@@ -40,31 +40,46 @@ def release(request, monkeypatch):
 
 
 def leaves(content):
-    """Count each number and text, wherever it stands."""
-    if isinstance(content, dict):
+    """Yield each number and text, wherever it stands."""
+    if isinstance(content, Mapping):
         content = list(content.values())
     if isinstance(content, list | tuple):
-        return sum(map(leaves, content), Counter())
-    return Counter() if content is None else Counter([content])
+        for part in content:
+            yield from leaves(part)
+    elif content is not None:
+        yield content
+
+
+def lost(record, rows):
+    """A row may join neurons or words into one text, mark a place in one, or say yes for true."""
+    cells = set(leaves(rows))
+    texts = [cell.replace("|", "", 1) for cell in cells if isinstance(cell, str)]
+    words = {word for text in texts for word in text.replace(",", " ").split()}
+    words |= {"True" for _ in words & {"yes"}} | {"False" for _ in words & {"no"}}
+    return [
+        leaf for leaf in leaves(record) if leaf not in cells and str(leaf) not in {*words, *texts}
+    ]
 
 
 def test_a_lost_value_is_noticed_and_a_moved_one_is_not():
-    stored = {"a": [0.5, 0.5], "b": {"c": "text"}}
-    assert not leaves(stored) - leaves({"d": ["text", 0.5, {"e": 0.5}, 1]})
-    assert leaves(stored) - leaves({"a": [0.5], "b": {"c": "text"}}) == {0.5: 1}
+    stored = {"a": [0.5, 17], "b": {"c": "text"}}
+    assert lost(stored, [{"d": "text", "e": 0.5, "f": "3 17"}]) == []
+    assert lost(stored, [{"d": "texts", "e": 0.51, "f": "3 170"}]) == [0.5, 17, "text"]
 
 
 def test_every_value_of_every_stored_result_is_read(release):
-    opened = {
-        store.path / record.KIND / f"{record.file_stem}.json": converter.unstructure(record)
-        for study in Path("run").glob("*/study.json")
-        for store in stores(StudyFolder.read(study.parent))
-        for record in store.records()
-    }
-    assert opened.keys() == set(Path("run").glob("*_*_*/*/*/*.json")) != set()
-    for path, now in opened.items():
-        then = json.loads(path.read_bytes())["result"]
-        assert not leaves(then) - leaves(now), path
+    unread = set(Path("run").glob("*_*_*/*/*/*.json"))
+    assert unread
+    for study in Path("run").glob("*/study.json"):
+        for store in stores(StudyFolder.read(study.parent)):
+            for path in store.path.glob("*/*.json"):
+                then, kind = json.loads(path.read_bytes())["result"], path.parent.name
+                rows = store.rows(kind).where(sense=then["sense"], split=then["split"])
+                if kind == "replication":  # Its medians follow from the rows.
+                    rows = [table.rows for table in views.tables(Results(store, rows))], rows
+                assert lost(then, rows) == [], path
+                unread.remove(path)
+    assert not unread
 
 
 def test_the_report_gives_every_table_again_with_the_figures_that_it_had(release, cli):

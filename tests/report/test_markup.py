@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from probe.analyses.probes import published
+from probe.analyses.probes import thesis
 from probe.report import markup
 from probe.report.table import Column, Table
 
@@ -56,8 +56,8 @@ def test_latex_compiles(n_rows):
 @pytest.mark.parametrize("split", ["all", "explicit", "implicit"])
 def test_the_thesiss_correlations_follow_from_its_accuracies(split):
     points = [
-        v[:2] for (sense, own), v in published.PROBES.items() if own == split and sense != "EntRel"
+        v[:2] for (sense, own), v in thesis.PROBES.items() if own == split and sense != "EntRel"
     ]
     assert np.corrcoef(np.transpose(points))[0, 1] == pytest.approx(
-        published.CORRELATIONS[split], abs=5e-5
+        thesis.CORRELATIONS[split], abs=5e-5
     )

@@ -115,7 +115,7 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
     for line in unescape(re.search(r"(?s)<pre>(.*)</pre>", page)[1]).splitlines():
         cli(*shlex.split(line)[1:])
     first, again = (
-        [(results.setting, record) for results in all_results(study) for record in results.records]
+        [(results.setting, record) for results in all_results(study) for record in results.rows]
         for study in (finished, StudyFolder.current(Path("probe-run")))
     )
     assert again == first

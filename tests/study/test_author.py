@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from probe.analyses.probes.record import author_counts
 from sklearn.linear_model import LogisticRegression
 
 import probe
-from probe.analyses.probes import published, seeds_view
+from probe.analyses.probes import thesis as published
+from probe.analyses.probes.fitting import weight_summary
 from probe.lasso.submatrix import Submatrix
 from probe.results.storage import all_results
 from probe.study.dataset import Dataset
@@ -138,6 +138,10 @@ def test_scarce_negatives_are_repeated_before_the_parts_are_drawn():
 
 
 def test_the_author_counts_signed_weights_from_zero():
+    def author_counts(weights):
+        cells = weight_summary(np.array(weights))
+        return [cells["author_1_sigma"], cells["author_2_sigma"]]
+
     assert author_counts([-4, 3, 3, 3, 3, 3, 3, 7]) == [7, 1]  # Sigma is 2.8.
     assert author_counts([]) == [0, 0]
 
@@ -225,10 +229,10 @@ def test_one_command_sets_the_published_figures_beside_a_whole_pdtb_2(cli, monke
 
     run = probe.open_run()
     (results,) = all_results(run._folder)
-    assert list(seeds_view.findings(results)) == []
+    assert list(published.SEEDS_VIEW.findings(results)) == []
     monkeypatch.setattr(published, "RADFORD_FINGERPRINT", run._folder.model.fingerprint)
     assert "Of the thesis's 13 neuron counts, 0 lie within" in " ".join(
-        seeds_view.findings(results)
+        published.SEEDS_VIEW.findings(results)
     )
     with_both_connectives = Dataset(probe.load_corpus("pdtb")).draw(
         TaskName("TEMPORAL", "implicit"), replace(results.setting, protocol="thesis")
@@ -256,6 +260,6 @@ def test_the_range_is_that_of_the_seeds_own_probes_and_is_checked_both_ways(monk
         replace(run._folder, corpus=replace(run._folder.corpus, edition="PDTB 2"))
     )[0]
     for theirs, is_within in ((max(alone), True), (max(alone) + 0.001, False)):
-        figures = published.Row(round(100 * theirs, 2), 1, 1)
+        figures = published.Published(round(100 * theirs, 2), 1, 1)
         monkeypatch.setitem(published.PROBES, ("TEMPORAL", "implicit"), figures)
-        assert seeds_view.probes(results).rows[0]["accuracy_within"] == is_within
+        assert published.probes_over_seeds(results).rows[0]["accuracy_within"] == is_within

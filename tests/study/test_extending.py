@@ -6,18 +6,16 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
 
 import pytest
-from probe.results.record import KINDS
 
 import probe
 import probe.analyses
-from probe.analyses.evidence.controls import CLASSES
+from probe.analyses.evidence.controls import CONTROLS
 from probe.heads.supervised import HEADS
-from probe.options.setting import Setting
-from probe.options.table import CONTROLS
 from probe.report.views import VIEWS
-from probe.results.storage import ResultStore
+from probe.study.study import Study
 from probe.tasks.protocols import PROTOCOLS
 from tests.helpers import ROOT, TINY, write_toy_corpus
 
@@ -27,9 +25,9 @@ pytestmark = pytest.mark.usefixtures("blank_figures")
 
 
 def example(name):
-    """Run the block of the page that defines a class, and give all that it defines."""
+    """Run the block of the page that defines a name, and give all that it defines."""
     blocks = re.findall(r"(?s)```py\n(.*?)```", PAGE)
-    (block,) = (block for block in blocks if f"class {name}(" in block)
+    (block,) = (block for block in blocks if f" {name}(" in block)
     names = {"__name__": __name__}
     exec(block, names)
     return names
@@ -47,40 +45,35 @@ def test_a_head_is_compared_stored_and_reported(run, monkeypatch):
     assert "shorter" in run.report().read_text("utf-8")
 
 
-def test_a_protocol_works_in_the_commands_and_in_assess(run, cli, monkeypatch):
+def test_a_protocol_divides_the_examples_and_gives_no_evidence(run, cli, monkeypatch):
     monkeypatch.setitem(PROTOCOLS, "halves", example("Halves")["Halves"]())
-    assert (
-        "halves protocol" in cli("evidence", "--protocol", "halves", "--sense", "temporal").stdout
-    )
+    assert "halves protocol" in cli("lasso", "--protocol", "halves", "--sense", "temporal").stdout
     assert run.lasso("temporal", "explicit", protocol="halves").n_test.item() == 60
-    X, about = run.states()
-    assert probe.assess(X, about.type, protocol="halves").presence.n_test > 220
+    assert "gives no evidence" in cli("evidence", "--protocol", "halves", fails=True).stderr
 
 
 def test_a_kind_of_result_is_stored_listed_and_reported(run, cli, monkeypatch):
-    monkeypatch.setitem(KINDS, "lengths", None)  # so that it is removed afterwards
-    names = example("Lengths")
+    names = example("measure_lengths")
     monkeypatch.setattr("probe.report.views.VIEWS", [*VIEWS, names["VIEW"]])
-    result = names["Lengths"](sense="TEMPORAL", split="all", mean=41.5)
-    ResultStore(run._folder, Setting("thesis")).save(result)
-    assert run.table("lengths")["mean"].item() == 41.5
+    options = run._sources.options.for_call("lasso", {"senses": "temporal", "split": "all"})
+    names["measure_lengths"](Study.of(run._sources, options))
+    mean = fmean(len(relation.text) for relation in probe.load_corpus("toy.csv"))
+    assert run.table("lengths")["mean"].item() == pytest.approx(mean)
     assert "lengths" in cli("status").stdout
-    assert "41.5" in run.report().read_text("utf-8")
+    assert f"{mean:.1f}" in run.report().read_text("utf-8")
 
 
 @pytest.fixture
 def reversed_control():
     example("Reversed")
-    CONTROLS.append("reversed")
     yield
-    CONTROLS.remove("reversed")
-    del CLASSES["reversed"]
+    del CONTROLS["reversed"]
 
 
 @pytest.mark.usefixtures("reversed_control")
 def test_a_control_is_run_reported_and_swept(run, cli):
     task = "--sense", "temporal", "--split", "explicit"
-    cli("evidence", *task, "--protocol", "crossfit", "--control", "reversed")
+    cli("evidence", *task, "--control", "reversed")
     (row,) = run.table("evidence-controls").itertuples()
     assert (row.control, row.auc_lead_low > 0.2) == ("reversed", True)  # The cue is at the end.
     assert "--control reversed" in run.report().read_text("utf-8")
@@ -96,15 +89,15 @@ def test_an_option_has_its_flag_keyword_folder_and_printed_command(run):
         source = Path("probe", file).read_text("utf-8")
         assert old in source
         Path("probe", file).write_text(source.replace(old, old + new), "utf-8")
-    n_all = run.lasso("temporal", "all", protocol="crossfit").n_test.item()
+    n_all = run.lasso("temporal", "all").n_test.item()
     program = """
 import probe
 from probe.cli import main
-words = "lasso --sense temporal --split all --protocol crossfit --shortest 40".split()
+words = "lasso --sense temporal --split all --shortest 40".split()
 main(words, standalone_mode=False)
 run = probe.open_run()
 assert "--shortest 40" in run.report(text=False).read_text("utf-8")
-print(run.lasso("temporal", "all", protocol="crossfit", shortest=40).n_test.item())
+print(run.lasso("temporal", "all", shortest=40).n_test.item())
 """
     here = os.environ | {"PYTHONPATH": str(Path.cwd())}
     printed = subprocess.check_output([sys.executable, "-c", program], env=here, text=True)

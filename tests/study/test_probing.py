@@ -1,22 +1,21 @@
-from dataclasses import astuple
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
-from probe.analyses.probes.record import WeightSpread, correlations
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score
 from threadpoolctl import threadpool_info
 
-from probe.analyses.probes.thesis import PROBES
+from probe.analyses.probes.fitting import weight_summary
+from probe.analyses.probes.thesis import PROBES, correlations
 from probe.heads.lasso import LassoHead
 from probe.lasso.selection import GRID, select_on_grid
 from probe.lasso.solver import Solver
 from probe.lasso.submatrix import Submatrix
 from probe.parallel import run_all
+from probe.results.rows import Row, Rows
 from probe.tasks.metrics import accuracy
 from probe.tasks.parts import TEST
 from probe.tasks.protocols import PROTOCOLS
+from probe.tasks.task import TaskName
 from tests.helpers import LASSO, draw_task, write_table_with_features
 
 
@@ -34,24 +33,24 @@ def probe_task(X, y, protocol):
 
 
 def test_table_5_3_follows_from_table_5_2():
-    published = [
-        SimpleNamespace(sense=sense, split=split, accuracy=percent, n_active=n_active, n_train=9)
-        for (sense, split), (percent, n_active, _) in PROBES.items()
-    ]
+    published = Rows(
+        Row.of("table-5.2", TaskName(*task), accuracy=percent, n_neurons=n_neurons, n_train=9)
+        for task, (percent, n_neurons, _) in PROBES.items()
+    )
     rows = correlations(published)
-    assert [(row.split, round(row.r, 4), round(row.p, 2), row.n) for row in rows] == [
+    assert [(row["split"], round(row["r"], 4), round(row["p"], 2), row["n"]) for row in rows] == [
         ("all", -0.6352, 0.36, 4),
         ("explicit", -0.2586, 0.74, 4),
         ("implicit", -0.7501, 0.25, 4),
     ]
-    assert rows[0].r_size is None  # All sizes are equal here, so there is no correlation.
-    assert correlations(published[:6]) == []
+    assert rows[0]["r_size"] is None  # All sizes are equal here, so there is no correlation.
+    assert correlations(Rows(published[:6])) == []
 
 
 def test_sigma_counts_by_hand():
     # The mean is 1 and the deviations are -4, 0, 0, 0, 0, 0, 1 and 3.
-    spread = WeightSpread.of([-3, 1, 1, 1, 1, 1, 2, 4])
-    assert astuple(spread) == (pytest.approx((26 / 8) ** 0.5), 2, 1, 1, 0)
+    spread = weight_summary(np.array([-3, 1, 1, 1, 1, 1, 2, 4]))
+    assert list(spread.values())[:5] == [pytest.approx((26 / 8) ** 0.5), 2, 1, 1, 0]
 
 
 @pytest.mark.parametrize("protocol", PROTOCOLS)

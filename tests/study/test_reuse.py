@@ -9,17 +9,17 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
 
 import probe
-from probe.analyses.evidence.examining import Examination
-from probe.analyses.neurons.explaining import describe
+from probe.analyses.evidence import examining
 from probe.heads.lasso import LassoHead
-from probe.heads.neural.classifier import CNN
 from probe.heads.surface.ngrams import NgramHead
-from probe.results.cache import Cache, _read, code_digest
+from probe.results import cache
+from probe.results.cache import Cache
 from tests.corpora import writers
 from tests.helpers import ROOT, TINY, random_texts, write_toy_corpus
 
@@ -132,35 +132,25 @@ def test_a_probe_that_is_used_is_fitted_again_when_asked_or_outdated(call, monke
     assert len(kept) == 2
 
 
-@pytest.mark.parametrize(
-    ("file", "addition", "changed"),
-    [
-        ("heads/neural/cnn.py", '# A comment.\n"""A docstring."""', []),
-        ("heads/neural/cnn.py", "WIDTH = 3", ["cnn"]),
-        ("lasso/kernels.py", "STEP = 3", ["lasso", "explain"]),
-        ("extraction/tracing.py", "STEP = 3", ["explain"]),
-        ("cli/study.py", "STEP = 3", []),
-    ],
-)
-def test_a_stored_value_depends_on_the_code_that_can_change_it(
-    file, addition, changed, monkeypatch
-):
-    def digests():
-        code = {"cnn": CNN, "lasso": LassoHead, "explain": describe}
-        return {name: code_digest.__wrapped__(item) for name, item in code.items()}
-
-    before, edited = digests(), ROOT / "probe" / file
-    Path("edited.py").write_text(f"{edited.read_text('utf-8')}\n{addition}\n", "utf-8")
-    stand_in = Path("edited.py").absolute()
-    monkeypatch.setattr(
-        "probe.results.cache._read", lambda p: _read(stand_in if p == edited else p)
-    )
-    assert [name for name, digest in digests().items() if digest != before[name]] == changed
+def test_any_edit_of_the_package_fits_again(fitted, monkeypatch):
+    shutil.copytree(ROOT / "probe", "copy", ignore=shutil.ignore_patterns("bundled", "__pycache__"))
+    monkeypatch.setattr(cache, "_PACKAGE", Path("copy"))
+    monkeypatch.setattr(cache, "package_digest", cache.package_digest.__wrapped__)
+    assert [fitted("lasso", *TOY, *ONE), fitted("lasso", *ONE)] == [["lasso"], []]
+    with Path("copy/lasso/solver.py").open("a") as file:
+        file.write("STEP = 3")
+    assert fitted("lasso", *ONE) == ["lasso"]
 
 
-def test_code_without_a_file_is_never_taken_for_the_same_code():
-    first, second = (type("Head", (), {"__module__": "a notebook"}) for _ in range(2))
-    assert code_digest(first) == code_digest(first) != code_digest(second)
+def test_a_users_class_is_known_by_its_file_and_without_one_is_never_the_same(monkeypatch):
+    monkeypatch.setitem(sys.modules, "mine", SimpleNamespace(__file__="mine.py"))
+
+    def digest(module, source):
+        Path("mine.py").write_text(source)
+        return cache.users_code_digest(type("Head", (LassoHead,), {"__module__": module}))
+
+    assert digest("mine", "STEP = 2") == digest("mine", "STEP = 2") != digest("mine", "STEP = 3")
+    assert digest("a notebook", "") != digest("a notebook", "")
 
 
 def test_another_process_reuses_the_fits(cli):
@@ -201,7 +191,7 @@ def test_the_order_of_commands_changes_no_result_and_no_table(cli):
 
 
 def test_two_commands_at_once_keep_both_controls(monkeypatch):
-    both_have_measured, save = threading.Barrier(2, timeout=60), Examination._save
+    both_have_measured, save = threading.Barrier(2, timeout=60), examining._store_with_earlier
 
     def save_together(*arguments):
         both_have_measured.wait()
@@ -209,7 +199,7 @@ def test_two_commands_at_once_keep_both_controls(monkeypatch):
 
     runs = [probe.open_run(corpus="toy.csv", model=TINY) for _ in range(2)]
     runs[0].evidence("temporal", "explicit", "none")
-    monkeypatch.setattr(Examination, "_save", save_together)
+    monkeypatch.setattr(examining, "_store_with_earlier", save_together)
     with ThreadPoolExecutor(2) as pool:
         asked = zip(runs, ["length", "ngrams"], strict=True)
         list(pool.map(lambda pair: pair[0].evidence("temporal", "explicit", pair[1]), asked))

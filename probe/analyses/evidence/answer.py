@@ -195,7 +195,8 @@ def _erasures(evidence: Evidence) -> str:
             auc = f"{row['auc_within']:.3f} among examples that agree in it"
             loss = row.estimate("loss_within")
         said += f" It {_ERASURE_OUTCOMES[row['outcome']].format(row['concept'])} (AUC {auc}; "
-        said += f"a loss of {loss.value:z.3f} [{loss.low:z.3f}, {loss.high:z.3f}])"
+        said += f"a loss of {loss.value:z.3f} [{loss.low:z.3f}, {loss.high:z.3f}], "
+        said += f"corrected p = {row['p_corrected']:.2g})"
         if row["outcome"] == "survives" and row["read_before_low"] <= 0:
             said += ", but that column is not shown to be in the states at all"
         said += "."
@@ -375,6 +376,7 @@ def _hint(results: Results) -> list[str]:
         "split": None if localized[0].is_positive_control else split,
         "run": None if folder.run == Path(OPTIONS["run"].default) else folder.run,
         "protocol": None,
+        "state": None if setting.state == "hidden" else setting.state,
         "seed": setting.seed or None,
     }
     if setting.parts == folder.corpus.usual_parts:

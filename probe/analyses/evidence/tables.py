@@ -179,11 +179,14 @@ def correlation(results: Results) -> Table:
         SENSE_AND_SPLIT[1],
         Column("Senses", "{n}"),
         Column("Neurons needed", "{r_needed:+.2f} (p = {p_needed:.2f})"),
-        Column("Active neurons, as in the thesis", "{r_active:+.2f} (p = {p_active:.2f})"),
+        Column("Active neurons", "{r_active:+.2f} (p = {p_active:.2f})"),
         Column("Thesis's r", "{thesis_r:+.2f}"),
     ]
     title = "Pearson correlation of accuracy with the number of neurons, over senses"
-    return Table("evidence-correlation", title, rows, columns)
+    notes = [
+        "The thesis counts the active ones. Both are over the senses that have a number needed."
+    ]
+    return Table("evidence-correlation", title, rows, columns, notes)
 
 
 def rankings(results: Results) -> Table:

@@ -79,7 +79,7 @@ def plot_weights(rows: Rows, ax: Axes) -> Axes:
     title = f"{probe.task}: {probe['accuracy']:.1%} with {count}"
     if "n_neurons_min" in probe:
         title += " ({n_neurons_min} to {n_neurons_max} by fold)".format_map(probe)
-        x = f"The {len(weights)} neurons that any fold uses, by number"
+        x = f"The {len(weights)} neurons that any fold uses, in order"
         style.label(ax, title, x, "Mean weight")
     else:
         style.label(ax, title, "Active neurons, in order", "Weight")
