@@ -1,3 +1,5 @@
+"""The manual is the public interface: its examples run, and what it names exists."""
+
 import re
 import shlex
 import shutil
@@ -9,13 +11,15 @@ import pandas as pd
 import pytest
 from matplotlib import pyplot
 
+import probe
 from probe.cli import main
 from tests.helpers import GOLDEN, ROOT, TINY, random_texts, write_csv, write_toy_corpus
 
-PAGES = [ROOT / "README.md", ROOT / "weights" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-RUNNABLE = [page for page in PAGES if page.parent.name != "weights"]  # Its recipe takes an hour.
+MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+# The changelog names what is gone, and the card's recipe takes an hour.
+PAGES = [*MANUAL, ROOT / "CHANGELOG.md", ROOT / "weights" / "README.md"]
+# These name the benchmarks' own flags, or one that a reader could add.
+FOR_DEVELOPERS = "architecture.md", "calibration.md", "performance.md"
 
 
 def blocks(language, pages):
@@ -28,6 +32,26 @@ def commands(pages):
     return [line for line in lines if line.startswith("probe ")]
 
 
+def code_in_prose():
+    """Give what stands between backticks, without the commands of other programs."""
+    pages = (page for page in MANUAL if page.name not in FOR_DEVELOPERS)
+    prose = (re.sub(r"(?s)```.*?```", "", page.read_text("utf-8")) for page in pages)
+    spans = (span for text in prose for span in re.findall(r"`([^`]+)`", text))
+    return [span for span in spans if not span.startswith(("python ", "make ", "pip "))]
+
+
+def every_command(group=main, path=()):
+    for name, command in group.commands.items():
+        if isinstance(command, click.Group):
+            yield from every_command(command, (*path, name))
+        else:
+            yield " ".join((*path, name)), command
+
+
+def flags_of(command):
+    return {flag for option in command.params for flag in option.opts + option.secondary_opts}
+
+
 def smaller(words):
     """Change and add options, so that a command is quick."""
     quick = {"--layer": 1} if "--layer" in words else {}
@@ -35,7 +59,8 @@ def smaller(words):
         quick["--relations"] = 20
     if "train" in words:
         quick = {"--neurons": 8, "--steps": 2, "--batch-size": 2}
-    if words[0] in ("run", "evidence", "compare", "semder") and "--sense" not in words:
+    has_own_labels = "--sense" in words or "--column" in words
+    if words[0] in ("run", "evidence", "compare", "semder") and not has_own_labels:
         quick["--sense"] = "temporal"
     changed = [quick.get(before, word) for before, word in pairwise(["", *words])]
     return [*changed, *chain(*quick.items())]
@@ -80,9 +105,7 @@ def stand_ins(monkeypatch, blank_figures):
     }
 
 
-@pytest.mark.parametrize(
-    "page", [p for p in RUNNABLE if blocks("python", [p])], ids=lambda p: p.name
-)
+@pytest.mark.parametrize("page", [p for p in MANUAL if blocks("python", [p])], ids=lambda p: p.name)
 @pytest.mark.slow
 def test_python_examples_run(page, stand_ins, short_training):
     for code in blocks("python", [page]):
@@ -91,7 +114,7 @@ def test_python_examples_run(page, stand_ins, short_training):
     assert list(Path("my-run").glob("*/report.html"))
 
 
-@pytest.mark.parametrize("page", [p for p in RUNNABLE if commands([p])], ids=lambda p: p.name)
+@pytest.mark.parametrize("page", [p for p in MANUAL if commands([p])], ids=lambda p: p.name)
 @pytest.mark.slow
 def test_a_pages_commands_run_in_order(page, stand_ins, short_training, cli):
     """Downloads, and the check of OpenAI's weights, have tests of their own."""
@@ -111,8 +134,32 @@ def test_documented_commands_and_options_exist():
         command, words = main, shlex.split(line.split("|")[0], comments=True)[1:]
         while isinstance(command, click.Group):
             command = command.commands[words.pop(0)]
-        known = {option for p in command.params for option in p.opts + p.secondary_opts}
-        assert {word for word in words if word.startswith("-")} <= known, line
+        assert {word for word in words if word.startswith("-")} <= flags_of(command), line
+
+
+def test_flags_in_the_prose_exist():
+    named = {flag for span in code_in_prose() for flag in re.findall(r"--[\w-]+", span)}
+    known = {flag for _, command in every_command() for flag in flags_of(command)}
+    assert len(named) > 40
+    assert named - known <= {"--help"}
+
+
+def test_every_command_is_in_the_manual():
+    text = "\n".join(page.read_text("utf-8") for page in MANUAL)
+    assert [name for name, _ in every_command() if f"probe {name}" not in text] == []
+
+
+def test_python_names_in_the_prose_exist():
+    prose = "\n".join(code_in_prose())
+    assert set(re.findall(r"(?m)^probe\.([A-Za-z]\w*)", prose)) <= set(probe.__all__)
+    assert set(re.findall(r"(?m)^run\.(?!json)(\w+)", prose)) <= set(dir(probe.Run))
+
+
+def test_the_table_of_methods_is_that_of_a_run():
+    page = (ROOT / "docs" / "python.md").read_text("utf-8")
+    first_cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", page))
+    public = {name for name in dir(probe.Run) if not name.startswith("_")}
+    assert set(re.findall(r"`(\w+)", first_cells)) == public
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
