@@ -99,7 +99,8 @@ def test_other_containers_are_named_and_a_damaged_one_is_explained():
 
 
 def test_a_hidden_test_label_is_no_class_unless_train_has_it_too(lasso):
-    (result,) = json.loads(lasso("hidden_test", "hidden_test.npy").stdout)["results"]
+    printed = lasso("hidden_test", "hidden_test.npy", "--parts", "random").stdout
+    (result,) = json.loads(printed)["results"]
     assert (result["accuracy"], result["n_test"]) == (1, 120)
     rows = {"text": list("abc"), "label": [-1, 1, -1], "part": ["train", "train", "test"]}
     assert len(probe.load_corpus(pd.DataFrame(rows))) == 3

@@ -47,14 +47,12 @@ def test_a_head_is_compared_stored_and_reported(run, monkeypatch):
     assert "shorter" in run.report().read_text("utf-8")
 
 
-def test_a_protocol_works_in_the_commands_and_in_assess(run, cli, monkeypatch):
+def test_a_protocol_works_in_the_commands_but_gives_no_evidence(run, cli, monkeypatch):
     monkeypatch.setitem(PROTOCOLS, "halves", example("Halves")["Halves"]())
-    assert (
-        "halves protocol" in cli("evidence", "--protocol", "halves", "--sense", "temporal").stdout
-    )
-    assert run.lasso("temporal", "explicit", protocol="halves").n_test.item() == 60
-    X, about = run.states()
-    assert probe.assess(X, about.type, protocol="halves").presence.n_test > 220
+    flags = "--protocol", "halves", "--sense", "temporal", "--split", "explicit"
+    assert "halves protocol" in cli("lasso", *flags).stdout
+    assert run.table(protocol="halves").n_test.item() == 60
+    assert "gives no evidence" in cli("evidence", *flags, fails=True).stderr
 
 
 def test_a_kind_of_result_is_stored_listed_and_reported(run, cli, monkeypatch):
