@@ -39,8 +39,9 @@ from probe.options.commands import READING, Options
 from probe.options.table import ExplainOptions
 from probe.report import style, views
 from probe.report.markup import render
+from probe.results.results import Results, all_results
 from probe.results.rows import Rows
-from probe.results.storage import PREDICTION_COLUMNS, Results, all_results
+from probe.results.storage import PREDICTION_COLUMNS
 from probe.study import lookup, states
 from probe.study.opening import current_study, open_study
 from probe.study.overwriting import refuse_overwriting

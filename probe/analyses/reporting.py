@@ -9,7 +9,7 @@ from probe.analyses.neurons.explaining import top_neurons
 from probe.analyses.neurons.explanation_view import by_task
 from probe.errors import ProbeError
 from probe.report import exports, page
-from probe.results.storage import Results, all_results
+from probe.results.results import Results, all_results
 from probe.study.sources import Sources
 
 log = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from probe.options.commands import COMMANDS, GROUPS, OPTIONS, Options, main_opti
 from probe.options.option import Option
 
 if TYPE_CHECKING:
-    from probe.results.storage import Results
+    from probe.results.results import Results
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,8 @@ from probe.report import markup, methods, style, views
 from probe.report.traces import draw_heat_maps
 from probe.report.views import Drawing, HeatMaps, View
 from probe.results.cache import package_digest
-from probe.results.storage import PREDICTION_COLUMNS, Results, ResultStore
+from probe.results.results import Results
+from probe.results.storage import PREDICTION_COLUMNS, ResultStore
 from probe.spreadsheets import to_csv
 
 

@@ -9,7 +9,7 @@ from itertools import starmap
 from typing import Any
 
 from probe.report import markup
-from probe.results.storage import Results
+from probe.results.results import Results
 from probe.stats.intervals import CROSS_FIT_VARIANCE, N_RESAMPLES
 from probe.tasks.protocols import CrossfitOnParts
 

@@ -15,7 +15,8 @@ from probe.report.markup import write_page
 from probe.report.style import width_in_inches
 from probe.report.table import Table
 from probe.report.views import HeatMaps
-from probe.results.storage import Results, versions
+from probe.results.results import Results
+from probe.results.storage import versions
 from probe.tasks.protocols import EVERY_PROTOCOL
 
 NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps

@@ -14,8 +14,8 @@ from probe.heat_maps import Trace
 from probe.options.commands import command_line
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
 from probe.results.folder import StudyFolder
+from probe.results.results import Results
 from probe.results.rows import Rows
-from probe.results.storage import Results
 from probe.tasks.task import TaskName
 
 

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,8 +18,6 @@ import numpy as np
 from probe import __version__
 from probe.corpora.labels import PARTS, sense_order
 from probe.corpora.relation import Corpus
-from probe.corpora.spans import sides_of
-from probe.errors import error_at
 from probe.files import DamagedFileError, digest, file_digest, read_json, unique_slug, write_json
 from probe.heads.head import FoldScores
 from probe.options.setting import Setting
@@ -28,8 +26,7 @@ from probe.results.folder import NO_MODEL, StudyFolder, relocated
 from probe.results.migrate import VERSION, migrate
 from probe.results.rows import Cells, Row, Rows
 from probe.tasks.parts import TEST
-from probe.tasks.protocols import STORED_PROTOCOLS, Protocol
-from probe.tasks.task import Skipped, Task, TaskName
+from probe.tasks.task import Task, TaskName
 
 log = logging.getLogger(__name__)
 
@@ -145,7 +142,7 @@ class ResultStore:
                 predictions = converter.structure(stored, Predictions)
                 for system in predictions.scores:
                     by_task.setdefault(rows[0].task, {}).setdefault(system, predictions)
-        for task in sorted(by_task, key=_task_order):
+        for task in sorted(by_task, key=task_order):
             for system, predictions in by_task[task].items():
                 yield from ((*task, *line) for line in predictions.lines(system))
 
@@ -168,53 +165,6 @@ class ResultStore:
         )
 
 
-class Results:
-    """Rows of one setting: all that a table, a sentence or a figure reads."""
-
-    def __init__(
-        self, store: ResultStore, rows: Iterable[Row], skipped: Sequence[Skipped] = ()
-    ) -> None:
-        if store.setting.protocol not in STORED_PROTOCOLS:
-            raise error_at(store.path, None, "this release lacks that protocol. Upgrade probe.")
-        self.store, self.folder, self.setting = store, store.folder, store.setting
-        self.protocol = protocol_of(store.setting)
-        self.rows = Rows(sorted(rows, key=lambda row: _task_order(row.task)))
-        self.skipped = skipped
-
-    @classmethod
-    def stored(cls, store: ResultStore) -> Results:
-        return cls(store, store.rows())
-
-    def of(self, table: str, **cells: Any) -> Rows:
-        return self.rows.of(table, **cells)
-
-    @property
-    def rank(self) -> tuple[int, int]:
-        """Sort by protocol, and then what a plain command gives before what took options."""
-        setting, corpus = self.setting, self.folder.corpus
-        others = replace(setting, parts="random", inter_sentential=False, only_where_told=False)
-        n_options = len(others.non_defaults) + (setting.parts != corpus.usual_parts)
-        n_options += setting.inter_sentential != corpus.tells_of_inner_relations
-        return list(STORED_PROTOCOLS).index(setting.protocol), n_options
-
-    @property
-    def n_neurons(self) -> int:
-        return self.folder.model.n_neurons * len(sides_of(self.setting.span))
-
-    @property
-    def caption(self) -> str:
-        return f"{self.folder.title}; {self.setting}"
-
-    @property
-    def is_sweep(self) -> bool:
-        """A sweep is of several models, and so shows in every study of its corpus."""
-        return bool(self.of("sweep"))
-
-
-def protocol_of(setting: Setting) -> Protocol:
-    return STORED_PROTOCOLS[setting.protocol].on_parts(setting.parts)
-
-
 def file_stem(task: TaskName, choices: object = None) -> str:
     suffix = "" if choices is None else f"_{digest(repr(choices), 8)}"
     return f"{unique_slug(task.sense)}_{task.split}{suffix}"
@@ -226,13 +176,6 @@ def stores(folder: StudyFolder) -> list[ResultStore]:
     moved = (replace(s, test_corpus=relocated(s.test_corpus, folder.run)) for s in settings)
     in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.non_defaults)))
     return [ResultStore(folder, setting) for setting in in_order]
-
-
-def all_results(folder: StudyFolder) -> list[Results]:
-    """Give a study's results, and then the sweeps of its corpus, the latest first."""
-    of_one_model = [r for r in map(Results.stored, stores(folder)) if not r.is_sweep]
-    of_one_model.sort(key=lambda results: results.rank)
-    return [*of_one_model, *map(Results.stored, sweeps(folder))]
 
 
 def sweeps(folder: StudyFolder) -> list[ResultStore]:
@@ -260,7 +203,7 @@ def versions(folder: StudyFolder) -> list[str]:
     return sorted({", ".join(map(" ".join, releases.items())) for releases in used})
 
 
-def _task_order(task: TaskName) -> tuple[tuple[int, str], str]:
+def task_order(task: TaskName) -> tuple[tuple[int, str], str]:
     """Sort as the thesis's tables do."""
     return sense_order(task.sense), task.split
 

@@ -130,6 +130,9 @@ def forward_selection(
         roots[step] = np.sqrt(variances[column])
         weights[step] = with_label[column] / roots[step]
         factor[step] = (row_of(column) - factor[:step, column] @ factor[:step]) / roots[step]
+        # No column shares more than it has left. Rounding could say so, and then grow unchecked.
+        left = np.sqrt(variances - least_variance)
+        np.clip(factor[step], -left, left, out=factor[step])
         with_label -= weights[step] * factor[step]
         variances = np.maximum(variances - factor[step] ** 2, least_variance)
     return Selected(columns, np.tril(factor[:, columns].T, -1) + np.diag(roots), weights)

@@ -21,7 +21,7 @@ from probe.corpora.variants import as_seen, with_rest_of_token
 from probe.errors import ProbeError
 from probe.files import digest
 from probe.options.setting import Setting
-from probe.results.storage import protocol_of
+from probe.results.results import protocol_of
 from probe.tasks.parts import TEST, TRAIN, UNUSED, partition_groups, standard_parts
 from probe.tasks.protocols import MIN_PER_CLASS, Sampling, class_sizes
 from probe.tasks.sampling import labels

@@ -11,8 +11,8 @@ from probe.errors import ProbeError, check_choice
 from probe.options.commands import OPTIONS
 from probe.options.setting import Setting
 from probe.results.folder import StudyFolder
+from probe.results.results import Results, all_results
 from probe.results.rows import Rows
-from probe.results.storage import Results, all_results
 from probe.study.named_corpus import read_test_corpus
 from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.senses import SPLITS

@@ -19,7 +19,8 @@ from probe.models.loading import NAMES, ModelSource, load_checkpoint, model_sour
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
-from probe.results.storage import ORDER_FILE, all_results
+from probe.results.results import all_results
+from probe.results.storage import ORDER_FILE
 from probe.study import named_corpus
 from probe.study.features import Features, rows_table
 from probe.study.sources import (

@@ -11,7 +11,7 @@ from probe.files import DamagedFileError
 from probe.options.setting import Setting
 from probe.report.table import Column, Table
 from probe.results.folder import StudyFolder
-from probe.results.storage import Results, stores
+from probe.results.storage import stores, task_order
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +63,7 @@ def status(run: Path) -> list[StudyStatus]:
         kinds = []
         for store in stores(folder):
             for kind in store.kinds():
-                tasks = Results(store, store.rows(kind)).rows.tasks
+                tasks = sorted(store.rows(kind).tasks, key=task_order)
                 kinds.append(StoredKind(kind, store.setting, list(map(str, tasks))))
         is_current = current is not None and current.path == folder.path
         names = folder.model.name, folder.corpus.name, str(folder.path)

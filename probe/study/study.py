@@ -28,7 +28,7 @@ from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.sources import Sources, warn_of_unknown_characters
 from probe.tasks import senses as known
-from probe.tasks.parts import HELD_OUT_PERCENT, TRAIN, has_own_parts, holds_rows_out
+from probe.tasks.parts import TRAIN, has_own_parts, holds_rows_out
 from probe.tasks.protocols import (
     EVERY_PROTOCOL,
     PROTOCOLS,
@@ -305,8 +305,8 @@ def _with_parts(
     if parts == "given" and sizes[""]:
         log.warning("%d relations are in none of the corpus's parts, and are left out.", sizes[""])
     if parts == "given" and holds_rows_out(corpus) and not has_own_parts(corpus):
-        message = "The %s part is tested on, and %d%% of train is set aside for validation."
-        log.info(message, "test" if sizes["test"] else "validation", HELD_OUT_PERCENT)
+        message = "The %s part is tested on, and some of train is set aside for validation."
+        log.info(message, "test" if sizes["test"] else "validation")
     elif parts == "random" and not is_named and corpus.format == "table" and len(sizes) > 1:
         log.warning("The table's own parts are not used, since some of the three have no rows.")
     return replace(setting, parts=parts)

@@ -13,6 +13,7 @@ from probe.errors import ProbeError
 
 TRAIN, VALIDATION, TEST, UNUSED = 0, 1, 2, -1
 HELD_OUT_PERCENT = 15
+_LEAST_VALIDATION_ROWS = 30  # that are set aside from a small train part, so as to have each class
 _CUTS = (100 - 2 * HELD_OUT_PERCENT, 100 - HELD_OUT_PERCENT)
 
 # Wall Street Journal sections for train, validation and test.
@@ -67,5 +68,6 @@ def _with_third_part(parts: np.ndarray, documents: np.ndarray) -> np.ndarray:
     """Test on the one part that is held out, and set documents of train aside for validation."""
     is_train = parts == TRAIN
     parts = np.where(parts == VALIDATION, TEST, parts)
-    parts[is_train] = partition_groups(documents[is_train], 0, [100 - HELD_OUT_PERCENT])
+    percent = np.clip(100 * _LEAST_VALIDATION_ROWS / is_train.sum(), HELD_OUT_PERCENT, 40)
+    parts[is_train] = partition_groups(documents[is_train], 0, [100 - percent])
     return parts

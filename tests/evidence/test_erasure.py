@@ -127,7 +127,7 @@ def test_a_report_leaves_out_an_erasure_whose_file_has_changed(cli):
     assert "the column mood" in run.report().read_text("utf-8")
     pd.DataFrame({"score": z[::-1]}).to_csv("mood.csv")
     result = cli("report")
-    assert "its erasure is out of date" in result.stderr
+    assert "its rows of evidence-erasure are out of date" in result.stderr
     assert "the column mood" not in Path(result.stdout.strip()).read_text("utf-8")
 
 

@@ -132,7 +132,7 @@ def test_the_command_steers_measures_and_keeps_each_measurement(cli):
     )
     plain = json.loads(cli("generate", "The", "--json").stdout)
     assert plain["samples"] == still["samples"] != pushed["samples"]
-    assert (still["effect"]["ratio"]["value"], still["effect"]["has_effect"]) == (1, False)
+    assert (still["effect"]["ratio"], still["effect"]["has_effect"]) == (1, False)
     assert list(probe.open_run().table("steering").strength.sort_values()) == [0, 9]
 
 

@@ -114,7 +114,7 @@ def test_the_study_remembers_the_layer_and_runs_the_random_control(saved, cli):
     cli("lasso", "--corpus", write_toy_corpus(), "--model", saved["gpt2"][0], "--layer", 1, *flags)
     found = json.loads(cli("evidence", "--control", "random-weights", *flags).stdout)
     assert found["model"] == "gpt2 layer 1"
-    assert found["results"][0]["controls"]["random-weights"]["accuracy"]["value"] > 0.9
+    assert {row["control"]: row["accuracy"] for row in found["controls"]}["random-weights"] > 0.9
     assert "no cell state" in cli("lasso", "--state", "cell", fails=True).stderr
     assert "only in fp32" in cli("lasso", "--precision", "fp16", fails=True).stderr
 

@@ -18,7 +18,7 @@ from probe.extraction.extractor import Extractor
 from probe.options.commands import COMMANDS, OPTIONS
 from probe.parallel import run_all
 from probe.results import cache
-from probe.results.storage import all_results
+from probe.results.results import all_results
 from tests.helpers import save_network, write_csv, write_toy_corpus
 
 # Some values are wrong on purpose. Only code that uses them can find that out.

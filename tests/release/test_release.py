@@ -11,10 +11,12 @@ import pandas as pd
 import pytest
 
 import probe
+import probe.analyses
 from probe.extraction.extractor import Extractor
 from probe.report import views
 from probe.results.folder import StudyFolder
-from probe.results.storage import Results, stores
+from probe.results.results import Results
+from probe.results.storage import stores
 
 HERE = Path(__file__).parent
 NAMED = ("--corpus", "toy.csv", "--model", "tiny.safetensors", "--run", "run")

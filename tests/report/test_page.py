@@ -17,7 +17,7 @@ from probe.models.loading import RADFORD_FINGERPRINT
 from probe.report.page import write_report
 from probe.report.views import findings, present
 from probe.results.folder import StudyFolder
-from probe.results.storage import all_results
+from probe.results.results import all_results
 from tests.helpers import TINY, write_toy_corpus
 
 HOSTILE = "=<script>alert(1)</script>"
@@ -99,7 +99,7 @@ def test_a_figures_caption_and_provenance_stand_beside_it_and_are_not_drawn(fini
         assert "seed 3" in text
     for results in all_results(finished):
         for drawing in (own for view in present(results) for own in view.figures(results)):
-            figure = drawing.draw(drawing.records)
+            figure = drawing.draw(drawing.panels)
             figure.draw_without_rendering()
             drawn = " ".join(text.get_text() for text in figure.findobj(Text))
             assert not re.search("Figure|seed|protocol", drawn)
@@ -119,7 +119,8 @@ def test_the_printed_commands_repeat_every_result(finished, cli):
         for study in (finished, StudyFolder.current(Path("probe-run")))
     )
     assert again == first
-    assert {r.KIND for _, r in first} == {"lasso", "evidence", "transfer", "steering", "semder"}
+    kinds = {kind for results in all_results(finished) for kind in results.store.kinds()}
+    assert kinds == {"lasso", "evidence", "transfer", "steering", "semder"}
 
 
 def test_the_findings_say_what_was_found(finished):

@@ -14,7 +14,7 @@ import probe
 from probe.analyses.probes import thesis as published
 from probe.analyses.probes.fitting import weight_summary
 from probe.lasso.submatrix import Submatrix
-from probe.results.storage import all_results
+from probe.results.results import all_results
 from probe.study.dataset import Dataset
 from probe.tasks.parts import TEST, TRAIN
 from probe.tasks.protocols import PROTOCOLS
@@ -234,7 +234,7 @@ def test_one_command_sets_the_published_figures_beside_a_whole_pdtb_2(cli, monke
     assert "Of the thesis's 13 neuron counts, 0 lie within" in " ".join(
         published.SEEDS_VIEW.findings(results)
     )
-    with_both_connectives = Dataset(probe.load_corpus("pdtb")).draw(
+    with_both_connectives = Dataset(probe.load_corpus("pdtb")).make_task(
         TaskName("TEMPORAL", "implicit"), replace(results.setting, protocol="thesis")
     )
     assert with_both_connectives.size(TRAIN) > published.PROBES["TEMPORAL", "implicit"].n_train

@@ -132,7 +132,7 @@ def test_a_result_is_not_reused_once_its_method_or_its_inputs_change(cli, monkey
     assert [is_reused("lasso", *TOY), is_reused("lasso", *TOY)] == [False, True]
     write_toy_corpus(seed=1)
     assert [is_reused("lasso", *TOY), is_reused("lasso", *TOY)] == [False, True]
-    monkeypatch.setattr("probe.study.systems.code_digest", lambda *_, **__: "a later release")
+    monkeypatch.setattr("probe.results.cache.package_digest", lambda: "a later release")
     assert not is_reused("lasso", *TOY)
 
 

@@ -16,8 +16,9 @@ from probe.heat_maps import Snippet
 from probe.options.commands import OPTIONS, command_line
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
 from probe.report.views import Drawing, HeatMaps, View, listed, name_task, name_tasks, noun_for
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, flat
-from probe.results.storage import Results, ResultStore, stores
+from probe.results.storage import ResultStore, stores
 from probe.stats.verdict import as_number, as_range, in_words
 from probe.terminal import printable, wrapped
 

@@ -12,8 +12,8 @@ from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.errors import ProbeError
 from probe.heads.head import scores_on_test
 from probe.report.exports import publish
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows, flat
-from probe.results.storage import Results
 from probe.stats.details import compress, rank_neurons
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.stability import StandardisedFold

@@ -21,8 +21,9 @@ from probe.files import digest
 from probe.heads.lasso import LassoHead
 from probe.options.commands import Options
 from probe.report.exports import publish
+from probe.results.results import Results
 from probe.results.rows import Row, Rows
-from probe.results.storage import Predictions, Results
+from probe.results.storage import Predictions
 from probe.stats.assess import Assessment, Question, assess_all
 from probe.stats.breakdown import break_down, column_digest
 from probe.stats.confirmation import Counters
@@ -42,7 +43,7 @@ _Columns = Mapping[str, Sequence[str]]  # of the corpus, by name
 def evidence_study(sources: Sources, options: Options) -> Study:
     if options.protocol != Crossfit.name:
         raise ProbeError(
-            f"The {options.protocol} protocol repeats a published set-up, and gives no evidence. "
+            f"The {options.protocol} protocol is not calibrated, and so gives no evidence. "
             "Leave the protocol out."
         )
     return Study.of(sources, options)
@@ -213,15 +214,12 @@ def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
                 unedited_columns[name] = cells
 
         verdict = new[0].having(beats_controls=ANSWERS[beats_baselines(controls, task)])
-        rows = [
-            verdict,
-            *(row for row in new[1:] if row.table != "evidence-controls"),
-            *controls.values(),
-            *_break_down(probe, task, unedited_columns),
-            *erasing.still_standing(probe, task, stored, new),
-        ]
+        rows = [row for row in new[1:] if row.table != "evidence-controls"]
+        rows += _break_down(probe, task, unedited_columns)
+        rows += erasing.still_standing(probe, task, stored, new)
+        rows.sort(key=lambda row: (row.table, row.get("column", ""), row.get("concept", "")))
         predictions = Predictions.of(corpus, task, {LassoHead.name: probe.fit(task)})
-        store.save("evidence", rows, predictions)
+        store.save("evidence", [verdict, *controls.values(), *rows], predictions)
     return verdict
 
 

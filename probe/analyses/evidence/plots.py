@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from probe.analyses.evidence.rows import BASELINES, Evidence, evidence_by_task
 from probe.report import style
 from probe.report.views import Drawing
-from probe.results.storage import Results
+from probe.results.results import Results
 from probe.stats.intervals import Estimate
 from probe.stats.sparsity import KEPT_SHARE, LONGEST_CURVE
 from probe.stats.verdict import as_number, as_range

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows, flat
-from probe.results.storage import Results
 from probe.stats.assess import Assessment
 from probe.stats.breakdown import Breakdown
 from probe.stats.confirmation import Confirmation

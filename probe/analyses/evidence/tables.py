@@ -9,8 +9,8 @@ from statistics import fmean
 from probe.analyses.evidence.rows import ANSWERS, evidence_by_task
 from probe.analyses.probes import thesis
 from probe.report.table import MOST_VALUES, SENSE_AND_SPLIT, Column, Table, percent, with_interval
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
-from probe.results.storage import Results
 from probe.stats import details
 from probe.stats.sparsity import KEPT_SHARE
 from probe.stats.testing import LEAST_GAIN

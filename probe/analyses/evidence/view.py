@@ -13,8 +13,8 @@ from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.options.commands import command_line
 from probe.report import methods
 from probe.report.views import View, command_for_tasks, listed, name_tasks
+from probe.results.results import Results
 from probe.results.rows import Rows
-from probe.results.storage import Results
 from probe.stats.sparsity import KEPT_SHARE, N_ROTATIONS, compared_sizes, curve_sizes
 from probe.stats.stability import N_SUBSAMPLES, N_TOP, STABLE_SHARE
 from probe.stats.testing import ALPHA, LEAST_GAIN

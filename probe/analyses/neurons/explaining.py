@@ -25,8 +25,8 @@ from probe.options.setting import Setting
 from probe.options.table import ExplainOptions
 from probe.report.exports import publish
 from probe.results.cache import Cache
+from probe.results.results import Results
 from probe.results.rows import Row, Rows
-from probe.results.storage import Results
 from probe.stats.breakdown import column_digest
 from probe.stats.sparsity import best_neuron
 from probe.stats.stability import vote

@@ -18,8 +18,8 @@ from probe.options.commands import command_line
 from probe.report import style
 from probe.report.table import Column, Table, percent, with_interval
 from probe.report.views import Drawing, HeatMaps, View, listed
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
-from probe.results.storage import Results
 from probe.stats.details import DUPLICATE_CORRELATION
 from probe.stats.testing import ALPHA
 from probe.terminal import wrapped

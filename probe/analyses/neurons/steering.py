@@ -26,8 +26,8 @@ from probe.options.commands import DRAWING, STEERING, Options, command_line
 from probe.report.exports import publish
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.report.views import View
+from probe.results.results import Results
 from probe.results.rows import Row
-from probe.results.storage import Results
 from probe.stats.intervals import LEAST_DOCUMENTS, DocumentBootstrap, Estimate
 from probe.stats.testing import ALPHA
 from probe.study.study import Study

@@ -26,8 +26,8 @@ from probe.models.checkpoint import Layer, ReadOut
 from probe.models.loading import earlier_fingerprints, load_checkpoint
 from probe.options.commands import Options
 from probe.results.cache import converter
+from probe.results.results import all_results
 from probe.results.rows import Rows
-from probe.results.storage import all_results
 from probe.stats.details import overlap
 from probe.study.sources import one_layer, warn_of_unknown_characters
 from probe.study.study import Study

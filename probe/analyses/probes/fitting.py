@@ -12,8 +12,9 @@ from probe.errors import ProbeError
 from probe.heads.lasso import LassoHead
 from probe.options.setting import Setting
 from probe.report.exports import publish
+from probe.results.results import Results
 from probe.results.rows import Cells, Row
-from probe.results.storage import Predictions, Results
+from probe.results.storage import Predictions
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.presence import against_chance
 from probe.stats.testing import evaluate

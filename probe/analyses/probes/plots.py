@@ -15,8 +15,8 @@ from matplotlib.ticker import MaxNLocator
 from probe.files import unique_slug
 from probe.report import style
 from probe.report.views import Drawing
+from probe.results.results import Results
 from probe.results.rows import Rows
-from probe.results.storage import Results
 
 _THESIS_FIGURES = {
     "5.2": (("COMPARISON", "explicit"), ("COMPARISON", "implicit")),

@@ -14,8 +14,8 @@ from probe.models.loading import RADFORD_FINGERPRINT
 from probe.options.setting import Setting
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
 from probe.report.views import View, command_for_tasks
+from probe.results.results import Results
 from probe.results.rows import Cells, Rows
-from probe.results.storage import Results
 from probe.tasks.senses import SPLITS
 
 

@@ -13,8 +13,8 @@ from probe.analyses.probes.fitting import has_balanced_accuracy
 from probe.report import methods
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.report.views import View, command_for_tasks, name_task, name_tasks, noun_for
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
-from probe.results.storage import Results
 from probe.stats.testing import ALPHA
 from probe.tasks.protocols import Author, Thesis
 

@@ -13,8 +13,8 @@ from probe.report import style
 from probe.report.methods import sizes
 from probe.report.table import MOST_VALUES, Column, Table, percent, with_interval
 from probe.report.views import Drawing, View, listed
+from probe.results.results import Results
 from probe.results.rows import Row, Rows
-from probe.results.storage import Results
 from probe.stats.intervals import LEAST_DOCUMENTS
 from probe.stats.testing import ALPHA
 

@@ -15,8 +15,8 @@ from probe.heads.head import FoldScores
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import READ_OUT, Options
 from probe.report.exports import publish
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows, flat
-from probe.results.storage import Results
 from probe.stats.classes import Scores
 from probe.study.multi_class import MultiClassProblem, with_one_split
 from probe.study.sources import Sources

@@ -16,8 +16,9 @@ from probe.heads.lasso import LassoHead
 from probe.heads.supervised import LASSO, OF_THE_SEMDER_PAPER
 from probe.options.commands import Options
 from probe.report.exports import publish
+from probe.results.results import Results
 from probe.results.rows import Row
-from probe.results.storage import Predictions, Results
+from probe.results.storage import Predictions
 from probe.stats.intervals import DocumentBootstrap
 from probe.stats.joining import joined
 from probe.stats.testing import evaluate, lead

@@ -15,8 +15,8 @@ from probe.heads.supervised import OF_THE_SEMDER_PAPER
 from probe.report import methods, style
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.report.views import Drawing, View, command_for_tasks, listed
+from probe.results.results import Results
 from probe.results.rows import Row, Rows
-from probe.results.storage import Results
 from probe.stats.testing import ALPHA
 
 # The paper's F1 on PDTB 2, in percent. SeMDER's is for an attention size of 128.
@@ -180,7 +180,9 @@ def _as_json(kind: str, results: Results) -> dict[str, Any]:
         paths = {name: str(folder / file) for name, file in setup["models"].items()}
         saved = str(folder / setup["saved"]) if setup["saved"] else ""
         more = {"saved": saved, "models": paths, "attention": rows.of(f"{kind}-table-3")}
-        tasks.append(rows.of(f"{kind}-table-1")[0].cells | setup.cells | more)
+        (counts,) = rows.of(f"{kind}-table-1")
+        sizes = {part: [counts[f"{part}_positive"], counts[f"{part}_negative"]] for part in PARTS}
+        tasks.append(setup.having(**more, sizes=sizes))
     content = {"results": results.of(f"{kind}-table-2"), "tasks": tasks}
     if kind == "compare":
         content["complements"] = results.of("compare-complement")

@@ -12,8 +12,8 @@ from matplotlib.figure import Figure
 
 from probe.report import style
 from probe.report.views import Drawing
+from probe.results.results import Results
 from probe.results.rows import Row, Rows
-from probe.results.storage import Results
 
 _LAYERS = (
     "{} of a probe at each layer, with 95% bands over documents. A solid line is a model's best "

@@ -18,8 +18,9 @@ from probe.analyses.sweep.plan import LayerReadOut, Plan
 from probe.errors import ProbeError
 from probe.heads.head import FoldScores
 from probe.report.page import write_report
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
-from probe.results.storage import Predictions, Results, mark_latest_sweep, sweeps
+from probe.results.storage import Predictions, mark_latest_sweep, sweeps
 from probe.stats.assess import Assessment, Question, assess_all
 from probe.study.opening import register
 from probe.study.systems import ProbeFit

@@ -12,8 +12,8 @@ from probe.options.commands import command_line
 from probe.report.methods import SPANS, between
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
 from probe.report.views import View, command_for_tasks, listed, name_tasks
+from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
-from probe.results.storage import Results
 from probe.stats.testing import ALPHA, LEAST_GAIN
 
 _MOST_SHOWN = 40  # cells; more are left to the figure and the files
