@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from probe.analyses.supervised.attention import plot_attention
     from probe.api import Run, open_run, sweep
+    from probe.cli.rerun import rerun
     from probe.corpora.loading import load_corpus
     from probe.corpora.relation import Corpus, Relation
     from probe.errors import ProbeError
@@ -40,6 +41,7 @@ __all__ = [
     "load_model",
     "open_run",
     "plot_attention",
+    "rerun",
     "sweep",
     "train_model",
 ]
@@ -62,6 +64,7 @@ _HOMES = {
     "load_model": "extraction.model",
     "open_run": "api",
     "plot_attention": "analyses.supervised.attention",
+    "rerun": "cli.rerun",
     "sweep": "api",
     "train_model": "models.pretraining",
 }

@@ -39,7 +39,7 @@ from probe.options.commands import READING, Options
 from probe.options.table import ExplainOptions
 from probe.report import style, views
 from probe.report.markup import render
-from probe.results.results import Results, all_results
+from probe.results.results import Results
 from probe.results.rows import Rows
 from probe.results.storage import PREDICTION_COLUMNS
 from probe.study import lookup, states
@@ -90,7 +90,8 @@ def open_run(
     options = _opening(folder, named | computing)
     if any(value is not None for value in named.values()):
         return Run(open_study(options))
-    if not (current := current_study(options)):
+    current = current_study(options)
+    if not current:
         raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
     current.check_features_unchanged()
     return Run(current)
@@ -113,6 +114,7 @@ def sweep(
     refit: bool = False,
     level: int | str | None = None,
     parts: str | None = None,
+    where: _Names = (),
     **opening: Any,
 ) -> pd.DataFrame:
     """Cross models and read-outs under the crossfit protocol, and return one row for each cell.
@@ -137,6 +139,7 @@ def sweep(
         refit: Fit stored cells again.
         level: As for `Run.classify`: choose among classes, and score that by macro-F1.
         parts: `"random"` makes five folds of a table that has parts of its own.
+        where: Conditions on the corpus's rows, such as `"genre=news"`.
         **opening: `columns`, `format`, `detokenise`, `encoding`, `bins`, `device`, `precision`,
             `batch_size` and `jobs`, as for `open_run`.
     """
@@ -145,8 +148,9 @@ def sweep(
     sources = open_study(_opening(folder, {"corpus": corpus} | opening), needs_model=False)
     axes = {"models": models, "layers": layers, "states": states, "pools": pools, "spans": spans}
     switches = {"inter_sentential": inter_sentential, "evidence": evidence, "refit": refit}
+    examples = {"senses": senses, "split": split, "parts": parts, "where": where}
     options = sources.options.for_call(
-        "sweep", axes | switches, seeds=seeds, level=level, senses=senses, split=split, parts=parts
+        "sweep", axes | switches, seeds=seeds, level=level, **examples
     )
     results = run_sweep(make_plan(sources, options))
     return _frame(_with_notices(results).of("sweep") if results else [])
@@ -156,8 +160,8 @@ class Run:
     """One study of a run folder: a model on a corpus, with its results. Get one from `open_run`.
 
     `**setting` stands for the commands' options: `protocol`, `state`, `pool`, `span`, `seed`,
-    `parts`, `balance`, `inter_sentential`, `precision` and `test_corpus`. A method that fits also
-    takes `jobs` and `refit`. For a table or a plot, the options choose among the stored ones.
+    `parts`, `balance`, `where`, `inter_sentential`, `precision` and `test_corpus`. A method that
+    fits also takes `jobs` and `refit`. For a table or a plot, they choose among the stored ones.
     """
 
     def __init__(self, sources: Sources) -> None:
@@ -169,7 +173,7 @@ class Run:
 
     def _repr_html_(self) -> str:
         by_setting = {
-            results.setting: views.findings(results) for results in all_results(self._folder)
+            results.setting: views.findings(results) for results in self._sources.results()
         }
         return render("summary.html", title=self.title, findings=by_setting)
 
@@ -281,7 +285,7 @@ class Run:
         self, sense: str, split: str, *, system: str | None = None, **setting: Any
     ) -> pd.DataFrame:
         """Give each example's part or fold, label and score, for one stored `system` or for all."""
-        lines = lookup.predictions(self._folder, sense, split, system, setting)
+        lines = lookup.predictions(self._sources, sense, split, system, setting)
         return pd.DataFrame(lines, columns=PREDICTION_COLUMNS).dropna(axis="columns", how="all")
 
     def trace(self, text: str, sense: str, split: str | None = None, **setting: Any) -> Trace:
@@ -359,10 +363,11 @@ class Run:
     def status(self) -> pd.DataFrame:
         """List what every study of the run folder holds: a row for each setting and kind."""
         return pd.DataFrame(
-            {"model": sources.model, "corpus": sources.corpus, "current": sources.current}
+            {"model": study.model, "corpus": study.corpus, "current": study.current}
             | {"kind": stored.kind, "n_results": len(stored.tasks), **asdict(stored.setting)}
-            for sources in status(self._folder.run)
-            for stored in sources.results
+            | {"tasks": stored.tasks, "figures": stored.figures, "commands": stored.commands}
+            for study in status(self._folder.run)
+            for stored in study.results
         )
 
     def table(self, name: str = "table-5.2", **setting: Any) -> pd.DataFrame:
@@ -370,7 +375,7 @@ class Run:
         name = name.removesuffix(".csv")
         tables = [
             (table, results.setting)
-            for results in lookup.matching(self._folder, setting)
+            for results in lookup.matching(self._sources, setting)
             for table in views.tables(details.for_table(self._sources, results, name))
         ]
         if not tables:
@@ -399,21 +404,21 @@ class Run:
                 r for r in explained if r[0]["neuron"] == neuron and split in (None, r[0]["split"])
             ]
 
-        matches = lookup.find(self._folder, select, setting)
+        matches = lookup.find(self._sources, select, setting)
         if not matches:
             raise lookup.nothing_stored(self._folder, f"explanation of neuron {neuron}", "explain")
         return explanation_view.plot_histograms(matches[0], style.or_new(ax))
 
     def plot_accuracy(self, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw each probe's accuracy against its number of active neurons."""
-        probes = lookup.find(self._folder, lambda results: results.of("table-5.2"), setting)
+        probes = lookup.find(self._sources, lambda results: results.of("table-5.2"), setting)
         if not probes:
             raise lookup.nothing_stored(self._folder, "lasso result", "lasso")
         return probe_plots.plot_accuracy(Rows(probes), style.or_new(ax))
 
     def plot_weights(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw a probe's active weights, as in Figures 5.2 and 5.3 of the thesis."""
-        rows = lookup.task_rows(self._folder, "lasso", sense, split, setting)
+        rows = lookup.task_rows(self._sources, "lasso", sense, split, setting)
         return probe_plots.plot_weights(rows, style.or_new(ax))
 
     def plot_controls(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
@@ -435,12 +440,12 @@ class Run:
         self, sense: str, split: str, ax: Axes | None = None, **setting: Any
     ) -> Axes:
         """Draw the probe beside the supervised systems, from `compare`."""
-        rows = lookup.task_rows(self._folder, "compare", sense, split, setting)
+        rows = lookup.task_rows(self._sources, "compare", sense, split, setting)
         return comparison_view.plot_systems(rows.of("compare-table-2"), style.or_new(ax))
 
     def plot_sweep(self, sense: str, split: str, ax: Axes | None = None, **setting: Any) -> Axes:
         """Draw the latest sweep: each model's score by layer, or side by side if each had one."""
-        rows = lookup.task_rows(self._folder, "sweep", sense, split, setting)
+        rows = lookup.task_rows(self._sources, "sweep", sense, split, setting)
         plot = sweep_plots.plot_layers if sweep_plots.has_layers(rows) else sweep_plots.plot_best
         return plot(rows, style.or_new(ax))
 
@@ -451,7 +456,7 @@ class Run:
         return Study.of(self._sources, self._options(command, setting, **named))
 
     def _assessed(self, sense: str, split: str, setting: Mapping[str, Any]) -> Evidence:
-        evidence = Evidence(lookup.task_rows(self._folder, "evidence", sense, split, setting))
+        evidence = Evidence(lookup.task_rows(self._sources, "evidence", sense, split, setting))
         if not evidence.presence:
             reason = evidence.verdict["reason"]
             raise ProbeError(f"There is nothing to draw for {sense}, {split}. {reason}")

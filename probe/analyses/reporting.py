@@ -9,14 +9,18 @@ from probe.analyses.neurons.explaining import top_neurons
 from probe.analyses.neurons.explanation_view import by_task
 from probe.errors import ProbeError
 from probe.report import exports, page
-from probe.results.results import Results, all_results
+from probe.results.results import Results
 from probe.study.sources import Sources
 
 log = logging.getLogger(__name__)
 
 
 def draw_figures(sources: Sources) -> list[Path]:
-    return [path for results in _stored(sources) for path in exports.write_figures(results)]
+    paths = []
+    for results in _stored(sources):
+        exports.remove_stale_figures(results, results.store.path)
+        paths += exports.write_figures(results)
+    return paths
 
 
 def write_report(sources: Sources, path: Path | None, with_text: bool) -> Path:
@@ -44,7 +48,13 @@ def write_report(sources: Sources, path: Path | None, with_text: bool) -> Path:
 
 
 def _stored(sources: Sources) -> list[Results]:
-    if not (every := all_results(sources.folder)):
+    """Give the results that stand, and remove the figures of any setting that has none left."""
+    every = sources.results()
+    standing = {results.store.path for results in every}
+    for figures in sources.folder.path.glob("*/figures"):
+        if figures.parent not in standing and sources.folder.is_writable:
+            exports.remove_figures(figures)
+    if not every:
         raise ProbeError(
             f"{sources.folder.run} has no results for {sources.folder.title}. "
             "Run `probe run` or `probe lasso` first."

@@ -12,7 +12,7 @@ from typing import Any
 import click
 
 from probe import __version__
-from probe.cli import apply, corpus, fetch, model, neurons, study, supervised
+from probe.cli import apply, corpus, fetch, model, neurons, rerun, study, supervised
 from probe.errors import ProbeError
 
 _REMEDIES = {
@@ -31,7 +31,8 @@ class _Notices(logging.Handler):
         self._said: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        if (message := record.getMessage()) not in self._said:
+        message = record.getMessage()
+        if message not in self._said:
             self._said.add(message)
             click.echo(message, err=True)
 
@@ -87,7 +88,7 @@ def main() -> None:
 
 for command in (
     *(study.run, study.extract, study.lasso, study.evidence, apply.apply, study.sweep),
-    *(study.status, study.plot, study.report),
+    *(study.status, study.plot, study.report, rerun.rerun_command),
     *(supervised.semder, supervised.compare, supervised.classify),
     *(neurons.explain, neurons.trace, neurons.generate),
     *(corpus.corpus, model.model, fetch.fetch),

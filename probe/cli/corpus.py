@@ -29,6 +29,8 @@ def stats(options: Options) -> None:
     from probe.study.named_corpus import corpus_alone
 
     figures = statistics(corpus_alone(options))
+    if options.where:  # The published counts are those of all rows.
+        figures.pop("published", None)
     if options.as_json:
         print_json(figures)
     else:

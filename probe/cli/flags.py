@@ -31,20 +31,16 @@ class Command(click.Command):
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Put the few main options first, and group the rest."""
-        left = {
-            str(p.name): record for p in self.get_params(ctx) if (record := p.get_help_record(ctx))
-        }
+        every = {str(option.name): option.get_help_record(ctx) for option in self.get_params(ctx)}
+        left = {name: record for name, record in every.items() if record}
         if len(left) <= _FEW_OPTIONS:
             return super().format_options(ctx, formatter)
-        main, grouped = (
-            main_options(str(self.name)),
-            {name for names in GROUPS.values() for name in names},
-        )
+        grouped = {name for names in GROUPS.values() for name in names}
         others = [name for name in left if name not in {*grouped, "help"}]
-        for title, names in (
-            {"Main options": main, "More options": others} | GROUPS | {"Help": ["help"]}
-        ).items():
-            if records := [left.pop(name) for name in names if name in left]:
+        first = {"Main options": main_options(str(self.name)), "More options": others}
+        for title, names in {**first, **GROUPS, "Help": ["help"]}.items():
+            records = [left.pop(name) for name in names if name in left]
+            if records:
                 with formatter.section(title):
                     formatter.write_dl(records)
         return None
@@ -66,9 +62,10 @@ class Command(click.Command):
         return super().parse_args(ctx, args)
 
 
-def command(function: Callable[..., None]) -> Command:
+def command(function: Callable[..., None], name: str = "") -> Command:
     """Make a command with the flags that `COMMANDS` lists. The function gets them as `Options`."""
-    accepted = COMMANDS[function.__name__]
+    name = name or function.__name__
+    accepted = COMMANDS[name]
     names = accepted.keywords + accepted.flags
 
     def call(**values: Any) -> None:
@@ -85,7 +82,7 @@ def command(function: Callable[..., None]) -> Command:
     particular = reversed(getattr(function, "__click_params__", []))
     shared = (_flag(OPTIONS[name], accepted.protocol) for name in names)
     params = [*particular, *shared]
-    return Command(function.__name__, callback=call, params=params, help=function.__doc__)
+    return Command(name, callback=call, params=params, help=function.__doc__)
 
 
 def show(results: Results, options: Options) -> None:

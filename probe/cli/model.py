@@ -16,9 +16,6 @@ from probe.options.commands import Options
 _COUNT = click.IntRange(min=1)
 
 
-# `probe model train`.
-
-
 @command
 @click.argument("texts", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
@@ -71,9 +68,6 @@ def train(options: Options, texts: tuple[Path, ...], output: Path, **recipe: Any
         print_json({"model": str(output)} | summary)
     else:
         click.echo(f"Wrote {output}: {summary['held_out_bits_per_byte']} bits per byte held out.")
-
-
-# `probe model info` and `verify`.
 
 
 @command

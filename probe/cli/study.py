@@ -124,13 +124,15 @@ def sweep(options: Options) -> None:
         print_json({"cost": plan.cost(with_evidence=options.evidence)})
     elif options.dry_run:
         click.echo(plan.cost(with_evidence=options.evidence))
-    elif results := run_sweep(plan):
-        show(results, options)
+    else:
+        results = run_sweep(plan)
+        if results:  # Of several processes, only one gets them.
+            show(results, options)
 
 
 @command
 def status(options: Options) -> None:
-    """List the run folder's studies, and the results that each holds."""
+    """List the run folder's studies, with each result's main figure and its command."""
     from probe.study.status import describe, status
 
     if options.as_json:
@@ -145,7 +147,8 @@ def plot(options: Options) -> None:
     from probe.analyses.reporting import draw_figures
     from probe.report.views import names
 
-    paths = list(map(str, draw_figures(sources := _with_results(options))))
+    sources = _with_results(options)
+    paths = list(map(str, draw_figures(sources)))
     if options.as_json:
         print_json(names(sources.folder) | {"figures": paths})
     else:
@@ -162,7 +165,8 @@ def report(options: Options) -> None:
     from probe.analyses.reporting import write_report
     from probe.report.views import names
 
-    path = write_report(sources := _with_results(options), options.output, options.with_text)
+    sources = _with_results(options)
+    path = write_report(sources, options.output, options.with_text)
     if options.as_json:
         print_json(names(sources.folder) | {"report": str(path)})
     else:
@@ -175,7 +179,8 @@ def _with_results(options: Options) -> Sources:
     if options.given & {"corpus", *READING, "model", "layer", "features"}:
         needs_model = bool(options.given & {"model", "layer", "features"})
         return open_study(options, needs_model=needs_model, needs_results=True)
-    if not (sources := current_study(options)):
+    sources = current_study(options)
+    if not sources:
         raise ProbeError(f"{options.run} has no results yet. Run `probe run` or `probe lasso`.")
     return sources
 
@@ -183,6 +188,7 @@ def _with_results(options: Options) -> Sources:
 def _open_for_probing(options: Options) -> Sources:
     from probe.study.opening import open_study
 
-    if (sources := open_study(options)).folder.model.features:
+    sources = open_study(options)
+    if sources.folder.model.features:
         options.warn_unused("device", reason="with --features, since probes are fitted on the CPU")
     return sources

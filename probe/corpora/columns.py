@@ -137,13 +137,14 @@ def as_groups(key: str, cells: Sequence[str]) -> list[str]:
     """Name each cell's group: a fifth of the rows by a measure, or its commonest spelling."""
     if (numbers := as_numbers(key, cells)) is not None:
         return bin_names(numbers, _N_BINS)
+    spellings = {meaning(key, cell): cell for cell, _ in Counter(cells).most_common()[::-1]}
+    return [spellings[meaning(key, cell)] for cell in cells]
 
-    def meaning(cell: str) -> str:
-        code = re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)  # as a spreadsheet or pandas writes it
-        return code if _is_identifier(key) else unicodedata.normalize("NFC", code).casefold()
 
-    spellings = {meaning(cell): cell for cell, _ in Counter(cells).most_common()[::-1]}
-    return [spellings[meaning(cell)] for cell in cells]
+def meaning(key: str, cell: str) -> str:
+    """Give what all spellings of a column's value share."""
+    code = re.sub(r"^(-?\d+)[.,]0+$", r"\1", cell)  # as a spreadsheet or pandas writes it
+    return code if _is_identifier(key) else unicodedata.normalize("NFC", code).casefold()
 
 
 def bin_names(numbers: np.ndarray, n_bins: int) -> list[str]:

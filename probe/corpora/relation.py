@@ -84,6 +84,7 @@ class Corpus:
     relations: tuple[Relation, ...]
     ledger: Ledger = field(default_factory=Ledger)
     caveat: str = ""  # to be repeated wherever the corpus is named
+    selected_rows: tuple[int, ...] = ()  # of the whole corpus, if `--where` has kept only these
 
     def __len__(self) -> int:
         return len(self.relations)
@@ -96,6 +97,10 @@ class Corpus:
 
     def __repr__(self) -> str:
         return f"<Corpus {self.title}: {len(self):,} relations>"
+
+    def row_in_whole(self, row: int) -> int:
+        """Number a relation as a user does, who counts those that `--where` leaves out too."""
+        return self.selected_rows[row] if row < len(self.selected_rows) else row
 
     @property
     def title(self) -> str:

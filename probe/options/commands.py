@@ -25,7 +25,7 @@ OPTIONS = options_of(AllOptions)
 READING = "format", "columns", "detokenise", "encoding", "bins"
 READ_OUT = "state", "pool", "span", "precision"
 SAMPLING = "seed", "parts", "balance"
-DRAWING = "split", "inter_sentential", "parts", "balance", "test_corpus"
+DRAWING = "split", "where", "inter_sentential", "parts", "balance", "test_corpus"
 STEERING = "strength", "connectives", "contexts", "directions"
 _SETTING = *options_of(Setting), "test_corpus"
 _TASKS = "senses", "split", *_SETTING, "jobs", "refit"
@@ -43,6 +43,7 @@ GROUPS = {
     "The corpus": (
         "corpus",
         *READING,
+        "where",
         "split",
         "senses",
         "sense",
@@ -88,10 +89,10 @@ class Command(NamedTuple):
 COMMANDS = {
     "run": Command(("evidence", "n_seeds", *_TASKS), ("with_text", *_PROBED)),
     "extract": Command(
-        ("split", "inter_sentential", "protocol", "state", "pool", "spans", "precision"),
+        ("split", "where", "inter_sentential", "protocol", "state", "pool", "spans", "precision"),
         ("output", "model", "layers", *_COMPUTING, *_CORPUS),
     ),
-    "states": Command(("split", "protocol", *READ_OUT, "inter_sentential")),
+    "states": Command(("split", "where", "protocol", *READ_OUT, "inter_sentential")),
     "lasso": Command(_TASKS, _PROBED),
     "replicate": Command(("n_seeds", *_TASKS), protocol="author"),
     "evidence": Command(
@@ -104,6 +105,7 @@ COMMANDS = {
             "senses",
             "level",
             "split",
+            "where",
             "inter_sentential",
             "parts",
             "evidence",
@@ -138,8 +140,9 @@ COMMANDS = {
         flags=("output", "with_text", "model", "layer", "features", "device", *_CORPUS)
     ),
     "status": Command(flags=("run", "as_json")),
-    "stats": Command(flags=_CORPUS),
-    "export": Command(flags=("split", "output", "corpus", *READING, "run")),
+    "rerun": Command(flags=("to", "run", "device", "as_json")),
+    "stats": Command(flags=("where", *_CORPUS)),
+    "export": Command(flags=("split", "where", "output", "corpus", *READING, "run")),
     "mine": Command(flags=("output", "seed")),
     "info": Command(flags=("model", "layer", "run", "as_json")),
     "verify": Command(flags=("device", "as_json")),
@@ -178,7 +181,8 @@ class Options(AllOptions):
 
     def refuse(self, *names: str, reason: str) -> None:
         """Stop if any of these options is set, since the user expects what will not happen."""
-        if flags := self._flags_set(names):
+        flags = self._flags_set(names)
+        if flags:
             raise ProbeError(f"{flags[0]} has no effect {reason}. Drop it.")
 
     def warn_unused(self, *names: str, reason: str) -> None:
@@ -209,6 +213,7 @@ def command_line(command: str, setting: Setting | None = None, **values: Any) ->
             values.setdefault(name, value)
     if setting and setting.only_where_told:  # That is the default, and the flag would guess too.
         values.pop("inter_sentential", None)
-    if unknown := values.keys() - set(accepted):
+    unknown = values.keys() - set(accepted)
+    if unknown:
         raise ValueError(f"{command} does not take {unknown}")
     return [command, *(word for name in values for word in OPTIONS[name].spelled(values[name]))]

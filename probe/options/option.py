@@ -50,6 +50,8 @@ class Option:
             return {key: self.checked_one(item) for key, item in by_key.items()}
         if not self.is_repeatable:
             return self.checked_one(value)
+        if isinstance(value, Mapping) and "=" in (self.metavar or ""):
+            value = [f"{key}={item}" for key, item in value.items()]
         is_one = isinstance(value, str | PathLike) or hasattr(value, "columns")  # a DataFrame
         is_several = isinstance(value, Iterable) and not is_one
         return tuple(map(self.checked_one, value if is_several else [value]))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 
 from probe.corpora.spans import SPANS
 from probe.errors import ProbeError, check_choice
-from probe.files import slug
+from probe.files import digest, slug
 from probe.models.checkpoint import POOLS, STATES, ReadOut
 from probe.options.option import option, options_of
 
 SEEDS = 0, 2**63 - 1
+CONDITION = re.compile(r"(?P<column>[^=]*\w[^=]*?)(?P<negation>!?)=(?!=)(?P<value>.*)", re.DOTALL)
 
 
 def _protocol(text: str) -> str:
@@ -22,6 +24,13 @@ def _protocol(text: str) -> str:
         raise ProbeError(protocols.UPGRADE_STEP)
     check_choice("protocol", name, EVERY_PROTOCOL)
     return name
+
+
+def _condition(text: str) -> str:
+    match = CONDITION.fullmatch(str(text))
+    if not match or match["column"].rstrip().endswith(("<", ">")):
+        raise ProbeError(f"{text!r} is no condition. Write COLUMN=VALUE or COLUMN!=VALUE.")
+    return match[0]
 
 
 @dataclass(frozen=True)
@@ -83,6 +92,14 @@ class Setting:
     )
     test_name: str = ""  # of a test corpus, with the start of its fingerprint
     test_corpus: str = field(default="", compare=False)  # how to load that again
+    where: tuple[str, ...] = option(
+        (),
+        "Keep only the rows of --corpus with this value, or with != those without it. Of several "
+        "values for one column, a row needs one.",
+        _condition,
+        metavar="COLUMN=VALUE",
+    )
+    rows_digest: str = ""  # of those that `where` kept
 
     @property
     def read_out(self) -> ReadOut:
@@ -98,11 +115,17 @@ class Setting:
         ]
         if self.only_where_told:
             words.append("where told")
+        if self.where:
+            words.append(f"where {' '.join(self.where)}")
         tested = self.test_name and f"tested on {self.test_name}"
         return list(filter(None, [*words, tested, self.variant]))
 
     @property
     def slug(self) -> str:
+        if self.where:  # A slug drops signs such as != and may be cut, so a hash tells these apart.
+            conditions = slug(" ".join(self.where).replace("!=", " not "))[:30].rstrip("-")
+            mark = digest(ascii((self.where, self.rows_digest)), 8)
+            return f"{replace(self, where=()).slug}-where-{conditions}-{mark}"
         words = [self.protocol, self.pool, self.state, f"seed{self.seed}", *self.non_defaults]
         return slug(" ".join(words))
 

@@ -158,6 +158,9 @@ class AllOptions(Resources, ExplainOptions, Setting):
     as_json: bool = option(False, "Print JSON.", flag="--json")
     full: bool = option(False, "Give every table, with all its columns.")
     output: Path | None = option(None, "The file to write, as described above.", Path, alias="-o")
+    to: Path | None = option(
+        None, "A new run folder, to keep what is computed again.", Path, metavar="DIR"
+    )
     with_text: bool = option(
         True,
         "Quote the corpus in the report. Use --no-text to share one on a licensed corpus.",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +19,9 @@ from probe.results.results import Results
 from probe.results.storage import PREDICTION_COLUMNS, ResultStore
 from probe.spreadsheets import to_csv
 
+_CAPTION_END = " Results for "
+_FIGURE_FILES = ".png", ".pdf", ".tex", ".txt"  # The caption goes last, since it marks the others.
+
 
 def publish(store: ResultStore, figures_of: str = "") -> None:
     """Bring the tables beside the results up to date, and the figures of one kind."""
@@ -27,6 +30,7 @@ def publish(store: ResultStore, figures_of: str = "") -> None:
     with store.folder.locked():  # Another command may be adding results too.
         results = Results.stored(store)
         write_tables(results, store.path)
+        remove_stale_figures(results, store.path)
     if figures_of:
         write_figures(results, figures_of)
 
@@ -81,21 +85,51 @@ def draw_view(view: View, results: Results, target: Path) -> list[Drawn]:
 
 
 def draw_maps(every: Iterable[HeatMaps], results: Results, target: Path) -> list[Drawn]:
-    drawings = (
-        Drawing(f"heat-{maps.name}", f"{maps.title}.", maps.sections, draw_heat_maps)
-        for maps in every
-    )
-    return [_draw(drawing, results, target) for drawing in drawings]
+    return [_draw(_as_drawing(maps), results, target) for maps in every]
+
+
+def remove_stale_figures(results: Results, target: Path) -> None:
+    """Remove each figure that would not be drawn as it is. `probe plot` draws it again."""
+    folder, standing = target / "figures", set()
+    if not folder.is_dir():
+        return
+    for view in views.present(results):
+        for drawing in [*view.figures(results), *map(_as_drawing, view.heat_maps(results))]:
+            caption = folder / f"{drawing.name}.txt"
+            is_drawn = style.is_saved(folder / f"{drawing.name}.png", _stamp(drawing))
+            if is_drawn and _text_of(caption).startswith(drawing.caption + _CAPTION_END):
+                standing.add(drawing.name)
+    remove_figures(folder, standing)
+
+
+def remove_figures(folder: Path, standing: Collection[str] = ()) -> None:
+    """A figure is known by its caption, so that a user's own files there are left alone."""
+    for caption in folder.glob("*.txt"):
+        if caption.stem not in standing and _CAPTION_END in _text_of(caption):
+            for suffix in _FIGURE_FILES:
+                caption.with_suffix(suffix).unlink(missing_ok=True)
+
+
+def _text_of(path: Path) -> str:
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
+
+
+def _as_drawing(maps: HeatMaps) -> Drawing:
+    return Drawing(f"heat-{maps.name}", f"{maps.title}.", maps.sections, draw_heat_maps)
+
+
+def _stamp(drawing: Drawing) -> str:
+    inputs = list(map(_content, drawing.panels)), package_digest(), matplotlib.__version__
+    return digest(repr(inputs))
 
 
 def _draw(drawing: Drawing, results: Results, target: Path) -> Drawn:
     """Write a figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
     name, caption, panels, draw = drawing
-    inputs = list(map(_content, panels)), package_digest(), matplotlib.__version__
-    stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
+    stamp, path = _stamp(drawing), target / "figures" / f"{name}.png"
     if not style.is_saved(path, stamp):
         style.save(draw(panels), path, stamp)
-    whole = f"{caption} Results for {results.caption}."
+    whole = f"{caption}{_CAPTION_END}{results.caption}."
     is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
     for suffix, text in (
         (".txt", f"{whole}\n"),

@@ -132,6 +132,8 @@ def _data(results: Results) -> str:
     sentences = [f"The corpus was {corpus.title}{origin}."]
     if "gdtb" in [*corpus.name.split("+"), setting.test_name.rpartition(" ")[0]]:
         sentences.append(_GDTB)
+    if setting.where:
+        sentences.append(f"We used only the rows whose {_conditions(setting.where)}.")
     if setting.inter_sentential:
         sentences.append("Implicit relations inside a sentence were left out.")
     if model.features:
@@ -143,6 +145,15 @@ def _data(results: Results) -> str:
             f"{SPANS[setting.span]}."
         )
     return " ".join(sentences)
+
+
+def _conditions(where: Sequence[str]) -> str:
+    values: dict[str, list[str]] = {}
+    for condition in where:
+        column, _, value = condition.partition("=")
+        verb = "was not" if column.endswith("!") else "was"
+        values.setdefault(f"{column.removesuffix('!')} {verb}", []).append(f"'{value}'")
+    return ", and whose ".join(f"{words} {' or '.join(values[words])}" for words in values)
 
 
 def _fitting(results: Results) -> str:

@@ -8,21 +8,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from probe.options.commands import COMMANDS, OPTIONS, READING
 from probe.options.setting import Setting
 from probe.report import exports, views
+from probe.report.commands import why_not_repeatable, with_study
 from probe.report.markup import write_page
 from probe.report.style import width_in_inches
 from probe.report.table import Table
 from probe.report.views import HeatMaps
 from probe.results.results import Results
 from probe.results.storage import versions
-from probe.tasks.protocols import EVERY_PROTOCOL
 
 NeuronsByTask = Mapping[str, Sequence[tuple[str, str, HeatMaps]]]  # a heading, a paragraph, maps
-
-
-# Where a study's results came from, and the commands that repeat them.
 
 
 def facts(every: Sequence[Results]) -> dict[str, str]:
@@ -43,28 +39,13 @@ def facts(every: Sequence[Results]) -> dict[str, str]:
 
 def commands(every: Sequence[Results]) -> list[str]:
     """List commands that give every stored result again, in an empty run folder."""
-    folder = every[0].folder
-    if folder.has_model and not folder.model.source:
-        return []
-    model, corpus = folder.model, folder.corpus.request
-    named = {"corpus": corpus.sources} | {name: getattr(corpus, name) for name in READING}
-    named |= {"features" if model.features else "model": model.source, "layer": model.layer}
-
-    def with_study(words: list[str]) -> str:
-        accepted = (name for name in named if name in COMMANDS[words[0]].flags)
-        flags = (word for name in accepted for word in OPTIONS[name].spelled(named[name]))
-        return shlex.join(["probe", *words, *flags])
-
     return [
-        with_study(words)
+        shlex.join(["probe", *with_study(words, results.folder)])
         for view in views.VIEWS
         for results in every
-        if results.of(view.main_table) and results.setting.protocol in EVERY_PROTOCOL
+        if results.of(view.main_table) and not why_not_repeatable(results.store)
         for words in view.commands(results)
     ]
-
-
-# The report: one self-contained page with everything that a study has stored.
 
 
 class Image(NamedTuple):
@@ -114,6 +95,7 @@ def write_report(
     for results in every:
         # Files beside the page may be shared with it. Those in the run folder are not.
         exports.write_tables(results, place(results), with_text or not files)
+        exports.remove_stale_figures(results, place(results))
     sections: dict[str, Section] = {}
     for view in views.VIEWS:
         for results in (results for results in every if view in views.present(results)):

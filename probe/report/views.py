@@ -11,11 +11,9 @@ from matplotlib.figure import Figure
 from probe.corpora.labels import pdtb_sense
 from probe.errors import error_at
 from probe.heat_maps import Trace
-from probe.options.commands import command_line
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
 from probe.results.folder import StudyFolder
 from probe.results.results import Results
-from probe.results.rows import Rows
 from probe.tasks.task import TaskName
 
 
@@ -110,15 +108,6 @@ def names(folder: StudyFolder) -> dict[str, str]:
     """Give what opens every JSON answer."""
     caveat = {"caveat": folder.corpus.caveat} if folder.corpus.caveat else {}
     return {"model": folder.model.name, "corpus": folder.corpus.name} | caveat
-
-
-def command_for_tasks(command: str, results: Results, rows: Rows, **values: Any) -> list[str]:
-    """Give the command that repeats some rows: their senses, and their split if it is one."""
-    splits = rows.distinct("split")
-    split = splits[0] if len(splits) == 1 else None
-    return command_line(
-        command, results.setting, split=split, senses=rows.distinct("sense"), **values
-    )
 
 
 def noun_for(tasks: Iterable[TaskName]) -> str:

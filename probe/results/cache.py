@@ -39,9 +39,6 @@ Item = TypeVar("Item", bound=Hashable)
 Value = TypeVar("Value")
 
 
-# Identifying the code that a stored fit came from, so that no change to it is forgotten.
-
-
 @cache
 def library_versions(*, with_hub: bool = False) -> dict[str, str]:
     """`with_hub` adds those that compute a Hugging Face model's states, if they are installed."""
@@ -70,11 +67,9 @@ def users_code_digest(kind: type) -> str:
     return "".join(digests)
 
 
-# The one place that decides what is reused. A value is stored under the hash of its inputs.
-
-
 def _packed(array: np.ndarray) -> str:
-    np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+    buffer = io.BytesIO()
+    np.save(buffer, array, allow_pickle=False)
     return base64.b64encode(zlib.compress(buffer.getvalue(), 1)).decode()
 
 
@@ -164,7 +159,8 @@ class Cache:
         """Do likewise with a function that computes a group of items, which share some work."""
         paths = {item: self._path(inputs[item]) for item in inputs}
         missing = [item for item in inputs if self.find(kind, inputs[item]) is None]
-        if (n_reused := len(self._from_disk.intersection(paths.values()))) and not self._has_told:
+        n_reused = len(self._from_disk.intersection(paths.values()))
+        if n_reused and not self._has_told:
             message = "%d of %d %s results are stored, and are reused. --refit computes them again."
             log.info(message, n_reused, len(inputs), name)
             self._has_told = True  # Once is enough to say that anything may be.

@@ -14,7 +14,7 @@ from __future__ import annotations
 import logging
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from filelock import FileLock
@@ -32,11 +32,13 @@ from probe.files import (
 )
 from probe.models.checkpoint import Layer
 from probe.results.cache import converter
+from probe.results.migrate import guess_relative_paths
+from probe.results.paths import has_stayed, locate, paths_in, relative_paths, with_paths
 from probe.tasks.senses import SPLITS
 
 log = logging.getLogger(__name__)
 
-RUN_VERSION = STUDY_VERSION = 2
+RUN_VERSION, STUDY_VERSION = 2, 3
 FRAMES, FRAME_FILE = "corpora", "DataFrame.jsonl"
 
 
@@ -88,7 +90,9 @@ class StudyFolder:
     run: Path
     model: ModelRecord
     corpus: CorpusRecord
-    damaged: set[Path] = field(default_factory=set, compare=False)  # so that each is reported once
+    # The files that did not move with the run folder, each with its path from there before that.
+    left_behind: dict[str, str] = field(default_factory=dict, compare=False)
+    reported: set[Path] = field(default_factory=set, compare=False)  # so that each is only once
 
     @classmethod
     def current(cls, run: Path, *, is_needed: bool = True) -> StudyFolder | None:
@@ -109,9 +113,13 @@ class StudyFolder:
         stored = read_json(path / "study.json", STUDY_VERSION)
         model = converter.structure(stored["model"], ModelRecord)
         corpus = converter.structure(stored["corpus"], CorpusRecord)
-        sources = [relocated(source, path.parent) for source in corpus.request.sources]
-        request = replace(corpus.request, sources=sources)
-        return cls(path.parent, model, replace(corpus, request=request))
+        run, paths = path.parent, list(paths_in([model.source, corpus.request.sources]))
+        relative = stored.get("relative_paths") or guess_relative_paths(paths, run)
+        find = partial(locate, relative=relative, run=run)
+        model = replace(model, source=with_paths(model.source, find))
+        request = replace(corpus.request, sources=with_paths(corpus.request.sources, find))
+        left_behind = {file: relative[file] for file in paths if has_stayed(file, relative, run)}
+        return cls(run, model, replace(corpus, request=request), left_behind)
 
     @cached_property
     def path(self) -> Path:
@@ -137,8 +145,14 @@ class StudyFolder:
         return FileLock(self.run / ".lock") if self.is_writable else nullcontext()
 
     def write_record(self) -> None:
-        study = {"model": asdict(self.model), "corpus": asdict(self.corpus)}
-        write_json(self.path / "study.json", {"version": STUDY_VERSION} | study)
+        paths = paths_in([self.model.source, self.corpus.request.sources])
+        study = {
+            "version": STUDY_VERSION,
+            "model": asdict(self.model),
+            "corpus": asdict(self.corpus),
+            "relative_paths": relative_paths(paths, self.run) | self.left_behind,
+        }
+        write_json(self.path / "study.json", study)
 
     def make_current(self) -> None:
         versions = {"version": RUN_VERSION, "first_version": first_version(self.run)}
@@ -159,11 +173,3 @@ def first_version(run: Path) -> int:
         return read_json(run / "run.json", RUN_VERSION).get("first_version", 1)
     except (FileNotFoundError, DamagedFileError):
         return 1 if (run / "states").exists() else RUN_VERSION
-
-
-def relocated(source: str, run: Path) -> str:
-    """Find the copy of a DataFrame in the run folder, which may have moved since."""
-    if not Path(source).match(f"{FRAMES}/*/{FRAME_FILE}"):
-        return source
-    copy = run.joinpath(*Path(source).parts[-3:])
-    return str(copy.resolve()) if copy.exists() else source

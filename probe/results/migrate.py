@@ -7,8 +7,10 @@ path, so nothing is lost.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from pathlib import Path
 from statistics import fmean, median_low, pstdev
 from typing import Any
 
@@ -16,6 +18,8 @@ import numpy as np
 
 from probe.results.rows import Cells, Row
 from probe.tasks.task import TaskName
+
+log = logging.getLogger(__name__)
 
 VERSION = 3
 
@@ -32,6 +36,21 @@ def migrate(kind: str, record: _Record) -> list[Row]:
     for figure, value in _leaves(record):
         rows.append(Row.of("archive", task, kind=kind, figure=figure, value=value))
     return rows
+
+
+def guess_relative_paths(paths: Iterable[str], run: Path) -> dict[str, str]:
+    """Up to version 2, a record had only absolute paths, and so does not show that it has moved."""
+    relative = {}
+    for name in paths:
+        path = Path(name)
+        namesake = run.resolve().parent / path.name
+        if path.match("corpora/*/DataFrame.jsonl"):
+            relative[name] = "/".join(path.parts[-3:])
+        elif namesake.exists() and not path.exists():
+            relative[name] = f"../{path.name}"
+        elif namesake.exists() and not namesake.samefile(path):
+            log.warning("%s remembers %s, and not the %s beside it.", run, path, path.name)
+    return relative
 
 
 def _take(record: _Record, *names: str, **old_names: str) -> Cells:

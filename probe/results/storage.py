@@ -10,6 +10,7 @@ import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from probe.corpora.relation import Corpus
 from probe.files import DamagedFileError, digest, file_digest, read_json, unique_slug, write_json
 from probe.heads.head import FoldScores
 from probe.options.setting import Setting
+from probe.results import paths
 from probe.results.cache import converter, library_versions
-from probe.results.folder import NO_MODEL, StudyFolder, relocated
-from probe.results.migrate import VERSION, migrate
+from probe.results.folder import NO_MODEL, StudyFolder
+from probe.results.migrate import VERSION, guess_relative_paths, migrate
 from probe.results.rows import Cells, Row, Rows
 from probe.tasks.parts import TEST
 from probe.tasks.task import Task, TaskName
@@ -60,8 +62,9 @@ class Predictions:
         rows = joined([fold.rows for fold in folds])
         parts = joined([fold.part for fold in folds])
         numbers = joined([np.full(len(fold.rows), n) for n, fold in enumerate(folds)])
+        in_whole = np.array([corpus.row_in_whole(row) for row in rows])
         return cls(
-            row=np.where(parts == TEST, rows - task.first_test_row, rows).tolist(),
+            row=np.where(parts == TEST, in_whole - task.first_test_row, in_whole).tolist(),
             doc=[corpus[row].doc for row in rows],
             part=[PARTS[part] for part in parts],
             fold=numbers.tolist() if task.is_cross_fitted else None,
@@ -109,6 +112,7 @@ class ResultStore:
         for row in rows:
             cells = {name: _INFINITE if cell == math.inf else cell for name, cell in row.items()}
             tables.setdefault(row.table, []).append(cells)
+        files = paths.paths_in([self.setting.test_corpus, *map(_path_cells, rows)])
         content = {
             "version": VERSION,
             "probe": __version__,
@@ -116,6 +120,7 @@ class ResultStore:
             "model": self.folder.model.name,
             "corpus": self.folder.corpus.title,
             "setting": asdict(self.setting),
+            "relative_paths": paths.relative_paths(files, self.folder.run),
             "tables": tables,
         }
         write_json(path, content)
@@ -157,11 +162,16 @@ class ResultStore:
         if not stored:
             return Rows()
         if stored["version"] < VERSION:
-            return Rows(migrate(path.parent.name, stored["result"]))
+            rows = migrate(path.parent.name, stored["result"])
+        else:
+            rows = [
+                Row(table, {name: math.inf if c == _INFINITE else c for name, c in cells.items()})
+                for table, of_table in stored["tables"].items()
+                for cells in of_table
+            ]
         return Rows(
-            Row(table, {name: math.inf if c == _INFINITE else c for name, c in cells.items()})
-            for table, rows in stored["tables"].items()
-            for cells in rows
+            Row(row.table, row.cells | _located(_path_cells(row), stored, self.folder))
+            for row in rows
         )
 
 
@@ -172,9 +182,8 @@ def file_stem(task: TaskName, choices: object = None) -> str:
 
 def stores(folder: StudyFolder) -> list[ResultStore]:
     """List the settings that have results, each protocol's plainest first."""
-    settings = dict.fromkeys(Setting(**stored["setting"]) for stored in _everything(folder))
-    moved = (replace(s, test_corpus=relocated(s.test_corpus, folder.run)) for s in settings)
-    in_order = sorted(moved, key=lambda setting: (setting.protocol, len(setting.non_defaults)))
+    settings = dict.fromkeys(_setting_of(stored, folder) for stored in _everything(folder))
+    in_order = sorted(settings, key=lambda setting: (setting.protocol, len(setting.non_defaults)))
     return [ResultStore(folder, setting) for setting in in_order]
 
 
@@ -208,6 +217,29 @@ def task_order(task: TaskName) -> tuple[tuple[int, str], str]:
     return sense_order(task.sense), task.split
 
 
+def _setting_of(stored: Cells, folder: StudyFolder) -> Setting:
+    setting = Setting(**stored["setting"])
+    test_corpus = _located(setting.test_corpus, stored, folder)
+    return replace(setting, where=tuple(setting.where), test_corpus=test_corpus)
+
+
+def _path_cells(row: Row) -> Cells:
+    return {name: row.cells[name] for name in paths.PATH_CELLS if name in row.cells}
+
+
+def _located(content: Any, stored: Cells, folder: StudyFolder) -> Any:
+    """Give some content of a stored result, with its files where they are today."""
+    files = list(paths.paths_in(content))
+    if not files:
+        return content
+    relative = stored.get("relative_paths") or guess_relative_paths(files, folder.run)
+    for file in files:
+        if paths.has_stayed(file, relative, folder.run) and Path(file) not in folder.reported:
+            paths.say_it_stayed(file, folder.run)
+            folder.reported.add(Path(file))
+    return paths.with_paths(content, partial(paths.locate, relative=relative, run=folder.run))
+
+
 def _is_up_to_date(row: Row) -> bool:
     """A file that is gone cannot contradict a row."""
     if not row.get("source_digest"):
@@ -229,12 +261,12 @@ def _read_stored(folder: StudyFolder, path: Path, newest: int = VERSION) -> Cell
     except FileNotFoundError:
         return None
     except DamagedFileError as error:
-        if path not in folder.damaged:
+        if path not in folder.reported:
             log.warning("%s It is left out until its command is repeated.", error)
-        folder.damaged.add(path)
+        folder.reported.add(path)
         return None
 
 
 def _everything(folder: StudyFolder) -> Iterator[Cells]:
-    paths = sorted(folder.path.glob("*/*/[!.]*.json"))
-    return filter(None, (_read_stored(folder, path) for path in paths))
+    files = sorted(folder.path.glob("*/*/[!.]*.json"))
+    return filter(None, (_read_stored(folder, file) for file in files))

@@ -43,25 +43,6 @@ Ends = Callable[[str], Sequence[int]]  # as `Encoder.ends`
 Value = TypeVar("Value")
 
 
-# Which texts are copies of each other.
-
-
-def without_variation(texts: Sequence[str]) -> list[str]:
-    """Give one form to texts that differ only in case, punctuation and spacing.
-
-    Where many texts would share a form, their marks are what they say, and they stay as they are.
-    """
-    distinct = set(texts)
-    marks = {ord(c): " " for c in set("".join(distinct)) if unicodedata.category(c)[0] == "P"}
-    forms = {text: " ".join(text.translate(marks).casefold().split()) for text in distinct}
-    n_variants = Counter(forms.values())
-    is_form = {form: bool(form) and n <= _MOST_VARIANTS for form, n in n_variants.items()}
-    return [forms[text] if is_form[forms[text]] else text for text in texts]
-
-
-# The relations that a protocol reads, and the tasks that can be drawn from them.
-
-
 class Dataset:
     """A corpus, or one that is derived from a `base`.
 
@@ -168,7 +149,8 @@ class Dataset:
         return self._once(self._group, scheme)
 
     def _once(self, compute: Callable[..., Value], *arguments: object) -> Value:
-        if (key := (compute.__name__, arguments)) not in self._remembered:
+        key = compute.__name__, arguments
+        if key not in self._remembered:
             self._remembered[key] = compute(*arguments)
         return self._remembered[key]
 
@@ -234,3 +216,16 @@ class Dataset:
             part=np.concatenate([fold.part, np.full(len(y), TEST)]),
         )
         return Task((joined,), self.grouping(), first_test_row=len(self.fitted_on), name=name)
+
+
+def without_variation(texts: Sequence[str]) -> list[str]:
+    """Give one form to texts that differ only in case, punctuation and spacing.
+
+    Where many texts would share a form, their marks are what they say, and they stay as they are.
+    """
+    distinct = set(texts)
+    marks = {ord(c): " " for c in set("".join(distinct)) if unicodedata.category(c)[0] == "P"}
+    forms = {text: " ".join(text.translate(marks).casefold().split()) for text in distinct}
+    n_variants = Counter(forms.values())
+    is_form = {form: bool(form) and n <= _MOST_VARIANTS for form, n in n_variants.items()}
+    return [forms[text] if is_form[forms[text]] else text for text in texts]

@@ -11,9 +11,11 @@ from probe.errors import ProbeError, check_choice
 from probe.options.commands import OPTIONS
 from probe.options.setting import Setting
 from probe.results.folder import StudyFolder
-from probe.results.results import Results, all_results
+from probe.results.results import Results
 from probe.results.rows import Rows
 from probe.study.named_corpus import read_test_corpus
+from probe.study.selection import plain_conditions
+from probe.study.sources import Sources
 from probe.tasks.protocols import STORED_PROTOCOLS
 from probe.tasks.senses import SPLITS
 
@@ -22,16 +24,19 @@ Selected = TypeVar("Selected")
 CELL_OPTIONS = ("state", "pool", "span", "seed")  # A sweep has several, so they choose rows.
 
 
-def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
+def matching(sources: Sources, wanted: Mapping[str, Any]) -> list[Results]:
     """Find the settings that agree with `wanted`. Of the sweeps that do, take the latest."""
     for name in wanted:
         check_choice("option", name, [field.name for field in fields(Setting)])
     wanted = dict(wanted)
-    if (source := wanted.pop("test_corpus", None)) is not None:
-        wanted["test_name"] = read_test_corpus(folder, source).name
+    test_corpus = wanted.pop("test_corpus", None)
+    if test_corpus is not None:
+        wanted["test_name"] = read_test_corpus(sources.folder, test_corpus).name
     for name, value in list(wanted.items()):
         if value is None:
             del wanted[name]
+        elif name == "where":
+            wanted[name] = plain_conditions(OPTIONS[name].checked(value or ()))
         elif name in OPTIONS and isinstance(value, str):
             wanted[name] = value.strip().casefold()
     if "protocol" in wanted:
@@ -39,7 +44,7 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
     of_sweep = {name: value for name, value in wanted.items() if name not in CELL_OPTIONS}
     plain: list[Results] = []
     swept: list[Results] = []
-    for results in all_results(folder):
+    for results in sources.results():
         matches, asked = (swept, of_sweep) if results.is_sweep else (plain, wanted)
         if asked.items() <= asdict(results.setting).items():
             matches.append(results)
@@ -47,10 +52,10 @@ def matching(folder: StudyFolder, wanted: Mapping[str, Any]) -> list[Results]:
 
 
 def find(
-    folder: StudyFolder, select: Callable[[Results], Sequence[Selected]], wanted: Mapping[str, Any]
+    sources: Sources, select: Callable[[Results], Sequence[Selected]], wanted: Mapping[str, Any]
 ) -> Sequence[Selected]:
     """Select from one setting: the only one that has anything, or the only plainest one."""
-    matches = [(results, select(results)) for results in matching(folder, wanted)]
+    matches = [(results, select(results)) for results in matching(sources, wanted)]
     matches = [(results, selected) for results, selected in matches if selected]
     if not matches:
         return ()
@@ -70,7 +75,7 @@ def find(
 
 
 def task_rows(
-    folder: StudyFolder, kind: str, sense: str, split: str, wanted: Mapping[str, Any]
+    sources: Sources, kind: str, sense: str, split: str, wanted: Mapping[str, Any]
 ) -> Rows:
     """Give what the method `kind` has stored for one task."""
     is_the_task = _matcher(sense, split)
@@ -78,14 +83,14 @@ def task_rows(
     def select(results: Results) -> Rows:
         return Rows(row for row in results.store.rows(kind) if is_the_task(*row.task))
 
-    rows = find(folder, select, wanted)
+    rows = find(sources, select, wanted)
     if not rows:
-        raise nothing_stored(folder, f"{kind} result for {sense}, {split}", kind)
+        raise nothing_stored(sources.folder, f"{kind} result for {sense}, {split}", kind)
     return Rows(rows)
 
 
 def predictions(
-    folder: StudyFolder, sense: str, split: str, system: str | None, wanted: Mapping[str, Any]
+    sources: Sources, sense: str, split: str, system: str | None, wanted: Mapping[str, Any]
 ) -> Sequence[tuple[object, ...]]:
     """Give the lines of one setting: the plainest that has the task, and the `system` if named."""
     is_the_task = _matcher(sense, split)
@@ -98,12 +103,12 @@ def predictions(
         systems.update(dict.fromkeys(line[0] for line in lines))
         return [line for line in lines if system in (None, line[0])]
 
-    lines = find(folder, select, wanted)
+    lines = find(sources, select, wanted)
     if lines:
         return lines
     if system is not None and systems:
         check_choice("system", system, systems)
-    raise nothing_stored(folder, f"predictions for {sense}, {split}", "lasso")
+    raise nothing_stored(sources.folder, f"predictions for {sense}, {split}", "lasso")
 
 
 def nothing_stored(folder: StudyFolder, what: str, method: str) -> ProbeError:

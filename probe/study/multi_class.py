@@ -55,7 +55,8 @@ class MultiClassProblem:
         parts = np.full(len(grouping.parts), TRAIN) if rules.cross_fits else grouping.parts
         train = [row for row in rows if parts[row] == TRAIN]
         self.level = Level.of(level, dataset.fitted_on, train, self.name.split)
-        self.gold = {row: gold for row in rows if (gold := self.level.gold(dataset.corpus[row]))}
+        gold_by_row = {row: self.level.gold(dataset.corpus[row]) for row in rows}
+        self.gold = {row: gold for row, gold in gold_by_row.items() if gold}
         self._check_classes()
         _say_what_is_left_out([dataset.corpus[row] for row in rows if row not in self.gold])
 
@@ -73,7 +74,8 @@ class MultiClassProblem:
         )
 
         self.known = np.unique(reduce(np.intersect1d, (f.take(TRAIN)[1] for f in drawn.folds)))
-        if unknown := [self.level.labels[n] for n in np.setdiff1d(first[:, 1], self.known)]:
+        unknown = [self.level.labels[n] for n in np.setdiff1d(first[:, 1], self.known)]
+        if unknown:
             log.warning(
                 "A train part lacks %s, which no system can choose.", ", ".join(unknown[:12])
             )
@@ -131,12 +133,13 @@ class MultiClassProblem:
 
 
 def with_one_split(sources: Sources, options: Options) -> Options:
-    default = "implicit" if len(split_rows(sources.corpus, "implicit")) else "all"
+    default = "implicit" if len(split_rows(sources.selected(options.where), "implicit")) else "all"
     return replace(options, split=options.split or default)
 
 
 def _say_what_is_left_out(relations: Sequence[Relation]) -> None:
-    if commonest := Counter(relation.senses[0] for relation in relations).most_common(5):
+    commonest = Counter(relation.senses[0] for relation in relations).most_common(5)
+    if commonest:
         senses = ", ".join(f"{sense} ({n:,})" for sense, n in commonest)
         message = "%d relations have none of the classes, and are left out. Most are %s."
         log.warning(message, len(relations), senses)

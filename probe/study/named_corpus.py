@@ -21,6 +21,8 @@ from probe.errors import ProbeError
 from probe.files import digest, pinned, write_if_changed
 from probe.options.commands import Options
 from probe.results.folder import FRAME_FILE, FRAMES, CorpusRequest, StudyFolder
+from probe.results.paths import say_it_stayed
+from probe.study.selection import say_what_is_kept, select
 
 log = logging.getLogger(__name__)
 
@@ -89,7 +91,9 @@ def corpus_alone(options: Options) -> Corpus:
     folder = None if options.corpus else StudyFolder.current(options.run)
     corpus = read_corpus(resolve_corpus(requested(options)[0], folder))
     check_columns_apply(corpus, options.columns)
-    return corpus
+    selected = select(corpus, options.where)
+    say_what_is_kept(selected, corpus)
+    return selected
 
 
 def keep_frame(run: Path, frame: pd.DataFrame) -> str:
@@ -107,8 +111,11 @@ def _plain(cell: object) -> object:
 
 
 def check_remembered(folder: StudyFolder, option: str, sources: Sequence[str]) -> None:
-    for source in map(Path, sources):
-        if source.is_absolute() and not source.exists():
+    """Call this before reading a file that the user has not named this time."""
+    for source in sources:
+        if source in folder.left_behind:
+            say_it_stayed(source, folder.run)
+        if Path(source).is_absolute() and not Path(source).exists():
             raise ProbeError(
                 f"{folder.run} remembers {source}, which is gone. Name it again with --{option}."
             )

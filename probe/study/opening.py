@@ -19,6 +19,7 @@ from probe.models.loading import NAMES, ModelSource, load_checkpoint, model_sour
 from probe.models.summary import check_on_sample
 from probe.options.commands import Options
 from probe.results.folder import NO_MODEL, CorpusRecord, ModelRecord, StudyFolder
+from probe.results.paths import paths_in
 from probe.results.results import all_results
 from probe.results.storage import ORDER_FILE
 from probe.study import named_corpus
@@ -55,13 +56,18 @@ def open_study(
     request, frame = named_corpus.requested(options)
     previous = StudyFolder.current(run, is_needed=not options.corpus)
     if frame is None:
-        corpus = named_corpus.read_corpus(request := named_corpus.resolve_corpus(request, previous))
+        request = named_corpus.resolve_corpus(request, previous)
+        corpus = named_corpus.read_corpus(request)
     else:
         corpus = named_corpus.read_corpus(request, frame)
         request = replace(request, sources=[named_corpus.keep_frame(run, frame)], encoding=None)
     check_columns_apply(corpus, options.columns)
     about = CorpusRecord(
-        *(corpus.name, corpus.caveat, edition(corpus), corpus.fingerprint, request),
+        name=corpus.name,
+        caveat=corpus.caveat,
+        edition=edition(corpus),
+        fingerprint=corpus.fingerprint,
+        request=request,
         usual_parts=Crossfit().default_parts(corpus),
         tells_of_inner_relations=bool(inside_sentences(corpus).told),
         excerpted_edition=excerpted_edition(corpus),
@@ -82,7 +88,10 @@ def open_study(
             _load_features(features, corpus, layer) if features else _load_model(model, layer, run)
         )
 
-    folder = StudyFolder(run, record, about)
+    remembered = [] if options.corpus else list(request.sources)
+    if carried:
+        remembered.append(carried.model.source)
+    folder = StudyFolder(run, record, about, _still_left_behind(previous, remembered))
     if needs_results and not all_results(folder):
         raise ProbeError(f"{run} has no results for {folder.title}. Run `probe run` on them first.")
     sources = Sources(folder, options, corpus, source)
@@ -113,6 +122,12 @@ def _carries(previous: StudyFolder | None, corpus: Corpus) -> bool:
         log.warning(message, previous.model.source)
         return False
     return True
+
+
+def _still_left_behind(previous: StudyFolder | None, remembered: list[str]) -> dict[str, str]:
+    """Until it is named again, a file is still sought first where it would have moved to."""
+    left_behind = previous.left_behind if previous else {}
+    return {path: left_behind[path] for path in paths_in(remembered) if path in left_behind}
 
 
 def _load_features(path: Path, corpus: Corpus, layer: Layer | None) -> tuple[Features, ModelRecord]:

@@ -73,7 +73,9 @@ def extract(study: Study, spans: Sequence[str], layers: Sequence[Layer]) -> Extr
 def read_states(study: Study) -> States:
     rows, X = study.rows, study.states()[0]
     study.mark_extracted()
-    return States(np.asarray(X[rows]), rows, [study.dataset.corpus[row] for row in rows])
+    corpus = study.dataset.corpus
+    in_whole = list(map(corpus.row_in_whole, rows))
+    return States(np.asarray(X[rows]), in_whole, [corpus[row] for row in rows])
 
 
 def check_output(path: Path, *, is_one_matrix: bool) -> None:

@@ -23,7 +23,7 @@ from probe.results.cache import Cache
 from probe.results.folder import StudyFolder
 from probe.results.storage import ResultStore
 from probe.stats.presence import group_related
-from probe.study import named_corpus
+from probe.study import named_corpus, selection
 from probe.study.dataset import Dataset
 from probe.study.features import Features
 from probe.study.sources import Sources, warn_of_unknown_characters
@@ -71,7 +71,7 @@ class Study:
         """Settle what the options leave to the corpus and the model.
 
         Args:
-            study: The corpus and the model.
+            sources: The corpus and the model.
             options: As the user gave them.
             reads_states: Whether the language model is needed.
             draws: Whether examples are divided into parts.
@@ -81,17 +81,20 @@ class Study:
         offered = (MultiClass.name, Crossfit.name) if has_classes else PROTOCOLS
         check_choice("protocol", options.protocol, offered)
         protocol = EVERY_PROTOCOL[options.protocol]
-        dataset = sources.dataset(protocol)
+        where = selection.plain_conditions(options.where)
+        corpus, dataset = sources.selected(where), sources.dataset(protocol, where)
+        selection.say_what_is_kept(corpus, sources.corpus)
         setting = options.section(Setting)
         setting = replace(setting, span="text", precision="auto", inter_sentential=False)
+        setting = replace(setting, where=where, rows_digest=selection.rows_digest(corpus))
         if draws:
-            setting = _with_parts(sources, options, setting, protocol)
+            setting = _with_parts(corpus, options, setting, protocol)
             protocol = protocol.on_parts(setting.parts)
         if reads_states:
             setting = _with_read_out(sources, options, setting, protocol)
         senses = _senses(dataset, options) if draws else []
         cache = Cache(sources.folder.run, options.refit, options.jobs)
-        splits = _splits(sources, options)
+        splits = _splits(corpus, options)
         study = cls(sources, options, cache, protocol, dataset, setting, senses, splits)
         if options.test_corpus is not None:
             study = study._tested_on(options.test_corpus)
@@ -105,7 +108,7 @@ class Study:
     @classmethod
     def repeating(cls, sources: Sources, setting: Setting) -> Study:
         """Ask again what gave the stored evidence of a setting."""
-        names = "protocol", "seed", "parts", "test_corpus", *READ_OUT
+        names = "protocol", "seed", "parts", "where", "test_corpus", *READ_OUT
         keywords = {name: getattr(setting, name) for name in names}
         if not setting.only_where_told:
             keywords["inter_sentential"] = setting.inter_sentential
@@ -127,7 +130,8 @@ class Study:
                 "Choose another --span, --split or --protocol."
             )
         for split, n_kept in kept.items():
-            if n_kept < (n_all := len(self.dataset.rows(split, self.setting))):
+            n_all = len(self.dataset.rows(split, self.setting))
+            if n_kept < n_all:
                 message = "%d of the %d relations of the split %s lack the %s, and are left out."
                 log.warning(message, n_all - n_kept, n_all, split, lacking)
         return narrow
@@ -195,8 +199,9 @@ class Study:
 
     def states(self, rows: Iterable[int] | None = None) -> tuple[np.ndarray, str]:
         """Give one row per relation, filled in for `rows` or the splits, and their precision."""
-        if isinstance(source := self.sources.source, Features):
-            return source.matrix, ""
+        source, selected_rows = self.sources.source, list(self.dataset.corpus.selected_rows)
+        if isinstance(source, Features):
+            return source.matrix[selected_rows] if selected_rows else source.matrix, ""
         excerpts = self.dataset.excerpts(self.rows if rows is None else rows, self.setting.span)
         cache = source.at_precision(self.setting.precision)
         return cache.states(excerpts, len(self.dataset.corpus), self.setting.read_out)
@@ -207,7 +212,8 @@ class Study:
 
     def mark_extracted(self) -> None:
         """Record the splits, which a plain `lasso` or `evidence` then takes."""
-        if not self.folder.model.features and self.splits != [POSITIVE_CONTROL_SPLIT]:
+        has_whole_splits = not self.setting.where and self.splits != [POSITIVE_CONTROL_SPLIT]
+        if has_whole_splits and not self.folder.model.features:
             self.folder.mark_extracted(*self.splits)
 
     def _with_related_rows(self, task: Task) -> Task:
@@ -269,7 +275,8 @@ class Study:
             raise ProbeError(
                 f"Every text of {other.corpus.name} is in {name} too. Test on other texts."
             )
-        if n_known := len(other.corpus) - dataset.is_new.sum():
+        n_known = len(other.corpus) - dataset.is_new.sum()
+        if n_known:
             message = "%d relations of %s are not tested, since their texts are in %s too."
             log.warning(message, n_known, other.corpus.name, name)
         study = self.with_setting(test_name=other.name, test_corpus=other.source)
@@ -287,12 +294,10 @@ def spans_of(sources: Sources, asked: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(whole if span == "text" else span for span in asked or ["text"]))
 
 
-def _with_parts(
-    sources: Sources, options: Options, setting: Setting, protocol: Protocol
-) -> Setting:
-    corpus, is_named = sources.corpus, "parts" in options.given
+def _with_parts(corpus: Corpus, options: Options, setting: Setting, protocol: Protocol) -> Setting:
+    is_named, unused = "parts" in options.given, corpus.ledger.sources_without_parts
     parts = options.parts if is_named else protocol.default_parts(corpus)
-    if parts == "given" and (unused := corpus.ledger.sources_without_parts):
+    if parts == "given" and unused:
         raise ProbeError(
             f"{unused[0]} has no parts, so --parts given would use none of it. "
             "To test on it, name it with --test-corpus; or use --parts random."
@@ -327,7 +332,8 @@ def _with_read_out(
         return setting
     extractor, state, pool = sources.extractor, options.state, options.pool
     pool = pool or ("final" if sources.corpus.has_targets else "")
-    if usual := protocol.read_out:
+    usual = protocol.read_out
+    if usual:
         pool = pool or usual.pool
         if usual.state in extractor.runner.states:
             state = state or usual.state
@@ -353,15 +359,17 @@ def _senses(dataset: Dataset, options: Options) -> list[str]:
     return sorted(chosen, key=sense_order) or known.default_senses(corpus)
 
 
-def _splits(sources: Sources, options: Options) -> list[str]:
+def _splits(corpus: Corpus, options: Options) -> list[str]:
     if not options.split:
-        return known.available_splits(sources.corpus)
-    known.require_split(sources.corpus, options.split)
+        return known.available_splits(corpus)
+    known.require_split(corpus, options.split)
     return [options.split]
 
 
 def on_extracted_splits(study: Study) -> Study:
     """With no --split, take the extracted ones if there are any, as two of the commands do."""
+    if study.setting.where:  # Only whole splits are marked as extracted.
+        return study
     extracted = [split for split in study.splits if split in study.folder.extracted()]
     if extracted and extracted != study.splits:
         log.info("Taking what has been extracted: %s. --split names another.", ", ".join(extracted))

@@ -139,7 +139,8 @@ class Probe(System[ProbeFit]):
 def model_inputs(study: Study) -> object:
     """Identify how a text becomes a vector."""
     model, setting = study.folder.model, study.setting
-    return model.fingerprint, setting.state, setting.pool, setting.precision
+    rows = setting.rows_digest if model.features else ""  # Equal texts may have other features.
+    return model.fingerprint, rows, setting.state, setting.pool, setting.precision
 
 
 def lasso_inputs(study: Study) -> object:

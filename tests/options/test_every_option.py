@@ -37,6 +37,8 @@ OTHER_VALUES = {
     "layer": "--layer 7",
     "layers": "--layer 7",
     "features": "--features X.npy",
+    "where": "--where doc!=d0toy.csv",
+    "to": "--to toy.csv/inside",
     "split": "--split explicit",
     "senses": "--sense expansion",
     "sense": "--sense expansion",
@@ -118,6 +120,7 @@ CALLS = [
     "plot",
     "report",
     "status",
+    "rerun",
     "corpus stats",
     "corpus export",
     "model info",
@@ -289,3 +292,6 @@ def test_every_printed_command_runs_and_repeats_its_results(cli):
     }
     again = records("again")
     assert [record for record in records("probe-run") if record not in again] == []
+    listed = probe.open_run().status().commands.sum()
+    assert set(listed) == set(lines)
+    assert set(probe.rerun().outcome) == {"same"}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -50,11 +50,20 @@ def find_concept(study: Study, source: str, rows: Sequence[int]) -> Concept:
         lengths = np.log1p([len(relation.text) for relation in study.seen])
         return Concept(LENGTH, LENGTH, lengths[:, None])
     if not is_column and (path.suffix or path.exists()):
-        if len(corpus) == len(study.sources.corpus):  # A protocol may have changed the texts.
-            corpus = study.sources.corpus
-        return Concept(path.stem, str(path.resolve()), _read_scores(path, corpus, rows))
+        whole, places = _as_in_the_files(study)
+        scores = _read_scores(path, whole, [places[row] for row in rows])
+        return Concept(path.stem, str(path.resolve()), scores[places])
     (cells,) = study.dataset.columns([source]).values()
     return Concept(key, key, _read_column(source, cells, rows))
+
+
+def _as_in_the_files(study: Study) -> tuple[Corpus, list[int]]:
+    """Give every row of the corpus and the test corpus, and the place there of the study's."""
+    corpus, fitted_on = study.sources.corpus, study.dataset.fitted_on
+    tested = study.dataset.corpus.relations[len(fitted_on) :]
+    whole = replace(corpus, relations=corpus.relations + tested)
+    places = [*map(fitted_on.row_in_whole, range(len(fitted_on))), *range(len(corpus), len(whole))]
+    return whole, places
 
 
 def _read_column(name: str, cells: Sequence[str], rows: Sequence[int]) -> np.ndarray:

@@ -117,6 +117,7 @@ def _examine(
         fit, assessment = fits[task], assessments[task]
         facts["states_precision"] = fit.precision
         rows = list(assessment_rows(task.name, assessment, study.name_of, **facts))
+        rows = [_numbered_in_whole(row, study) for row in rows]
         if task.name.split != POSITIVE_CONTROL_SPLIT:
             store_probe(study, task, fit)
         elif assessment.best:
@@ -130,6 +131,12 @@ def _examine(
     if tasks:
         study.mark_extracted()
     return asked_rows
+
+
+def _numbered_in_whole(row: Row, study: Study) -> Row:
+    if row.table != "evidence-outliers":
+        return row
+    return row.having(rows=list(map(study.dataset.corpus.row_in_whole, row["rows"])))
 
 
 def _assess(probe: Probe, tasks: Sequence[Task]) -> dict[Task, Assessment]:

@@ -1,4 +1,4 @@
-"""The evidence in a report: what its controls show, its methods, and its commands."""
+"""The evidence in a report: what its controls show, and its methods."""
 
 from __future__ import annotations
 
@@ -10,9 +10,8 @@ from probe.analyses.evidence import plots, tables
 from probe.analyses.evidence.controls import CONTROLS
 from probe.analyses.evidence.rows import ANSWERS, evidence_by_task, is_beaten
 from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
-from probe.options.commands import command_line
-from probe.report import methods
-from probe.report.views import View, command_for_tasks, listed, name_tasks
+from probe.report import commands, methods
+from probe.report.views import View, listed, name_tasks
 from probe.results.results import Results
 from probe.results.rows import Rows
 from probe.stats.sparsity import KEPT_SHARE, N_ROTATIONS, compared_sizes, curve_sizes
@@ -111,27 +110,6 @@ def paragraphs(results: Results) -> Iterator[str]:
     )
 
 
-def commands(results: Results) -> Iterator[list[str]]:
-    verdicts, has_transfer = results.of("evidence-verdicts"), bool(results.of("evidence-transfer"))
-    of_senses = _of_senses(verdicts)
-    # The transfer takes the splits together.
-    if has_transfer and not results.folder.model.features:
-        yield command_line("extract", results.setting, spans=results.setting.span)
-    for group in [of_senses] if has_transfer else of_senses.grouped("split"):
-        rows = Rows(row for row in results.rows if row.task in group.tasks)
-        has_compression = any("compression" in row for row in rows.of("evidence-presence"))
-        yield command_for_tasks(
-            "evidence",
-            results,
-            group,
-            controls=rows.of("evidence-controls").distinct("control") or "none",
-            erase=rows.of("evidence-erasure").distinct("source"),
-            by=rows.of("evidence-columns").distinct("column"),
-            positive_control=len(of_senses) < len(verdicts),
-            full=has_transfer or has_compression or bool(rows.of("evidence-neurons")),
-        )
-
-
 def as_json(results: Results) -> dict[str, Any]:
     """Give each table under the end of its name, and the verdicts as the `results`."""
     every = {t.name.removeprefix("evidence-"): t.rows for t in tables.tables(results)}
@@ -147,7 +125,7 @@ VIEW = View(
     figures=plots.figures,
     findings=findings,
     methods=paragraphs,
-    commands=commands,
+    commands=commands.evidence,
     as_json=as_json,
 )
 TRANSFER_VIEW = View(
@@ -156,4 +134,5 @@ TRANSFER_VIEW = View(
     section="evidence",
     heading="Evidence",
     tables=lambda results: [tables.transfer(results)],
+    commands=commands.transfer,
 )

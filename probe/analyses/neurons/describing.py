@@ -18,6 +18,7 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from probe.corpora import columns
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.labels import top_level
+from probe.corpora.relation import Corpus
 from probe.extraction.tracing import Direction, follow_neurons
 from probe.heat_maps import Snippet
 from probe.results.rows import Cells, Row, flat
@@ -265,7 +266,7 @@ def describe(
         levels = {BY_CHARACTER: by_character[n], BY_RELATION: by_relation[n]}
         tables = {
             "explain": [{"label": label, "n_relations": len(rows), "n_traced": len(traced)}],
-            "explain-contexts": _contexts(responses),
+            "explain-contexts": _contexts(responses, corpus),
             "explain-words": [vars(jump) for jumps in responses.jumps() for jump in jumps],
             "explain-senses": _histograms(X[:, neuron], members),
             "explain-variance": [{"level": k} | shares for k, shares in levels.items() if shares],
@@ -293,14 +294,14 @@ def _text_behind(excerpt: Excerpt, pool: str) -> str:
     return " ".join(excerpt.text[start:end] for start, end in excerpt.ranges)
 
 
-def _contexts(responses: Responses) -> Iterator[Cells]:
+def _contexts(responses: Responses, corpus: Corpus) -> Iterator[Cells]:
     for end, sign in (("highest", +1), ("lowest", -1)):
         for context in responses.contexts(sign):
             text, cut = context.snippet.text, context.peak + 1
             yield flat(
                 end=end,
                 value=context.value,
-                row=context.row,
+                row=corpus.row_in_whole(context.row),
                 context=f"{text[:cut]}|{text[cut:]}",
                 peak=context.peak,
                 values=context.snippet.values,

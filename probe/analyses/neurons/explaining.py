@@ -78,7 +78,7 @@ def top_neurons(sources: Sources, every: Sequence[Results]) -> dict[Setting, lis
     for results in (results for results in every if results.of("table-5.2")):
         splits = results.of("table-5.2").distinct("split")
         splits = [split for split in splits if split != "all"] or splits
-        setting, dataset = results.setting, sources.dataset(results.protocol)
+        setting, dataset = results.setting, sources.dataset(results.protocol, results.setting.where)
         study = Study(
             sources, sources.options, cache, results.protocol, dataset, setting, [], splits
         )

@@ -14,8 +14,7 @@ from probe.analyses.neurons.describing import BY_CHARACTER, LEAST_COUNT, N_CONTE
 from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.files import unique_slug
 from probe.heat_maps import Snippet
-from probe.options.commands import command_line
-from probe.report import style
+from probe.report import commands, style
 from probe.report.table import Column, Table, percent, with_interval
 from probe.report.views import Drawing, HeatMaps, View, listed
 from probe.results.results import Results
@@ -219,13 +218,6 @@ def _figures(results: Results) -> Iterator[Drawing]:
         yield Drawing(f"neuron-{_file_name(about)}", caption, [neuron], draw)
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    for about in results.of("explain"):
-        split = None if about["split"] == POSITIVE_CONTROL_SPLIT else about["split"]
-        task = {"neurons": about["neuron"], "sense": about["sense"], "split": split}
-        yield command_line("explain", results.setting, **task, **about["inquiry"])
-
-
 def _as_json(results: Results) -> dict[str, Any]:
     details = {table.name.removeprefix("explain-"): table.rows for table in tables(results)}
     return {"results": list(summary_rows(results))} | details
@@ -275,6 +267,6 @@ VIEW = View(
     heat_maps=lambda results: map(heat_maps, by_neuron(results)),
     findings=findings,
     opening=lambda results: map(wrapped, findings(results)),
-    commands=_commands,
+    commands=commands.explain,
     as_json=_as_json,
 )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,7 +22,8 @@ from probe.models import reading
 from probe.models.checkpoint import ReadOut
 from probe.models.reading import UNSTEERED, Steering, score, score_openings
 from probe.models.recurrent import Recurrent
-from probe.options.commands import DRAWING, STEERING, Options, command_line
+from probe.options.commands import DRAWING, STEERING, Options
+from probe.report import commands
 from probe.report.exports import publish
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
 from probe.report.views import View
@@ -336,13 +337,6 @@ def finding(row: Row) -> str:
     return said.format_map(row)
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    for row in results.of("steering"):
-        how = row.pick("sense", "split", "strength", "connectives")
-        sizes = {"contexts": row["contexts_asked"], "directions": row["n_directions"]}
-        yield command_line("generate", results.setting, **how, **sizes)
-
-
 VIEW = View(
     kind="steering",
     main_table="steering",
@@ -350,6 +344,6 @@ VIEW = View(
     heading="Steering",
     tables=lambda results: [table(results)],
     findings=lambda results: map(finding, results.of("steering")),
-    commands=_commands,
+    commands=commands.steering,
     as_json=lambda results: results.of("steering")[0],
 )

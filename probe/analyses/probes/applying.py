@@ -167,7 +167,7 @@ def apply_stored(study: Study, saved: SavedProbe, source: Any) -> pd.DataFrame:
         corpus = read_unlabelled(source, ReadOptions(how.columns, how.detokenise))
     except ProbeError:  # The new texts need not have the study's names for their columns.
         corpus = read_unlabelled(source, ReadOptions(detokenise=how.detokenise))
-    known = {relation.text for relation in sources.corpus}
+    known = {relation.text for relation in sources.selected(study.setting.where)}
     if n_known := sum(relation.text in known for relation in corpus):
         log.warning(
             "%d of these texts are in %s, which the probe learned from.", n_known, saved.corpus

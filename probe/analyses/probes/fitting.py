@@ -55,7 +55,7 @@ def fitted_probe(study: Study) -> tuple[Row, ProbeFit]:
 
 def with_other_seeds(study: Study, probes: Results) -> Results:
     """Add the range over seeds if it is asked for, or if the thesis is being replicated."""
-    is_whole_pdtb_2 = study.folder.corpus.edition == "PDTB 2"
+    is_whole_pdtb_2 = study.folder.corpus.edition == "PDTB 2" and not study.setting.where
     is_replication = is_whole_pdtb_2 and isinstance(study.protocol, Author)
     n_seeds = study.options.n_seeds or (N_SEEDS if is_replication else 1)
     if n_seeds == 1:

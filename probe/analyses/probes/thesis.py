@@ -12,8 +12,9 @@ from scipy import stats
 from probe.corpora.labels import CLASSES, pdtb_sense
 from probe.models.loading import RADFORD_FINGERPRINT
 from probe.options.setting import Setting
+from probe.report import commands
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
-from probe.report.views import View, command_for_tasks
+from probe.report.views import View
 from probe.results.results import Results
 from probe.results.rows import Cells, Rows
 from probe.tasks.senses import SPLITS
@@ -47,7 +48,7 @@ _LEAST_POINTS = 3  # of a correlation
 
 
 def is_pdtb_2(results: Results) -> bool:
-    return results.folder.corpus.edition == "PDTB 2"
+    return results.folder.corpus.edition == "PDTB 2" and not results.setting.where
 
 
 def is_like_the_thesis(results: Results) -> bool:
@@ -159,11 +160,6 @@ def _findings(results: Results) -> Iterator[str]:
             yield f"Of the thesis's {len(within)} {what}, {sum(within)} lie within our range."
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    for rows in results.of("seeds").grouped("split"):
-        yield command_for_tasks("run", results, rows, n_seeds=max(map(len, rows.by_task())))
-
-
 def _range_beside(key: str, ours: Sequence[float], theirs: float | None) -> Cells:
     cells = {key: median(ours), f"{key}_min": min(ours), f"{key}_max": max(ours)}
     if theirs is None:
@@ -191,7 +187,7 @@ SEEDS_VIEW = View(
     heading="The same probes under other seeds",
     tables=lambda results: [probes_over_seeds(results), correlations_over_seeds(results)],
     findings=_findings,
-    commands=_commands,
+    commands=commands.replication,
     as_json=lambda results: {
         "seeds": probes_over_seeds(results).rows,
         "seed_correlations": correlations_over_seeds(results).rows,

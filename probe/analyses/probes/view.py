@@ -10,9 +10,9 @@ from typing import Any
 
 from probe.analyses.probes import plots, thesis
 from probe.analyses.probes.fitting import has_balanced_accuracy
-from probe.report import methods
+from probe.report import commands, methods
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
-from probe.report.views import View, command_for_tasks, name_task, name_tasks, noun_for
+from probe.report.views import View, name_task, name_tasks, noun_for
 from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
 from probe.stats.testing import ALPHA
@@ -207,11 +207,6 @@ def _paragraphs(results: Results) -> Iterator[str]:
     )
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    for probes in results.of("table-5.2").grouped("split"):
-        yield command_for_tasks("lasso", results, probes)
-
-
 def _as_json(results: Results) -> dict[str, Any]:
     probes, with_weights = results.of("table-5.2"), []
     for probe in probes:
@@ -277,6 +272,6 @@ VIEW = View(
     findings=findings,
     headline=headline,
     methods=_paragraphs,
-    commands=_commands,
+    commands=commands.lasso,
     as_json=_as_json,
 )

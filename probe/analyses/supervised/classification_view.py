@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from probe.options.commands import command_line
-from probe.report import style
+from probe.report import commands, style
 from probe.report.methods import sizes
 from probe.report.table import MOST_VALUES, Column, Table, percent, with_interval
 from probe.report.views import Drawing, View, listed
@@ -194,17 +193,6 @@ def _paragraphs(results: Results) -> Iterator[str]:
         )
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    for rows in rows_of(results, "classify").grouped("split"):
-        names, split = rows.column("system"), rows[0]["split"]
-        if results.setting.state and "lasso" not in names:  # It was interrupted.
-            names.append("lasso")
-        columns = results.of("classify-errors", split=split).distinct("column")
-        resources = results.of("classify-setup", split=split)[0]["resources"]
-        chosen = {"level": rows[0]["level"], "split": split, "systems": names, "by": columns}
-        yield command_line("classify", results.setting, **chosen, **resources)
-
-
 def system_rows(results: Results) -> list[Row]:
     """Give each system's row, with the path of its saved model."""
     rows, setups = rows_of(results, "classify"), rows_of(results, "classify-setup")
@@ -247,6 +235,6 @@ VIEW = View(
     figures=_figures,
     findings=_findings,
     methods=_paragraphs,
-    commands=_commands,
+    commands=commands.classify,
     as_json=_as_json,
 )

@@ -40,7 +40,7 @@ def reads_states(asked: Sequence[str]) -> bool:
 def run_classification(sources: Sources, options: Options) -> Results:
     """Train and score each system, and count its errors by columns of the corpus."""
     asked = options.systems
-    if not asked and not all(relation.arg1 for relation in sources.corpus):
+    if not asked and not all(relation.arg1 for relation in sources.selected(options.where)):
         log.info("Only the lasso is run: the other systems read two arguments.")
         asked = (LASSO,)
     names = systems.choose_systems(asked or SYSTEMS, options)
@@ -130,7 +130,7 @@ def _score(problem: MultiClassProblem, system: str, fit: FoldScores, saved: str)
     for tested, choice in zip(problem.task.test[0].tolist(), chosen.tolist(), strict=True):
         yield row(
             "classify-predictions",
-            row=tested - start,  # in the test corpus, if there is one
+            row=study.dataset.corpus.row_in_whole(tested) - start,  # in any test corpus
             doc=study.dataset.corpus[tested].doc,
             gold=";".join(labels[n] for n in problem.gold[tested]),
             chosen=labels[choice],

@@ -11,10 +11,9 @@ from matplotlib.axes import Axes
 
 from probe.corpora.labels import PARTS
 from probe.heads.head import ClassifiedPair, LabelledPair
-from probe.heads.supervised import OF_THE_SEMDER_PAPER
-from probe.report import methods, style
+from probe.report import commands, methods, style
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, percent, with_interval
-from probe.report.views import Drawing, View, command_for_tasks, listed
+from probe.report.views import Drawing, View, listed
 from probe.results.results import Results
 from probe.results.rows import Row, Rows
 from probe.stats.testing import ALPHA
@@ -66,7 +65,8 @@ def scores(kind: str, results: Results) -> Table:
     rows = []
     for system in systems:
         row = dict(system)
-        if results.folder.corpus.edition == "PDTB 2" and measure == "F1":
+        is_whole_pdtb_2 = results.folder.corpus.edition == "PDTB 2" and not results.setting.where
+        if is_whole_pdtb_2 and measure == "F1":
             published = PUBLISHED.get(row["sense"], {}) if row["split"] == "implicit" else {}
             row["paper_f1_percent"] = published.get(row["system"])
         if row["system"] == reference:
@@ -165,14 +165,6 @@ def _paragraphs(kind: str, results: Results) -> Iterator[str]:
     )
 
 
-def _commands(kind: str, results: Results) -> Iterator[list[str]]:
-    names = [name.casefold() for name in results.of(f"{kind}-table-2").distinct("system")]
-    names = [name for name in names if name != "probe"]
-    systems = {} if tuple(names) == OF_THE_SEMDER_PAPER else {"systems": names}
-    for setups in results.of(f"{kind}-setup").grouped("split"):
-        yield command_for_tasks(kind, results, setups, **systems, **setups[0]["resources"])
-
-
 def _as_json(kind: str, results: Results) -> dict[str, Any]:
     folder, tasks = results.store.path / kind, []
     for setup in results.of(f"{kind}-setup"):
@@ -224,9 +216,9 @@ SEMDER_VIEW, COMPARISON_VIEW = (
         tables=partial(_tables, kind),
         figures=partial(_figures, kind),
         findings=partial(_findings, kind),
-        commands=partial(_commands, kind),
+        commands=repeating,
         as_json=partial(_as_json, kind),
         methods=partial(_paragraphs, kind),
     )
-    for kind in ("semder", "compare")
+    for kind, repeating in {"semder": commands.semder, "compare": commands.compare}.items()
 )

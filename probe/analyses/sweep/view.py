@@ -8,10 +8,10 @@ from typing import Any
 from probe.analyses.evidence.answer import how_few
 from probe.analyses.evidence.controls import CONTROLS
 from probe.analyses.sweep import plots
-from probe.options.commands import command_line
+from probe.report import commands
 from probe.report.methods import SPANS, between
 from probe.report.table import SENSE_AND_SPLIT, Column, Table, with_interval
-from probe.report.views import View, command_for_tasks, listed, name_tasks
+from probe.report.views import View, listed, name_tasks
 from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
 from probe.stats.testing import ALPHA, LEAST_GAIN
@@ -176,20 +176,6 @@ def _paragraphs(results: Results) -> Iterator[str]:
     )
 
 
-def _commands(results: Results) -> Iterator[list[str]]:
-    grid = _grid(results)
-    axes = grid.pick("models", "layers", "states", "pools", "spans", "seeds", "level")
-    if not all(grid["models"]):  # An Encoder cannot be named.
-        return
-    if grid["level"]:
-        yield command_line("sweep", results.setting, **axes, split=grid["split"])
-    else:
-        has_evidence = bool(results.of("sweep-evidence"))
-        yield command_for_tasks(
-            "sweep", results, results.of("sweep"), **axes, evidence=has_evidence
-        )
-
-
 def _as_json(results: Results) -> dict[str, Any]:
     others = "best", "comparisons", "choices", "evidence"
     return {"results": results.of("sweep")} | {name: results.of(f"sweep-{name}") for name in others}
@@ -237,6 +223,6 @@ VIEW = View(
     figures=plots.figures,
     findings=findings,
     methods=_paragraphs,
-    commands=_commands,
+    commands=commands.sweep,
     as_json=_as_json,
 )
