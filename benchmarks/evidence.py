@@ -1,4 +1,4 @@
-"""The cost of the evidence: python -m benchmarks.evidence assess|senses|first-run|thesis"""
+"""The cost of the evidence: python -m benchmarks.evidence senses|first-run|thesis"""
 
 import tempfile
 import zlib
@@ -12,7 +12,6 @@ from joblib import cpu_count
 
 import probe
 from benchmarks.common import against_option, corpus_option, in_new_process, timed
-from benchmarks.planted import Problem
 
 N_NEURONS, N_FACTORS = 4096, 64
 # The positives of the thesis's Table 5.1, by type.
@@ -59,30 +58,6 @@ def invented_corpus(corpus):
 @click.group()
 def main():
     pass
-
-
-@main.command()
-def assess():
-    """Time both protocols on 2,000 x 4,096, for each kind of planted truth."""
-    probe.assess(*Problem.draw("weak", 32, False, rng := np.random.default_rng(0)).sample(400, rng))
-    for kind in ("neurons", "weak", "loud", "nothing"):
-        sample = Problem.draw(kind, N_NEURONS, False, rng).sample(2000, rng)
-        with tempfile.TemporaryDirectory() as scratch:  # A new process has no rotation at hand.
-            np.savez(path := Path(scratch, "sample.npz"), *sample)
-            strict, crossfit = (
-                float(in_new_process("-m", __spec__.name, "one", path, protocol)[0])
-                for protocol in ("strict", "crossfit")
-            )
-        print(f"{kind}: strict {strict:.1f} s, crossfit {crossfit:.1f} s, {crossfit / strict:.2f}")
-
-
-@main.command(hidden=True)
-@click.argument("path")
-@click.argument("protocol")
-def one(path, protocol):
-    X, y, groups = np.load(path).values()
-    probe.assess(X[:400, :32], y[:400], protocol=protocol)  # Loading the kernels is not timed.
-    print(timed(lambda: probe.assess(X, y, groups, protocol=protocol))[1])
 
 
 def compare(name, measure, against):

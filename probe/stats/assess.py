@@ -15,11 +15,13 @@ from probe.errors import ProbeError, check_choice
 from probe.heads.head import scores_on_test
 from probe.heads.lasso import FittedProbe, LassoHead, mean_probe
 from probe.lasso.estimator import check_data
+from probe.lasso.submatrix import Submatrix
 from probe.parallel import parallel_map, run_all
 from probe.stats.confirmation import Confirmation, Counters, confirm
 from probe.stats.erasure import Erasure, as_concept, erased_scores, judge
 from probe.stats.intervals import DocumentBootstrap, Estimate
 from probe.stats.presence import Presence, measure_presence
+from probe.stats.rotation import WIDEST_SHARED_PIECE, Scatter
 from probe.stats.sparsity import (
     BestNeuron,
     FoldCurves,
@@ -32,7 +34,7 @@ from probe.stats.sparsity import (
 from probe.stats.stability import Location, vote
 from probe.stats.verdict import FEW, Verdict, are_necessary, decide_absent, decide_how_few
 from probe.tasks import protocols
-from probe.tasks.parts import VALIDATION
+from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.protocols import Crossfit, Protocol, Sampling
 from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError, numbered, task_rng
 
@@ -148,16 +150,37 @@ def _fit_curves(
         for fold, probe in zip(question.task.folds, question.probes, strict=True):
             groups.setdefault((id(probe.X), fold.division()), []).append((fold, probe))
 
+    pieces = _scatters_of_folds(questions)
+
     def fit(group: list[tuple[Fold, FittedProbe]]) -> dict[Fold, FoldCurves]:
         folds, X = [fold for fold, _ in group], group[0][1].X
         ridges = [
             ridge_for(probe.selection.validation_scores, fold.take(VALIDATION)[1])
             for fold, probe in group
         ]
-        curves = fit_curves(X, folds, ridges, protocol.last_fitted_part, seed)
+        shared = pieces.get((id(X), np.sort(folds[0].rows).tobytes()), ())
+        curves = fit_curves(X, folds, ridges, protocol.last_fitted_part, seed, shared)
         return dict(zip(folds, curves, strict=True))
 
     return {fold: fitted[fold] for fitted in parallel_map(fit, groups.values()) for fold in fitted}
+
+
+def _scatters_of_folds(questions: Sequence[Question]) -> dict[Hashable, list[Scatter]]:
+    """Each fold learns from the test parts of the others, so each part's sums serve four folds."""
+    pieces: dict[Hashable, list[Scatter]] = {}
+    for question in questions:
+        X, folds = question.probes[0].X, question.task.folds
+        key = id(X), np.sort(folds[0].rows).tobytes()
+        is_one_matrix = all(probe.X is X for probe in question.probes)
+        if (
+            len(folds) > 1
+            and is_one_matrix
+            and X.shape[1] <= WIDEST_SHARED_PIECE
+            and key not in pieces
+        ):
+            parts = (Submatrix(X, np.sort(fold.take(TEST)[0])) for fold in folds)
+            pieces[key] = parallel_map(Scatter.of, parts)
+    return pieces
 
 
 def _with_named_neurons(

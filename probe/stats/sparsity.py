@@ -1,4 +1,10 @@
-"""In how few neurons? And is that any fewer than in arbitrary directions?"""
+"""In how few neurons? And is that any fewer than in arbitrary directions?
+
+Each fold has a curve of probes on its best 1, 2, 3, ... neurons. They are added by forward
+selection: each is the one that most lowers the error of a ridge regression on the label. Unlike the
+order of a lasso path, that passes over near-copies of what is already chosen, and it gives the
+probe of every size along the way. A second curve does the same after a random rotation.
+"""
 
 from __future__ import annotations
 
@@ -9,10 +15,11 @@ from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft, linalg, stats
+from scipy import linalg, stats
 
 from probe.lasso.submatrix import Submatrix
 from probe.stats.intervals import DocumentBootstrap, Estimate
+from probe.stats.rotation import Covariance, Rotation, Scatter, standardised
 from probe.stats.stability import rough_solver
 from probe.stats.testing import ALPHA, LEAST_GAIN, corrected
 from probe.tasks.metrics import auc, balanced_accuracy
@@ -23,27 +30,12 @@ N_ROTATIONS = 3
 LONGEST_CURVE = 256
 # Every number up to 16, and then six steps to each doubling
 _SIZES = np.unique(np.round([*range(1, 16), *2 ** np.arange(4, 8.01, 1 / 6)]).astype(int))
-_ROUNDS = 2  # of a rotation. One would give every direction almost the same share of a neuron.
-_WIDEST_COVARIANCE = 8192  # neurons. A wider one is not kept, unless the states are larger still.
-_VALUES_IN_CACHE = 1 << 17
-_ROWS_PER_PRODUCT = 2048
 
 KEPT_SHARE = 0.75  # of the whole probe's AUC above chance
 COMPARED_SIZES = 1, 2, 4, 8, 16, 32  # Fixed, so that no test row has a say in where to compare.
 _SHARED_BY = 64  # The ridge is the one that would suit an effect that so many neurons share.
 _LIGHT_C = 1.0  # It only keeps a single neuron's weight finite.
 _N_BINS = 30
-
-
-# Probes on the best k = 1, 2, 3, ... neurons of a fold, and on as many arbitrary directions.
-#
-# Neurons are added by forward selection: each is the one that most lowers the error of a ridge
-# regression on the label. Unlike the order of a lasso path, that passes over near-copies of what is
-# already chosen, and it gives the probe for every k along the way.
-#
-# Directions are the neurons after a random rotation, which keeps all that a linear probe can read
-# and destroys only the meaning of the axes. The covariance depends on no label, so the senses of a
-# split share it, and it is what gets rotated.
 
 
 class FoldCurves(NamedTuple):
@@ -73,16 +65,24 @@ def curve_sizes(n_neurons: int) -> list[int]:
 
 
 def fit_curves(
-    X: np.ndarray, folds: Sequence[Fold], ridges: Sequence[float], last_part: int, seed: int
+    X: np.ndarray,
+    folds: Sequence[Fold],
+    ridges: Sequence[float],
+    last_part: int,
+    seed: int,
+    pieces: Sequence[Scatter] = (),
 ) -> list[FoldCurves]:
-    """Fit folds that differ only in their labels, on their parts up to the `last_part`."""
+    """Fit folds that differ only in their labels, on their parts up to the `last_part`.
+
+    `pieces` are sums over rows that other folds need too. They only save time.
+    """
     in_order = [fold.keep(np.argsort(fold.rows)) for fold in folds]
     is_known = in_order[0].part <= last_part
     known = Submatrix(X, in_order[0].rows[is_known])
     tested = in_order[0].take(TEST)[0]
     labels = np.array([fold.y[is_known] for fold in in_order], np.float32)
     with_labels = known.times(labels - labels.mean(axis=1, keepdims=True))
-    covariance, test_states = _Covariance(known), _standardised(known, tested)
+    covariance, test_states = Covariance(known, pieces), standardised(known, tested)
     sizes = np.array(curve_sizes(X.shape[1]))
 
     def select(rotation: Rotation) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -136,66 +136,6 @@ def forward_selection(
         with_label -= weights[step] * factor[step]
         variances = np.maximum(variances - factor[step] ** 2, least_variance)
     return Selected(columns, np.tril(factor[:, columns].T, -1) + np.diag(roots), weights)
-
-
-class Rotation(NamedTuple):
-    """Rounds of random signs and a cosine transform. It spreads a neuron as a dense one does."""
-
-    signs: np.ndarray  # (n_rounds, n_neurons). Without any round, nothing is turned.
-
-    @classmethod
-    def random(cls, n_neurons: int, rng: np.random.Generator) -> Rotation:
-        return cls(rng.choice([-1, 1], (_ROUNDS, n_neurons)).astype(np.float32))
-
-    def turn(self, rows: np.ndarray) -> np.ndarray:
-        if not len(self.signs):
-            return rows
-        turned = np.empty(rows.shape, rows.dtype)
-        n_rows = max(16, _VALUES_IN_CACHE // rows.shape[1])
-        for start in range(0, len(rows), n_rows):
-            block = rows[start : start + n_rows]
-            for signs in self.signs:
-                block = fft.dct(
-                    np.multiply(block, signs, order="C"), norm="ortho", overwrite_x=True
-                )
-            turned[start : start + n_rows] = block
-        return turned
-
-
-class _Covariance:
-    """The sums of products of standardised neurons. It keeps them, or else the states."""
-
-    def __init__(self, states: Submatrix) -> None:
-        width = states.X.shape[1]
-        self._is_kept = width <= max(_WIDEST_COVARIANCE, len(states))
-        if not self._is_kept:
-            self._matrix = _standardised(states, states.rows)
-            return
-        self._matrix = np.zeros((width, width), np.float32)
-        for start in range(0, len(states), _ROWS_PER_PRODUCT):
-            block = _standardised(states, states.rows[start : start + _ROWS_PER_PRODUCT])
-            self._matrix += block.T @ block
-
-    def rotated(self, rotation: Rotation) -> tuple[np.ndarray, Callable[[int], np.ndarray]]:
-        """Give the diagonal, and a function that gives any row."""
-        turned = rotation.turn(self._matrix)
-        if not self._is_kept:
-            return np.einsum("ij,ij->j", turned, turned), lambda n: turned[:, n] @ turned
-        if len(rotation.signs):
-            turned = rotation.turn(turned.T)
-        return turned.diagonal(), turned.__getitem__
-
-
-def _standardised(known: Submatrix, rows: np.ndarray) -> np.ndarray:
-    """Give some rows, on the scale of those that are known."""
-    means, _, factors = known.scaling
-    block = known.X[rows]
-    block -= means.astype(block.dtype)
-    block *= factors.astype(block.dtype)
-    return block.astype(np.float32, copy=False)
-
-
-# In how few neurons? And is that any fewer than in arbitrary directions?
 
 
 @dataclass(frozen=True)

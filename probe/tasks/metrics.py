@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
 
 
 @dataclass(frozen=True)
@@ -41,10 +40,15 @@ def pairs_won(scores: np.ndarray, y: np.ndarray) -> np.ndarray:
 
     A tie counts half.
     """
-    below = stats.rankdata(scores)
-    for side in (y, ~y):
-        below[side] -= stats.rankdata(scores[side])
-    return np.where(y, below, y.sum() - below)
+    order = np.argsort(scores)
+    in_order, is_positive = scores[order], y[order]
+    level = np.cumsum(np.append(False, in_order[1:] != in_order[:-1]))  # Ties share one.
+    n_positive, n_negative = np.bincount(level, is_positive), np.bincount(level, ~is_positive)
+    negatives_below = n_negative.cumsum() - n_negative / 2
+    positives_above = n_positive.sum() - n_positive.cumsum() + n_positive / 2
+    won = np.empty(len(y))
+    won[order] = np.where(is_positive, negatives_below[level], positives_above[level])
+    return won
 
 
 def auc(scores: np.ndarray, y: np.ndarray) -> float:

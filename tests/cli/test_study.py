@@ -176,5 +176,5 @@ def test_parts_that_cannot_be_used_are_not_dropped_in_silence(cli):
     write_csv("two.csv", [("text", "label", "part"), *rows])
     flags = "--corpus", "two.csv", "--model", TINY
     assert "own parts are not used" in cli("lasso", *flags, "--protocol", "thesis").stderr
-    assert "15% of train is set aside for validation" in cli("lasso", *flags).stderr
+    assert "some of train is set aside for validation" in cli("lasso", *flags).stderr
     assert probe.open_run().table(protocol="crossfit").n_test.item() == 20

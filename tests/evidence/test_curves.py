@@ -6,7 +6,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from probe.stats.sparsity import Rotation, curve_sizes, fit_curves, forward_selection
+from probe.stats.rotation import Rotation
+from probe.stats.sparsity import curve_sizes, fit_curves, forward_selection
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Fold
 from tests.helpers import draw_task
@@ -94,7 +95,7 @@ def test_states_too_wide_for_their_covariance_give_the_same_curves(monkeypatch):
     y, X = np.arange(60) % 2 == 0, np.random.default_rng(0).normal(size=(60, 80))
     fold = draw_task(y, "crossfit").folds[0]
     (usual,) = fit_curves(X, [fold], [30], VALIDATION, seed=0)
-    monkeypatch.setattr("probe.stats.sparsity._WIDEST_COVARIANCE", 8)
+    monkeypatch.setattr("probe.stats.rotation._WIDEST_COVARIANCE", 8)
     (wide,) = fit_curves(X, [fold], [30], VALIDATION, seed=0)
     np.testing.assert_allclose(wide.neurons, usual.neurons, atol=1e-3)
     np.testing.assert_allclose(wide.directions, usual.directions, atol=1e-3)
