@@ -15,10 +15,12 @@ from dataclasses import dataclass
 from functools import partial
 from http import HTTPStatus
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import requests
+from requests import exceptions
 from requests.adapters import HTTPAdapter, Retry
+from tqdm import tqdm
 
 from probe.errors import ProbeError
 from probe.files import replacing, write_bytes
@@ -28,60 +30,12 @@ log = logging.getLogger(__name__)
 
 _RETRIES = 4
 _BUSY = (429, 500, 502, 503, 504)
-_LONGEST_WAIT = 60  # seconds. A server may ask for hours.
-
-if TYPE_CHECKING:
-    import requests
-
-
-_MOST_SINGLE_FILES = 20  # For more, a snapshot is fetched.
 _ABSENT = (403, 404, 410)  # Some stores answer 403 for a file that they lack.
 _FIRST_PAUSE = 0.5  # seconds, doubled after each failure
+_LONGEST_WAIT = 60  # seconds. A server may ask for hours.
 _TIMEOUT = 30
+_MOST_SINGLE_FILES = 20  # For more, a snapshot is fetched.
 _CHUNK = 1 << 16
-
-
-# A session that tries again, says when it waits, and never waits long.
-
-
-class _SpokenRetry(Retry):
-    def increment(self, *arguments: Any, response: Any = None, **named: Any) -> Any:
-        asked = self.get_retry_after(response) if response is not None else None
-        retry = self.new(total=0) if asked and asked > _LONGEST_WAIT else self
-        return Retry.increment(retry, *arguments, response=response, **named)
-
-    def sleep(self, response: Any = None) -> None:
-        asked = self.get_retry_after(response) if response is not None else None
-        cause = (
-            "The connection failed" if response is None else f"The server said {response.status}"
-        )
-        log.warning(
-            "%s for %s. Waiting %.0f s before attempt %d of %d.",
-            cause,
-            self.history[-1].url,
-            asked or self.get_backoff_time(),
-            len(self.history) + 1,
-            _RETRIES + 1,
-        )
-        super().sleep(response)
-
-
-def retrying_session(first_pause: float) -> requests.Session:
-    """The pause is doubled after each failure, unless the server names one."""
-    retry = _SpokenRetry(
-        _RETRIES,
-        other=0,  # A TLS failure is final.
-        backoff_factor=first_pause,
-        status_forcelist=_BUSY,
-        raise_on_status=False,
-    )
-    retrying = requests.Session()
-    for scheme in ("http://", "https://"):
-        retrying.mount(scheme, HTTPAdapter(max_retries=retry))
-    return retrying
-
-
-# Downloading files of a pinned Git commit into the user's cache.
 
 
 def cache_folder() -> Path:
@@ -95,10 +49,6 @@ def blob_id(path: Path) -> str:
     with path.open("rb") as file:
         header = f"blob {path.stat().st_size}\0".encode()
         return hashlib.file_digest(file, lambda: hashlib.sha1(header)).hexdigest()
-
-
-def _blob_id_of(content: bytes) -> str:
-    return hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()
 
 
 @dataclass(frozen=True)
@@ -140,13 +90,11 @@ class Release:
 
         Requests go one at a time over one connection, since the host throttles bursts.
         """
-        import requests
-        from tqdm import tqdm
-
         mirror = os.environ.get("PROBE_MIRROR", "").rstrip("/")
-        base, names = f"{mirror}/{self.name}" if mirror else self.url, self.faults(folder)
+        base = f"{mirror}/{self.name}" if mirror else self.url
+        names = self.faults(folder)
         bar = tqdm(desc=f"Fetching {self.name}", unit="B", unit_scale=True, delay=1)
-        with bar, retrying_session(_FIRST_PAUSE) as session:
+        with bar, _retrying_session(_FIRST_PAUSE) as session:
             try:
                 if self.snapshot and len(names) > _MOST_SINGLE_FILES:
                     url = f"{base}/{self.snapshot.rpartition('/')[2]}" if mirror else self.snapshot
@@ -165,8 +113,6 @@ class Release:
 
     def _fetch_snapshot(self, download: Callable[[Path], None], folder: Path) -> None:
         """Take from it the files whose checksums are right. A mirror need not have it."""
-        import requests
-
         whole = folder / ".snapshot.zip"
         try:
             with _resuming(whole) as scratch:
@@ -190,8 +136,6 @@ class Release:
             whole.unlink(missing_ok=True)
 
     def _fetch_file(self, download: Callable[[Path], None], folder: Path, name: str) -> None:
-        import requests
-
         with _resuming(folder / name) as scratch:
             for _ in range(2):  # What an earlier run left may have been the fault.
                 download(scratch)
@@ -203,12 +147,49 @@ class Release:
             raise requests.RequestException("its checksum is wrong")
 
 
+class _AnnouncedRetry(Retry):
+    """Tries again, says when it waits, and never waits long."""
+
+    def increment(self, *arguments: Any, response: Any = None, **named: Any) -> Any:
+        asked = self.get_retry_after(response) if response is not None else None
+        retry = self.new(total=0) if asked and asked > _LONGEST_WAIT else self
+        return Retry.increment(retry, *arguments, response=response, **named)
+
+    def sleep(self, response: Any = None) -> None:
+        asked = self.get_retry_after(response) if response is not None else None
+        cause = (
+            "The connection failed" if response is None else f"The server said {response.status}"
+        )
+        log.warning(
+            "%s for %s. Waiting %.0f s before attempt %d of %d.",
+            cause,
+            self.history[-1].url,
+            asked or self.get_backoff_time(),
+            len(self.history) + 1,
+            _RETRIES + 1,
+        )
+        super().sleep(response)
+
+
+def _retrying_session(first_pause: float) -> requests.Session:
+    """The pause is doubled after each failure, unless the server names one."""
+    retry = _AnnouncedRetry(
+        _RETRIES,
+        other=0,  # A TLS failure is final.
+        backoff_factor=first_pause,
+        status_forcelist=_BUSY,
+        raise_on_status=False,
+    )
+    retrying = requests.Session()
+    for scheme in ("http://", "https://"):
+        retrying.mount(scheme, HTTPAdapter(max_retries=retry))
+    return retrying
+
+
 def _download(
     session: requests.Session, url: str, count: Callable[[int], object], path: Path
 ) -> None:
     """Append the rest of a file. A connection that breaks is resumed, as long as that gains."""
-    import requests
-
     furthest = 0
     while True:
         start = path.stat().st_size if path.exists() else 0
@@ -245,9 +226,11 @@ def _resuming(path: Path) -> Iterator[Path]:
             raise
 
 
-def _cause(error: Exception) -> str:
-    from requests import exceptions
+def _blob_id_of(content: bytes) -> str:
+    return hashlib.sha1(f"blob {len(content)}\0".encode() + content).hexdigest()
 
+
+def _cause(error: Exception) -> str:
     response = getattr(error, "response", None)
     if response is not None and response.status_code == HTTPStatus.TOO_MANY_REQUESTS:
         wait = response.headers.get("Retry-After", "")

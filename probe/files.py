@@ -30,6 +30,22 @@ def pinned(source: str, names: Sequence[str] = ()) -> str:
     return source if source in names else str(expanded(source).resolve())
 
 
+def slug(name: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:200]
+
+
+def unique_slug(name: str) -> str:
+    """Like `slug`, but names that differ by more than letter case stay apart."""
+    plain = slug(name)
+    if plain == name.casefold():
+        return plain
+    return f"{plain}-{digest(name.casefold(), 6)}".lstrip("-")
+
+
+def digest(text: str, length: int = 16) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends without an error."""
@@ -102,22 +118,3 @@ def read_json(path: Path, newest: int) -> dict[str, Any]:
 
 def _checksum(content: Mapping[str, Any]) -> str:
     return f"{zlib.crc32(json.dumps(content, sort_keys=True).encode()):08x}"
-
-
-# File names from users' words.
-
-
-def slug(name: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", name.casefold()).strip("-")[:200]
-
-
-def unique_slug(name: str) -> str:
-    """Like `slug`, but names that differ by more than letter case stay apart."""
-    plain = slug(name)
-    return (
-        plain if plain == name.casefold() else f"{plain}-{digest(name.casefold(), 6)}".lstrip("-")
-    )
-
-
-def digest(text: str, length: int = 16) -> str:
-    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:length]

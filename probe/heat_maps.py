@@ -101,7 +101,7 @@ def print_text(console: Console, trace: Trace, limit: float) -> None:
             console.print(Text.assemble(*((p, _style(share)) for p, share in line)), soft_wrap=True)
             continue
         ramp = _bars(console)
-        bars = (ramp[min(int((s + 1) * 4), 7)] * cell_len(piece) for piece, s in line)
+        bars = (ramp[min(int((share + 1) * 4), 7)] * cell_len(piece) for piece, share in line)
         console.file.write(f"{''.join(piece for piece, _ in line)}\n{''.join(bars)}\n")
 
 
@@ -120,6 +120,11 @@ def lines(trace: Trace, limit: float, width: int) -> Iterator[list[tuple[str, fl
     yield line
 
 
+def colour(share: float) -> str:
+    full = _POSITIVE if share > 0 else _NEGATIVE
+    return "#" + "".join(f"{round(255 + abs(share) * (part - 255)):02x}" for part in full)
+
+
 def _shown(trace: Trace) -> Iterator[tuple[str, float]]:
     """Keep accents and joined emoji with their base, which takes the last of their values."""
     held, held_value = "", 0.0
@@ -128,7 +133,8 @@ def _shown(trace: Trace) -> Iterator[tuple[str, float]]:
         if held and not joins and _ZERO_WIDTH_JOINER not in (piece[0], held[-1]):
             yield printable(held), held_value
             held = ""
-        held, held_value = held + piece, value
+        held += piece
+        held_value = value
     yield printable(held), held_value
 
 
@@ -143,8 +149,3 @@ def _bars(console: Console) -> str:
 
 def _style(share: float) -> str:
     return f"#000000 on {colour(share)}"
-
-
-def colour(share: float) -> str:
-    full = _POSITIVE if share > 0 else _NEGATIVE
-    return "#" + "".join(f"{round(255 + abs(share) * (part - 255)):02x}" for part in full)

@@ -48,7 +48,7 @@ def run_all(
     description: str | None,
     bytes_per_job: int = 1,
 ) -> list[Result]:
-    """Map `function` over `items`. It may `spread` its own work over threads that are idle.
+    """Map `function` over `items`. With `parallel_map`, it may give work to idle threads.
 
     By default there is a job per core, as far as memory allows. Each job gets one BLAS thread.
     That avoids oversubscription, and makes the rounding, and so the results, the same for any
@@ -78,7 +78,8 @@ def run_all(
 
 def parallel_map(function: Callable[..., Result], *columns: Iterable[object]) -> list[Result]:
     """Do as `map` does, with the help of the idle threads of `run_all`, if it is running."""
-    items, team = list(zip(*columns, strict=True)), _team.get()
+    items = list(zip(*columns, strict=True))
+    team = _team.get()
 
     def step(item: tuple) -> Result:
         return team.step(lambda _: function(*item), None) if team else function(*item)
@@ -100,14 +101,16 @@ def parallel_map(function: Callable[..., Result], *columns: Iterable[object]) ->
 @contextmanager
 def ticking(description: str, interval: float = 3) -> Iterator[None]:
     """Show the time that passes in a step which has no parts to count."""
-    is_done, form = Event(), "{desc}: {elapsed}"
+    is_done = Event()
+    form = "{desc}: {elapsed}"
     with tqdm(desc=description, bar_format=form, delay=interval, miniters=0, leave=False) as bar:
 
         def tick() -> None:
             while not is_done.wait(interval):
                 bar.update(0)
 
-        (clock := Thread(target=tick)).start()
+        clock = Thread(target=tick)
+        clock.start()
         try:
             yield
         finally:

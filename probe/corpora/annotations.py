@@ -14,6 +14,7 @@ from typing import Any
 
 from tqdm import tqdm
 
+from probe.corpora.decoding import Encoding
 from probe.corpora.detokenise import detokenise, looks_tokenised
 from probe.corpora.labels import (
     CLASSES,
@@ -28,16 +29,11 @@ from probe.corpora.spans import Piece, Span, join, without
 from probe.errors import ProbeError, error_at, suggest
 from probe.terminal import printable
 
-REJECTED = "rejected"
+REJECTED, MASKED = "rejected", "masked"  # two of the reasons to skip a row
+PROGRESS: dict[str, Any] = {"unit": " rows", "delay": 3, "leave": False}
 _SENTENCE_END = re.compile(r"[.?!…。？！؟।][\s\"'”’»)\]]*$")
 _OPENERS = "\"'“‘«([¿¡-–— "
-
-MASKED = "masked"
-PROGRESS: dict[str, Any] = {"unit": " rows", "delay": 3, "leave": False}
 _SAMPLE_ROWS = 500
-
-
-# What a reader hands over: one row of a file, before it is checked and merged.
 
 
 @dataclass(frozen=True)
@@ -47,10 +43,13 @@ class ReadOptions:
     bins: int | None = None
     needs_labels: bool = True
     label_is_feature: bool = False  # a key of CoNLL-U's FEATS, as `conllu.survey` finds
+    encoding: Encoding | None = None  # for a reader to pass on to whatever decodes its files
 
 
 @dataclass(slots=True)
 class Annotation:
+    """What a reader hands over: one row of a file, before it is checked and merged."""
+
     line: int
     doc: str
     type: str
@@ -69,7 +68,8 @@ class Annotation:
 
 
 def known_type(name: str) -> str:
-    if (relation_type := parse_type(name)) is None:
+    relation_type = parse_type(name)
+    if relation_type is None:
         raise ValueError(f"unknown relation type {name[:40]!r}. {suggest(name, TYPES).rstrip('.')}")
     return relation_type
 
@@ -98,13 +98,10 @@ def at_line(path: Path, line: int) -> Iterator[None]:
         raise error_at(path, line, f"{cause} Correct or remove the line.") from None
 
 
-# From annotations to relations: labels checked, repeats merged, every row accounted for.
-
-
 def collect(
     files: Mapping[Path, Sequence[Annotation]], options: ReadOptions, *, own_labels: bool
 ) -> tuple[tuple[Relation, ...], Ledger]:
-    """Build the relations.
+    """Build the relations, with labels checked and repeats merged.
 
     In a corpus of PDTB senses, a near miss of one is skipped as a typo, unless `own_labels` is set.
     Any other label becomes a class.
@@ -121,7 +118,7 @@ def collect(
         for row in tqdm(rows, f"Checking {path.name}", **PROGRESS):
             ledger.n_rows += 1
             sheet_row += 1 + row.n_passed_over
-            ledger.rows_by_type[row.type] += row.skip != REJECTED
+            ledger.rows_by_type[row.type] += 0 if row.skip == REJECTED else 1
             ledger.unknown_labels.update(s for s in row.senses if s not in spelling and s.strip())
             if row.type not in TYPES_WITH_CONNECTIVE:
                 row.connective = ()  # The one gate that keeps an annotator's from the model.
@@ -130,15 +127,17 @@ def collect(
                 raise error_at(
                     path, row.line, f"the text has over {MAX_TEXT_LENGTH:,} characters. Shorten it."
                 )
-            if reason := row.skip or _fault(row, relation, options.needs_labels):
+            reason = row.skip or _fault(row, relation, options.needs_labels)
+            if reason:
                 ledger.skipped.append(Skip(reason, f"{path}, line {row.line}"))
                 continue
             # Plain texts, and rows with a number or no label, are taken as given, repeats included.
             paired = (row.doc, row.type, row.part, row.arg1, row.arg2, row.connective, row.text)
-            may_merge = row.arg1 and relation.senses and options.bins is None
-            key = paired if may_merge else (path, len(relations))
-            if earlier := relations.get(key):
-                relations[key] = _merged(earlier, relation)
+            key: Hashable = (path, len(relations))
+            if row.arg1 and relation.senses and options.bins is None:
+                key = paired
+            if key in relations:
+                relations[key] = _merged(relations[key], relation)
                 ledger.n_merged += 1
                 ledger.merged_sheet_rows[sheet_row] = first_rows[key]
             else:
@@ -146,15 +145,17 @@ def collect(
                 ledger.kept_rows.append(ledger.n_rows - 1)
                 ledger.sheet_rows.append(sheet_row)
                 first_rows[key] = sheet_row
-                ledger.n_detokenised += tokenised
+                if tokenised:
+                    ledger.n_detokenised += 1
     return tuple(relations.values()), ledger
 
 
 def _drop_hidden_labels(rows: Sequence[Annotation]) -> None:
     """GLUE and others give -1 to every test row, and to no other, where the labels are secret."""
     if all((list(row.senses) == ["-1"]) == (row.part == "test") for row in rows):
-        for row in (row for row in rows if row.part == "test"):
-            row.senses = []
+        for row in rows:
+            if row.part == "test":
+                row.senses = []
 
 
 def _merged(earlier: Relation, later: Relation) -> Relation:
@@ -176,9 +177,8 @@ def _spell(labels: Sequence[str], own_labels: bool) -> dict[str, str]:
 
 def _is_slip(label: str) -> bool:
     top = label.split(".")[0].upper()
-    return bool(
-        difflib.get_close_matches(top, [*CLASSES, "Q\\A"], cutoff=0.65 if len(top) < 4 else 0.85)
-    )
+    cutoff = 0.65 if len(top) < 4 else 0.85
+    return bool(difflib.get_close_matches(top, [*CLASSES, "Q\\A"], cutoff=cutoff))
 
 
 def _same_label(label: str) -> str:
@@ -210,11 +210,13 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         senses = [sense for sense in senses if sense != "NoRel"]  # It contradicts the type.
     first = {row.type, *map(spelling.get, row.senses[: row.n_first_senses])}
     arguments, connective = row.arg1 + row.arg2, row.connective
-    bare = (
-        join(without(arguments or [Piece(0, len(row.text or ""), row.text or "")], connective))
-        if connective
-        else ""
-    )
+    bare = ""
+    if connective:
+        text = row.text or ""
+        bare = join(without(arguments or [Piece(0, len(text), text)], connective))
+    inter_sentential = row.inter_sentential
+    if inter_sentential is None:
+        inter_sentential = spans_two_sentences(row.arg1, row.arg2)
     return Relation(
         doc=row.doc,
         type=row.type,
@@ -230,9 +232,7 @@ def _relation(row: Annotation, spelling: Mapping[str, str], tokenised: bool) -> 
         other_columns=row.other_columns,
         pieces=(row.arg1, row.arg2, connective),
         spans=tuple(tuple(p[:2] for p in pieces) for pieces in (row.arg1, row.arg2, connective)),
-        inter_sentential=spans_two_sentences(row.arg1, row.arg2)
-        if row.inter_sentential is None
-        else row.inter_sentential,
+        inter_sentential=inter_sentential,
         has_known_sentences=row.inter_sentential is not None,
     )
 

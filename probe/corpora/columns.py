@@ -33,78 +33,14 @@ MOST_CODES = 12  # So few distinct numbers are categories, whatever they are.
 _N_BINS = 5
 _LEAST_DOCUMENTS = 10
 
-MOST_BINS = 100
+_MOST_BINS = 100
 _LEAST_EXAMPLES = 20  # of a label, for it to be a class
-
-
-# A column of numbers, with decimal points or decimal commas.
-
-
-def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
-    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping} \u00a0\u202f']\d{{3}})+)"
-    return re.compile(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?\s?%?")
-
-
-_BY_DECIMAL_MARK = {".": _pattern(".", ","), ",": _pattern(",", ".")}
-
-
-def is_gap(cell: str) -> bool:
-    return cell.casefold() in _GAPS
-
-
-def is_number(cell: str) -> bool:
-    return any(_is_written_with(cell, mark) for mark in _BY_DECIMAL_MARK)
-
-
-def read_numbers(cells: Sequence[str], column: str) -> np.ndarray | None:
-    """Give the numbers, with NaN for a gap, or None for words. `column` opens a message.
-
-    The whole column decides what a comma is, and one that does not show it is refused.
-    """
-    filled = [cell for cell in dict.fromkeys(cells) if not is_gap(cell) and not _is_infinite(cell)]
-    if words := [cell for cell in filled if not is_number(cell)]:
-        n_fractions = sum(is_number(cell) and bool(re.search("[.,]", cell)) for cell in filled)
-        if n_fractions >= max(_LEAST_FRACTIONS, 5 * len(words)):
-            raise ProbeError(f"{column} holds numbers, and also {words[0][:20]!r}. Correct that.")
-        return None
-    misfits = {
-        mark: [cell for cell in filled if not _is_written_with(cell, mark)]
-        for mark in _BY_DECIMAL_MARK
-    }
-    if misfits["."] and misfits[","]:
-        raise ProbeError(
-            f"{column} has decimal commas, as in {misfits['.'][0]!r}, and decimal points, as in "
-            f"{misfits[','][0]!r}. Write all its numbers one way."
-        )
-    with_comma = [cell for cell in filled if "," in cell]
-    if with_comma and not misfits["."] and not misfits[","]:
-        raise ProbeError(
-            f"{column} has {with_comma[0]!r}, which may have a decimal comma or a separator of "
-            "thousands. Write its numbers with decimal points, and without separators."
-        )
-    values = {cell: _value(cell, "," if misfits["."] else ".") for cell in filled}
-    return np.array([values.get(cell, np.nan) for cell in cells], dtype=np.float64)
-
-
-def _is_infinite(cell: str) -> bool:
-    return cell.lstrip("+-").casefold() in ("inf", "infinity")
-
-
-def _is_written_with(cell: str, mark: str) -> bool:
-    return bool(_BY_DECIMAL_MARK[mark].fullmatch(cell)) and math.isfinite(_value(cell, mark))
-
-
-def _value(cell: str, mark: str) -> float:
-    number = float(re.sub(rf"[^-+\deE{mark}]", "", cell.replace("−", "-")).replace(mark, "."))
-    return number / 100 if cell.endswith("%") else number
-
-
-# The columns that a corpus's relations can be grouped by.
 
 
 def column(corpus: Corpus, name: str) -> list[str]:
     """Give `values`, or say which columns there are."""
-    if not any(cells := values(corpus, column_key(name))):
+    cells = values(corpus, column_key(name))
+    if not any(cells):
         known = {key for r in corpus for key, value in _cells(r).items() if value}
         check_choice("column", name, known)
     return cells
@@ -135,7 +71,8 @@ def as_numbers(key: str, cells: Sequence[str]) -> np.ndarray | None:
 
 def as_groups(key: str, cells: Sequence[str]) -> list[str]:
     """Name each cell's group: a fifth of the rows by a measure, or its commonest spelling."""
-    if (numbers := as_numbers(key, cells)) is not None:
+    numbers = as_numbers(key, cells)
+    if numbers is not None:
         return bin_names(numbers, _N_BINS)
 
     def meaning(cell: str) -> str:
@@ -156,7 +93,8 @@ def bin_names(numbers: np.ndarray, n_bins: int) -> list[str]:
     bins[is_known] = _by_quantiles(numbers[is_known], n_bins)
     if len(np.unique(bins[is_known])) < n_bins:
         bins[is_known] = _around_ties(numbers[is_known], n_bins)
-    names, width = np.full(len(numbers), "", dtype=object), len(str(n_bins))
+    names = np.full(len(numbers), "", dtype=object)
+    width = len(str(n_bins))
     for n in range(n_bins):
         members = numbers[bins == n]
         names[bins == n] = f"{n + 1:0{width}}: {members.min():.4g} to {members.max():.4g}"
@@ -177,7 +115,8 @@ def _around_ties(numbers: np.ndarray, n_bins: int) -> np.ndarray:
     for count in np.sort(counts)[::-1]:
         if count * n_bins_left <= n_rows_left:
             break
-        n_rows_left, n_bins_left = n_rows_left - count, n_bins_left - 1
+        n_rows_left -= count
+        n_bins_left -= 1
     # In whole numbers, in which a full bin weighs `n_rows_left`. A value goes where its middle is.
     weights = np.minimum(counts * n_bins_left, n_rows_left)
     return ((2 * np.cumsum(weights) - weights) // (2 * n_rows_left))[value_of_row]
@@ -202,10 +141,16 @@ def _is_identifier(key: str) -> bool:
     return key == "doc" or key.endswith("id")
 
 
-def _cells(r: Relation) -> dict[str, str]:
-    genre = _GENRE_IN_NAME.match(r.doc)
-    standard = {"doc": r.doc, "type": r.type, "part": r.part, "connective": r.connective.casefold()}
-    return standard | {"genre": genre[1] if genre else ""} | dict(r.other_columns)
+def _cells(relation: Relation) -> dict[str, str]:
+    genre = _GENRE_IN_NAME.match(relation.doc)
+    standard = {
+        "doc": relation.doc,
+        "type": relation.type,
+        "part": relation.part,
+        "connective": relation.connective.casefold(),
+        "genre": genre[1] if genre else "",
+    }
+    return standard | dict(relation.other_columns)
 
 
 # Labels that are numbers, and classes made of them.
@@ -222,8 +167,8 @@ def is_measure(relations: Sequence[Relation]) -> bool:
 
 def in_bins(relations: Sequence[Relation], n_bins: int, corpus: str) -> tuple[Relation, ...]:
     """Make `n_bins` classes, as equal as ties allow. The numbers stay, in the column `value`."""
-    if not isinstance(n_bins, Integral) or not 2 <= n_bins <= MOST_BINS:
-        raise ProbeError(f"bins is {n_bins!r}. Give a whole number from 2 to {MOST_BINS}.")
+    if not isinstance(n_bins, Integral) or not 2 <= n_bins <= _MOST_BINS:
+        raise ProbeError(f"bins is {n_bins!r}. Give a whole number from 2 to {_MOST_BINS}.")
     labels = [";".join(relation.senses) for relation in relations]
     odd = [label for label in dict.fromkeys(labels) if not is_number(label)]
     numbers = None if odd else read_numbers(labels, f"The labels' column of {corpus}")
@@ -231,7 +176,8 @@ def in_bins(relations: Sequence[Relation], n_bins: int, corpus: str) -> tuple[Re
         raise ProbeError(
             f"--bins needs numbers, and {corpus} has the label {odd[0][:40]!r}. Correct it."
         )
-    if (n_values := len(np.unique(numbers))) < n_bins:
+    n_values = len(np.unique(numbers))
+    if n_values < n_bins:
         raise ProbeError(
             f"--bins {n_bins} needs {n_bins} different numbers, and ties leave the labels of "
             f"{corpus} only {n_values}. Ask for fewer, or drop --bins to make each a class."
@@ -241,3 +187,66 @@ def in_bins(relations: Sequence[Relation], n_bins: int, corpus: str) -> tuple[Re
         replace(r, senses=(name,), other_columns=(*r.other_columns, ("value", label)))
         for r, name, label in zip(relations, names, labels, strict=True)
     )
+
+
+# Cells that are numbers, with decimal points or decimal commas.
+
+
+def is_gap(cell: str) -> bool:
+    return cell.casefold() in _GAPS
+
+
+def is_number(cell: str) -> bool:
+    return any(_is_written_with(cell, mark) for mark in _BY_DECIMAL_MARK)
+
+
+def read_numbers(cells: Sequence[str], column: str) -> np.ndarray | None:
+    """Give the numbers, with NaN for a gap, or None for words. `column` opens a message.
+
+    The whole column decides what a comma is, and one that does not show it is refused.
+    """
+    filled = [cell for cell in dict.fromkeys(cells) if not is_gap(cell) and not _is_infinite(cell)]
+    words = [cell for cell in filled if not is_number(cell)]
+    if words:
+        n_fractions = sum(is_number(cell) and bool(re.search("[.,]", cell)) for cell in filled)
+        if n_fractions >= max(_LEAST_FRACTIONS, 5 * len(words)):
+            raise ProbeError(f"{column} holds numbers, and also {words[0][:20]!r}. Correct that.")
+        return None
+    misfits = {
+        mark: [cell for cell in filled if not _is_written_with(cell, mark)]
+        for mark in _BY_DECIMAL_MARK
+    }
+    if misfits["."] and misfits[","]:
+        raise ProbeError(
+            f"{column} has decimal commas, as in {misfits['.'][0]!r}, and decimal points, as in "
+            f"{misfits[','][0]!r}. Write all its numbers one way."
+        )
+    with_comma = [cell for cell in filled if "," in cell]
+    if with_comma and not misfits["."] and not misfits[","]:
+        raise ProbeError(
+            f"{column} has {with_comma[0]!r}, which may have a decimal comma or a separator of "
+            "thousands. Write its numbers with decimal points, and without separators."
+        )
+    values = {cell: _value(cell, "," if misfits["."] else ".") for cell in filled}
+    return np.array([values.get(cell, np.nan) for cell in cells], dtype=np.float64)
+
+
+def _pattern(decimal: str, grouping: str) -> re.Pattern[str]:
+    whole = rf"(?:\d+|[1-9]\d{{0,2}}(?:[{grouping} \u00a0\u202f']\d{{3}})+)"
+    return re.compile(rf"[-+−]?(?:{whole}(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?\s?%?")
+
+
+_BY_DECIMAL_MARK = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+
+
+def _is_infinite(cell: str) -> bool:
+    return cell.lstrip("+-").casefold() in ("inf", "infinity")
+
+
+def _is_written_with(cell: str, mark: str) -> bool:
+    return bool(_BY_DECIMAL_MARK[mark].fullmatch(cell)) and math.isfinite(_value(cell, mark))
+
+
+def _value(cell: str, mark: str) -> float:
+    number = float(re.sub(rf"[^-+\deE{mark}]", "", cell.replace("−", "-")).replace(mark, "."))
+    return number / 100 if cell.endswith("%") else number

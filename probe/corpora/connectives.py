@@ -1,4 +1,9 @@
-"""Connectives: those that signal a sense in a corpus, and mining relations by them."""
+"""Connectives: those that signal a sense in a corpus, and mining relations by them.
+
+Mining makes relations from raw English text by its unambiguous connectives (Marcu and Echihabi
+2002). The labels come from connectives, not from annotators. The "Implicit" relations are explicit
+ones with the connective taken out, which is not the same as relations that never needed one.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +42,7 @@ _MEDIAL = {
     "Expansion": "moreover|furthermore|also|for example|for instance|indeed|in fact",
     "Temporal": "meanwhile|afterwards|subsequently",
 }
-SENSE_OF_CONNECTIVE = {
+_SENSE_OF_CONNECTIVE = {
     connective.rstrip(",").casefold(): sense
     for table in (_OPENING, _JOINING, _MEDIAL)
     for sense, connectives in table.items()
@@ -51,23 +56,37 @@ _JOINS = re.compile(
     rf"({'|'.join(_JOINING.values())}) ({_PRONOUN}.*)"
 )
 _INTERRUPTS = re.compile(rf"([^,;:]{{1,60}}), ({'|'.join(_MEDIAL.values())}), (.+)")
-_ANY_CONNECTIVE = re.compile(rf"(?:{'|'.join(SENSE_OF_CONNECTIVE)})\b", re.IGNORECASE)
+_ANY_CONNECTIVE = re.compile(rf"(?:{'|'.join(_SENSE_OF_CONNECTIVE)})\b", re.IGNORECASE)
 _SENTENCE_BREAK = re.compile(
     r"(?<=[.?!])(?<!\bMr\.)(?<!\bMrs\.)(?<!\b[A-Z]\.)(?<!\b(?:Dr|St|No|Ms)\.) +(?=[A-Z])"
 )
 _QUOTATION_MARKS = re.compile(r'["“”]')
 _ARGUMENT_LENGTH = range(15, 401)  # characters
 
-_MOST = 8
+_MOST_TYPICAL = 8
 _LEAST_USES = 3
 _LEAST_SHARE = 0.7  # of a connective's uses that must have the sense
 _WORDS = re.compile(r"[^\W\d]+(?: [^\W\d]+)*")
 
 
-# Making relations from raw English text by its unambiguous connectives (Marcu and Echihabi 2002).
-#
-# The labels come from connectives, not from annotators. The "Implicit" relations are explicit ones
-# with the connective taken out, which is not the same as relations that never needed one.
+def typical_connectives(corpus: Corpus, sense: str) -> list[str]:
+    """List the sense's commonest unambiguous ones. A corpus that marks none gets English ones."""
+    marked = [
+        r for r in corpus if r.type == "Explicit" and _WORDS.fullmatch(r.connective.strip(","))
+    ]
+    if not marked:
+        english = _SENSE_OF_CONNECTIVE.items()
+        return [connective for connective, name in english if name.casefold() == sense.casefold()]
+    uses, with_sense = Counter[str](), Counter[str]()
+    for relation in marked:
+        connective = relation.connective.strip(",").lower()
+        uses[connective] += 1
+        with_sense[connective] += any(is_under(label, sense) for label in relation.senses)
+    return [
+        connective
+        for connective, n in with_sense.most_common()
+        if n >= max(_LEAST_USES, _LEAST_SHARE * uses[connective])
+    ][:_MOST_TYPICAL]
 
 
 def mine(documents: Mapping[str, Sequence[str]], limit: int | None, seed: int) -> list[Relation]:
@@ -108,36 +127,15 @@ def _find(doc: str, paragraph: str) -> Iterator[Relation]:
         is_whole = arg1[:1].isupper() and arg2.endswith((".", "?", "!"))
         fits = len(arg1) in _ARGUMENT_LENGTH and len(arg2) in _ARGUMENT_LENGTH
         if is_whole and fits and not _ANY_CONNECTIVE.match(arg2):
-            sense = SENSE_OF_CONNECTIVE[connective.rstrip(",").casefold()]
+            sense = _SENSE_OF_CONNECTIVE[connective.rstrip(",").casefold()]
             yield Relation(doc, "Explicit", (sense,), arg1, arg2, text, connective)
 
 
 def _made_implicit(relation: Relation) -> Relation:
     """Write the arguments as two plain sentences, so that nothing shows where the word was."""
     arg1 = relation.arg1.rstrip(",;:-— ")
-    arg1 += "" if arg1.endswith((".", "?", "!")) else "."
+    if not arg1.endswith((".", "?", "!")):
+        arg1 += "."
     arg2 = relation.arg2[0].upper() + relation.arg2[1:]
     text = f"{arg1} {arg2}"
     return replace(relation, type="Implicit", arg1=arg1, arg2=arg2, text=text, connective="")
-
-
-# The connectives that signal a sense, as a corpus shows them.
-
-
-def typical_connectives(corpus: Corpus, sense: str) -> list[str]:
-    """List the sense's commonest unambiguous ones. A corpus that marks none gets English ones."""
-    marked = [
-        r for r in corpus if r.type == "Explicit" and _WORDS.fullmatch(r.connective.strip(","))
-    ]
-    if not marked:
-        return [c for c, name in SENSE_OF_CONNECTIVE.items() if name.casefold() == sense.casefold()]
-    uses, with_sense = Counter[str](), Counter[str]()
-    for relation in marked:
-        connective = relation.connective.strip(",").lower()
-        uses[connective] += 1
-        with_sense[connective] += any(is_under(label, sense) for label in relation.senses)
-    return [
-        connective
-        for connective, n in with_sense.most_common()
-        if n >= max(_LEAST_USES, _LEAST_SHARE * uses[connective])
-    ][:_MOST]

@@ -1,4 +1,4 @@
-"""From a file as people save it to text."""
+"""From a file as people save it to text: whole, by lines, or as documents of paragraphs."""
 
 from __future__ import annotations
 
@@ -9,7 +9,6 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -34,42 +33,27 @@ _MARKS = {
 UNICODE_OR_WESTERN = (*_UNICODE, "cp1252")
 
 
-@dataclass
-class _Reading:
-    encoding: str | None = None  # as the user names it
+@dataclass(frozen=True, eq=False)
+class Encoding:
+    """How the files of one corpus are decoded. Without one, each file's encoding is guessed."""
+
+    name: str | None = None  # as the user gives it
     candidates: tuple[str, ...] | None = None  # By default, any that is still in common use.
     guessed: dict[Path, str] = field(default_factory=dict)  # for files that are not Unicode
 
 
-_reading: ContextVar[_Reading | None] = ContextVar("reading", default=None)
-
-
 @contextmanager
-def reading_as(encoding: str | None, candidates: tuple[str, ...] | None = None) -> Iterator[None]:
-    """Set the encoding of one corpus's files, and give one notice for all that are guessed."""
+def reading_as(name: str | None, candidates: tuple[str, ...] | None = None) -> Iterator[Encoding]:
+    """Yield the encoding for one corpus's files, and give one notice for all that are guessed."""
     try:
-        b"a".decode(encoding or "ascii", errors="replace")
+        b"a".decode(name or "ascii", errors="replace")
     except LookupError:
-        raise ProbeError(
-            f"Unknown encoding {encoding!r}. Name one such as utf-8 or cp1251."
-        ) from None
-    token = _reading.set(reading := _Reading(encoding, candidates))
+        raise ProbeError(f"Unknown encoding {name!r}. Name one such as utf-8 or cp1251.") from None
+    encoding = Encoding(name, candidates)
     try:
-        yield
+        yield encoding
     finally:
-        _reading.reset(token)
-        _say_what_was_guessed(reading.guessed, "name another with --encoding")
-
-
-def check_rows(path: Path, n_rows: int) -> None:
-    if n_rows > MAX_ROWS:
-        raise error_at(path, None, f"a corpus may have {MAX_ROWS:,} rows. Give a sample of it.")
-
-
-def check_size(path: Path, n_bytes: int) -> None:
-    if n_bytes > MAX_FILE_BYTES:
-        limit = f"{MAX_FILE_BYTES / (1 << 30):g} GiB"
-        raise error_at(path, None, f"it holds more than {limit}. Divide it into several files.")
+        _say_what_was_guessed(encoding.guessed, "name another with --encoding")
 
 
 def read_bytes(path: Path, n_bytes: int | None = None) -> bytes:
@@ -86,58 +70,91 @@ def read_bytes(path: Path, n_bytes: int | None = None) -> bytes:
     return data
 
 
-def decode(path: Path, data: bytes) -> str:
+def decode(path: Path, data: bytes, encoding: Encoding | None) -> str:
     """Turn a file's bytes into text. A byte order mark goes; line endings stay."""
-    encoding, reading = _encoding(data), _reading.get()
+    codec = _choose_codec(data, encoding)
     try:
-        text = data.decode(encoding).removeprefix("\ufeff")
+        text = data.decode(codec).removeprefix("\ufeff")
     except UnicodeDecodeError as error:
-        line = _unify_line_endings(data[: error.start].decode(encoding, "replace")).count("\n") + 1
+        line = _unify_line_endings(data[: error.start].decode(codec, "replace")).count("\n") + 1
         remedy = "Save the file again as UTF-8, or name its --encoding."
         if data.startswith(tuple(_MARKS)):
             remedy = "The file's byte order mark says that it is. Correct the line."
-        raise error_at(path, line, f"this line is not {encoding}. {remedy}") from None
-    if codecs.lookup(encoding).name not in _UNICODE and not text.isascii():
-        if reading is None:
-            _say_what_was_guessed({path: encoding}, "save it as UTF-8")
-        elif not reading.encoding:
-            reading.guessed[path] = encoding
+        raise error_at(path, line, f"this line is not {codec}. {remedy}") from None
+    if codecs.lookup(codec).name not in _UNICODE and not text.isascii():
+        if encoding is None:
+            _say_what_was_guessed({path: codec}, "save it as UTF-8")
+        elif not encoding.name:
+            encoding.guessed[path] = codec
     return text
 
 
-def read_text(path: Path) -> str:
+def read_text(path: Path, encoding: Encoding | None = None) -> str:
     """Read a text file, with every line ending turned into a line feed."""
-    return _unify_line_endings(decode(path, read_bytes(path)))
+    return _unify_line_endings(decode(path, read_bytes(path), encoding))
 
 
-def read_head(path: Path) -> str:
+def read_head(path: Path, encoding: Encoding | None) -> str:
     """Read enough of any file to recognise its format."""
     data = read_bytes(path, _HEAD_BYTES)
-    text = data.decode(_encoding(data), errors="replace").removeprefix("\ufeff")
+    text = data.decode(_choose_codec(data, encoding), errors="replace").removeprefix("\ufeff")
     return _unify_line_endings(text)
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, encoding: Encoding | None = None) -> Iterator[tuple[int, str]]:
     """Give the lines that are not blank, with their numbers."""
-    lines = [(n, line) for n, line in enumerate(read_text(path).split("\n"), 1) if line.strip()]
+    numbered = enumerate(read_text(path, encoding).split("\n"), 1)
+    lines = [(number, line) for number, line in numbered if line.strip()]
     check_rows(path, len(lines) - 1)  # One may be a header.
     return iter(lines)
+
+
+def read_documents(paths: Iterable[Path]) -> dict[str, list[str]]:
+    """Read files, and the .txt files of folders, as paragraphs by document name.
+
+    This is unannotated text, for training a model and for mining relations. Blank lines separate
+    paragraphs. In a file without any, each line is a paragraph.
+    """
+    documents: dict[str, list[str]] = {}
+    for path in paths:
+        files = sorted([*path.rglob("*.txt"), *path.rglob("*.txt.gz")]) if path.is_dir() else [path]
+        texts = [read_text(file).strip() for file in files]
+        if not any(texts):
+            raise error_at(path, None, "no text here. Name a text file, or a folder of .txt files.")
+        for file, text in zip(files, texts, strict=True):
+            pieces = re.split(r"\n\s*\n" if re.search(r"\n\s*\n", text) else r"\n", text)
+            paragraphs = documents.setdefault(Path(plain_name(file)).stem, [])
+            paragraphs.extend(" ".join(piece.split()) for piece in pieces if piece)
+    return documents
+
+
+def check_rows(path: Path, n_rows: int) -> None:
+    if n_rows > MAX_ROWS:
+        raise error_at(path, None, f"a corpus may have {MAX_ROWS:,} rows. Give a sample of it.")
+
+
+def check_size(path: Path, n_bytes: int) -> None:
+    if n_bytes > MAX_FILE_BYTES:
+        limit = f"{MAX_FILE_BYTES / (1 << 30):g} GiB"
+        raise error_at(path, None, f"it holds more than {limit}. Divide it into several files.")
 
 
 def plain_name(path: Path) -> str:
     return path.name.removesuffix(".gz")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
+def _choose_codec(data: bytes, encoding: Encoding | None) -> str:
+    """Go by a byte order mark, or else by the user's word, or else by the content."""
+    for mark, codec in _MARKS.items():
         if data.startswith(mark):
-            return encoding
-    reading = _reading.get() or _Reading()
-    if reading.encoding:
-        return reading.encoding
-    era, size = chardet.EncodingEra.MODERN_WEB, len(data) + 1
+            return codec
+    if encoding and encoding.name:
+        return encoding.name
     guess = chardet.detect(
-        data, encoding_era=era, max_bytes=size, include_encodings=reading.candidates
+        data,
+        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        max_bytes=len(data) + 1,
+        include_encodings=encoding.candidates if encoding else None,
     )
     return guess["encoding"] or "utf-8"  # It names none for data with control characters.
 
@@ -153,24 +170,3 @@ def _say_what_was_guessed(guessed: dict[Path, str], remedy: str) -> None:
 
 def _unify_line_endings(text: str) -> str:
     return re.sub(r"\r\r?\n?" if "\r\r\n" in text else r"\r\n?", "\n", text)
-
-
-# Unannotated text, for training a model and for mining relations.
-
-
-def read_documents(paths: Iterable[Path]) -> dict[str, list[str]]:
-    """Read files, and the .txt files of folders, as paragraphs by document name.
-
-    Blank lines separate paragraphs. In a file without any, each line is a paragraph.
-    """
-    documents: dict[str, list[str]] = {}
-    for path in paths:
-        files = sorted([*path.rglob("*.txt"), *path.rglob("*.txt.gz")]) if path.is_dir() else [path]
-        texts = [read_text(file).strip() for file in files]
-        if not any(texts):
-            raise error_at(path, None, "no text here. Name a text file, or a folder of .txt files.")
-        for file, text in zip(files, texts, strict=True):
-            pieces = re.split(r"\n\s*\n" if re.search(r"\n\s*\n", text) else r"\n", text)
-            paragraphs = documents.setdefault(Path(plain_name(file)).stem, [])
-            paragraphs.extend(" ".join(piece.split()) for piece in pieces if piece)
-    return documents

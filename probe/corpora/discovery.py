@@ -17,7 +17,7 @@ from probe.errors import ProbeError, check_choice, error_at
 
 log = logging.getLogger(__name__)
 
-MAX_FILES = 100_000
+_MAX_FILES = 100_000
 _DATA_SUFFIXES = (
     ".csv",
     ".tsv",
@@ -50,13 +50,16 @@ class Format(NamedTuple):
     # The PDTB is Latin-1, with too few letters outside ASCII in a file to guess from.
     encodings: tuple[str, ...] | None = None
     has_columns: bool = False  # that `--column` can name
+    is_file_per_document: bool = False  # Then an unrecognised file among them is a damaged one.
 
 
 # Richest first: a folder that holds one corpus in several formats is read in the earliest.
 FORMATS = {
-    "pdtb3": Format(pdtb3.recognises, pdtb3.read, UNICODE_OR_WESTERN),
-    "pdtb2-ldc": Format(ldc.recognises, ldc.read, UNICODE_OR_WESTERN),
-    "pdtb2-pipe": Format(pdtb2.recognises_pipe, pdtb2.read_pipe, UNICODE_OR_WESTERN),
+    "pdtb3": Format(pdtb3.recognises, pdtb3.read, UNICODE_OR_WESTERN, is_file_per_document=True),
+    "pdtb2-ldc": Format(ldc.recognises, ldc.read, UNICODE_OR_WESTERN, is_file_per_document=True),
+    "pdtb2-pipe": Format(
+        pdtb2.recognises_pipe, pdtb2.read_pipe, UNICODE_OR_WESTERN, is_file_per_document=True
+    ),
     "pdtb2-csv": Format(pdtb2.recognises_csv, pdtb2.read_csv, UNICODE_OR_WESTERN),
     "conll": Format(conll.recognises, conll.read, UNICODE_OR_WESTERN),
     "disrpt": Format(disrpt.recognises, disrpt.read),
@@ -74,17 +77,21 @@ def discover(path: Path, forced: str | None, options: ReadOptions) -> tuple[str,
         return _discover_folder(path, forced, options)
     if not path.is_file():
         raise error_at(path, None, "no such file or folder. Give a path, `demo` or `gdtb`.")
-    if name := forced or _recognise(path, FORMATS, options):
+    name = forced or _recognise(path, FORMATS, options)
+    if name:
         return name, [path]
     if not path.stat().st_size:
         raise error_at(path, None, "the file is empty. Name a file that holds relations.")
-    if path.suffix.lower() in (".json", ".jsonl") and not grids.is_json(read_head(path)):
-        raise error_at(path, 1, "not a JSON object. Remove whatever stands before the first one.")
-    if kind := next(
-        (k for magic, k in _ARCHIVES.items() if read_bytes(path, 8).startswith(magic)), ""
+    if path.suffix.lower() in (".json", ".jsonl") and not grids.is_json(
+        read_head(path, options.encoding)
     ):
-        raise error_at(path, None, f"this is {kind} data. Unpack it, or save it as CSV or Parquet.")
-    missing = table.describe_missing(grids.candidate_rows(path), options)
+        raise error_at(path, 1, "not a JSON object. Remove whatever stands before the first one.")
+    opening = read_bytes(path, 8)
+    for magic, kind in _ARCHIVES.items():
+        if opening.startswith(magic):
+            remedy = "Unpack it, or save it as CSV or Parquet."
+            raise error_at(path, None, f"this is {kind} data. {remedy}")
+    missing = table.describe_missing(grids.candidate_rows(path, options.encoding), options)
     raise error_at(path, 1, f"not a known corpus format. Reading it as a table {missing}.")
 
 
@@ -104,12 +111,9 @@ def _discover_folder(
                 raise
     present = [name for name in FORMATS if name in formats.values()]
     if not present:
-        raise error_at(
-            folder,
-            None,
-            f"no corpus files in {f'the format {forced}' if forced else 'a known format'} here. "
-            "Name one of the files, to see what it lacks.",
-        )
+        wanted = f"the format {forced}" if forced else "a known format"
+        remedy = "Name one of the files, to see what it lacks."
+        raise error_at(folder, None, f"no corpus files in {wanted} here. {remedy}")
     chosen = present[0]
     if len(present) > 1:
         log.warning(
@@ -118,13 +122,15 @@ def _discover_folder(
             ", ".join(present),
             chosen,
         )
-    kinds = {(path.parent, _suffix(path)) for path, name in formats.items() if name == chosen}
-    strays = [p for p, name in formats.items() if not name and (p.parent, _suffix(p)) in kinds]
     files = [path for path, name in formats.items() if name == chosen]
-    if chosen in ("pdtb3", "pdtb2-ldc", "pdtb2-pipe"):
-        return chosen, sorted(files + strays)  # A damaged document is an error, not a stranger.
-    unread = (p for p, name in formats.items() if not name and _suffix(p) in _DATA_SUFFIXES)
-    for path in sorted({*strays, *(() if forced else unread)}):
+    unrecognised = [path for path, name in formats.items() if not name]
+    kinds = {(path.parent, _suffix(path)) for path in files}
+    strays = {path for path in unrecognised if (path.parent, _suffix(path)) in kinds}
+    if FORMATS[chosen].is_file_per_document:
+        return chosen, sorted([*files, *strays])  # Reading a damaged one names its fault.
+    if not forced:
+        strays |= {path for path in unrecognised if _suffix(path) in _DATA_SUFFIXES}
+    for path in sorted(strays):
         log.warning("%s is not in the format of the files beside it, and was left out.", path)
     for stem, n in Counter(p.parent / Path(plain_name(p)).stem for p in files).items():
         if n > 1:
@@ -147,11 +153,15 @@ def _walk(folder: Path) -> Iterator[Path]:
             for child in children
             if not child.startswith((".", "__")) and not (child == "raw" and has_annotations)
         ]
-        for link in (Path(parent, child) for child in children if Path(parent, child).is_symlink()):
-            log.warning("%s is a link, and was not followed. Name it to read it.", link)
+        for child in children:
+            link = Path(parent, child)
+            if link.is_symlink():
+                log.warning("%s is a link, and was not followed. Name it to read it.", link)
         n_files += len(names)
-        if n_files > MAX_FILES:
-            raise error_at(folder, None, f"over {MAX_FILES:,} files. Name the corpus's own folder.")
+        if n_files > _MAX_FILES:
+            raise error_at(
+                folder, None, f"over {_MAX_FILES:,} files. Name the corpus's own folder."
+            )
         for name in names:
             path = Path(parent, name)
             is_other = name.casefold().startswith(_OTHER_NAMES) or _suffix(path) in _OTHER_SUFFIXES

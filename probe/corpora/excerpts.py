@@ -24,9 +24,10 @@ class Excerpt(NamedTuple):
     beside: tuple[Span, ...] = ()  # of a pair: a second read-out, which follows that of `ranges`
 
     def sides(self) -> list[Excerpt]:
-        return [
-            Excerpt(self.text, ranges) for ranges in (self.ranges, *filter(None, [self.beside]))
-        ]
+        sides = [Excerpt(self.text, self.ranges)]
+        if self.beside:
+            sides.append(Excerpt(self.text, self.beside))
+        return sides
 
 
 def excerpt(relation: Relation, span: str) -> Excerpt | None:
@@ -62,7 +63,8 @@ def _counted(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
 
 def _sought(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
     """Search a text that the file gave ready-made. Other words may interrupt the piece there."""
-    if match := _nearest_match(piece, every, text):
+    match = _nearest_match(piece, every, text)
+    if match:
         return [match]
     taken = filter(None, (_nearest_match(other, every, text) for other in every))
     is_free = [True] * len(text)
@@ -77,7 +79,10 @@ def _sought(piece: Piece, every: Sequence[Piece], text: str) -> list[Span]:
     ranges = [matched[0].span()]
     for word in matched[1:]:
         is_next = not text[ranges[-1][1] : word.start()].strip()
-        ranges.append((ranges.pop()[0] if is_next else word.start(), word.end()))
+        if is_next:
+            ranges[-1] = ranges[-1][0], word.end()
+        else:
+            ranges.append(word.span())
     return ranges
 
 
@@ -86,7 +91,8 @@ def _nearest_match(piece: Piece, every: Sequence[Piece], text: str) -> Span | No
     for tidy in (str, detokenise):
         pattern = r"\s+".join(map(re.escape, tidy(piece.text).split()))
         # Only Latin script is sure to have spaces between its words.
-        if matches := list(re.finditer(rf"(?<![A-Za-z]){pattern}(?![A-Za-z])", text)):
+        matches = list(re.finditer(rf"(?<![A-Za-z]){pattern}(?![A-Za-z])", text))
+        if matches:
             return min(matches, key=lambda match: abs(match.start() - expected)).span()
     return None
 

@@ -57,7 +57,11 @@ def display_name(label: str) -> str:
 
 def sense_order(sense: str) -> tuple[int, str]:
     """Sort as the thesis does: the four classes, EntRel, and then the rest."""
-    return (0 if sense in CLASSES else 1 if sense == "EntRel" else 2), sense.casefold()
+    if sense in CLASSES:
+        return 0, sense.casefold()
+    if sense == "EntRel":
+        return 1, sense.casefold()
+    return 2, sense.casefold()
 
 
 def top_level(label: str) -> str:

@@ -6,6 +6,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,44 +24,22 @@ from probe.downloads import Release
 from probe.errors import ProbeError
 from probe.files import expanded
 
-log = logging.getLogger(__name__)
-
-_COMMIT = "72ce5ac14978a324c2fd18d49484e65292cbe316"
-_CHECKSUMS = Path(__file__).parents[1] / "bundled" / "gdtb-checksums.txt"
-
 if TYPE_CHECKING:
     import pandas as pd
 
 
+log = logging.getLogger(__name__)
+
 NAMES = ("demo", "gdtb")
-MINED_CAVEAT = "labels from connectives, not from annotators"
+_MINED_CAVEAT = "labels from connectives, not from annotators"
 _ENOUGH_FOR_REPEATS = 20  # relations, from which on a label that occurs once is suspect
 _SPECIAL_TOKEN = re.compile(r"\[(?:MASK|SEP|CLS)\]|<mask>|</s>|<\|endoftext\|>")
 _DEMO = Path(__file__).parents[1] / "bundled" / "demo.jsonl.gz"
 
+_GDTB_COMMIT = "72ce5ac14978a324c2fd18d49484e65292cbe316"
+_GDTB_CHECKSUMS = Path(__file__).parents[1] / "bundled" / "gdtb-checksums.txt"
+
 Source = str | PathLike[str]
-
-
-# Where GDTB, the open PDTB-style corpus, is published.
-
-
-def release() -> Release:
-    lines = (line.split() for line in _CHECKSUMS.read_text().splitlines())
-    return Release(
-        name="gdtb",
-        url=f"https://raw.githubusercontent.com/amir-zeldes/gum/{_COMMIT}",
-        snapshot=f"https://github.com/amir-zeldes/gum/archive/{_COMMIT}.zip",
-        blob_ids={name: blob for blob, name in lines},
-        credit="GDTB: annotations CC BY 4.0; texts licensed by genre, some for non-commercial use "
-        "only (see LICENSE.txt). Cite Liu et al. (2024), GDTB: Genre Diverse Data for English "
-        "Shallow Discourse Parsing across Modalities, Text Types, and Domains, EMNLP; with GUM "
-        "(Zeldes 2017) and GENTLE (Aoyama et al. 2023).",
-        by_hand="LICENSE.txt, splits.md and rst/gdtb/pdtb/ of github.com/amir-zeldes/gum "
-        f"at commit {_COMMIT}, keeping their paths,",
-    )
-
-
-# `load_corpus`: from a name, paths or a DataFrame to a `Corpus`.
 
 
 class _Discovered(NamedTuple):
@@ -128,9 +107,8 @@ def read_sources(
         check_rows(Path(name), len(sources))
         files = {Path(name): list(table.read_frame(sources, options))}
 
-    relations, ledger = collect(
-        files, options, own_labels=not {"table", "conllu"}.isdisjoint(kinds)
-    )
+    own_labels = "table" in kinds or "conllu" in kinds
+    relations, ledger = collect(files, options, own_labels=own_labels)
     if not relations:
         raise ProbeError(f"{', '.join(map(str, list(files)[:3]))}: {_why_empty(ledger.skipped)}")
     if len({relation.target is None for relation in relations}) > 1:
@@ -144,41 +122,61 @@ def read_sources(
         log.warning("%s: skipped %s.", name, _summarise(ledger.skipped))
     if options.needs_labels:
         _say_which_labels_are_odd(name, relations, ledger, is_table="table" in kinds)
-    if token := next(filter(None, (_SPECIAL_TOKEN.search(r.text) for r in relations)), None):
-        log.warning(
-            "%s has %s, which is read as letters and not as a special token.", name, token[0]
-        )
-    return Corpus(name, "+".join(kinds), relations, ledger, MINED_CAVEAT if _DEMO in files else "")
+    _warn_of_special_tokens(name, relations)
+    return Corpus(name, "+".join(kinds), relations, ledger, _MINED_CAVEAT if _DEMO in files else "")
+
+
+def release() -> Release:
+    """Say where GDTB, the open PDTB-style corpus, is published."""
+    lines = (line.split() for line in _GDTB_CHECKSUMS.read_text().splitlines())
+    return Release(
+        name="gdtb",
+        url=f"https://raw.githubusercontent.com/amir-zeldes/gum/{_GDTB_COMMIT}",
+        snapshot=f"https://github.com/amir-zeldes/gum/archive/{_GDTB_COMMIT}.zip",
+        blob_ids={name: blob for blob, name in lines},
+        credit="GDTB: annotations CC BY 4.0; texts licensed by genre, some for non-commercial use "
+        "only (see LICENSE.txt). Cite Liu et al. (2024), GDTB: Genre Diverse Data for English "
+        "Shallow Discourse Parsing across Modalities, Text Types, and Domains, EMNLP; with GUM "
+        "(Zeldes 2017) and GENTLE (Aoyama et al. 2023).",
+        by_hand="LICENSE.txt, splits.md and rst/gdtb/pdtb/ of github.com/amir-zeldes/gum "
+        f"at commit {_GDTB_COMMIT}, keeping their paths,",
+    )
 
 
 def _discover(
     source: Source, format: str | None, options: ReadOptions, encoding: str | None
 ) -> _Discovered:
-    path, encoding = _locate(source), None if source in NAMES else encoding
-    with reading_as(encoding):
-        return _Discovered(path, *discover(path, format, options), encoding)
+    path = _locate(source)
+    if source in NAMES:  # The user's encoding is that of the user's own files.
+        encoding = None
+    with reading_as(encoding) as chosen:
+        format, members = discover(path, format, replace(options, encoding=chosen))
+    return _Discovered(path, format, members, encoding)
 
 
 def _read_files(
     discovered: Sequence[_Discovered], options: ReadOptions, encoding: str | None
 ) -> dict[Path, list[Annotation]]:
     treebank = {
-        m.resolve(): m for item in discovered if item.format == "conllu" for m in item.members
+        member.resolve(): member
+        for item in discovered
+        if item.format == "conllu"
+        for member in item.members
     }
     if treebank:
-        with reading_as(encoding):
-            options = conllu.survey(list(treebank.values()), options)
+        with reading_as(encoding) as chosen:
+            options = conllu.survey(list(treebank.values()), replace(options, encoding=chosen))
     files: dict[Path, list[Annotation]] = {}
     resolved: set[Path] = set()  # One file may be named in two ways.
     n_rows = 0
     for item in discovered:
-        with reading_as(item.encoding, FORMATS[item.format].encodings):
+        with reading_as(item.encoding, FORMATS[item.format].encodings) as chosen:
             for member in item.members:
                 if member.resolve() in resolved:
                     files.setdefault(member, [])
                     continue
                 resolved.add(member.resolve())
-                rows = FORMATS[item.format].read(member, options)
+                rows = FORMATS[item.format].read(member, replace(options, encoding=chosen))
                 files[member] = list(tqdm(rows, f"Reading {member.name}", **PROGRESS))
                 n_rows += len(files[member])
                 check_rows(item.path, n_rows)
@@ -217,18 +215,32 @@ def _summarise(skipped: Sequence[Skip]) -> str:
 def _say_which_labels_are_odd(
     name: str, relations: Sequence[Relation], ledger: Ledger, *, is_table: bool
 ) -> None:
-    if unknown := list(ledger.unknown_labels):
+    unknown = list(ledger.unknown_labels)
+    if unknown:
         log.warning("%s: these labels are unknown, and not used: %s.", name, _some(unknown))
     if is_table and len(relations) >= _ENOUGH_FOR_REPEATS and not is_measure(relations):
         counts = Counter(top_level(sense) for relation in relations for sense in relation.senses)
-        if single := [label for label, n in counts.items() if n == 1]:
+        single = [label for label, n in counts.items() if n == 1]
+        if single:
             message = "%s: these labels have one example each: %s. Is it a typo, or a total?"
             log.warning(message, name, _some(single))
-        if lists := [
-            s for s in counts if "," in s and counts.keys() >= {*map(str.strip, s.split(","))}
-        ]:
+        lists = [
+            label
+            for label in counts
+            if "," in label and all(item.strip() in counts for item in label.split(","))
+        ]
+        if lists:
             message = "%s: each of these is one label: %s. Put semicolons between several."
             log.warning(message, name, _some(lists))
+
+
+def _warn_of_special_tokens(name: str, relations: Sequence[Relation]) -> None:
+    for relation in relations:
+        token = _SPECIAL_TOKEN.search(relation.text)
+        if token:
+            message = "%s has %s, which is read as letters and not as a special token."
+            log.warning(message, name, token[0])
+            return
 
 
 def _some(labels: Sequence[str]) -> str:

@@ -1,7 +1,11 @@
 """Working out from the data what offsets count: characters, bytes or UTF-16 units.
 
-LDC counts bytes, GDTB characters, and TED-MDB characters with the byte order mark counted and
-CRLF as one. The right convention is the one whose spans begin and end between words.
+`AlignedText` does so for stand-off files. LDC counts bytes, GDTB characters, and TED-MDB characters
+with the byte order mark counted and CRLF as one. The right convention is the one whose spans begin
+and end between words.
+
+`count_in_characters` does so for a table's `start` and `end`, by a column with the word or else by
+the words' edges. Python counts characters, Rust and Go bytes, and JavaScript and Java UTF-16 units.
 """
 
 from __future__ import annotations
@@ -17,7 +21,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from probe.corpora.decoding import decode, read_bytes
+from probe.corpora.decoding import Encoding, decode, read_bytes
 from probe.corpora.grids import KeyedRow, Record, cell_text
 from probe.corpora.spans import Piece, Span
 from probe.errors import error_at
@@ -47,10 +51,16 @@ _SHIFTS = {
 class AlignedText:
     """A raw document, with the offsets of its annotation file mapped onto its characters."""
 
-    def __init__(self, raw: Path, annotation: Path, spans: Sequence[tuple[int, Span]]) -> None:
+    def __init__(
+        self,
+        raw: Path,
+        annotation: Path,
+        spans: Sequence[tuple[int, Span]],
+        encoding: Encoding | None,
+    ) -> None:
         """`spans` pairs each span with the line of `annotation` that has it."""
         data = read_bytes(raw)
-        self.text = decode(raw, data)
+        self.text = decode(raw, data, encoding)
         offsets = np.array([span for _, span in spans], dtype=np.int64).reshape(-1, 2)
         best_score, best = -1, offsets
         for boundaries in _conventions(self.text, data.startswith(_BYTE_ORDER_MARKS)):
@@ -87,10 +97,10 @@ class AlignedText:
         return opens + closes
 
     def _fits(self, start: int, end: int) -> bool:
-        return not (splits_word(self.text, start) or splits_word(self.text, end))
+        return not (_splits_word(self.text, start) or _splits_word(self.text, end))
 
 
-def splits_word(text: str, index: int) -> bool:
+def _splits_word(text: str, index: int) -> bool:
     """In a script without spaces, a word may begin anywhere."""
     if not _between_letters(text, index):
         return False
@@ -114,16 +124,18 @@ def _conventions(text: str, has_mark: bool) -> Iterator[np.ndarray]:
         (1 + astral, 1),
     ]
     # Line endings may have been converted, either way, since the annotation.
-    endings = [-1 * (points == ord("\r")), 0] if "\r\n" in text else [0, points == ord("\n")]
-    for counts_mark, ending, (widths, mark) in itertools.product(
+    if "\r\n" in text:
+        endings = [np.where(points == ord("\r"), -1, 0), 0]
+    else:
+        endings = [0, np.where(points == ord("\n"), 1, 0)]
+    for counts_mark, ending, (widths, mark_width) in itertools.product(
         (has_mark, not has_mark), endings, units
     ):
-        yield np.cumsum(np.concatenate([[mark * counts_mark], widths + ending]))
+        first = mark_width if counts_mark else 0
+        yield np.cumsum(np.concatenate([[first], widths + ending]))
 
 
-# What a table's `start` and `end` count, as a column with the word shows, or the words' edges.
-#
-# Python counts characters, Rust and Go count bytes, and JavaScript and Java count UTF-16 units.
+# A table's `start` and `end`
 
 
 class _Unit(NamedTuple):
@@ -170,7 +182,7 @@ def count_in_characters(
     if unit == _CHARACTERS:
         _refuse_shifts(path, rows, further)
         _refuse_overruns(path, rows, readings)
-    _refuse_strays(path, rows, readings[unit], further)
+    _refuse_missed_words(path, rows, readings[unit], further)
     if unit == _CHARACTERS:
         if has_breaks and is_delimited and b"\r" in read_bytes(path):
             log.warning("%s: stretches follow a line ending, which counts as one character.", path)
@@ -218,7 +230,7 @@ def _has_word_in(key: str) -> _Fits:
 
 def _is_whole_words(row: _Row, span: Span) -> bool:
     marked = row.text[slice(*span)]
-    return marked == marked.strip() and not any(splits_word(row.text, edge) for edge in span)
+    return marked == marked.strip() and not any(_splits_word(row.text, edge) for edge in span)
 
 
 def _shown_unit(
@@ -234,9 +246,8 @@ def _shown_unit(
     explained = set().union(*fitting.values())
     if len(explained) < _LEAST_SHARE * len(rows):
         return None
-    best, second, *_ = sorted(
-        fitting, key=lambda unit: -len(fitting[unit])
-    )  # Ties keep their order.
+    ranked = sorted(fitting, key=lambda unit: -len(fitting[unit]))  # Ties keep their order.
+    best, second = ranked[:2]
     if fitting[best] == fitting[second]:
         if best == _CHARACTERS:
             return None
@@ -269,11 +280,13 @@ def _refuse_overruns(
         )
 
 
-def _refuse_strays(
+def _refuse_missed_words(
     path: Path, rows: Sequence[_Row], spans: Sequence[Span | None], keys: Sequence[str]
 ) -> None:
     """Find a row whose offsets miss the word that it names, as after an edit of its text."""
-    for key in (key for key in keys if key in _NAMES_THE_WORD):
+    for key in keys:
+        if key not in _NAMES_THE_WORD:
+            continue
         fits = _has_word_in(key)
         missing = [(row, s) for row, s in zip(rows, spans, strict=True) if s and not fits(row, s)]
         if len(missing) > (1 - _LEAST_SHARE) * len(rows):  # The column means something else.

@@ -23,6 +23,12 @@ POSITIVE_CONTROL_SPLIT = "reference"
 CLOSED = "closed"
 
 
+_MOST_EXAMPLES = 800
+LEAST_WORDS, _MOST_WORDS = 8, 14
+_OWN_MARKS = re.compile(r"[\"“”„«»()\[\]]")
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")  # Chinese and Japanese lack spaces.
+
+
 class Marks(NamedTuple):
     opening: str
     closing: str
@@ -36,11 +42,6 @@ class Marks(NamedTuple):
 
 POSITIVE_CONTROLS = {"open quotation": Marks('"', '"'), "open bracket": Marks("(", ")")}
 
-_MOST_EXAMPLES = 800
-LEAST_WORDS, _MOST_WORDS = 8, 14
-_OWN_MARKS = re.compile(r"[\"“”„«»()\[\]]")
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\s\u3040-\u9fff]+")  # Chinese and Japanese lack spaces.
-
 
 def positive_control_corpus(corpus: Corpus, task: str, rng: np.random.Generator) -> Corpus:
     """Give a corpus row for row. A row that is no example of the task has no text and no sense."""
@@ -49,7 +50,8 @@ def positive_control_corpus(corpus: Corpus, task: str, rng: np.random.Generator)
     openings = list(by_opening)
     relations = [Relation(r.doc, "", (), "", "", "", other_columns=r.other_columns) for r in corpus]
     for n, chosen in enumerate(rng.permutation(len(openings))[:_MOST_EXAMPLES]):
-        row, is_open = by_opening[openings[chosen]], n % 2 == 0
+        row = by_opening[openings[chosen]]
+        is_open = n % 2 == 0
         text = _with_marks(openings[chosen], POSITIVE_CONTROLS[task], is_open, rng)
         relations[row] = replace(relations[row], senses=(task if is_open else CLOSED,), text=text)
     return replace(corpus, relations=tuple(relations))

@@ -31,7 +31,7 @@ def inside_sentences(corpus: Corpus) -> InsideSentences:
     for row, relation in enumerate(corpus):
         if relation.type not in IMPLICIT_TYPES:
             continue
-        is_between = stated_as_between(relation)
+        is_between = _stated_as_between(relation)
         if is_between is None:
             untold[row] = relation
         elif not is_between:
@@ -43,7 +43,7 @@ def inside_sentences(corpus: Corpus) -> InsideSentences:
     return InsideSentences(frozenset(told), frozenset(guessed))
 
 
-def stated_as_between(relation: Relation) -> bool | None:
+def _stated_as_between(relation: Relation) -> bool | None:
     """Say whether a relation lies between sentences, or give None if its file does not tell."""
     cell = dict(relation.other_columns).get(COLUMN, "").strip()
     if not cell:

@@ -8,7 +8,7 @@ from typing import Any
 from probe.corpora.labels import TYPES, sense_order, top_level
 from probe.corpora.relation import Corpus
 
-NO_TYPE = "(no type)"
+_NO_TYPE = "(no type)"
 # Rows per type, in the order of TYPES: as commonly given for PDTB 2, and for PDTB 3's update.
 _PUBLISHED = {
     "PDTB 2": (18459, 16053, 624, 0, 5210, 0, 254),
@@ -56,7 +56,7 @@ def statistics(corpus: Corpus) -> dict[str, Any]:
         ),
         "parts": dict(Counter(r.part for r in corpus if r.part)),
         "types": {
-            kind or NO_TYPE: {
+            kind or _NO_TYPE: {
                 "rows": ledger.rows_by_type[kind],
                 "relations": by_type[kind],
                 "senses": {sense: cells[kind, sense] for sense in senses},
@@ -66,7 +66,8 @@ def statistics(corpus: Corpus) -> dict[str, Any]:
         "skipped": skipped,
         "unknown_labels": dict(ledger.unknown_labels),
     }
-    if name := edition(corpus):
+    name = edition(corpus)
+    if name:
         result["published"] = {
             "edition": name,
             "rows": dict(zip(TYPES, _PUBLISHED[name], strict=True)),

@@ -75,7 +75,8 @@ def as_seen(relation: Relation, span: str, direction: str) -> Relation:
 def around_target(relation: Relation, direction: str) -> Relation:
     """Make Arg2 of a marked stretch, and Arg1 of what precedes it. `target` keeps its position."""
     assert relation.target
-    (start, end), text = relation.target, relation.text
+    start, end = relation.target
+    text = relation.text
     before = "" if direction == "backward" else text[max(start - _CONTEXT, 0) : start]
     after = "" if direction == "forward" else text[end : end + _CONTEXT]
     return replace(
@@ -101,23 +102,27 @@ def with_exchanged_arg1(relations: Sequence[Relation], rng: np.random.Generator)
         offered.setdefault(_exchange_group(relation), {})[relation.arg1] = None
     pools = {sort: list(arguments) for sort, arguments in offered.items()}
     changed = []
-    for r in relations:
-        pool = pools[_exchange_group(r)]
+    for relation in relations:
+        pool = pools[_exchange_group(relation)]
         drawn = (pool[n] for n in rng.choice(len(pool), min(3, len(pool)), replace=False))
-        other = next((text for text in drawn if text not in (r.arg1, r.arg2)), None)
-        changed.append(_with_arg1(r, other) if other and r.arg1 and r.doc else r)
+        other = next((text for text in drawn if text not in (relation.arg1, relation.arg2)), None)
+        if other and relation.arg1 and relation.doc:
+            changed.append(_with_arg1(relation, other))
+        else:
+            changed.append(relation)
     return changed
 
 
-def _with_arg1(r: Relation, other: str) -> Relation:
-    if r.arg1 in r.text:
-        text, arg1 = r.text.replace(r.arg1, other, 1), r.pieces[0]
-        pieces = (Piece(arg1[0].start, arg1[-1].end, other),), *r.pieces[1:]
+def _with_arg1(relation: Relation, other: str) -> Relation:
+    if relation.arg1 in relation.text:
+        text = relation.text.replace(relation.arg1, other, 1)
+        arg1 = relation.pieces[0]
+        pieces = (Piece(arg1[0].start, arg1[-1].end, other),), *relation.pieces[1:]
     else:  # Something stands between the pieces of Arg1.
-        text = " ".join(filter(None, [other, r.connective, r.arg2]))
-        first, connective, second = in_sequence(other, r.connective, r.arg2)
+        text = " ".join(filter(None, [other, relation.connective, relation.arg2]))
+        first, connective, second = in_sequence(other, relation.connective, relation.arg2)
         pieces = first, second, connective
-    return replace(r, arg1=other, text=text, pieces=pieces)
+    return replace(relation, arg1=other, text=text, pieces=pieces)
 
 
 def _exchange_group(relation: Relation) -> object:

@@ -105,9 +105,10 @@ class EncoderRunner:
         if not any(passages):
             return _Chosen(0, [None] * len(passages))
         encoder = self._encoder
-        places = (
-            encoder.places(text) if isinstance(encoder, HuggingFace) else _places(encoder, text)
-        )
+        if isinstance(encoder, HuggingFace):
+            places = encoder.places(text)
+        else:
+            places = _places(encoder, text)
         starts, ends = np.array(places).T
 
         def within(ranges: Sequence[Span]) -> np.ndarray:
@@ -172,8 +173,10 @@ def _places(encoder: Encoder, text: str) -> list[Span]:
 
 def _pooled(states: Tensor, bags: Sequence[np.ndarray], pools: Sequence[str]) -> Tensor:
     """Give (n_pools, n_bags, width) on the states' own device, so that only those are copied."""
-    sizes, table = torch.tensor(list(map(len, bags))), states.flatten(0, 1)
-    members, ends = torch.from_numpy(np.concatenate(bags)).to(table.device), sizes.cumsum(0)
+    table = states.flatten(0, 1)
+    members = torch.from_numpy(np.concatenate(bags)).to(table.device)
+    sizes = torch.tensor(list(map(len, bags)))
+    ends = sizes.cumsum(0)
     starts = (ends - sizes).to(table.device)
 
     def pooled(pool: str) -> Tensor:

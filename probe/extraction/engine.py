@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext, suppress
@@ -25,15 +26,12 @@ from probe.models.recurrent import Recurrent
 log = logging.getLogger(__name__)
 
 KEY_BYTES = 16
-
-
 _WALKED_TOGETHER = 256
 
 
-# What a model is handed for one row of states.
-
-
 class Passage(NamedTuple):
+    """What a model is handed for one row of states."""
+
     data: bytes  # all that is read
     # What is pooled: a recurrent model's symbols, or an encoder's characters. Empty means all.
     ranges: tuple[Span, ...] = ()
@@ -43,9 +41,6 @@ class Passage(NamedTuple):
         """Name its states in the store."""
         salt = hashlib.sha256(repr(self.ranges).encode()).digest() if self.ranges else b""
         return hashlib.blake2b(self.data, digest_size=KEY_BYTES, key=salt).digest()
-
-
-# Running texts through a stepper in bounded memory, on any device.
 
 
 class Limits(NamedTuple):
@@ -83,7 +78,8 @@ class Engine:
         remaining = np.array(sorted(range(len(texts)), key=texts.__getitem__), dtype=int)
         lengths = np.array([len(text) for text in texts], dtype=int)
         is_done = np.zeros(len(texts), dtype=bool)
-        device, per_text = self.stepper.device, 2 * Slots.bytes_per_slot(self.stepper.start, pool)
+        device = self.stepper.device
+        per_text = 2 * Slots.bytes_per_slot(self.stepper.start, pool)
         while len(remaining):
             chunk = remaining[: self._chunk_size(lengths[remaining], per_text)]
             schedule = plan([texts[n] for n in chunk], self.limits.rows, self.stepper.symbol_dtype)
@@ -104,19 +100,21 @@ class Engine:
         """Take an equal share of what is left, so that the last schedule is no sliver."""
         by_slots = max(1, self.limits.slot_bytes // per_text)  # A text needs its end, and a fork.
         by_bytes = max(1, int(np.searchsorted(np.cumsum(lengths), self.limits.text_bytes)))
-        n_chunks = -(-len(lengths) // min(by_slots, by_bytes))
-        return -(-len(lengths) // n_chunks)
+        n_chunks = math.ceil(len(lengths) / min(by_slots, by_bytes))
+        return math.ceil(len(lengths) / n_chunks)
 
     def _shrink(self, n_rows: int, n_texts: int, per_text: int) -> None:
         """Halve what was used, which may be far less than the limits allowed."""
         if n_texts == 1:
             raise ProbeError("The device is out of memory. Free some, or use --device cpu.")
-        rows, slot_bytes = max(n_rows // 2, 1), n_texts // 2 * per_text
+        rows = max(n_rows // 2, 1)
+        slot_bytes = n_texts // 2 * per_text
         self.limits = self.limits._replace(rows=rows, slot_bytes=slot_bytes)
         log.warning("Out of memory. Going on with at most %d rows a step.", rows)
 
     def _fall_back(self, failure: Exception) -> None:
-        plainer, self.plainer = self.plainer, None
+        plainer = self.plainer
+        self.plainer = None  # It is tried only once.
         if plainer:
             with suppress(Exception):  # After some faults, a GPU takes no more work.
                 self.stepper = plainer()
@@ -146,7 +144,8 @@ class Engine:
         """
         device, n_neurons = self.stepper.device, self.stepper.n_neurons
         slots = Slots.allocate(schedule.n_slots + 1, self.stepper.start, pool)
-        work, bounds = schedule.work(device), schedule.bounds.tolist()
+        work = schedule.work(device)
+        bounds = schedule.bounds.tolist()
         rows_per_round = max(1, int(self.limits.round_flop / self.stepper.flop_per_row))
         rounds = list(schedule.rounds(rows_per_round))
         ends = np.stack([schedule.slots, lengths])
@@ -170,9 +169,11 @@ def from_prefixes(engine: Engine, passages: Sequence[Passage], pool: str) -> Ite
     ranges = [_ranges(passage, size) for passage in passages]
     uses: dict[bytes, list[tuple[int, int]]] = defaultdict(list)  # passages, and a sign for each
     for index, (passage, spans) in enumerate(zip(passages, ranges, strict=True)):
-        for start, end in spans if pool == "mean" else [(0, spans[-1][1])]:
-            for cut, sign in ((start, -1), (end, 1)) if start else ((end, 1),):
-                uses[passage.data[: cut * size]].append((index, sign))
+        stretches = spans if pool == "mean" else [(0, spans[-1][1])]
+        for start, end in stretches:
+            if start:
+                uses[passage.data[: start * size]].append((index, -1))
+            uses[passage.data[: end * size]].append((index, 1))
     prefixes = list(uses)
     n_missing = Counter(index for users in uses.values() for index, _ in users)
     share = sum(len(passage.data) for passage in passages) / sum(map(len, prefixes))
@@ -182,7 +183,8 @@ def from_prefixes(engine: Engine, passages: Sequence[Passage], pool: str) -> Ite
         done = []
         for row, prefix in enumerate(prefixes[number] for number in finished.indices):
             for index, sign in uses[prefix]:
-                pooled, length = partial[index], len(prefix) // size
+                pooled = partial[index]
+                length = len(prefix) // size
                 if length == ranges[index][-1][1]:
                     pooled["final"] = finished.states["final"][row]
                 if pool == "mean":
@@ -202,7 +204,8 @@ def from_prefixes(engine: Engine, passages: Sequence[Passage], pool: str) -> Ite
 
 def by_walking(network: Recurrent, passages: Sequence[Passage]) -> Iterator[Finished]:
     """Give `final` and `max`. A maximum does not follow from prefixes, so each step is watched."""
-    size, device = network.alphabet.dtype.itemsize, network.by.device
+    size = network.alphabet.dtype.itemsize
+    device = network.by.device
     order = sorted(range(len(passages)), key=lambda index: -len(passages[index].data))
     for first in range(0, len(order), _WALKED_TOGETHER):
         indices = order[first : first + _WALKED_TOGETHER]
@@ -215,8 +218,10 @@ def by_walking(network: Recurrent, passages: Sequence[Passage]) -> Iterator[Fini
         final, most = torch.full((2, len(data), 2, network.n_neurons), -torch.inf, device=device)
         for t, step in enumerate(walk(network, data)):
             inside = is_pooled[step.rows, t]
-            rows, states = step.rows[inside], network.neurons(step.after).transpose(0, 1)[inside]
-            final[rows], most[rows] = states, torch.maximum(most[rows], states)
+            rows = step.rows[inside]
+            states = network.neurons(step.after).transpose(0, 1)[inside]
+            final[rows] = states
+            most[rows] = torch.maximum(most[rows], states)
         pooled = {"final": final.cpu().numpy(), "max": most.cpu().numpy()}
         yield Finished(np.array(indices), pooled, sum(map(len, data)))
 

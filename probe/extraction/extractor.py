@@ -29,79 +29,14 @@ _FLOP_PER_SECOND = {"cpu": 1e11, "cuda": 2e13}
 _N_LONG_TEXTS, _MOST_SYMBOLS_CHECKED = 4, 4096  # of the user's own, in the check of half precision
 
 
-class EngineRunner:
-    """Runs a recurrent network. `EncoderRunner` has the same methods."""
-
-    states, pools = STATES, RECURRENT_POOLS
-
-    def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
-        self._network, self._device, self._precision = network, device, precision
-        self._alphabet, self.unknown_share = network.alphabet, network.alphabet.unknown_share
-        self._engine: Engine | None = None
-        self._long_texts: list[bytes] = []  # that the engine is checked on
-        self._n_symbols_checked = max(map(len, SAMPLE_TEXTS))
-
-    @property
-    def engine(self) -> Engine:
-        """Start on first use: a command that finds its states stored never pays for it."""
-        if self._engine is None:
-            self._engine = choose_engine(
-                self._network, self._device, self._precision, self._long_texts
-            )
-        return self._engine
-
-    @cached_property
-    def network(self) -> Recurrent:
-        """Give the plain network on the device, for work that does not go through the engine."""
-        return self._network.to(self._device)
-
-    def start(self, passages: Sequence[Passage] = ()) -> str:
-        """Get ready to run the passages, and name the precision that the states will have."""
-        size = self._alphabet.dtype.itemsize
-        longest = heapq.nlargest(_N_LONG_TEXTS, {p.data for p in passages}, lambda d: (len(d), d))
-        longest = [data[: _MOST_SYMBOLS_CHECKED * size] for data in longest]
-        n_symbols = len(longest[0]) // size if longest else 0
-        may_round = setups(self._device, self._precision)[0].precision != "fp32"
-        if self._engine is not None:
-            may_round = self._engine.stepper.precision != "fp32"
-        # By half as much again, so that texts of growing length cause few further checks.
-        if may_round and n_symbols > 1.5 * self._n_symbols_checked:
-            self._engine, self._long_texts, self._n_symbols_checked = None, longest, n_symbols
-        return self.engine.stepper.precision + ("-loose" if self.engine.is_loose else "")
-
-    def flop(self, texts: Sequence[str]) -> float | None:
-        """Estimate the work of reading `texts`, or give None if it is unknown."""
-        n_bytes = sum(len(self._alphabet.pack(text)) for text in texts)
-        return n_bytes / self._alphabet.dtype.itemsize * self._network.flop_per_symbol
-
-    def passage(self, excerpt: Excerpt) -> Passage:
-        ranges = sorted(self._alphabet.locate(excerpt.text, span) for span in excerpt.ranges)
-        return Passage(self._alphabet.pack(excerpt.text), tuple(ranges))
-
-    def run(
-        self,
-        passages: Sequence[Passage],
-        pools: Sequence[str],
-        batch_size: int | None,
-        layers: Sequence[Checkpoint],
-    ) -> Iterator[Finished]:
-        """Give the final states and the last of `pools`, for this network's own layer only."""
-        self.start(passages)
-        limits, pool = LIMITS[self._device.type], pools[-1]
-        self.engine.limits = limits._replace(rows=batch_size or limits.rows)
-        if not any(passage.ranges for passage in passages):
-            return self.engine.run([passage.data for passage in passages], pool)
-        if pool == "max":
-            return engine.by_walking(self.network, passages)
-        return engine.from_prefixes(self.engine, passages, pool)
-
-
 class Extractor:
     def __init__(
         self, checkpoint: Checkpoint, device: str = "auto", precision: str = "auto"
     ) -> None:
         check_choice("precision", precision, ["auto", *DTYPES])
-        self.checkpoint, self.device, self.precision = checkpoint, choose_device(device), precision
+        self.checkpoint = checkpoint
+        self.device = choose_device(device)
+        self.precision = precision
         self.runner = (
             EngineRunner(checkpoint.network, self.device, precision)
             if isinstance(checkpoint.network, Recurrent)
@@ -135,7 +70,8 @@ class Extractor:
         self, texts: Iterable[str | Excerpt], read_out: ReadOut, batch_size: int | None = None
     ) -> np.ndarray:
         excerpts = list(checked_texts(texts))
-        passages, state = self.prepare(excerpts), STATES.index(read_out.state)
+        passages = self.prepare(excerpts)
+        state = STATES.index(read_out.state)
         result = np.empty((len(passages), self.checkpoint.network.n_neurons), dtype=np.float32)
         for finished in self.stream(passages, [read_out.pool], batch_size, [self.checkpoint]):
             result[finished.indices] = finished.states[read_out.pool][:, state]
@@ -166,6 +102,78 @@ class Extractor:
             for finished in work:
                 bar.update(min(finished.progress, bar.total - bar.n))
                 yield finished
+
+
+class EngineRunner:
+    """Runs a recurrent network. `EncoderRunner` has the same methods."""
+
+    states, pools = STATES, RECURRENT_POOLS
+
+    def __init__(self, network: Recurrent, device: torch.device, precision: str) -> None:
+        self._network, self._device, self._precision = network, device, precision
+        self._alphabet = network.alphabet
+        self.unknown_share = network.alphabet.unknown_share
+        self._engine: Engine | None = None
+        self._long_texts: list[bytes] = []  # that the engine is checked on
+        self._n_symbols_checked = max(map(len, SAMPLE_TEXTS))
+
+    @property
+    def engine(self) -> Engine:
+        """Start on first use: a command that finds its states stored never pays for it."""
+        if self._engine is None:
+            self._engine = choose_engine(
+                self._network, self._device, self._precision, self._long_texts
+            )
+        return self._engine
+
+    @cached_property
+    def network(self) -> Recurrent:
+        """Give the plain network on the device, for work that does not go through the engine."""
+        return self._network.to(self._device)
+
+    def start(self, passages: Sequence[Passage] = ()) -> str:
+        """Get ready to run the passages, and name the precision that the states will have."""
+        size = self._alphabet.dtype.itemsize
+        distinct = {passage.data for passage in passages}
+        longest = heapq.nlargest(_N_LONG_TEXTS, distinct, lambda data: (len(data), data))
+        longest = [data[: _MOST_SYMBOLS_CHECKED * size] for data in longest]
+        n_symbols = len(longest[0]) // size if longest else 0
+        may_round = setups(self._device, self._precision)[0].precision != "fp32"
+        if self._engine is not None:
+            may_round = self._engine.stepper.precision != "fp32"
+        # By half as much again, so that texts of growing length cause few further checks.
+        if may_round and n_symbols > 1.5 * self._n_symbols_checked:
+            self._engine = None
+            self._long_texts = longest
+            self._n_symbols_checked = n_symbols
+        return self.engine.stepper.precision + ("-loose" if self.engine.is_loose else "")
+
+    def flop(self, texts: Sequence[str]) -> float | None:
+        """Estimate the work of reading `texts`, or give None if it is unknown."""
+        n_bytes = sum(len(self._alphabet.pack(text)) for text in texts)
+        return n_bytes / self._alphabet.dtype.itemsize * self._network.flop_per_symbol
+
+    def passage(self, excerpt: Excerpt) -> Passage:
+        ranges = sorted(self._alphabet.locate(excerpt.text, span) for span in excerpt.ranges)
+        return Passage(self._alphabet.pack(excerpt.text), tuple(ranges))
+
+    def run(
+        self,
+        passages: Sequence[Passage],
+        pools: Sequence[str],
+        batch_size: int | None,
+        layers: Sequence[Checkpoint],
+    ) -> Iterator[Finished]:
+        """Give the final states and the last of `pools`, for this network's own layer only."""
+        self.start(passages)
+        limits = LIMITS[self._device.type]
+        pool = pools[-1]
+        self.engine.limits = limits._replace(rows=batch_size or limits.rows)
+        if not any(passage.ranges for passage in passages):
+            return self.engine.run([passage.data for passage in passages], pool)
+        if pool == "max":
+            return engine.by_walking(self.network, passages)
+        return engine.from_prefixes(self.engine, passages, pool)
 
 
 def checked_texts(texts: Iterable[str | Excerpt]) -> Iterator[Excerpt]:

@@ -75,7 +75,8 @@ def verify_copy(source: str, device: str) -> dict[str, Any]:
             f"{source}: no copy of OpenAI's weights found. "
             "Run `probe fetch radford`, or name the folder of 0.npy to 14.npy with --model."
         )
-    wrong_files, values = radford.RELEASE.faults(folder), []
+    wrong_files = radford.RELEASE.faults(folder)
+    values = []
     try:
         values = compare(load_model(folder, device=device, precision="fp32"), PUBLISHED)
     except ProbeError:

@@ -101,8 +101,8 @@ def _add_tile(typing_context: Any, strip: Any, panel: Any, out: Any, ahead: Any,
                 place = build.add(times(k, 4 * _TILE_ROWS), k.type(4 * row))
                 value = build.load(at(a, place, ir.FloatType()))
                 one = build.insert_element(vector(None), value, int32(0))
-                spread = build.shuffle_vector(one, one, ir.VectorType(int32, _TILE_COLUMNS)(None))
-                build.store(build.call(fma, [spread, weights, build.load(total)]), total)
+                repeated = build.shuffle_vector(one, one, ir.VectorType(int32, _TILE_COLUMNS)(None))
+                build.store(build.call(fma, [repeated, weights, build.load(total)]), total)
 
         sums = [cgutils.alloca_once_value(build, vector(None)) for _ in range(_TILE_ROWS)]
         with cgutils.for_range(build, build.udiv(depth, depth.type(_UNROLL))) as loop:

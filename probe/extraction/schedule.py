@@ -102,7 +102,8 @@ def _radix_tree(
                 depths.append(depth)
                 owners.append(text)
                 path.append(len(parents) - 1)
-        ends[index], previous = path[-1], text
+        ends[index] = path[-1]
+        previous = text
     segments = [text[depths[p] : end] for text, p, end in zip(owners, parents, depths, strict=True)]
     return parents, segments, ends
 

@@ -71,21 +71,6 @@ def build(model: Recurrent, device: torch.device, setup: Setup) -> Engine:
     return Engine(stepper, LIMITS[device.type])
 
 
-def _square(model: Recurrent) -> torch.Tensor:
-    """Give a quarter of the large weight, which is enough to time a back end on."""
-    return model.wh[:, : model.n_neurons].contiguous()
-
-
-def _float32_backend(model: Recurrent) -> products.Backend:
-    libraries = (products.plain, products.onednn, products.numpy)
-    for_many = products.fastest(_square(model), _MANY_ROWS, libraries)
-    if model.n_neurons < _STREAMED_WIDTH:
-        return for_many
-    # On the large weight, since a cache that holds part of the small one flatters the libraries.
-    for_few = products.fastest(model.wh, _FEW_ROWS, (panels, for_many))
-    return for_many if for_few is for_many else products.by_rows(for_few, _CHANGE_ROWS, for_many)
-
-
 @full_float32()
 def choose_engine(
     model: Recurrent, device: torch.device, precision: str, long_texts: Sequence[bytes] = ()
@@ -134,6 +119,21 @@ def choose_engine(
     message = "Using %s on %s: relative error %.1e against fp32.%s"
     log.warning(message, setup, device, error, excess if engine.is_loose else "")
     return engine
+
+
+def _square(model: Recurrent) -> torch.Tensor:
+    """Give a quarter of the large weight, which is enough to time a back end on."""
+    return model.wh[:, : model.n_neurons].contiguous()
+
+
+def _float32_backend(model: Recurrent) -> products.Backend:
+    libraries = (products.plain, products.onednn, products.numpy)
+    for_many = products.fastest(_square(model), _MANY_ROWS, libraries)
+    if model.n_neurons < _STREAMED_WIDTH:
+        return for_many
+    # On the large weight, since a cache that holds part of the small one flatters the libraries.
+    for_few = products.fastest(model.wh, _FEW_ROWS, (panels, for_many))
+    return for_many if for_few is for_many else products.by_rows(for_few, _CHANGE_ROWS, for_many)
 
 
 def _sample_states(engine: Engine, alphabet: Alphabet, long_texts: Sequence[bytes]) -> np.ndarray:

@@ -43,9 +43,9 @@ class Slots:
         result = {"final": self.states[..., -n_neurons:].index_select(0, slots)}
         if self.pooled is not None:
             pooled = self.pooled[..., -n_neurons:].index_select(0, slots)
-            result[self.pool] = (
-                pooled / lengths[:, None, None] if self.pool == "mean" else pooled
-            ).float()
+            if self.pool == "mean":
+                pooled = pooled / lengths[:, None, None]
+            result[self.pool] = pooled.float()
         return result
 
 
@@ -58,9 +58,13 @@ class Stepper:
     def __init__(
         self, network: Recurrent, device: torch.device, precision: str, backend: Backend
     ) -> None:
-        self.device, self.precision, self.dtype = device, precision, DTYPES[precision]
-        self.n_neurons, self.start = network.n_neurons, network.start.to(device)
-        self.flop_per_row, self.symbol_dtype = network.flop_per_symbol, network.alphabet.dtype
+        self.device = device
+        self.precision = precision
+        self.dtype = DTYPES[precision]
+        self.n_neurons = network.n_neurons
+        self.start = network.start.to(device)
+        self.flop_per_row = network.flop_per_symbol
+        self.symbol_dtype = network.alphabet.dtype
 
         def times(weight: Tensor) -> Product:
             return backend(weight.to(device, self.dtype))
@@ -79,7 +83,8 @@ class Stepper:
     def __call__(self, slots: Slots, work: Tensor) -> None:
         """Advance each column of `work`: a symbol, the slot to read and the slot to write."""
         symbol, source, target = work
-        states, n = slots.states.index_select(0, source), self.n_neurons
+        states = slots.states.index_select(0, source)
+        n = self.n_neurons
         rows = states[:, 0, :n].to(self.dtype).contiguous()
         if self.times_wmh:
             rows = self.mx.index_select(0, symbol).mul_(self.times_wmh(rows)).to(self.dtype)

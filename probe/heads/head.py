@@ -1,4 +1,7 @@
-"""The interface of every classifier: fit on a fold, score rows, save."""
+"""The interface of every classifier: fit on a fold, score rows, save.
+
+A `Head` gives a `Fitted` for each fold. What is kept of those is their `FoldScores`.
+"""
 
 from __future__ import annotations
 
@@ -56,6 +59,27 @@ class Details:
     attention: list[Attended] = field(default_factory=list)
 
 
+class Head(ABC):
+    """A classifier together with its features for every row."""
+
+    name: str
+    options: ClassVar[tuple[str, ...]] = ()  # the fields of `Resources` that it reads
+
+    @abstractmethod
+    def fit(self, fold: Fold) -> Fitted:
+        """Learn from train, and make every choice on validation."""
+
+    def fit_folds(self, task: Task) -> Sequence[Fitted]:
+        return parallel_map(self.fit, task.folds)
+
+    def refit(self, fold: Fold, chosen: Fitted) -> Fitted:
+        """Fit again under cross-fitting, on a fold whose train part has taken in validation.
+
+        A head that makes choices overrides this, to keep those of `chosen`.
+        """
+        return self.fit(fold)
+
+
 class Fitted(ABC):
     @abstractmethod
     def scores(self, rows: np.ndarray) -> np.ndarray:
@@ -96,27 +120,6 @@ class Scored(Fitted):
         return self.on_validation
 
 
-class Head(ABC):
-    """A classifier together with its features for every row."""
-
-    name: str
-    options: ClassVar[tuple[str, ...]] = ()  # the fields of `Resources` that it reads
-
-    @abstractmethod
-    def fit(self, fold: Fold) -> Fitted:
-        """Learn from train, and make every choice on validation."""
-
-    def fit_folds(self, task: Task) -> Sequence[Fitted]:
-        return parallel_map(self.fit, task.folds)
-
-    def refit(self, fold: Fold, chosen: Fitted) -> Fitted:
-        """Fit again under cross-fitting, on a fold whose train part has taken in validation.
-
-        A head that makes choices overrides this, to keep those of `chosen`.
-        """
-        return self.fit(fold)
-
-
 def from_logits(logits: np.ndarray) -> np.ndarray:
     """Give the scores of `Fitted`: of two classes, the second is the positive one."""
     return logits[:, 1] - logits[:, 0] if logits.shape[1] == 2 else logits
@@ -126,9 +129,6 @@ def scores_on_test(fitted: Sequence[Fitted], task: Task) -> np.ndarray:
     """Score each fold's test part with that fold's fit, in the order of `task.test`."""
     pairs = zip(fitted, task.folds, strict=True)
     return np.concatenate([fit.scores(fold.take(TEST)[0]) for fit, fold in pairs])
-
-
-# What is kept of a fitted head: its scores for the rows that each fold held out.
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,8 +156,10 @@ class FoldScores:
     @classmethod
     def side_by_side(cls, by_class: Sequence[FoldScores]) -> FoldScores:
         """Join the scores of each class against the rest."""
-        parts = zip(*((scores.validation, scores.test) for scores in by_class), strict=True)
-        validation, test = (list(map(np.column_stack, zip(*part, strict=True))) for part in parts)
+        validation_by_fold = zip(*(scores.validation for scores in by_class), strict=True)
+        test_by_fold = zip(*(scores.test for scores in by_class), strict=True)
+        validation = [np.column_stack(columns) for columns in validation_by_fold]
+        test = [np.column_stack(columns) for columns in test_by_fold]
         return cls(validation, test)
 
     @property

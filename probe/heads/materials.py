@@ -23,6 +23,10 @@ from probe.heads.vectors import train_vectors
 from probe.tasks.parts import TRAIN, VALIDATION
 from probe.tasks.task import Fold
 
+if TYPE_CHECKING:  # A network's stored fit depends on the code of neither.
+    from probe.options.table import Resources
+    from probe.tasks.protocols import Protocol
+
 log = logging.getLogger(__name__)
 
 Pair = tuple[list[str], list[str]]
@@ -30,44 +34,8 @@ _TOKEN = re.compile(r"\w+(?=n't\b)|n't\b|'(?:s|re|ve|ll|d|m)\b|\w+(?:[-.,]\d+|-\
 # Chinese or Japanese without spaces, and the scripts whose vowel marks are not \w.
 _OTHER_SCRIPT = re.compile(r"[\u3040-\u9fff]{8}|[\u0900-\u0eff]")
 
-if TYPE_CHECKING:  # A network's stored fit depends on the code of neither.
-    from probe.options.table import Resources
-    from probe.tasks.protocols import Protocol
-
-D1, D2 = 128, 300  # the widths of trained embeddings and of a trained memory
+_D1, _D2 = 128, 300  # the widths of trained embeddings and of a trained memory
 _N_KEPT_VECTORS = 16  # sets of trained embeddings, for the next head on the same rows
-
-
-# Relations as pairs of word lists, which is what the supervised systems read.
-
-
-class Labelled(NamedTuple):
-    pairs: Sequence[Pair]
-    y: np.ndarray
-
-
-def tokenise(text: str) -> list[str]:
-    """Split in the Treebank's manner, in lower case as in the paper's examples."""
-    return _TOKEN.findall(text.lower().replace("’", "'"))
-
-
-def word_pair(relation: Relation) -> Pair:
-    """Give both arguments. A connective that the language model reads, these systems read too."""
-    arg1, arg2 = tokenise(relation.arg1), tokenise(relation.arg2)
-    first, second, connective = relation.spans
-    is_inside = any(a < d and c < b for a, b in first + second for c, d in connective)
-    return arg1, arg2 if is_inside else tokenise(relation.connective) + arg2
-
-
-def warn_of_other_scripts(corpus: Corpus) -> None:
-    if sum(bool(_OTHER_SCRIPT.search(relation.text)) for relation in corpus) > len(corpus) / 2:
-        log.warning(
-            "The supervised systems split words as in English, which cuts this script wrongly. "
-            "They are weaker here than they could be."
-        )
-
-
-# What the supervised heads share: the corpus as words, word vectors, and the user's files.
 
 
 class Materials:
@@ -105,13 +73,45 @@ class Materials:
 
     def embeddings(self, fold: Fold) -> vectors.Vectors:
         """Give the user's, or else train them."""
-        return self.given_embeddings or self._trained(_train_rows(fold), D1, self.seed)
+        return self.given_embeddings or self._trained(_train_rows(fold), _D1, self.seed)
 
     def memory(self, fold: Fold) -> vectors.Vectors:
-        return self._memory or self._train(_train_rows(fold), D2, self.seed ^ 1)
+        return self._memory or self._train(_train_rows(fold), _D2, self.seed ^ 1)
 
     def _train(self, rows: Iterable[int], width: int, seed: int) -> vectors.Vectors:
         return train_vectors([self.words([row]) for row in rows], width, seed)
+
+
+class Labelled(NamedTuple):
+    pairs: Sequence[Pair]
+    y: np.ndarray
+
+
+def tokenise(text: str) -> list[str]:
+    """Split in the Treebank's manner, in lower case as in the paper's examples."""
+    return _TOKEN.findall(text.lower().replace("’", "'"))
+
+
+def word_pair(relation: Relation) -> Pair:
+    """Give both arguments. A connective that the language model reads, these systems read too."""
+    arg1, arg2 = tokenise(relation.arg1), tokenise(relation.arg2)
+    first, second, connective = relation.spans
+    is_inside = any(
+        start < connective_end and connective_start < end
+        for start, end in first + second
+        for connective_start, connective_end in connective
+    )
+    if not is_inside:
+        arg2 = tokenise(relation.connective) + arg2
+    return arg1, arg2
+
+
+def warn_of_other_scripts(corpus: Corpus) -> None:
+    if sum(bool(_OTHER_SCRIPT.search(relation.text)) for relation in corpus) > len(corpus) / 2:
+        log.warning(
+            "The supervised systems split words as in English, which cuts this script wrongly. "
+            "They are weaker here than they could be."
+        )
 
 
 def _given_vectors(source: str | None, words: Collection[str]) -> vectors.Vectors:
@@ -119,7 +119,8 @@ def _given_vectors(source: str | None, words: Collection[str]) -> vectors.Vector
     if not source:
         return {}
     path = vectors.locate(source)
-    if not (given := vectors.read_vectors(path, words)):
+    given = vectors.read_vectors(path, words)
+    if not given:
         raise error_at(
             path, None, "it has none of the corpus's words. Give vectors of its language."
         )
@@ -133,11 +134,11 @@ def _train_rows(fold: Fold) -> tuple[int, ...]:
 # What the networks share: the loop that keeps the best step, and the wrapper of a trained one.
 
 
-class PairScorer(typing.Protocol):
+class _PairScorer(typing.Protocol):
     def scores(self, pairs: Sequence[Pair]) -> np.ndarray: ...
 
 
-Scorer = TypeVar("Scorer", bound=PairScorer)
+Scorer = TypeVar("Scorer", bound=_PairScorer)
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,8 +185,10 @@ def keep_best(
     best_figure, best_step, best_state = -np.inf, 0, {}
     for number in range(1, most_steps + 1):
         step()
-        if (figure := validate()) > best_figure:
-            best_figure, best_step, best_state = figure, number, copy.deepcopy(network.state_dict())
+        figure = validate()
+        if figure > best_figure:
+            best_figure, best_step = figure, number
+            best_state = copy.deepcopy(network.state_dict())
         if number - best_step >= patience:
             break
     network.load_state_dict(best_state)

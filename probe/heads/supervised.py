@@ -31,9 +31,6 @@ _Path = str | PathLike[str]
 _Pairs = _Path | Sequence[tuple[str, str]]
 
 
-# `label_pairs`: a saved model on new pairs of arguments.
-
-
 def label_pairs(model: _Path, pairs: _Pairs, *, memory: _Path | None = None) -> pd.DataFrame:
     """Give each pair's sense by a saved model, with its probability and the words attended to.
 
@@ -73,4 +70,6 @@ def load_classifier(path: Path) -> semder.SavedClassifier | neural.SavedClassifi
     if file_format not in (semder.FORMAT, neural.FORMAT):
         remedy = "Name a file that `probe semder`, `compare` or `classify` wrote."
         raise error_at(path, None, f"not a SeMDER, CNN or seq2seq model. {remedy}")
-    return (semder if file_format == semder.FORMAT else neural).SavedClassifier.load(path)
+    if file_format == semder.FORMAT:
+        return semder.SavedClassifier.load(path)
+    return neural.SavedClassifier.load(path)

@@ -19,8 +19,9 @@ from probe.errors import error_at
 from probe.files import expanded
 
 Vectors = dict[str, np.ndarray]
+_Entries = Iterator[tuple[int, bytes, bytes]]  # the line, the word and its unparsed values
 
-MAX_DIMENSIONS = 10_000
+_MAX_DIMENSIONS = 10_000
 _LONGEST_LINE = 1 << 20
 _FORMATS = "Give word2vec vectors (binary or text) or GloVe's, gzipped or not."
 _FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
@@ -72,9 +73,6 @@ def read_vectors(path: Path, words: Collection[str]) -> Vectors:
     return vectors
 
 
-_Entries = Iterator[tuple[int, bytes, bytes]]  # the line, the word and its unparsed values
-
-
 def _entries(path: Path, file: BufferedIOBase) -> tuple[int, bool, _Entries]:
     start = file.read(1 << 16)
     if start.startswith(_FASTTEXT_MAGIC):
@@ -82,8 +80,8 @@ def _entries(path: Path, file: BufferedIOBase) -> tuple[int, bool, _Entries]:
     first, _, rest = start.removeprefix(b"\xef\xbb\xbf").partition(b"\n")
     header = re.fullmatch(rb"\s*(\d{1,12})\s+(\d{1,12})\s*", first)
     size = int(header[2]) if header else len(first.split()) - 1
-    if not 0 < size <= MAX_DIMENSIONS:
-        raise error_at(path, 1, f"not vectors of 1 to {MAX_DIMENSIONS:,} dimensions. {_FORMATS}")
+    if not 0 < size <= _MAX_DIMENSIONS:
+        raise error_at(path, 1, f"not vectors of 1 to {_MAX_DIMENSIONS:,} dimensions. {_FORMATS}")
     file.seek(len(start) - len(rest) if header else start.index(first))
     if not header:
         return size, False, _text_entries(path, file, size, 1, 0)
@@ -111,7 +109,8 @@ def _binary_entries(file: BufferedIOBase, size: int, n_words: int) -> _Entries:
     buffer, at = b"", 0
     for number in range(n_words):
         while (space := buffer.find(b" ", at)) < 0 or space + 4 * size >= len(buffer):
-            if len(buffer) - at > _LONGEST_LINE or not (more := file.read(_LONGEST_LINE)):
+            more = file.read(_LONGEST_LINE) if len(buffer) - at <= _LONGEST_LINE else b""
+            if not more:
                 raise EOFError(f"{number:,} of its {n_words:,} words are there")
             buffer, at = buffer[at:] + more, 0
         end = space + 1 + 4 * size
@@ -149,7 +148,8 @@ def train_vectors(sentences: Sequence[Sequence[str]], size: int, seed: int) -> V
     noise = np.round(noise / noise[-1] * (2**31 - 1)).astype(np.int64)
 
     vectors = (2 * np.random.default_rng(seed).random((len(words), size), np.float32) - 1) / size
-    outputs, random = np.zeros_like(vectors), np.random.RandomState(seed % 2**32)
+    outputs = np.zeros_like(vectors)
+    random = np.random.RandomState(seed % 2**32)
     for epoch in range(_N_EPOCHS):
         for batch in _batches(encoded):
             progress = (epoch + batch.start / len(encoded)) / _N_EPOCHS

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,9 +20,6 @@ from probe.errors import ProbeError
 from probe.lasso.solver import TOLERANCE, Solver
 
 _LARGEST = 1e15  # Each tenfold scale adds steps to the path, and float32 resolves none of them.
-
-
-# `lasso_path`, and the checks on what users pass in.
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +54,7 @@ def lasso_path(
     if values.ndim != 1 or not values.size or not (np.isfinite(values) & (values > 0)).all():
         raise ProbeError(f"C takes the values {Cs!r:.60}. Give positive, finite numbers.")
     states, labels = check_data(X, y)
-    weights = check_weights(sample_weight, len(labels))
+    weights = _check_weights(sample_weight, len(labels))
     if not (weights[labels].any() and weights[~labels].any()):
         raise ProbeError("Only one class has any weight, and two are needed.")
     solver = Solver(states, labels, row_weights=weights, tol=tol)
@@ -69,71 +67,6 @@ def lasso_path(
         intercept=np.array([fit.intercept for fit in fits]),
         violation=np.array([fit.violation for fit in fits]),
     )
-
-
-@cache
-def _scipys_own_blas() -> ThreadpoolController:
-    """SciPy's wheels bring a second BLAS, whose idle threads would take the cores from NumPy's."""
-    pools = ThreadpoolController()
-    paths = [pool["filepath"] for pool in pools.info()]
-    return pools.select(filepath=[path for path in paths if Path(path).parent.name == "scipy.libs"])
-
-
-def check_matrix(X: ArrayLike) -> np.ndarray:
-    try:
-        matrix = np.asarray(X)
-        if matrix.dtype != np.float32:
-            matrix = matrix.astype(
-                np.float64, casting="unsafe" if matrix.dtype == object else "same_kind", copy=False
-            )
-    except (TypeError, ValueError):
-        raise ProbeError("X is not numeric. Give a dense array of real numbers.") from None
-    if matrix.ndim != 2 or not matrix.size:
-        raise ProbeError(f"X has shape {matrix.shape}. Give one row per example: (n, n_neurons).")
-    if not np.isfinite(matrix).all():
-        row, column = np.argwhere(~np.isfinite(matrix))[0]
-        raise ProbeError(
-            f"X has NaN or infinity, first in row {row}, column {column}. Drop or fill those rows."
-        )
-    if max(matrix.max(), -matrix.min()) > _LARGEST:
-        row, column = np.argwhere(np.abs(matrix) > _LARGEST)[0]
-        raise ProbeError(
-            f"X has {matrix[row, column]:g} in row {row}, column {column}, and the limit is "
-            f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
-        )
-    return np.ascontiguousarray(matrix)
-
-
-def check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
-    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
-        raise ProbeError(f"Give a sample_weight of zero or more for each of {n_rows} rows.")
-    if not weights.any():
-        raise ProbeError("Every sample_weight is zero. Give some rows a weight.")
-    return weights
-
-
-def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
-    """Return a finite matrix, and `y` as booleans that mark the greater of its two labels."""
-    matrix, labels = check_matrix(X), np.asarray(y)
-    if labels.shape != (len(matrix),):
-        raise ProbeError(
-            f"y has shape {labels.shape}. Give one label for each of {len(matrix)} rows."
-        )
-    if missing := [
-        row for row, label in enumerate(labels.tolist()) if label is None or label != label
-    ]:
-        raise ProbeError(f"y has a missing label (NaN or None) in row {missing[0]}. Drop that row.")
-    classes = np.unique(labels)
-    if len(classes) != 2:
-        raise ProbeError(
-            f"y has {len(classes)} class{'es' if len(classes) > 1 else ''}, and two are needed. "
-            "Compare one with the rest, as in y == label."
-        )
-    return matrix, labels == classes[1]
-
-
-# The lasso probe as a scikit-learn classifier.
 
 
 class LassoProbe(ClassifierMixin, BaseEstimator):
@@ -160,14 +93,16 @@ class LassoProbe(ClassifierMixin, BaseEstimator):
         """A `sample_weight` of 2 gives exactly the fit that repeating the row would."""
         states, labels = validate_data(self, X, y, dtype=[np.float64, np.float32])
         check_classification_targets(labels)
-        weights = check_weights(sample_weight, len(labels))
+        weights = _check_weights(sample_weight, len(labels))
         self.classes_, numbers = np.unique(labels, return_inverse=True)
         if self.class_weight != "balanced":
             weights = weights * compute_sample_weight(self.class_weight, labels)
         states, numbers, weights = _merged(states, numbers, weights)
         paths = []
-        for number in range(len(self.classes_) == 2, len(self.classes_)):
-            y_binary, factors = numbers == number, np.ones(2)
+        first = 1 if len(self.classes_) == 2 else 0  # Of two classes, one fit serves both.
+        for number in range(first, len(self.classes_)):
+            y_binary = numbers == number
+            factors = np.ones(2)
             if self.class_weight == "balanced":
                 factors = weights.sum() / np.maximum(2 * np.bincount(y_binary, weights, 2), 1e-300)
             by_row = weights * factors[y_binary.astype(int)]
@@ -193,6 +128,66 @@ class LassoProbe(ClassifierMixin, BaseEstimator):
     def _class_scores(self, X: ArrayLike) -> np.ndarray:
         scores = self.decision_function(X)
         return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def check_matrix(X: ArrayLike) -> np.ndarray:
+    try:
+        matrix = np.asarray(X)
+        if matrix.dtype != np.float32:
+            casting: Any = "unsafe" if matrix.dtype == object else "same_kind"
+            matrix = matrix.astype(np.float64, casting=casting, copy=False)
+    except (TypeError, ValueError):
+        raise ProbeError("X is not numeric. Give a dense array of real numbers.") from None
+    if matrix.ndim != 2 or not matrix.size:
+        raise ProbeError(f"X has shape {matrix.shape}. Give one row per example: (n, n_neurons).")
+    if not np.isfinite(matrix).all():
+        row, column = np.argwhere(~np.isfinite(matrix))[0]
+        raise ProbeError(
+            f"X has NaN or infinity, first in row {row}, column {column}. Drop or fill those rows."
+        )
+    if max(matrix.max(), -matrix.min()) > _LARGEST:
+        row, column = np.argwhere(np.abs(matrix) > _LARGEST)[0]
+        raise ProbeError(
+            f"X has {matrix[row, column]:g} in row {row}, column {column}, and the limit is "
+            f"{_LARGEST:g}. Scale that column, or drop the row if the value marks a gap."
+        )
+    return np.ascontiguousarray(matrix)
+
+
+def check_data(X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    """Return a finite matrix, and `y` as booleans that mark the greater of its two labels."""
+    matrix, labels = check_matrix(X), np.asarray(y)
+    if labels.shape != (len(matrix),):
+        raise ProbeError(
+            f"y has shape {labels.shape}. Give one label for each of {len(matrix)} rows."
+        )
+    missing = [row for row, label in enumerate(labels.tolist()) if label is None or label != label]
+    if missing:
+        raise ProbeError(f"y has a missing label (NaN or None) in row {missing[0]}. Drop that row.")
+    classes = np.unique(labels)
+    if len(classes) != 2:
+        raise ProbeError(
+            f"y has {len(classes)} class{'es' if len(classes) > 1 else ''}, and two are needed. "
+            "Compare one with the rest, as in y == label."
+        )
+    return matrix, labels == classes[1]
+
+
+def _check_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    weights = np.ones(n_rows) if sample_weight is None else np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_rows,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ProbeError(f"Give a sample_weight of zero or more for each of {n_rows} rows.")
+    if not weights.any():
+        raise ProbeError("Every sample_weight is zero. Give some rows a weight.")
+    return weights
+
+
+@cache
+def _scipys_own_blas() -> ThreadpoolController:
+    """SciPy's wheels bring a second BLAS, whose idle threads would take the cores from NumPy's."""
+    pools = ThreadpoolController()
+    paths = [pool["filepath"] for pool in pools.info()]
+    return pools.select(filepath=[path for path in paths if Path(path).parent.name == "scipy.libs"])
 
 
 def _merged(X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -1,4 +1,4 @@
-"""From a name or a path to a checkpoint, recognised by its content."""
+"""From a name or a path to a checkpoint, recognised by its content, at one layer or several."""
 
 from __future__ import annotations
 
@@ -52,14 +52,16 @@ def load_checkpoint(source: ModelSource, layer: Layer | None = None) -> Checkpoi
     if isinstance(source, Encoder):
         if layer is not None:
             raise ProbeError("An Encoder chooses its own layer. Leave `layer` out.")
-        return from_encoder(source, "python")
+        return _from_encoder(source, "python")
     if not isinstance(source, str | PathLike):
         raise ProbeError(f"{source!r:.60} is no model. Give a name, a path or a probe.Encoder.")
     if isinstance(source, str) and source.startswith(HUB_PREFIX):
-        return from_encoder(huggingface.load(source.removeprefix(HUB_PREFIX), layer), "huggingface")
+        return _from_encoder(
+            huggingface.load(source.removeprefix(HUB_PREFIX), layer), "huggingface"
+        )
     if source not in NAMES and (expanded(source) / "config.json").is_file():
         return load_checkpoint(f"{HUB_PREFIX}{expanded(source).resolve()}", layer)
-    return at_layer(_load_recurrent(source), layer)
+    return _at_layer(_load_recurrent(source), layer)
 
 
 def model_source(model: ModelSource) -> str:
@@ -74,37 +76,78 @@ def model_source(model: ModelSource) -> str:
     return HUB_PREFIX + (pinned(name) if Path(name).is_dir() else name)
 
 
-def count_layers(checkpoint: Checkpoint) -> int:
+def earlier_fingerprints(checkpoint: Checkpoint) -> Iterator[str]:
+    """Yield what a checkpoint may be called in a run folder of version 1. That takes a while."""
+    network = checkpoint.network
+    if isinstance(network, HuggingFace):
+        yield from (_of_encoder(earlier, network) for earlier in network.earlier_fingerprints())
+
+
+class ModelLayer(NamedTuple):
+    layer: Layer
+    description: str
+    depth: float  # from 0 at the input to 1 at the top
+    checkpoint: Checkpoint
+
+
+def choose_layers(top: Checkpoint, asked: Sequence[Layer]) -> list[ModelLayer]:
+    """Give those of the `asked` layers that a model has: by default, its last.
+
+    A model with a single layer gives that one, so that it can stand beside deeper models.
+    """
+    network = top.network
+    offered: list[Layer] = list(range(1, _count_layers(top) + 1))
+    if isinstance(network, HuggingFace):
+        offered = list(network.widths)
+    blocks = [layer for layer in offered if isinstance(layer, int)]
+    mlps = [layer for layer in offered if isinstance(layer, str)]
+    meanings: dict[Layer, Sequence[Layer]] = {ALL_LAYERS: blocks, ALL_MLPS: mlps}
+    meanings |= {layer: [layer] for layer in offered}
+    meanings |= {-n: [layer] for n, layer in enumerate(reversed(blocks), 1)}
+
+    chosen = {layer for name in asked or [-1] for layer in meanings.get(name, ())}
+    lacking = [str(name) for name in asked if not meanings.get(name)]
+    if lacking:
+        fault = f"{top.name} has no layer {' or '.join(lacking)}."
+        if not chosen and len(offered) > 1:
+            raise ProbeError(f"{fault} It has {blocks[0]} to {blocks[-1]}. Change --layer.")
+        log.warning("%s It is read at %s.", fault, "the others" if chosen else "its only layer")
+
+    def described(layer: Layer) -> ModelLayer:
+        depth = layer / blocks[-1] if isinstance(layer, int) else int(layer[len(MLP) :]) / len(mlps)
+        words = network.describe(layer) if isinstance(network, HuggingFace) else "recurrent"
+        return ModelLayer(
+            layer, words, depth, top if layer == blocks[-1] else _at_layer(top, layer)
+        )
+
+    return [described(layer) for layer in offered if layer in chosen or not chosen]
+
+
+def _count_layers(checkpoint: Checkpoint) -> int:
     """Count those of a model that is not Hugging Face's."""
     return len(checkpoint.network.layers) if isinstance(checkpoint.network, LSTM) else 1
 
 
-def at_layer(checkpoint: Checkpoint, layer: Layer | None) -> Checkpoint:
+def _at_layer(checkpoint: Checkpoint, layer: Layer | None) -> Checkpoint:
     """Read a model that was loaded at its last layer at another."""
-    network, n_layers = checkpoint.network, count_layers(checkpoint)
+    network = checkpoint.network
+    n_layers = _count_layers(checkpoint)
     if isinstance(network, HuggingFace) and layer is not None:
-        return from_encoder(network.at(layer), checkpoint.format)
+        return _from_encoder(network.at(layer), checkpoint.format)
     layer = choose_layer(layer, range(1, n_layers + 1), checkpoint.name)
     if not isinstance(network, LSTM) or layer == n_layers:
         return checkpoint
-    name, fingerprint = (
-        f"{fact} layer {layer}" for fact in (checkpoint.name, checkpoint.fingerprint)
-    )
-    return Checkpoint(name, checkpoint.format, network.up_to(layer), _digest(fingerprint))
+    name = f"{checkpoint.name} layer {layer}"
+    fingerprint = _digest(f"{checkpoint.fingerprint} layer {layer}")
+    return Checkpoint(name, checkpoint.format, network.up_to(layer), fingerprint)
 
 
-def from_encoder(encoder: Encoder, format: str) -> Checkpoint:
+def _from_encoder(encoder: Encoder, format: str) -> Checkpoint:
     for attribute in ("name", "fingerprint", "n_neurons"):
         if not getattr(encoder, attribute, None):
             raise ProbeError(f"{type(encoder).__name__} has no {attribute}. Set that attribute.")
     fingerprint = _of_encoder(encoder.fingerprint, encoder)
     return Checkpoint(str(encoder.name), format, encoder, fingerprint, ReadOut(pool=encoder.pool))
-
-
-def earlier_fingerprints(checkpoint: Checkpoint) -> Iterator[str]:
-    """Yield what a checkpoint may be called in a run folder of version 1. That takes a while."""
-    if isinstance(network := checkpoint.network, HuggingFace):
-        yield from (_of_encoder(earlier, network) for earlier in network.earlier_fingerprints())
 
 
 def _of_encoder(fingerprint: str, encoder: Encoder) -> str:
@@ -117,7 +160,8 @@ def _load_recurrent(source: str | PathLike[str]) -> Checkpoint:
     path = expanded(source)
     if source == "radford":
         path = radford.find() or radford.RELEASE.ensure()
-    if folder := openai.find_folder(path):
+    folder = openai.find_folder(path)
+    if folder:
         checkpoint = openai.load(folder, _folder_name(folder))
         if checkpoint.fingerprint == RADFORD_FINGERPRINT:
             return replace(checkpoint, name="radford")
@@ -125,7 +169,8 @@ def _load_recurrent(source: str | PathLike[str]) -> Checkpoint:
             log.warning("%s differs from OpenAI's release. Run `probe model verify`.", folder)
             return replace(checkpoint, name="not-radford")
         return checkpoint
-    if folder := guillitte.find_folder(path):
+    folder = guillitte.find_folder(path)
+    if folder:
         return Checkpoint(_folder_name(folder), guillitte.FORMAT, *guillitte.read_folder(folder))
     if path.is_file() and pickles.is_torch_file(path):
         return _load_torch_file(path)
@@ -175,43 +220,3 @@ def _digest(text: str) -> str:
 def _is_safetensors(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(9)[8:] == b"{"  # The header's length, and then the header.
-
-
-# Several layers of one model, loaded once.
-
-
-class ModelLayer(NamedTuple):
-    layer: Layer
-    description: str
-    depth: float  # from 0 at the input to 1 at the top
-    checkpoint: Checkpoint
-
-
-def choose_layers(top: Checkpoint, asked: Sequence[Layer]) -> list[ModelLayer]:
-    """Give those of the `asked` layers that a model has: by default, its last.
-
-    A model with a single layer gives that one, so that it can stand beside deeper models.
-    """
-    network = top.network
-    offered: list[Layer] = list(range(1, count_layers(top) + 1))
-    if isinstance(network, HuggingFace):
-        offered = list(network.widths)
-    blocks = [layer for layer in offered if isinstance(layer, int)]
-    mlps = [layer for layer in offered if isinstance(layer, str)]
-    meanings: dict[Layer, Sequence[Layer]] = {ALL_LAYERS: blocks, ALL_MLPS: mlps}
-    meanings |= {layer: [layer] for layer in offered}
-    meanings |= {-n: [layer] for n, layer in enumerate(reversed(blocks), 1)}
-
-    chosen = {layer for name in asked or [-1] for layer in meanings.get(name, ())}
-    if lacking := [str(name) for name in asked if not meanings.get(name)]:
-        fault = f"{top.name} has no layer {' or '.join(lacking)}."
-        if not chosen and len(offered) > 1:
-            raise ProbeError(f"{fault} It has {blocks[0]} to {blocks[-1]}. Change --layer.")
-        log.warning("%s It is read at %s.", fault, "the others" if chosen else "its only layer")
-
-    def described(layer: Layer) -> ModelLayer:
-        depth = layer / blocks[-1] if isinstance(layer, int) else int(layer[len(MLP) :]) / len(mlps)
-        words = network.describe(layer) if isinstance(network, HuggingFace) else "recurrent"
-        return ModelLayer(layer, words, depth, top if layer == blocks[-1] else at_layer(top, layer))
-
-    return [described(layer) for layer in offered if layer in chosen or not chosen]

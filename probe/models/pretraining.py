@@ -58,7 +58,8 @@ def train_model(
         raise ProbeError(f"keep_every is {keep_every!r}. Give a whole number from 1.")
     for name in recipe:
         check_choice("option", name, [field.name for field in fields(Recipe)])
-    if (path := expanded(output)).exists():
+    path = expanded(output)
+    if path.exists():
         raise error_at(path, None, "the file exists. Remove it, or choose another --output.")
     data = _read([texts] if isinstance(texts, str | PathLike) else texts)
     if held_out:
@@ -80,13 +81,15 @@ def train_model(
         summary = asdict(chosen) | {
             "held_out_bits_per_byte": round(bits_per_byte(model, unseen), 4)
         }
-        summary |= {"step": trainer.step} if target != path else {}
+        if target != path:
+            summary["step"] = trainer.step
         native.save(model, target, {"pool": pool, "training": json.dumps(summary)}, dtype)
         return summary
 
     def keep_if_due() -> None:
         if keep_every and trainer.step % keep_every == 0 and trainer.step < chosen.n_steps:
-            save(path.with_stem(f"{path.stem}-step{trainer.step:0{len(str(chosen.n_steps))}}"))
+            n_digits = len(str(chosen.n_steps))
+            save(path.with_stem(f"{path.stem}-step{trainer.step:0{n_digits}}"))
 
     keep_if_due()
     torch.set_flush_denormal(True)  # Decaying gradients otherwise take the processor's slow path.

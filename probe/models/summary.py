@@ -20,7 +20,8 @@ _MOST_BITS = 6
 
 def check_on_sample(checkpoint: Checkpoint) -> float | None:
     """Give the bits per byte on some English, if the model predicts, and warn if they are many."""
-    network, bits = checkpoint.network, None
+    network = checkpoint.network
+    bits = None
     if isinstance(network, HuggingFace):
         bits = network.bits_per_byte(SAMPLE_TEXTS)
     elif isinstance(network, Recurrent) and network.predicts:
@@ -38,7 +39,8 @@ def check_on_sample(checkpoint: Checkpoint) -> float | None:
 
 
 def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
-    network, bits = checkpoint.network, check_on_sample(checkpoint)
+    network = checkpoint.network
+    bits = check_on_sample(checkpoint)
     facts: dict[str, Any] = {
         "name": checkpoint.name,
         "format": checkpoint.format,
@@ -60,6 +62,7 @@ def summarise(checkpoint: Checkpoint) -> dict[str, Any]:
     facts["sample_bits_per_byte"] = None if bits is None else round(bits, 3)
     if checkpoint.fingerprint == RADFORD_FINGERPRINT:
         facts["sentiment_neuron"] = radford.SENTIMENT_NEURON
-    if held_out := checkpoint.training.get("held_out_bits_per_byte"):
+    held_out = checkpoint.training.get("held_out_bits_per_byte")
+    if held_out:
         facts["held_out_bits_per_byte"] = held_out
     return facts

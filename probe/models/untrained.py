@@ -14,9 +14,11 @@ from probe.models.training import fold, initial_parameters
 
 def with_random_weights(checkpoint: Checkpoint) -> Checkpoint | None:
     """Return None for an `Encoder` that offers none."""
-    network, copy = checkpoint.network, replace(checkpoint, name="random-weights", training={})
+    network = checkpoint.network
+    copy = replace(checkpoint, name="random-weights", training={})
     if isinstance(network, Encoder):
-        if (drawn := network.untrained()) is None:
+        drawn = network.untrained()
+        if drawn is None:
             return None
         return replace(copy, network=drawn, fingerprint=_derived(checkpoint, drawn.fingerprint))
     if isinstance(network, LSTM):

@@ -18,12 +18,13 @@ def describe(figures: Mapping[str, Any]) -> str:
     title = f"{title}, format {figures['format']}: {figures['n_relations']:,} relations{documents}"
     published = figures.get("published")
     senses = list(next(iter(figures["types"].values()))["senses"])
-    rows = [
-        {"type": kind, "rows": counts["rows"], "relations": counts["relations"]}
-        | {f"sense{n}": counts["senses"][sense] for n, sense in enumerate(senses)}
-        | ({"published": published["rows"].get(kind)} if published else {})
-        for kind, counts in figures["types"].items()
-    ]
+    rows = []
+    for kind, counts in figures["types"].items():
+        row = {"type": kind, "rows": counts["rows"], "relations": counts["relations"]}
+        row |= {f"sense{n}": counts["senses"][sense] for n, sense in enumerate(senses)}
+        if published:
+            row["published"] = published["rows"].get(kind)
+        rows.append(row)
     columns = [
         Column("Type", "{type}", left=True),
         Column("Rows", "{rows}"),
@@ -45,7 +46,8 @@ def _notes(figures: Mapping[str, Any]) -> list[str]:
         notes += [f"  {place}" for place in places[:_N_PLACES_SHOWN]]
         if len(places) > _N_PLACES_SHOWN:
             notes.append("  ... --json lists them all")
-    if unknown := figures["unknown_labels"]:
+    unknown = figures["unknown_labels"]
+    if unknown:
         listed = ", ".join(f"{label} ({count})" for label, count in unknown.items())
         notes.append(f"Labels outside the PDTB's hierarchy, not kept: {listed}")
     counts = {
@@ -58,7 +60,8 @@ def _notes(figures: Mapping[str, Any]) -> list[str]:
     if figures["parts"]:
         sizes = ", ".join(f"{part} {size:,}" for part, size in figures["parts"].items())
         notes.append(f"Its own parts (--parts given): {sizes}")
-    if published := figures.get("published"):
+    published = figures.get("published")
+    if published:
         n_rows = {kind: counts["rows"] for kind, counts in figures["types"].items()}
         differing = [kind for kind, n in published["rows"].items() if n_rows.get(kind, 0) != n]
         verdict = f"differ for {', '.join(differing)} from" if differing else "equal"

@@ -96,12 +96,14 @@ def to_latex(whole: Table, caption: str) -> str:
         layout, head, body = _grid(table, cells, range(len(widths)))
         lines = [r"% Needs \usepackage{booktabs,longtable}", r"% and \onecolumn", "{" + size]
         lines += [rf"\begin{{longtable}}{{{layout}}}", heading + r" \\", *head, r"\endfirsthead"]
-        return (
-            "\n".join([*lines, *head, r"\endhead", *body, r"\end{longtable}", *notes, "}"]) + "\n"
-        )
-    lines, n_rows = [r"% Needs \usepackage{booktabs}"], _ROWS_ON_A_PAGE // len(blocks)
-    n_rows //= 3 if any(len(cell) > _LONG_CELL for row in cells for cell in row) else 1
-    for start in range(0, len(cells) or 1, n_rows := max(n_rows, 1)):
+        lines += [*head, r"\endhead", *body, r"\end{longtable}", *notes, "}"]
+        return "\n".join(lines) + "\n"
+    n_rows = _ROWS_ON_A_PAGE // len(blocks)
+    if any(len(cell) > _LONG_CELL for row in cells for cell in row):
+        n_rows //= 3  # A wrapped cell takes several lines.
+    n_rows = max(n_rows, 1)
+    lines = [r"% Needs \usepackage{booktabs}"]
+    for start in range(0, len(cells) or 1, n_rows):
         continued = rf"\caption{{Table~\ref{{tab:{table.name}}}, continued.}}"
         lines += [
             rf"\begin{{{form.environment}}}",
@@ -109,20 +111,24 @@ def to_latex(whole: Table, caption: str) -> str:
             continued if start else heading,
             size,
         ]
-        for layout, head, body in (_grid(table, cells[start : start + n_rows], b) for b in blocks):
+        for block in blocks:
+            layout, head, body = _grid(table, cells[start : start + n_rows], block)
             lines += [
                 rf"\par\medskip\begin{{tabular}}{{{layout}}}",
                 *head,
                 *body,
                 r"\end{tabular}",
             ]
-        lines += [*([] if start else notes), rf"\end{{{form.environment}}}"]
+        if start == 0:
+            lines += notes
+        lines.append(rf"\end{{{form.environment}}}")
     return "\n".join(lines) + "\n"
 
 
 def latex_figure(name: str, caption: str, *, is_wide: bool) -> str:
     """Give a float for the PDF file of that name. It shrinks only on a line narrower than usual."""
-    picture, environment = rf"\includegraphics{{{name}.pdf}}", "figure*" if is_wide else "figure"
+    picture = rf"\includegraphics{{{name}.pdf}}"
+    environment = "figure*" if is_wide else "figure"
     lines = [
         r"% Needs \usepackage{graphicx}, and this folder in \graphicspath",
         rf"\begin{{{environment}}}",
@@ -134,6 +140,24 @@ def latex_figure(name: str, caption: str, *, is_wide: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def markdown(text: str) -> str:
+    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def latex(text: str) -> str:
+    escaped = " ".join(text.split()).translate(_LATEX)
+    return _MINUS.sub("$-$", _POWER.sub(r"2\\textsuperscript{\1}", escaped))
+
+
+def render(template: str, **values: Any) -> str:
+    """Fill an HTML template. Every value is escaped, unless it is made here."""
+    return _TEMPLATES.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_bytes(path, render(template, **values).encode(errors="replace"))
+
+
 def _grid(
     table: Table, cells: Sequence[Sequence[str]], block: Sequence[int]
 ) -> tuple[str, list[str], list[str]]:
@@ -141,20 +165,20 @@ def _grid(
 
     def line(row: Sequence[str]) -> str:
         # The braces keep a leading [ or * from joining the \\ before it.
-        return "{}" * row[0].startswith(("[", "*")) + " & ".join(row) + r" \\"
+        guard = "{}" if row[0].startswith(("[", "*")) else ""
+        return guard + " & ".join(row) + r" \\"
 
     layout, headings = "", []
     for n in block:
-        column, longest = table.columns[n], max((len(row[n]) for row in cells), default=0)
+        column = table.columns[n]
+        longest = max((len(row[n]) for row in cells), default=0)
         side = "l" if column.left else "r"
         layout += f"p{{{_LONG_CELL * _LETTER:.0f}em}}" if longest > _LONG_CELL else side
         lines = textwrap.wrap(column.heading, max(longest, _SHORT_HEADING), break_long_words=False)
         stacked = r"\\{}".join(map(latex, lines))
-        headings.append(
-            rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
-            if lines[1:]
-            else stacked
-        )
+        if len(lines) > 1:
+            stacked = rf"\begin{{tabular}}[b]{{@{{}}{side}@{{}}}}{stacked}\end{{tabular}}"
+        headings.append(stacked)
     body = [line([latex(row[n]) for n in block]) for row in cells]
     return layout, [r"\toprule", line(headings), r"\midrule"], [*body, r"\bottomrule"]
 
@@ -165,23 +189,3 @@ def _width(heading: str, cells: Sequence[str]) -> float:
     texts = [*cells, *textwrap.wrap(heading, room, break_long_words=False)]
     sizes = (sum(_EMS.get(c, 0.82 if c.isupper() else _LETTER) for c in text) for text in texts)
     return 0.8 + (_LONG_CELL * _LETTER if room > _LONG_CELL else max(sizes, default=0))
-
-
-def markdown(text: str) -> str:
-    return _MARKDOWN_SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
-
-
-def latex(text: str) -> str:
-    escaped = " ".join(text.split()).translate(_LATEX)
-    return _MINUS.sub("$-$", _POWER.sub(r"2\\textsuperscript{\1}", escaped))
-
-
-# Filling the HTML templates. Every value is escaped, unless it is made here.
-
-
-def render(template: str, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(values)
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
-    write_bytes(path, render(template, **values).encode(errors="replace"))

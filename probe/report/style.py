@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -44,7 +45,8 @@ def literal(text: str) -> str:
 def panels(n_panels: int, n_columns: int, height: float = 2.1) -> tuple[Figure, list[Axes]]:
     """One panel is as wide as a column, and several as a page."""
     n_columns = min(n_columns, n_panels)
-    n_rows, width = -(-n_panels // n_columns), COLUMN if n_panels == 1 else PAGE
+    n_rows = math.ceil(n_panels / n_columns)
+    width = COLUMN if n_panels == 1 else PAGE
     figure = Figure(figsize=(width, 0.3 + height * n_rows), layout="constrained")
     axes = list(np.ravel(figure.subplots(n_rows, n_columns, squeeze=False)))
     for ax in axes[n_panels:]:
@@ -74,9 +76,8 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALLEST)
     grid = ax.get_gridspec()
-    room = int(
-        ax.figure.bbox.width / ax.figure.dpi / (grid.ncols if grid else 1) * _LETTERS_PER_INCH
-    )
+    inches = ax.figure.bbox.width / ax.figure.dpi / (grid.ncols if grid else 1)
+    room = int(inches * _LETTERS_PER_INCH)
     ax.set_title(literal(textwrap.fill(title, room)), fontsize=8)
     ax.set_xlabel(textwrap.fill(x, room), fontsize=8)
     ax.set_ylabel(y, fontsize=8)
@@ -115,23 +116,6 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _legend_below(figure: Figure, ax: Axes) -> None:
-    """Replace the panels' own legends by one."""
-    handles, labels = ax.get_legend_handles_labels()
-    if handles:
-        for legend in filter(None, (panel.get_legend() for panel in figure.axes)):
-            legend.remove()
-        n_columns = 4 if len(figure.axes) > 1 else 2
-        figure.legend(
-            handles,
-            labels,
-            loc="outside lower center",
-            ncols=n_columns,
-            frameon=False,
-            fontsize=SMALLEST,
-        )
-
-
 def width_in_inches(path: Path) -> float:
     return int.from_bytes(path.read_bytes()[16:20]) / DPI  # A PNG's header starts with the width.
 
@@ -157,6 +141,23 @@ def save(figure: Figure, path: Path, stamp: str = "") -> None:
             figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})
     for notice in dict.fromkeys(_plainly(str(warning.message)) for warning in caught):
         log.warning("%s", notice)
+
+
+def _legend_below(figure: Figure, ax: Axes) -> None:
+    """Replace the panels' own legends by one."""
+    handles, labels = ax.get_legend_handles_labels()
+    if handles:
+        for legend in filter(None, (panel.get_legend() for panel in figure.axes)):
+            legend.remove()
+        n_columns = 4 if len(figure.axes) > 1 else 2
+        figure.legend(
+            handles,
+            labels,
+            loc="outside lower center",
+            ncols=n_columns,
+            frameon=False,
+            fontsize=SMALLEST,
+        )
 
 
 def _plainly(warning: str) -> str:

@@ -36,14 +36,6 @@ class Column(NamedTuple):
         return _MISSING
 
 
-def _as_text(cell: object) -> object:
-    """Give a list as one cell: numbers apart by spaces, and words by commas."""
-    if not isinstance(cell, list):
-        return cell
-    has_words = any(isinstance(item, str) for item in cell)
-    return (", " if has_words else " ").join(map(str, cell))
-
-
 def percent(key: str, digits: int = 1) -> str:
     return f"{{{key}:.{digits}%}}"
 
@@ -87,7 +79,8 @@ class Table:
 
     def brief(self) -> Table:
         """Give what a paper or a first look needs. A single split goes into the notes."""
-        columns, notes = [column for column in self.columns if not column.is_detail], self.notes
+        columns = [column for column in self.columns if not column.is_detail]
+        notes = self.notes
         splits = {row.get("split") for row in self.rows}
         if SENSE_AND_SPLIT[1] in columns[1:] and len(splits) == 1:
             columns.remove(SENSE_AND_SPLIT[1])
@@ -110,17 +103,16 @@ class Table:
         names = list(range(min(n_names, len(widths))))
         blocks = [names.copy()]
         for column in range(len(names), len(widths)):
-            if (
-                len(blocks[-1]) > len(names)
-                and sum(widths[n] for n in [*blocks[-1], column]) > room
-            ):
+            has_values = len(blocks[-1]) > len(names)
+            if has_values and sum(widths[n] for n in [*blocks[-1], column]) > room:
                 blocks.append(names.copy())
             blocks[-1].append(column)
         return blocks
 
     def to_text(self) -> str:
         """Fit a terminal: by wrapping headings and long cells, and then by going on below."""
-        body, headings = self.cells(), [column.heading for column in self.columns]
+        body = self.cells()
+        headings = [column.heading for column in self.columns]
         by_column = zip(headings, *body, strict=True)
         needed = [
             min(max(map(len, ["", *heading.split(), *cells])), _LONG_CELL)
@@ -128,7 +120,8 @@ class Table:
         ]
         grids = []
         for block in self.blocks([width + _GAP for width in needed], WIDTH + _GAP):
-            spare, widths = WIDTH + _GAP - sum(needed[n] + _GAP for n in block), {}
+            spare = WIDTH + _GAP - sum(needed[n] + _GAP for n in block)
+            widths = {}
             for n in block:
                 wanted = max(
                     [min(len(headings[n]), _HEADING_WIDTH), *(len(row[n]) for row in body)]
@@ -139,12 +132,9 @@ class Table:
             lines = self._lines(headings, widths, from_below=True)
             lines += [line for row in [rule, *body] for line in self._lines(row, widths)]
             grids.append("\n".join(lines))
-        parts = [
-            wrapped(self.title),
-            "\n\n".join(grids if self.rows else []),
-            *map(wrapped, self.notes),
-        ]
-        return "\n".join(part for n, part in enumerate(parts) if part or n > 1)
+        parts = [wrapped(self.title), "\n\n".join(grids) if self.rows else ""]
+        notes = [wrapped(note) for note in self.notes]  # An empty one leaves a blank line.
+        return "\n".join([part for part in parts if part] + notes)
 
     def _lines(
         self, cells: Sequence[str], widths: Mapping[int, int], from_below: bool = False
@@ -155,18 +145,25 @@ class Table:
             [cells[n]] if len(cells[n]) <= width else textwrap.wrap(cells[n], width)[::step]
             for n, width in widths.items()
         )
-        return [
-            (" " * _GAP)
-            .join(
+        lines = []
+        for line in zip_longest(*pieces, fillvalue=""):
+            padded = [
                 piece.ljust(width) if self.columns[n].left else piece.rjust(width)
                 for piece, (n, width) in zip(line, widths.items(), strict=True)
-            )
-            .rstrip()
-            for line in list(zip_longest(*pieces, fillvalue=""))[::step]
-        ]
+            ]
+            lines.append((" " * _GAP).join(padded).rstrip())
+        return lines[::step]
 
     def to_csv(self, provenance: Mapping[str, str]) -> str:
         """Give every value at full precision, with the provenance repeated in each row."""
         rows = [{**row, **provenance, **row} for row in self.rows]
         keys = list(dict.fromkeys(key for row in [*rows, provenance] for key in row))
         return to_csv([keys, *([_as_text(row.get(key)) for key in keys] for row in rows)])
+
+
+def _as_text(cell: object) -> object:
+    """Give a list as one cell: numbers apart by spaces, and words by commas."""
+    if not isinstance(cell, list):
+        return cell
+    has_words = any(isinstance(item, str) for item in cell)
+    return (", " if has_words else " ").join(map(str, cell))

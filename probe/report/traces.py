@@ -39,10 +39,7 @@ def write_traces(path: Path, title: str, sections: Captioned) -> None:
     write_page(path, "traces.html", title=title, sections=sections)
 
 
-# Heat maps as a figure for a paper.
-
-
-def draw_heat_maps(sections: Sequence[tuple[str, Trace]]) -> Figure:
+def draw_heat_maps(sections: Captioned) -> Figure:
     """Draw captioned texts on one colour scale, as wide as a column if they fit one."""
     limit = heat_maps.shared_limit([trace for _, trace in sections])
     longest = max(cell_len("".join(trace.pieces)) for _, trace in sections)

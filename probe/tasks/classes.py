@@ -17,12 +17,20 @@ LEAST_EXAMPLES = 10  # in train, for a label to be a class, where no published l
 NON_EXPLICIT = ("Implicit", "EntRel", "AltLex", "AltLexC")
 
 CONLL = (
-    *("Comparison.Concession", "Comparison.Contrast"),
-    *("Contingency.Cause.Reason", "Contingency.Cause.Result", "Contingency.Condition"),
-    *("Expansion.Alternative", "Expansion.Alternative.Chosen alternative"),
-    *("Expansion.Conjunction", "Expansion.Exception"),
-    *("Expansion.Instantiation", "Expansion.Restatement"),
-    *("Temporal.Asynchronous.Precedence", "Temporal.Asynchronous.Succession", "Temporal.Synchrony"),
+    "Comparison.Concession",
+    "Comparison.Contrast",
+    "Contingency.Cause.Reason",
+    "Contingency.Cause.Result",
+    "Contingency.Condition",
+    "Expansion.Alternative",
+    "Expansion.Alternative.Chosen alternative",
+    "Expansion.Conjunction",
+    "Expansion.Exception",
+    "Expansion.Instantiation",
+    "Expansion.Restatement",
+    "Temporal.Asynchronous.Precedence",
+    "Temporal.Asynchronous.Succession",
+    "Temporal.Synchrony",
     "EntRel",
 )
 # The shared task's files come with these senses of PDTB 2 merged, and with no finer ones.
@@ -34,35 +42,47 @@ _MERGED_BY_CONLL = {
     "Expansion.List": "Expansion.Conjunction",
 }
 _IN_BOTH_EDITIONS = (
-    *("Comparison.Concession", "Comparison.Contrast", "Contingency.Cause"),
-    *("Expansion.Conjunction", "Expansion.Instantiation", "Temporal.Asynchronous"),
+    "Comparison.Concession",
+    "Comparison.Contrast",
+    "Contingency.Cause",
+    "Expansion.Conjunction",
+    "Expansion.Instantiation",
+    "Temporal.Asynchronous",
 )
 # For implicit relations: the eleven and the fourteen that Kim et al. (2020) use.
 _SECOND_LEVEL = {
     "PDTB 2": (
         *_IN_BOTH_EDITIONS,
-        *("Contingency.Pragmatic cause", "Expansion.Alternative", "Expansion.List"),
-        *("Expansion.Restatement", "Temporal.Synchrony"),
+        "Contingency.Pragmatic cause",
+        "Expansion.Alternative",
+        "Expansion.List",
+        "Expansion.Restatement",
+        "Temporal.Synchrony",
     ),
     "PDTB 3": (
         *_IN_BOTH_EDITIONS,
-        *("Contingency.Cause+Belief", "Contingency.Condition", "Contingency.Purpose"),
-        *("Expansion.Equivalence", "Expansion.Level-of-detail", "Expansion.Manner"),
-        *("Expansion.Substitution", "Temporal.Synchronous"),
+        "Contingency.Cause+Belief",
+        "Contingency.Condition",
+        "Contingency.Purpose",
+        "Expansion.Equivalence",
+        "Expansion.Level-of-detail",
+        "Expansion.Manner",
+        "Expansion.Substitution",
+        "Temporal.Synchronous",
     ),
 }
 
 _SHARES = (0, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 3 / 4, 1)
 
 
-# The sets of labels that the field classifies into, and each relation's gold labels.
-#
-# `conll` follows the shared task's scorer. A relation whose first sense is not among the 15 is left
-# out, and a parent of the right label earns nothing. Senses are first merged as the task's files
-# have them: finer ones go to their parent, and those of `_MERGED_BY_CONLL` to another.
-
-
 class Level(NamedTuple):
+    """A set of labels that the field classifies into.
+
+    `conll` follows the shared task's scorer. A relation whose first sense is not among the 15 is
+    left out, and a parent of the right label earns nothing. Senses are first merged as the task's
+    files have them: finer ones go to their parent, and those of `_MERGED_BY_CONLL` to another.
+    """
+
     name: str
     labels: list[str]
 
@@ -70,8 +90,9 @@ class Level(NamedTuple):
     def of(cls, name: str, corpus: Corpus, train: Iterable[int], split: str) -> Level:
         """Find the classes: a published list, or else the labels that are common in `train`."""
         labels: Sequence[str] = CONLL
-        if name == "2" and split == "implicit" and (whole := edition(corpus)):
-            labels = sorted(_SECOND_LEVEL[whole])
+        pdtb_edition = edition(corpus)
+        if name == "2" and split == "implicit" and pdtb_edition:
+            labels = sorted(_SECOND_LEVEL[pdtb_edition])
         elif name != "conll":
             counts = Counter(label for row in train for label in _at_level(corpus[row], name))
             common = (label for label, n in counts.items() if n >= LEAST_EXAMPLES)
@@ -89,28 +110,14 @@ class Level(NamedTuple):
         return [self.labels.index(label) for label in dict.fromkeys(senses) if label in self.labels]
 
 
-def _at_level(relation: Relation, level: str) -> list[str]:
-    senses = [sense for sense in relation.senses if sense not in SENSELESS]
-    if level == "1":
-        return list(dict.fromkeys(map(top_level, senses)))
-    deep = (sense.split(".") for sense in senses if pdtb_sense(sense) and "." in sense)
-    return list(dict.fromkeys(".".join(levels[:2]) for levels in deep))
-
-
-def _as_conll(sense: str) -> str:
-    merged = (label for wider, label in _MERGED_BY_CONLL.items() if is_under(sense, wider))
-    parents = [label for label in CONLL if is_under(sense, label)]
-    return next(merged, max(parents, key=len, default=sense))
-
-
-# From scores to one class among several.
-#
-# Heads learn with equal classes, which suits the rare ones, and costs accuracy. So a share of each
-# class's log frequency is added back to its score, and validation chooses that share.
-
-
 @dataclass(frozen=True, eq=False)
 class Chooser:
+    """Goes from scores to one class among several.
+
+    Heads learn with equal classes, which suits the rare ones, and costs accuracy. So a share of
+    each class's log frequency is added back to its score, and validation chooses that share.
+    """
+
     log_frequencies: np.ndarray  # (n_classes,) in train
     measure: str  # macro_f1 or accuracy
 
@@ -139,6 +146,20 @@ def macro_f1(chosen: np.ndarray, y: np.ndarray) -> float:
     )
     has = n_gold > 0
     return float(np.mean(2 * n_right[has] / (n_chosen + n_gold)[has]))
+
+
+def _at_level(relation: Relation, level: str) -> list[str]:
+    senses = [sense for sense in relation.senses if sense not in SENSELESS]
+    if level == "1":
+        return list(dict.fromkeys(map(top_level, senses)))
+    deep = (sense.split(".") for sense in senses if pdtb_sense(sense) and "." in sense)
+    return list(dict.fromkeys(".".join(levels[:2]) for levels in deep))
+
+
+def _as_conll(sense: str) -> str:
+    merged = (label for wider, label in _MERGED_BY_CONLL.items() if is_under(sense, wider))
+    parents = [label for label in CONLL if is_under(sense, label)]
+    return next(merged, max(parents, key=len, default=sense))
 
 
 def _accuracy(chosen: np.ndarray, y: np.ndarray) -> float:

@@ -26,7 +26,8 @@ def majority(y: np.ndarray) -> float:
 
 def balanced_accuracy(scores: np.ndarray, y: np.ndarray) -> float:
     """Give the mean of the two recalls. With equal classes it is `accuracy`, to the last bit."""
-    right, n_positive, n_negative = (scores > 0) == y, int(y.sum()), int((~y).sum())
+    right = (scores > 0) == y
+    n_positive, n_negative = int(y.sum()), int((~y).sum())
     hits = int(right[y].sum()) * n_negative + int(right[~y].sum()) * n_positive
     return hits / (2 * n_positive * n_negative)
 

@@ -55,7 +55,8 @@ def standard_parts(corpus: Corpus, scheme: str, documents: np.ndarray) -> np.nda
         matches = (re.match(r"wsj_(\d\d)\d\d", relation.doc) for relation in corpus)
         parts = [by_section.get(int(match[1]), UNUSED) if match else UNUSED for match in matches]
         remedy = "It needs documents named wsj_SSNN from those sections"
-    if missing := [name for part, name in enumerate(PARTS) if part not in parts]:
+    missing = [name for part, name in enumerate(PARTS) if part not in parts]
+    if missing:
         raise ProbeError(
             f"With --parts {scheme}, {corpus.name} has no {' or '.join(missing)} part. "
             f"{remedy}; or use --parts random."

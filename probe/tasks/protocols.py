@@ -55,9 +55,6 @@ UPGRADE_STEP = (
 )
 
 
-# A protocol: how a task's examples are drawn, and how a probe is chosen for them.
-
-
 @dataclass(frozen=True, eq=False)
 class Sampling:
     """The random choices behind one task."""
@@ -131,11 +128,13 @@ class Protocol(ABC):
             for part, least in self._least_sizes().items():
                 sizes = np.bincount(fold.take(part)[1], minlength=len(classes))
                 if sizes.min() < least:
-                    raise TooFewExamplesError(
+                    reason = (
                         f"too few examples: {class_sizes(classes)} leave the {PARTS[part]} part "
                         f"with fewer than {least} of each"
-                        + (f" ({n_repeated} of them repeat a text)" if n_repeated else "")
                     )
+                    if n_repeated:
+                        reason += f" ({n_repeated} of them repeat a text)"
+                    raise TooFewExamplesError(reason)
         return Task(tuple(folds), grouping, n_repeated)
 
     def _least_sizes(self) -> dict[int, int]:
@@ -151,12 +150,12 @@ def class_sizes(classes: Sequence[np.ndarray]) -> str:
     return f"classes of {', '.join(str(len(rows)) for rows in classes)}"
 
 
-# Five folds of whole documents. Each relation is tested once, and no negative is thrown away.
-#
-# Where the parts are given, they are the one fold: they may be all that keeps related rows apart.
-
-
 class Crossfit(Protocol):
+    """Five folds of whole documents. Each relation is tested once, and no negative is thrown away.
+
+    Where the parts are given, they are the one fold: they may be all that keeps related rows apart.
+    """
+
     name = "crossfit"
     metric = AUC
     standardises = equal_classes = separates_texts = cross_fits = True
@@ -178,7 +177,7 @@ class Crossfit(Protocol):
             raise TooFewExamplesError(
                 f"too few examples: {class_sizes(classes)}, and each needs {_LEAST_PER_CLASS}"
             )
-        every = fold_of_each_row(grouping, sampling)
+        every = _fold_of_each_row(grouping, sampling)
         used = [members[every[members] != UNUSED] for members in classes]
         rows, y = np.concatenate(used), labels(used)
         fold_of = every[rows]
@@ -212,7 +211,7 @@ class CrossfitOnParts(Crossfit):
         return [fold.keep(np.lexsort((fold.rows, fold.part)))]
 
 
-def fold_of_each_row(grouping: Grouping, sampling: Sampling) -> np.ndarray:
+def _fold_of_each_row(grouping: Grouping, sampling: Sampling) -> np.ndarray:
     cuts = (100 * np.arange(1, N_FOLDS) / N_FOLDS).tolist()
     folds = partition_groups(_joined(grouping), sampling.seed, cuts)
     return grouping.without_copies(folds)
@@ -223,19 +222,18 @@ def _joined(grouping: Grouping) -> np.ndarray:
 
     Where common texts would chain a tenth of the corpus together, the documents stay apart.
     """
-    documents, size = grouping.documents, grouping.documents.max() + 1
-    links = sparse.coo_matrix(
-        (np.ones(len(documents)), (documents, grouping.clusters)), (size,) * 2
-    )
+    documents = grouping.documents
+    size = documents.max() + 1
+    edges = documents, grouping.clusters
+    links = sparse.coo_matrix((np.ones(len(documents)), edges), shape=(size, size))
     joined = connected_components(links, directed=False)[1][documents]
     limit = max(len(documents) / (2 * N_FOLDS), np.bincount(documents).max())
     return joined if np.bincount(joined).max() <= limit else documents
 
 
-# The protocol of Cianflone (2017): a balanced sample, divided at random.
-
-
 class Thesis(Protocol):
+    """The protocol of Cianflone (2017): a balanced sample, divided at random."""
+
     name = "thesis"
     makes_claims = False
 
@@ -245,15 +243,15 @@ class Thesis(Protocol):
         return [hold_out(classes, sampling.rng, grouping.parts, sampling.balance)]
 
 
-# What Cianflone's public code does for his chapter 5, where that differs from his text.
-
-
 class Author(Thesis):
+    """What Cianflone's public code does for his chapter 5, where that differs from his text."""
+
     name = "author"
     read_out = ReadOut("cell", "final")  # It is what OpenAI's `transform` returns.
 
     def reading(self, corpus: Corpus) -> Corpus:
-        if n_unmarked := sum(r.type == "Explicit" and not r.connective for r in corpus):
+        n_unmarked = sum(r.type == "Explicit" and not r.connective for r in corpus)
+        if n_unmarked:
             message = "%d explicit relations mark no connective. One inside an argument is read."
             log.warning(message, n_unmarked)
         relations = (as_two_arguments(_with_first_senses(relation)) for relation in corpus)
@@ -278,10 +276,9 @@ def _with_first_senses(relation: Relation) -> Relation:
     return replace(relation, senses=senses, second_senses=())
 
 
-# The protocol of Zhang, Xiong and Su (2016): standard parts, a balanced train part, and F1.
-
-
 class Paper(Protocol):
+    """That of Zhang, Xiong and Su (2016): standard parts, a balanced train part, and F1."""
+
     name = "paper"
     always_balances = True
     metric = F1
@@ -309,10 +306,9 @@ class Paper(Protocol):
         return [fold.keep(np.sort(np.concatenate([np.flatnonzero(~is_drawn), negatives])))]
 
 
-# The field's usual evaluation: standard parts, every example, and one choice among all classes.
-
-
 class MultiClass(Paper):
+    """The field's usual evaluation: standard parts, every example, one choice among all classes."""
+
     name = "multi-class"
     left_out_types = ()
     standardises = equal_classes = separates_texts = True
@@ -343,12 +339,14 @@ class MultiClass(Paper):
 class MultiClassCrossfit(MultiClass):
     """The same choice in the folds of `crossfit`. A class may be missing from a fold."""
 
-    name, cross_fits = "crossfit", True
+    name = "crossfit"
+    cross_fits = True
 
     def divide(
         self, classes: Sequence[np.ndarray], grouping: Grouping, sampling: Sampling
     ) -> list[Fold]:
-        fold_of, folds = fold_of_each_row(grouping, sampling), []
+        fold_of = _fold_of_each_row(grouping, sampling)
+        folds = []
         for tested in range(N_FOLDS):
             roles = fold_of == UNUSED, fold_of == tested, fold_of == (tested + 1) % N_FOLDS
             parts = np.select(roles, [UNUSED, TEST, VALIDATION], TRAIN)
@@ -356,10 +354,9 @@ class MultiClassCrossfit(MultiClass):
         return folds
 
 
-# A protocol that can no longer be run. Its stored results are still shown as what they are.
-
-
 class Strict(Protocol):
+    """It can no longer be run. Its stored results are still shown as what they are."""
+
     name = "strict"
     metric = BALANCED_ACCURACY
     standardises = equal_classes = separates_texts = True
@@ -370,9 +367,7 @@ class Strict(Protocol):
         raise ProbeError(UPGRADE_STEP)
 
 
-# Every protocol, in the order in which results are shown.
-
-
+# In the order in which results are shown.
 PROTOCOLS: dict[str, Protocol] = {
     protocol.name: protocol for protocol in (Crossfit(), Thesis(), Author(), Paper())
 }

@@ -23,11 +23,14 @@ def hold_out(
     """
     shuffled = [rng.permutation(rows) for rows in classes]
     if parts is None:
-        by_class = [_divide(rows) for rows in (_equal_sizes(shuffled) if balance else shuffled)]
+        if balance:
+            shuffled = _equal_sizes(shuffled)
+        by_class = [_divide(rows) for rows in shuffled]
         by_part = [list(part) for part in zip(*by_class, strict=True)]
     else:
         by_part = [[rows[parts[rows] == p] for rows in shuffled] for p in (TRAIN, VALIDATION, TEST)]
-        by_part = [_equal_sizes(part) for part in by_part] if balance else by_part
+        if balance:
+            by_part = [_equal_sizes(part) for part in by_part]
     return Fold(
         rows=np.concatenate([rows for part in by_part for rows in part]),
         y=np.concatenate([labels(part) for part in by_part]),

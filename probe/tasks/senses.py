@@ -102,9 +102,10 @@ def find_sense(corpus: Corpus, name: str | int) -> str:
     if wanted in known:
         return known[wanted]
     endings = sorted(sense for key, sense in known.items() if key.endswith(f".{wanted}"))
-    hint = (
-        f"Did you mean {' or '.join(endings)}?" if endings else suggest(str(name), known.values())
-    )
+    if endings:
+        hint = f"Did you mean {' or '.join(endings)}?"
+    else:
+        hint = suggest(str(name), known.values())
     raise ProbeError(f"{corpus.name} has no sense {name!r}. {hint}")
 
 

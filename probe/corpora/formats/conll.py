@@ -19,14 +19,14 @@ log = logging.getLogger(__name__)
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    head = read_head(path).lstrip()
+    head = read_head(path, options.encoding).lstrip()
     return head.startswith(("{", "[")) and '"CharacterSpanList"' in head and '"Arg1"' in head
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     part = part_in_name(path.name) or part_in_name(path.absolute().parent.name)
-    articles = Articles(path)
-    for line, record in read_json_objects(path):
+    articles = Articles(path, options.encoding)
+    for line, record in read_json_objects(path, options.encoding):
         if not record.get("Type") and not record.get("Sense"):
             raise error_at(
                 path,
@@ -42,11 +42,10 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
                 senses=list(map(str, senses if isinstance(senses, list) else [senses])),
                 arg1=_pieces(articles, record, "Arg1"),
                 arg2=_pieces(articles, record, "Arg2"),
-                connective=_pieces(articles, record, "Connective")
-                if record.get("Connective")
-                else (),
                 part=part,
             )
+            if record.get("Connective"):
+                row.connective = _pieces(articles, record, "Connective")
             if row.doc.startswith("chtb"):  # The Chinese corpus has relations between clauses too.
                 row.inter_sentential = _in_two_sentences(record)
             else:

@@ -13,7 +13,7 @@ import conllu
 from conllu.exceptions import ParseException
 
 from probe.corpora.annotations import Annotation, ReadOptions, at_line
-from probe.corpora.decoding import check_rows, read_head, read_text
+from probe.corpora.decoding import Encoding, check_rows, read_head, read_text
 from probe.corpora.grids import column_key
 from probe.corpora.labels import part_in_name
 from probe.corpora.spans import Span
@@ -21,7 +21,7 @@ from probe.errors import ProbeError, error_at, suggest
 
 log = logging.getLogger(__name__)
 
-LACKING = "none"  # the label of a word that lacks a key of MISC
+_LACKING = "none"  # the label of a word that lacks a key of MISC
 FIELDS = "form", "lemma", "upos", "xpos", "deprel"  # kept as further columns
 _COLUMNS: tuple[str, ...] = conllu.parser.DEFAULT_FIELDS
 _WORD_LINE = re.compile(rf"(?m)^[01](?:-\d+)?(?:\t[^\t\n]*){{{len(_COLUMNS) - 1}}}\t*$")
@@ -37,7 +37,7 @@ class _Label(NamedTuple):
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    head = read_head(path).lstrip()
+    head = read_head(path, options.encoding).lstrip()
     has_words = _WORD_LINE.search(head) or _DECLARED_COLUMNS.search(head)
     return head.startswith(("#", "0\t", "1\t", "1-")) and bool(has_words)
 
@@ -50,7 +50,7 @@ def survey(paths: Sequence[Path], options: ReadOptions) -> ReadOptions:
     has_key = re.compile(rf"(?i)(?:^|\|){re.escape(_label(options).name)}=").search
     n_words, is_feature = 0, False
     for path in paths:
-        for _, block, columns in _sentences(path):
+        for _, block, columns in _sentences(path, options.encoding):
             rows = [content.strip().split("\t") for content in block.split("\n")]
             rows = [cells for cells in rows if len(cells) == len(columns)]
             place = columns.index("id")
@@ -63,12 +63,15 @@ def survey(paths: Sequence[Path], options: ReadOptions) -> ReadOptions:
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
-    label, part = _label(options), part_in_name(path.name)
-    doc, rebuilt_lines = "", []
+    label = _label(options)
+    part = part_in_name(path.name)
+    doc = ""
+    rebuilt_lines = []
     names: set[str] = set()
-    for line, block, columns in _sentences(path):
-        if new := _NEW_DOCUMENT.search(block):
-            doc = (new[1] or "").strip() or f"{path.name}, line {line}"
+    for line, block, columns in _sentences(path, options.encoding):
+        new_document = _NEW_DOCUMENT.search(block)
+        if new_document:
+            doc = (new_document[1] or "").strip() or f"{path.name}, line {line}"
         given, tokens, lines = _parse(path, line, block, columns)
         text, words = _marked(tokens, given)
         if words and given and text != given:
@@ -109,7 +112,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
 
 
 def _label(options: ReadOptions) -> _Label:
-    if others := options.columns.keys() - {"sense", "label"}:
+    others = options.columns.keys() - {"sense", "label"}
+    if others:
         raise ProbeError(
             f"CoNLL-U has no column {min(others)} to name. Give only sense=NAME. "
             "A line `# newdoc` starts a document."
@@ -129,18 +133,19 @@ def _classes(
     if label.name in fields:
         return [value], ""
     if not options.label_is_feature:  # MISC marks a few words, such as those that open a unit.
-        return [value or LACKING], ""
+        return [value or _LACKING], ""
     if value:
         return value.split(","), ""
     # Against words that have no tense at all, a probe for the past would only find the verbs.
     return [], f"no {label.name} in FEATS" if options.needs_labels else ""
 
 
-def _sentences(path: Path) -> Iterator[tuple[int, str, tuple[str, ...]]]:
+def _sentences(path: Path, encoding: Encoding | None) -> Iterator[tuple[int, str, tuple[str, ...]]]:
     """Yield each sentence's first line, its lines, and the columns that are in force."""
     columns = _COLUMNS
-    for line, block in _blocks(read_text(path)):
-        if declared := _DECLARED_COLUMNS.search(block):
+    for line, block in _blocks(read_text(path, encoding)):
+        declared = _DECLARED_COLUMNS.search(block)
+        if declared:
             columns = tuple(declared[1].casefold().split())
             if not {"id", "form"} <= set(columns) or len(set(columns)) < len(columns):
                 fault = "CoNLL-U Plus is read only with ID and FORM, and with no column twice"
@@ -151,7 +156,8 @@ def _sentences(path: Path) -> Iterator[tuple[int, str, tuple[str, ...]]]:
 def _blocks(text: str) -> Iterator[tuple[int, str]]:
     line, reached = 1, 0
     for match in _SENTENCE.finditer(text):
-        line, reached = line + text.count("\n", reached, match.start()), match.start()
+        line += text.count("\n", reached, match.start())
+        reached = match.start()
         yield line, match[0]
 
 
@@ -163,7 +169,8 @@ def _parse(
     for line, content in enumerate(block.rstrip("\n").split("\n"), first_line):
         if content.lstrip().startswith("#"):
             key, _, value = content.lstrip("# ").partition("=")
-            text = value.strip() if key.strip() == "text" else text
+            if key.strip() == "text":
+                text = value.strip()
             continue
         with at_line(path, line):
             tokens.append(_token(content.strip(), columns))
@@ -192,15 +199,18 @@ def _marked(tokens: Sequence[Any], text: str) -> tuple[str, dict[int, Span]]:
     written: dict[int, list[int]] = {}  # each token that stands in the text, with its words
     last_covered = 0
     for n, token in enumerate(tokens):
-        if not isinstance(number := token["id"], int):
+        number = token["id"]  # or a tuple: (1, "-", 2) for a range, (1, ".", 1) for an empty node
+        if not isinstance(number, int):
             if number[1] == "-":  # The others are empty nodes, which have no characters.
-                written[n], last_covered = [], number[2]
+                written[n] = []
+                last_covered = number[2]
         elif number <= last_covered:
             written[max(written)].append(n)
         else:
             written[n] = [n]
     forms = [tokens[n]["form"] for n in written]
-    if not (spans := _find(forms, text, 0)):
+    spans = _find(forms, text, 0)
+    if not spans:
         gaps = ("" if _values(tokens[n]).get("spaceafter") == "No" else " " for n in written)
         text = "".join(form + gap for form, gap in zip(forms, gaps, strict=True)).strip()
         spans = _find(forms, text, 0)
@@ -219,7 +229,8 @@ def _find(forms: Sequence[str], text: str, at: int) -> list[Span]:
         start = text.find(form, at)
         if start < 0 or text[at:start].strip():
             return []
-        spans.append((start, at := start + len(form)))
+        at = start + len(form)
+        spans.append((start, at))
     return spans
 
 

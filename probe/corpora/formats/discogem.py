@@ -47,14 +47,17 @@ _SENSES = {leaf: f"{branch}.{leaf}" for branch, leaves in _LEAVES.items() for le
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    return any(_is_header(keys, options) for keys in grids.candidate_headers(path))
+    return any(
+        _is_header(keys, options) for keys in grids.candidate_headers(path, options.encoding)
+    )
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     for role in options.columns:
         check_choice("column role for DiscoGeM", role, [*_COLUMNS, "label"])
     columns = _columns(options)
-    for line, record in grids.read_records(path, lambda keys: _is_header(keys, options)):
+    records = grids.read_records(path, lambda keys: _is_header(keys, options), options.encoding)
+    for line, record in records:
         cells = {key: grids.cell_text(value) for key, value in record.items()}
         for name in options.columns.values():
             if grids.column_key(name) not in cells:
@@ -81,7 +84,8 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
 def _columns(options: ReadOptions) -> dict[str, tuple[str, ...]]:
     """Give each role's columns in order of preference, the user's first."""
     named = {
-        r.replace("label", "sense"): (grids.column_key(n),) for r, n in options.columns.items()
+        role.replace("label", "sense"): (grids.column_key(name),)
+        for role, name in options.columns.items()
     }
     return {role: named.get(role, ()) + usual for role, usual in _COLUMNS.items()}
 

@@ -19,11 +19,11 @@ _RANGE = re.compile(r"\s*(\d{1,12})(?:-(\d{1,12}))?\s*")
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    return any(map(_header, read_head(path).split("\n", 10)[:10]))
+    return any(map(_header, read_head(path, options.encoding).split("\n", 10)[:10]))
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
-    lines = read_lines(path)
+    lines = read_lines(path, options.encoding)
     keys = next(filter(None, (_header(content) for _, content in lines)), [])
     natural = {"u1raw", "u2raw"} <= set(keys) and options.detokenise is not False
     text_keys = ("u1raw", "u2raw") if natural else ("unit1txt", "unit2txt")
@@ -60,7 +60,8 @@ def _pieces(tokens: str, text: str) -> tuple[Piece, ...]:
         return ()
     spans = []
     for item in tokens.split(","):
-        if not (match := _RANGE.fullmatch(item)):
+        match = _RANGE.fullmatch(item)
+        if not match:
             raise ValueError(f"{tokens[:40]!r} is not a list of token ranges such as 5-9,12")
         first, last = int(match[1]), int(match[2] or match[1])
         # Token n takes the place 2n, so that neighbours never touch and always get their space.

@@ -21,13 +21,13 @@ _Selection = tuple[str, str]  # the span list and its text
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    return bool(re.search(rf"(?m)^{_BAR}\s+{_MARKER.pattern}", read_head(path)))
+    return bool(re.search(rf"(?m)^{_BAR}\s+{_MARKER.pattern}", read_head(path, options.encoding)))
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     doc = Path(plain_name(path)).stem
-    articles = Articles(path)
-    for line, block in _blocks(path):
+    articles = Articles(path, options.encoding)
+    for line, block in _blocks(path, read_text(path, options.encoding)):
         with at_line(path, line):
             kind, by_connective, selections = _parse(block)
             if not {"Arg1", "Arg2"} <= selections.keys():
@@ -42,9 +42,9 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
         yield mark_inter_sentential(row)
 
 
-def _blocks(path: Path) -> Iterator[tuple[int, list[str]]]:
+def _blocks(path: Path, content: str) -> Iterator[tuple[int, list[str]]]:
     """Yield each relation's lines. A text becomes one item, so nothing in it is interpreted."""
-    lines = enumerate(read_text(path).split("\n"), 1)
+    lines = enumerate(content.split("\n"), 1)
     start = 0
     block: list[str] = []
     for number, line in lines:
@@ -73,7 +73,8 @@ def _parse(block: Sequence[str]) -> tuple[str, list[list[str]], dict[str, _Selec
     kind = section = opening[1]
     senses, selections = [], {}
     for index, item in enumerate(block):
-        if marker := _MARKER.fullmatch(item):
+        marker = _MARKER.fullmatch(item)
+        if marker:
             section = marker[1]
             # A selection further down a section is its attribution.
             if len(block) > index + 3 and block[index + 3].startswith(_TEXT_OPENS):

@@ -1,4 +1,7 @@
-"""PDTB 2 in rows: the `.pipe` files of the PDTB's converter, and Potts's `pdtb2.csv`."""
+"""PDTB 2 in rows: the `.pipe` files of the PDTB's converter, and Potts's `pdtb2.csv`.
+
+`Articles` and `mark_inter_sentential` also serve PDTB 2's other formats, LDC's and CoNLL's.
+"""
 
 from __future__ import annotations
 
@@ -8,7 +11,7 @@ from pathlib import Path
 
 from probe.corpora import grids
 from probe.corpora.annotations import Annotation, ReadOptions, at_line, known_type
-from probe.corpora.decoding import decode, read_bytes, read_head, read_lines
+from probe.corpora.decoding import Encoding, decode, read_bytes, read_head, read_lines
 from probe.corpora.labels import parse_type
 from probe.corpora.spans import Piece, Span, cut, parse_spans
 from probe.errors import ProbeError
@@ -32,18 +35,46 @@ _FIELDS = {
 }
 
 
-# The articles that PDTB 2's and CoNLL's annotations were made on, where they lie beside them.
+def recognises_pipe(path: Path, options: ReadOptions) -> bool:
+    rows = (line.split("|") for line in read_head(path, options.encoding).split("\n", 10)[:10])
+    return any(len(row) >= _N_COLUMNS and parse_type(row[0]) and row[1].isdigit() for row in rows)
+
+
+def read_pipe(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    articles = Articles(path, options.encoding)
+    for line, content in read_lines(path, options.encoding):
+        cells = content.split("|")
+        with at_line(path, line):
+            if len(cells) != _N_COLUMNS:
+                raise ValueError(f"{len(cells)} columns, where PDTB 2 has {_N_COLUMNS}")
+            yield _annotation(articles, line, [cells[index] for index in _FIELDS])
+
+
+def recognises_csv(path: Path, options: ReadOptions) -> bool:
+    return any(map(_is_header, grids.candidate_headers(path, options.encoding)))
+
+
+def read_csv(path: Path, options: ReadOptions) -> Iterator[Annotation]:
+    articles = Articles(path, options.encoding)
+    for line, record in grids.read_records(path, _is_header, options.encoding):
+        with at_line(path, line):
+            yield _annotation(
+                articles, line, [grids.cell_text(record.get(key)) for key in _FIELDS.values()]
+            )
 
 
 class Articles:
-    """Stored texts have lost their line feeds ("think.The"). The article still has them."""
+    """The articles that the annotations were made on, where they lie beside them.
 
-    def __init__(self, annotation: Path) -> None:
+    Stored texts have lost their line feeds ("think.The"). The article still has them.
+    """
+
+    def __init__(self, annotation: Path, encoding: Encoding | None) -> None:
         folder = annotation.absolute().parent
-        self._roots = [
-            raw for base in (folder, *folder.parents[:3]) if (raw := base / "raw").is_dir()
-        ]
-        self._doc, self._text = "", ""
+        raw_folders = [base / "raw" for base in (folder, *folder.parents[:3])]
+        self._roots = [raw for raw in raw_folders if raw.is_dir()]
+        self._encoding = encoding
+        self._doc, self._text = "", ""  # the article that was read last
 
     def pieces(self, doc: str, spans: Sequence[Span], stored: str) -> tuple[Piece, ...]:
         """Cut from the article where it agrees with the stored text, and otherwise from that."""
@@ -63,39 +94,15 @@ class Articles:
             for raw in (root / doc, root / "wsj" / section / doc, root / section / doc):
                 if raw.is_file():
                     with suppress(ProbeError):  # The stored text serves for a damaged article.
-                        return decode(raw, read_bytes(raw))
+                        return decode(raw, read_bytes(raw), self._encoding)
         return ""
 
 
-# PDTB 2 in rows: the `.pipe` files of the PDTB's converter, and Potts's `pdtb2.csv`.
-
-
-def recognises_pipe(path: Path, options: ReadOptions) -> bool:
-    rows = (line.split("|") for line in read_head(path).split("\n", 10)[:10])
-    return any(len(row) >= _N_COLUMNS and parse_type(row[0]) and row[1].isdigit() for row in rows)
-
-
-def read_pipe(path: Path, options: ReadOptions) -> Iterator[Annotation]:
-    articles = Articles(path)
-    for line, content in read_lines(path):
-        cells = content.split("|")
-        with at_line(path, line):
-            if len(cells) != _N_COLUMNS:
-                raise ValueError(f"{len(cells)} columns, where PDTB 2 has {_N_COLUMNS}")
-            yield _annotation(articles, line, [cells[index] for index in _FIELDS])
-
-
-def recognises_csv(path: Path, options: ReadOptions) -> bool:
-    return any(map(_is_header, grids.candidate_headers(path)))
-
-
-def read_csv(path: Path, options: ReadOptions) -> Iterator[Annotation]:
-    articles = Articles(path)
-    for line, record in grids.read_records(path, _is_header):
-        with at_line(path, line):
-            yield _annotation(
-                articles, line, [grids.cell_text(record.get(key)) for key in _FIELDS.values()]
-            )
+def mark_inter_sentential(row: Annotation) -> Annotation:
+    """Count all of PDTB 2's implicit relations as lying between sentences."""
+    if row.type in ("Implicit", "EntRel", "NoRel"):
+        row.inter_sentential = True
+    return row
 
 
 def _is_header(keys: set[str]) -> bool:
@@ -113,10 +120,3 @@ def _annotation(articles: Articles, line: int, fields: Sequence[str]) -> Annotat
     row = Annotation(line, doc, known_type(kind), fields[9:], arg1, arg2, connective)
     row.n_first_senses = 2
     return mark_inter_sentential(row)
-
-
-def mark_inter_sentential(row: Annotation) -> Annotation:
-    """Count all of PDTB 2's implicit relations as lying between sentences."""
-    if row.type in ("Implicit", "EntRel", "NoRel"):
-        row.inter_sentential = True
-    return row

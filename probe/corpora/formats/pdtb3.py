@@ -15,7 +15,7 @@ from probe.corpora.annotations import (
     known_type,
     spans_two_sentences,
 )
-from probe.corpora.decoding import plain_name, read_head, read_lines
+from probe.corpora.decoding import Encoding, plain_name, read_head, read_lines
 from probe.corpora.labels import parse_part, parse_type
 from probe.corpora.offsets import AlignedText
 from probe.corpora.spans import Piece, parse_spans
@@ -29,7 +29,7 @@ _HALVES = ("_inter", "_intra")  # TED-MDB annotates one talk in two files.
 
 
 def recognises(path: Path, options: ReadOptions) -> bool:
-    rows = (line.split("|") for line in read_head(path).split("\n", 10)[:10])
+    rows = (line.split("|") for line in read_head(path, options.encoding).split("\n", 10)[:10])
     return any(
         len(row) >= _N_COLUMNS and parse_type(row[_TYPE]) and not row[1].strip().isdigit()
         for row in rows
@@ -44,22 +44,24 @@ def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     skip = "" if raw else "no raw file"
     if all(path.with_name(f"{stem}{half}{name.suffix}").exists() for half in _HALVES):
         skip = "document annotated twice"
-    part = _gum_parts(path.absolute().parent).get(doc, "")
+    part = _gum_parts(path.absolute().parent, options.encoding).get(doc, "")
 
     rows = []
-    for line, content in read_lines(path):
+    for line, content in read_lines(path, options.encoding):
         cells = content.split("|")
         with at_line(path, line):
             if len(cells) < _N_COLUMNS:
                 raise ValueError(f"{len(cells)} columns, where PDTB 3 has {_N_COLUMNS}")
             row = Annotation(line, doc, known_type(cells[_TYPE]), [cells[n] for n in _SENSES])
             rejected = cells[_ADJUDICATION].strip().casefold() == REJECTED
-            row.part, row.skip, row.n_first_senses = part, REJECTED if rejected else skip, 2
+            row.skip = REJECTED if rejected else skip
+            row.part = part
+            row.n_first_senses = 2
             rows.append((row, [[] if row.skip else parse_spans(cells[n]) for n in _SPANS]))
 
     if raw and not skip:
         spans = [(row.line, span) for row, lists in rows for spans in lists for span in spans]
-        document = AlignedText(raw, path, spans)
+        document = AlignedText(raw, path, spans, options.encoding)
         for row, lists in rows:
             row.arg1, row.arg2, row.connective = map(document.pieces, lists)
             row.inter_sentential = _spans_two_sentences(row, document.text)
@@ -93,9 +95,9 @@ def _find_raw(path: Path, stem: str) -> Path | None:
 
 
 @lru_cache(maxsize=1)
-def _read_splits(path: Path, modified: int) -> dict[str, str]:
+def _read_splits(path: Path, modified: int, encoding: Encoding | None) -> dict[str, str]:
     parts, part = {}, ""
-    for _, line in read_lines(path):
+    for _, line in read_lines(path, encoding):
         if line.startswith("#"):
             part = parse_part(line.lstrip("#")) or ""  # GENTLE's `test2` is in no part.
         elif line.strip().startswith("*"):
@@ -103,9 +105,10 @@ def _read_splits(path: Path, modified: int) -> dict[str, str]:
     return parts
 
 
-def _gum_parts(folder: Path) -> dict[str, str]:
+def _gum_parts(folder: Path, encoding: Encoding | None) -> dict[str, str]:
     """Read `splits.md` at the root of a GUM checkout, five levels above `gold/00`."""
     for parent in folder.parents[:5]:
-        if (path := parent / "splits.md").is_file():
-            return _read_splits(path, path.stat().st_mtime_ns)
+        path = parent / "splits.md"
+        if path.is_file():
+            return _read_splits(path, path.stat().st_mtime_ns, encoding)
     return {}

@@ -21,19 +21,11 @@ from probe.corpora.spans import Piece, Span, in_sequence
 from probe.errors import ProbeError, check_choice, error_at
 from probe.terminal import printable
 
-log = logging.getLogger(__name__)
-
-_PRINTED_SPANS = re.compile(
-    r"""[\[(]\s*(?:[\[({]|array\()"""  # a list of lists, tuples or objects
-    r"""|\{\s*["']\w+["']\s*:\s*\[|\{.*["']start["']\s*:"""
-    r"""|[\[(]\s*\d+\s*,\s*\d+\s*,\s*["']"""  # one (start, end, label)
-)
-_TOKEN = re.compile(r"\w+|[^\w\s]")
-_LEAST_SHARE = 0.8  # of the rows; tokenisers differ, so not every count will fit
-
 if TYPE_CHECKING:
     import pandas as pd
 
+
+log = logging.getLogger(__name__)
 
 # Each role, with the column names that mean it, in order of preference.
 ROLES = {
@@ -48,8 +40,8 @@ ROLES = {
     "start": ("start",),
     "end": ("end",),
 }
-NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
-REMEDY = (
+_NEEDS = "A table needs the columns arg1, arg2 and sense, or text and label"
+_REMEDY = (
     "Rename yours, or name them, as in --column sense=NAME or, in Python, columns={'sense': NAME}"
 )
 _FOR_WORDS = (
@@ -62,47 +54,28 @@ _PRINTED_LIST = re.compile(
     rf"\[\s*(?:(?:{_PRINTED_ITEM})(?:,\s*|\s+|(?=\])))*+\]|\((?:'[^']*',? ?)++\)"
 )
 
+_PRINTED_SPANS = re.compile(
+    r"""[\[(]\s*(?:[\[({]|array\()"""  # a list of lists, tuples or objects
+    r"""|\{\s*["']\w+["']\s*:\s*\[|\{.*["']start["']\s*:"""
+    r"""|[\[(]\s*\d+\s*,\s*\d+\s*,\s*["']"""  # one (start, end, label)
+)
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_LEAST_SHARE = 0.8  # of the rows; tokenisers differ, so not every count will fit
+
 _TEXTS = "text", "arg1", "arg2"
 
 
-# Telling lists that label the words of a text from lists of the whole text's classes.
-
-
-def holds_spans(cell: object) -> bool:
-    """Look at a cell as JSON or Parquet holds it, or as pandas prints it into a CSV file."""
-    printed = cell.strip() if isinstance(cell, str) else repr(cell)
-    return bool(_PRINTED_SPANS.match(printed))
-
-
-def are_tags_of_words(texts: Sequence[str], labels: Sequence[str]) -> bool:
-    """Say whether nearly every label has as many items as its text has words, or pieces of them."""
-    tag_lists = [re.split(r"[\s,|]+", label) for label in labels]
-    lengths = set(map(len, tag_lists))
-    if max(lengths, default=0) < 3:  # Texts of two words may well have two classes each.
-        return False
-    fits = []
-    for text, tags in zip(texts, tag_lists, strict=True):
-        n_words = len(text.split())
-        if n_words == len(tags) == 1:  # One word with one label shows nothing.
-            continue
-        by_word = n_words <= len(tags) <= len(_TOKEN.findall(text))
-        # Votes and multi-hot vectors repeat their items too, but have one length.
-        by_piece = n_words <= len(tags) and len(set(tags)) < len(tags) and len(lengths) > 1
-        fits.append(by_word or by_piece)
-    return sum(fits) >= max(_LEAST_SHARE * len(fits), len(texts) / 4)
-
-
-# A user's own table: `arg1, arg2, sense` or `text, label`, with optional columns.
-
-
 def recognises(path: Path, options: ReadOptions) -> bool:
-    return any(_is_header(keys, options) for keys in grids.candidate_headers(path))
+    return any(
+        _is_header(keys, options) for keys in grids.candidate_headers(path, options.encoding)
+    )
 
 
 def read(path: Path, options: ReadOptions) -> Iterator[Annotation]:
     if not recognises(path, options):
-        raise error_at(path, 1, f"{describe_missing(grids.candidate_rows(path), options)}.")
-    records = grids.read_records(path, lambda keys: _is_header(keys, options))
+        missing = describe_missing(grids.candidate_rows(path, options.encoding), options)
+        raise error_at(path, 1, f"{missing}.")
+    records = grids.read_records(path, lambda keys: _is_header(keys, options), options.encoding)
     return _annotations(path, records, options)
 
 
@@ -146,14 +119,14 @@ def describe_missing(rows: Iterable[Sequence[Any]], options: ReadOptions) -> str
     headers = ([name for name in map(grids.cell_text, row) if name] for row in rows)
     nearest = max(headers, key=lambda names: (n_roles(names), len(names) > 1), default=[])
     if not n_roles(nearest) and len(nearest) > 1 and any(len(n.split()) > 3 for n in nearest):
-        return f"found {len(nearest)} columns, but no header. Add a first line of names. {NEEDS}"
+        return f"found {len(nearest)} columns, but no header. Add a first line of names. {_NEEDS}"
     keys = set(map(grids.column_key, nearest))
     if keys & {"tokens", "words"} and not keys & {"text", "sentence"}:
         return f"found tokens. {_FOR_WORDS}"
     absent = [name for name in options.columns.values() if grids.column_key(name) not in keys]
     listed = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
-    needs = f"There is no column {absent[0]!r}" if absent else NEEDS
-    return f"found the columns {listed}. {needs}. {REMEDY}"
+    needs = f"There is no column {absent[0]!r}" if absent else _NEEDS
+    return f"found the columns {listed}. {needs}. {_REMEDY}"
 
 
 def _columns(keys: Iterable[str], options: ReadOptions) -> dict[str, str]:
@@ -189,7 +162,8 @@ def _annotations(
     path: Path, records: Iterable[grids.KeyedRow], options: ReadOptions
 ) -> Iterator[Annotation]:
     columns_by_keys: dict[tuple[str, ...], dict[str, str]] = {}
-    file_part, n_untyped_connectives = part_in_name(path.name), 0
+    file_part = part_in_name(path.name)
+    n_untyped_connectives = 0
     odd_parts: set[str] = set()
     records = list(records)
     columns = _columns({key for _, record in records for key in record}, options)
@@ -210,11 +184,13 @@ def _annotations(
             odd_parts.add(grids.cell_text(record.get(columns_by_keys[keys]["part"])).casefold())
         annotation.part = annotation.part or file_part
         annotation.n_passed_over = record.n_passed_over
-        n_untyped_connectives += bool(annotation.connective and not annotation.type)
+        if annotation.connective and not annotation.type:
+            n_untyped_connectives += 1
         yield annotation
-    if odd := sorted(odd_parts - {"", "explicit", "implicit", "all"}):
+    odd_parts -= {"", "explicit", "implicit", "all"}
+    if odd_parts:
         message = "%s: the column split has %r, which is not train, dev or test, and gives no part."
-        log.warning(message, path, odd[0][:40])
+        log.warning(message, path, min(odd_parts)[:40])
     if n_untyped_connectives:
         log.warning(
             "%s: %d rows have a connective but no type. It could be an annotator's, so the model "
@@ -232,23 +208,48 @@ def _refuse_labels_of_words(
     lines, texts, labels = [], [], []
     for line, record in records:
         cell = record.get(columns.get("sense", "sense"))
-        if holds_spans(cell):
+        if _holds_spans(cell):
             raise error_at(path, line, f"the label is a list of spans, not a class. {_FOR_WORDS}.")
         tags = " ".join(_senses(cell)).strip()
         if tags and not isinstance(cell, dict):  # An object has a message of its own.
             lines.append(line)
             texts.append(" ".join(grids.cell_text(record.get(key)) for key in text_keys))
             labels.append(tags)
-    if are_tags_of_words(texts, labels):
+    if _are_tags_of_words(texts, labels):
         fault = "the label is a list with a tag for each word, not a class of the text"
         raise error_at(path, lines[0], f"{fault}. {_FOR_WORDS}.")
+
+
+def _holds_spans(cell: object) -> bool:
+    """Look at a cell as JSON or Parquet holds it, or as pandas prints it into a CSV file."""
+    printed = cell.strip() if isinstance(cell, str) else repr(cell)
+    return bool(_PRINTED_SPANS.match(printed))
+
+
+def _are_tags_of_words(texts: Sequence[str], labels: Sequence[str]) -> bool:
+    """Say whether nearly every label has as many items as its text has words, or pieces of them."""
+    tag_lists = [re.split(r"[\s,|]+", label) for label in labels]
+    lengths = set(map(len, tag_lists))
+    if max(lengths, default=0) < 3:  # Texts of two words may well have two classes each.
+        return False
+    fits = []
+    for text, tags in zip(texts, tag_lists, strict=True):
+        n_words = len(text.split())
+        if n_words == len(tags) == 1:  # One word with one label shows nothing.
+            continue
+        by_word = n_words <= len(tags) <= len(_TOKEN.findall(text))
+        # Votes and multi-hot vectors repeat their items too, but have one length.
+        by_piece = n_words <= len(tags) and len(set(tags)) < len(tags) and len(lengths) > 1
+        fits.append(by_word or by_piece)
+    return sum(fits) >= max(_LEAST_SHARE * len(fits), len(texts) / 4)
 
 
 def _roles_of_other_meaning(
     path: Path, records: Sequence[Mapping[str, Any]], options: ReadOptions
 ) -> set[str]:
     """Find columns that have a role's name but not its values. They count as further columns."""
-    columns, unused = _columns({key for record in records for key in record}, options), set()
+    columns = _columns({key for record in records for key in record}, options)
+    unused = set()
 
     def cells(role: str) -> list[Any]:
         return [record.get(columns[role]) if role in columns else None for record in records]
@@ -285,12 +286,13 @@ def _roles_of_other_meaning(
 
 def _show_unless_words(path: Path, marked: Sequence[tuple[str, Span]]) -> None:
     """The numbers of words would pass for offsets too."""
-    is_word = (
-        text[start:end].strip()
-        and not any(text[n - 1 : n + 1].isalpha() for n in (start, end) if 0 < n < len(text))
-        for text, (start, end) in marked
-    )
-    if sum(map(bool, is_word)) < len(marked) / 2:
+
+    def is_word(text: str, start: int, end: int) -> bool:
+        inner_edges = [edge for edge in (start, end) if 0 < edge < len(text)]
+        cuts_a_word = any(text[edge - 1 : edge + 1].isalpha() for edge in inner_edges)
+        return bool(text[start:end].strip()) and not cuts_a_word
+
+    if sum(is_word(text, *span) for text, span in marked) < len(marked) / 2:
         first = [text[start:end][:20] for text, (start, end) in marked[:4]]
         message = (
             "%s: start and end count characters, and mostly mark no whole word. The first: %s."
@@ -374,13 +376,14 @@ def _senses(labels: object) -> list[str]:
 
 def _place(arg1: str, connective: str, arg2: str) -> list[tuple[Piece, ...]]:
     """Put the connective between the arguments, unless Arg2 opens with it or has it in commas."""
-    if inside := _find(connective, arg2, rf"(?:^|(?<=, )(?={re.escape(connective)},))", 2):
+    inside = _find(connective, arg2, rf"(?:^|(?<=, )(?={re.escape(connective)},))", 2)
+    if inside:
         return [*in_sequence(arg1), inside, (Piece(2, 2 + len(arg2), arg2),)]
     return in_sequence(arg1, connective, arg2)
 
 
 def _find(connective: str, text: str, context: str, offset: int) -> tuple[Piece, ...]:
-    match = connective and re.search(
-        rf"{context}{re.escape(connective)}(?!\w)", text, re.IGNORECASE
-    )
+    if not connective:
+        return ()
+    match = re.search(rf"{context}{re.escape(connective)}(?!\w)", text, re.IGNORECASE)
     return (Piece(offset + match.start(), offset + match.end(), match[0]),) if match else ()

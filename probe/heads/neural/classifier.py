@@ -85,7 +85,8 @@ class Classifier:
 
     def top_words(self, pair: Pair) -> list[str]:
         """List the words of Arg1 that get the most attention over all of Arg2."""
-        if (weights := self.attention(pair)) is None or not pair[0]:
+        weights = self.attention(pair)
+        if weights is None or not pair[0]:
             return []
         order = np.argsort(-weights.sum(axis=0), kind="stable")
         return list(dict.fromkeys(pair[0][n] for n in order))[:_N_TOP_WORDS]
@@ -117,10 +118,12 @@ class SavedClassifier:
             labels, offsets, words = (
                 json.loads(metadata[name]) for name in ("labels", "offsets", "vocabulary")
             )
-            name, embeddings = metadata["network"], tensors["embedding.weight"]
+            name = metadata["network"]
+            embeddings = tensors["embedding.weight"]
             network = NETWORKS[name](embeddings, max(len(labels), 2))
             network.load_state_dict(tensors)
-            vocabulary, offsets = Vocabulary(words), list(map(float, offsets))
+            vocabulary = Vocabulary(words)
+            offsets = list(map(float, offsets))
             if (len(vocabulary), len(offsets)) != (len(embeddings), network.n_classes):
                 raise ValueError("its lists do not fit its weights")
             if not all(tensor.isfinite().all() for tensor in tensors.values()):
@@ -151,8 +154,9 @@ def untrained(name: str, pairs: Sequence[Pair], given: Vectors, n_classes: int) 
     width = len(next(iter(given.values()))) if given else _WIDTH
     embeddings = 0.1 * torch.randn(len(vocabulary), width)
     embeddings[PAD] = 0
-    for row, word in enumerate(vocabulary.words if given else (), N_SYMBOLS):
-        embeddings[row] = torch.tensor(given[word])
+    if given:
+        for row, word in enumerate(vocabulary.words, N_SYMBOLS):
+            embeddings[row] = torch.tensor(given[word])
     network = NETWORKS[name](embeddings, n_classes)
     network.embedding.requires_grad_(not given)
     return Classifier(name, network, vocabulary)
@@ -204,38 +208,26 @@ def _pieces(rows: list[int], size: int) -> list[list[int]]:
     return [rows[start : start + size] for start in range(0, len(rows), size)]
 
 
-# The CNN and the seq2seq as heads, each in its two variants.
+# The heads: each network in its two variants.
 
 
 class _NeuralHead(NetworkHead):
     options = ("embeddings",)
 
     def fit(self, fold: Fold, n_steps: int | None = None) -> Fitted:
-        given, protocol = self.materials, self.materials.protocol
-        (pairs, y), (held_out, labels) = given.train_and_validation(fold)
+        materials = self.materials
+        protocol = materials.protocol
+        train, validation = materials.train_and_validation(fold)
 
         def validate() -> float:
-            return protocol.metric.compute(classifier.scores(held_out), labels)
+            return protocol.metric.compute(classifier.scores(validation.pairs), validation.y)
 
-        with _repeatably(given.seed, given.device):
-            n_classes = int(y.max()) + 1
-            classifier = untrained(self.name, pairs, given.given_embeddings, n_classes)
-            classifier.network.to(given.device)
-            epoch = fit(classifier, pairs, y, validate, protocol.equal_classes, n_steps)
-        return _Trained(self.name, given, classifier, epoch)
-
-
-@contextmanager
-def _repeatably(seed: int, device: torch.device) -> Iterator[None]:
-    """Seed torch and use one thread, for a while. The steps are too small to gain from more."""
-    n_threads = torch.get_num_threads()
-    with torch.random.fork_rng([device] if device.type == "cuda" else []):
-        torch.manual_seed(seed)
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(n_threads)
+        with _repeatably(materials.seed, materials.device):
+            n_classes = int(train.y.max()) + 1
+            classifier = untrained(self.name, train.pairs, materials.given_embeddings, n_classes)
+            classifier.network.to(materials.device)
+            epoch = fit(classifier, train.pairs, train.y, validate, protocol.equal_classes, n_steps)
+        return _Trained(self.name, materials, classifier, epoch)
 
 
 class CNN(_NeuralHead):
@@ -258,3 +250,16 @@ class _Trained(FittedNetwork[Classifier]):
     def save(self, path: Path, labels: Sequence[str], offsets: Sequence[float] = (0, 0)) -> bool:
         SavedClassifier(self.classifier, list(labels), list(offsets)).save(path)
         return True
+
+
+@contextmanager
+def _repeatably(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch and use one thread, for a while. The steps are too small to gain from more."""
+    n_threads = torch.get_num_threads()
+    with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        torch.manual_seed(seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(n_threads)

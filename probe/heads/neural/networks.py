@@ -28,9 +28,6 @@ WIDTH = 64  # of the attention vector
 _SATURATED = 1e4
 
 
-# Pairs of word lists as padded tensors.
-
-
 class Vocabulary:
     def __init__(self, words: Sequence[str]) -> None:
         self.words = list(words)
@@ -43,8 +40,10 @@ class Vocabulary:
         The unknown symbol then has rare words to learn from.
         """
         counts = Counter(word for pair in pairs for argument in pair for word in argument)
-        common = counts.most_common()
-        kept = [w for w, n in common if (n > 1 if allowed is None else w in allowed)]
+        if allowed is None:
+            kept = [word for word, count in counts.most_common() if count > 1]
+        else:
+            kept = [word for word, _ in counts.most_common() if word in allowed]
         return cls(kept[:MAX_WORDS])
 
     def __len__(self) -> int:
@@ -57,6 +56,8 @@ class Vocabulary:
 
 
 class Batch(NamedTuple):
+    """Pairs of word lists as padded tensors."""
+
     arg1: Tensor  # (n, longest), with PAD after each argument's end
     arg2: Tensor
 
@@ -68,9 +69,6 @@ class Batch(NamedTuple):
             return torch.tensor(rows, device=device)
 
         return cls(*map(padded, zip(*pairs, strict=True)))
-
-
-# What the networks have in common.
 
 
 class Network(nn.Module):
@@ -190,7 +188,8 @@ class EncoderDecoder(Network):
     def decode(self, batch: Batch) -> Decoded:
         """Attend additively, with a weight-normalised score. Each step feeds the next."""
         memory, state = self._encode(batch.arg1)
-        keys, scorer = 2 * self.keys(memory), 2 * self.gain * normalize(self.direction, dim=0)
+        keys = 2 * self.keys(memory)
+        scorer = 2 * self.gain * normalize(self.direction, dim=0)
         barred = memory.new_zeros(batch.arg1.shape).masked_fill(batch.arg1 == PAD, -torch.inf)
         vectors, weights = [memory.new_zeros(len(memory), WIDTH)], []
         for word in self.embed(batch.arg2).unbind(1):
@@ -205,7 +204,8 @@ class EncoderDecoder(Network):
 
     def _encode(self, words: Tensor) -> tuple[Tensor, tuple[Tensor, Tensor]]:
         """Give a vector for each word, and the two directions' final states side by side."""
-        is_padding, half = (words == PAD)[:, :, None], UNITS // 2
+        is_padding = (words == PAD)[:, :, None]
+        half = UNITS // 2
         memory, (_, cell) = self.encoder(torch.cat([self.embed(words), is_padding], dim=2))
         hidden = torch.cat([_at_last_word(memory, words)[:, :half], memory[:, 0, half:]], dim=1)
         return self.dropout(memory), (hidden, torch.cat([*cell], dim=1))

@@ -69,13 +69,11 @@ class Classifier:
         by_pair = zip(
             np.split(batch.cells.cpu().numpy(), cuts), np.split(weights, cuts), strict=True
         )
-        return [
-            [
-                batch.memory_words[cell]
-                for cell in cells[np.argsort(-alpha, kind="stable")[:n_words]]
-            ]
-            for cells, alpha in by_pair
-        ]
+        top_words = []
+        for cells, alpha in by_pair:
+            most_attended = cells[np.argsort(-alpha, kind="stable")[:n_words]]
+            top_words.append([batch.memory_words[cell] for cell in most_attended])
+        return top_words
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +104,8 @@ class SavedClassifier:
         remedy = "Name a file that `probe semder` wrote."
         check_version(path, metadata.get("version"), VERSION)
         try:
-            words, rows = json.loads(metadata["memory_words"]), tensors.pop("memory").numpy()
+            words = json.loads(metadata["memory_words"])
+            rows = tensors.pop("memory").numpy()
             d_a, d2 = tensors["W_m"].shape
             network = Network(tensors["L"], d2, d_a, torch.Generator())
             network.load_state_dict(tensors)
@@ -135,11 +134,12 @@ class SavedClassifier:
         source = source or self.memory_source
         if not unmet or not source:
             return known
-        if not (path := locate(source)).is_file():
+        path = locate(source)
+        if not path.is_file():
             raise error_at(path, None, "the model's memory is not here. Name it with --memory.")
-        witnesses = list(known.memory)[:20]  # These show whether the file is still the same.
-        vectors = read_vectors(path, unmet.union(witnesses))
-        if not all(np.array_equal(vectors.get(word, ()), known.memory[word]) for word in witnesses):
+        sample = list(known.memory)[:20]  # These show whether the file is still the same.
+        vectors = read_vectors(path, unmet.union(sample))
+        if not all(np.array_equal(vectors.get(word, ()), known.memory[word]) for word in sample):
             raise error_at(
                 path, None, "not the memory that the model was trained with. Name that one."
             )
@@ -219,7 +219,7 @@ def _width(vectors: Vectors) -> int:
     return len(next(iter(vectors.values()), ()))
 
 
-# SeMDER and SCNN as heads.
+# The heads.
 
 
 class SeMDER(NetworkHead):
@@ -230,17 +230,22 @@ class SeMDER(NetworkHead):
         return self.materials.memory(fold)
 
     def fit(self, fold: Fold, n_steps: int | None = None) -> Fitted:
-        given, protocol = self.materials, self.materials.protocol
-        train, validation = given.train_and_validation(fold)
-        d_a, n_classes = given.resources.attention_size, int(train.y.max()) + 1
+        materials = self.materials
+        protocol = materials.protocol
+        train, validation = materials.train_and_validation(fold)
         classifier = untrained(
-            train.pairs, given.embeddings(fold), self.memory(fold), d_a, given.seed, n_classes
+            train.pairs,
+            materials.embeddings(fold),
+            self.memory(fold),
+            d_a=materials.resources.attention_size,
+            seed=materials.seed,
+            n_classes=int(train.y.max()) + 1,
         )
-        classifier.network.to(given.device)
+        classifier.network.to(materials.device)
         iteration = fit(
             classifier, train, validation, protocol.metric.compute, protocol.equal_classes, n_steps
         )
-        return _Trained(self.name, given, classifier, iteration)
+        return _Trained(self.name, materials, classifier, iteration)
 
 
 class SCNN(SeMDER):
@@ -261,7 +266,8 @@ class _Trained(FittedNetwork[Classifier]):
 
     def add_details(self, details: Details, fold: Fold) -> None:
         super().add_details(details, fold)
-        if not (memory := self.classifier.memory):
+        memory = self.classifier.memory
+        if not memory:
             return
         tokens = self.materials.words(fold.rows)
         details.coverage = {

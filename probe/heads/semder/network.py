@@ -26,88 +26,6 @@ SIGMA = 0.01
 LAMBDA_L, LAMBDA_R, LAMBDA_M = 1e-5, 1e-4, 1e-4
 
 
-# Equations 2 to 5: the average, maximum and minimum of each argument's embeddings.
-
-
-def pool(L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
-    """Return (n_arguments, 3 d1). An argument with no words gives zeros."""
-    # On a CPU, torch's maximum over bags is not vectorised, and took half of the training time.
-    return _CompiledPool.apply(L, words, bounds) if L.is_cpu else plain_pool(L, words, bounds)
-
-
-def plain_pool(L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
-    average = embedding_bag(words, L, bounds[:-1], mode="mean")
-    maximum = embedding_bag(words, L, bounds[:-1], mode="max")
-    minimum = -embedding_bag(words, -L, bounds[:-1], mode="max")
-    return torch.cat([average, maximum, minimum], dim=1)
-
-
-class _CompiledPool(torch.autograd.Function):
-    @staticmethod
-    def forward(ctx: Any, L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
-        table, shape = L.detach().numpy(), (len(bounds) - 1, 3 * L.shape[1])
-        pooled, winners = np.zeros(shape, table.dtype), np.zeros(shape, np.int32)
-        ctx.arrays, ctx.shape = (words.numpy(), bounds.numpy(), winners), L.shape
-        _forward(table, *ctx.arrays, pooled)
-        return torch.from_numpy(pooled)
-
-    @staticmethod
-    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
-        gradient = slopes.new_zeros(ctx.shape)
-        _backward(slopes.contiguous().numpy(), *ctx.arrays, gradient.numpy())
-        return gradient, None, None
-
-
-@_compile
-def _forward(
-    table: np.ndarray,
-    words: np.ndarray,
-    bounds: np.ndarray,
-    winners: np.ndarray,
-    pooled: np.ndarray,
-) -> None:
-    d = table.shape[1]
-    for n in range(len(pooled)):
-        mean, high, low = pooled[n, :d], pooled[n, d : 2 * d], pooled[n, 2 * d :]
-        highest, lowest = winners[n, d : 2 * d], winners[n, 2 * d :]
-        for at in range(bounds[n], bounds[n + 1]):
-            word, row, is_first = np.int32(words[at]), table[words[at]], at == bounds[n]
-            share = table.dtype.type(1 / (bounds[n + 1] - bounds[n]))
-            for k in range(d):
-                mean[k] += share * row[k]
-            for k in range(d):
-                wins = is_first | (row[k] > high[k])
-                high[k], highest[k] = row[k] if wins else high[k], word if wins else highest[k]
-            for k in range(d):
-                wins = is_first | (row[k] < low[k])
-                low[k], lowest[k] = row[k] if wins else low[k], word if wins else lowest[k]
-
-
-@_compile
-def _backward(
-    slopes: np.ndarray,
-    words: np.ndarray,
-    bounds: np.ndarray,
-    winners: np.ndarray,
-    gradient: np.ndarray,
-) -> None:
-    d = gradient.shape[1]
-    for n in range(len(slopes)):
-        if bounds[n] == bounds[n + 1]:
-            continue
-        slope, share = slopes[n], slopes.dtype.type(1 / (bounds[n + 1] - bounds[n]))
-        for at in range(bounds[n], bounds[n + 1]):
-            row = gradient[words[at]]
-            for k in range(d):
-                row[k] += share * slope[k]
-        for k in range(d):
-            gradient[winners[n, d + k], k] += slope[d + k]
-            gradient[winners[n, 2 * d + k], k] += slope[2 * d + k]
-
-
-# SeMDER's equations, numbered as in the paper. Without a memory, this is SCNN.
-
-
 @dataclass(frozen=True, eq=False)
 class Batch:
     words: Tensor  # (n_tokens,) rows of L: Arg1, then Arg2, of one example after another
@@ -166,13 +84,13 @@ class Network(nn.Module):
         def normal(*shape: int) -> nn.Parameter:
             return nn.Parameter(SIGMA * torch.randn(shape, generator=generator))
 
-        d_p, d_a = 6 * embeddings.shape[1], d_a if d2 else 0
+        d_p = 6 * embeddings.shape[1]
+        if not d2:  # Without a memory there is nothing to attend to.
+            d_a = 0
         self.L = nn.Parameter(embeddings.clone())
-        self.W_rp, self.W_rk, self.b_r = (
-            normal(n_classes, d_p),
-            normal(n_classes, d2),
-            normal(n_classes),
-        )
+        self.W_rp = normal(n_classes, d_p)
+        self.W_rk = normal(n_classes, d2)
+        self.b_r = normal(n_classes)
         self.W_p, self.W_m = normal(d_a, d_p), normal(d_a, d2)
         self.W_s, self.b_a = normal(d_a, d_a), normal(d_a)
 
@@ -200,7 +118,8 @@ class Network(nn.Module):
         logits = p @ self.W_rp.T + self.b_r
         if self.W_rk.numel() and len(batch.cells):
             # W_rk is linear, so it goes first: the sum is then over a few numbers, not 300.
-            votes, alpha = batch.memory @ self.W_rk.T, self.attention(batch, p)
+            votes = batch.memory @ self.W_rk.T
+            alpha = self.attention(batch, p)
             logits = logits + _weighted_sums(votes, batch.cells, batch.bounds, alpha)
         return logits
 
@@ -228,13 +147,99 @@ class _Scores(torch.autograd.Function):
         ctx.save_for_backward(queries, keys)
         ctx.batch = batch
         with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
-            zeros, shape = keys.new_zeros(len(batch.cells)), (len(queries), len(keys))
+            zeros = keys.new_zeros(len(batch.cells))
+            shape = len(queries), len(keys)
             pattern = torch.sparse_csr_tensor(batch.bounds, batch.cells, zeros, shape)
             return torch.sparse.sampled_addmm(pattern, queries, keys.T).values().clone()
 
     @staticmethod
     def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, Tensor, None]:
-        (queries, keys), batch = ctx.saved_tensors, ctx.batch
+        queries, keys = ctx.saved_tensors
+        batch = ctx.batch
         order, examples, bounds = batch.by_word
         by_key = _weighted_sums(queries, examples, bounds, slopes[order])
         return _weighted_sums(keys, batch.cells, batch.bounds, slopes), by_key, None
+
+
+# Equations 2 to 5: the average, maximum and minimum of each argument's embeddings.
+
+
+def pool(L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
+    """Return (n_arguments, 3 d1). An argument with no words gives zeros."""
+    # On a CPU, torch's maximum over bags is not vectorised, and took half of the training time.
+    return _CompiledPool.apply(L, words, bounds) if L.is_cpu else plain_pool(L, words, bounds)
+
+
+def plain_pool(L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
+    average = embedding_bag(words, L, bounds[:-1], mode="mean")
+    maximum = embedding_bag(words, L, bounds[:-1], mode="max")
+    minimum = -embedding_bag(words, -L, bounds[:-1], mode="max")
+    return torch.cat([average, maximum, minimum], dim=1)
+
+
+class _CompiledPool(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, L: Tensor, words: Tensor, bounds: Tensor) -> Tensor:
+        table = L.detach().numpy()
+        shape = len(bounds) - 1, 3 * L.shape[1]
+        pooled, winners = np.zeros(shape, table.dtype), np.zeros(shape, np.int32)
+        ctx.arrays = words.numpy(), bounds.numpy(), winners
+        ctx.shape = L.shape
+        _forward(table, *ctx.arrays, pooled)
+        return torch.from_numpy(pooled)
+
+    @staticmethod
+    def backward(ctx: Any, slopes: Tensor) -> tuple[Tensor, None, None]:
+        gradient = slopes.new_zeros(ctx.shape)
+        _backward(slopes.contiguous().numpy(), *ctx.arrays, gradient.numpy())
+        return gradient, None, None
+
+
+@_compile
+def _forward(
+    table: np.ndarray,
+    words: np.ndarray,
+    bounds: np.ndarray,
+    winners: np.ndarray,
+    pooled: np.ndarray,
+) -> None:
+    d = table.shape[1]
+    for n in range(len(pooled)):
+        mean, high, low = pooled[n, :d], pooled[n, d : 2 * d], pooled[n, 2 * d :]
+        highest, lowest = winners[n, d : 2 * d], winners[n, 2 * d :]
+        for at in range(bounds[n], bounds[n + 1]):
+            word = np.int32(words[at])
+            row = table[words[at]]
+            is_first = at == bounds[n]
+            share = table.dtype.type(1 / (bounds[n + 1] - bounds[n]))
+            for k in range(d):
+                mean[k] += share * row[k]
+            for k in range(d):
+                wins = is_first | (row[k] > high[k])
+                high[k], highest[k] = (row[k] if wins else high[k]), (word if wins else highest[k])
+            for k in range(d):
+                wins = is_first | (row[k] < low[k])
+                low[k], lowest[k] = (row[k] if wins else low[k]), (word if wins else lowest[k])
+
+
+@_compile
+def _backward(
+    slopes: np.ndarray,
+    words: np.ndarray,
+    bounds: np.ndarray,
+    winners: np.ndarray,
+    gradient: np.ndarray,
+) -> None:
+    d = gradient.shape[1]
+    for n in range(len(slopes)):
+        if bounds[n] == bounds[n + 1]:
+            continue
+        slope = slopes[n]
+        share = slopes.dtype.type(1 / (bounds[n + 1] - bounds[n]))
+        for at in range(bounds[n], bounds[n + 1]):
+            row = gradient[words[at]]
+            for k in range(d):
+                row[k] += share * slope[k]
+        for k in range(d):
+            gradient[winners[n, d + k], k] += slope[d + k]
+            gradient[winners[n, 2 * d + k], k] += slope[2 * d + k]

@@ -24,7 +24,8 @@ def read(weights: Weights, content: Any) -> tuple[LSTM, str]:
         start=str(content.get("document_delimiter", "\n")),
         is_backward=not content["is_forward_lm"],
     )
-    embedding, n_neurons = weights.take("state_dict.encoder.weight"), len(layers[0].wh)
+    embedding = weights.take("state_dict.encoder.weight")
+    n_neurons = len(layers[0].wh)
     if "state_dict.proj.weight" in weights:  # Two linear layers in a row are one.
         projection, offset = weights.output_layer("state_dict.proj", n_neurons, 0)
         wy, by = weights.output_layer("state_dict.decoder", len(offset), len(embedding))

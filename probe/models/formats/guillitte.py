@@ -52,7 +52,8 @@ def find_folder(path: Path) -> Path | None:
 
 def read_folder(folder: Path) -> tuple[MLSTM, str]:
     paths = {name: folder / f"{stem}.npy" for name, stem in _ARRAYS.items()}
-    if missing := [path.name for path in paths.values() if not path.is_file()]:
+    missing = [path.name for path in paths.values() if not path.is_file()]
+    if missing:
         raise error_at(folder, None, f"{', '.join(missing)} missing. Copy the folder again.")
     weights = Weights({name: read_array(path, _REMEDY) for name, path in paths.items()})
     try:

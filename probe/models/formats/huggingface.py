@@ -36,11 +36,15 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
         raise ProbeError(
             f"hf:{name} needs the Transformers library. Run `pip install transformers`."
         ) from None
-    source, _, revision = (name, "", "") if Path(name).is_dir() else name.partition("@")
+    source, revision = name, ""
+    if not Path(name).is_dir():
+        source, _, revision = name.partition("@")
     if revision and Path(source).is_dir():
         raise ProbeError(f"hf:{source} is a folder, which has no revisions. Drop @{revision}.")
     safely: dict[str, Any] = {"trust_remote_code": False, "revision": revision or "main"}
-    title = (Path(source).name or Path.cwd().name) + f"@{revision}" * bool(revision)
+    title = Path(source).name or Path.cwd().name
+    if revision:
+        title += f"@{revision}"
     try:
         with quiet(), _without_hub_kernels():
             config = transformers.AutoConfig.from_pretrained(source, **safely)
@@ -60,7 +64,9 @@ def load(name: str, layer: Layer | None) -> HuggingFace:
             except ValueError:
                 whole, report = read(attn_implementation="eager")
             unread = ("pooler", "decoder.") if has_decoder(whole) else ("pooler",)
-            if missing := [k for k in report["missing_keys"] if not any(u in k for u in unread)]:
+            absent = report["missing_keys"]
+            missing = [key for key in absent if not any(part in key for part in unread)]
+            if missing:
                 raise ProbeError(f"hf:{name} lacks weights, such as {min(missing)}. Save it again.")
             if config.model_type == "reformer" and config.vocab_size == _Bytes.n_symbols:
                 return HuggingFace(title, whole, _Bytes(), layer)

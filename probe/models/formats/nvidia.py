@@ -30,10 +30,11 @@ def read(weights: Weights, _: Any) -> tuple[MLSTM, str]:
         direction, gain = weights.take(f"{key}_v"), weights.take(f"{key}_g")
         return direction * (gain.view(-1, 1) / direction.norm(dim=1, keepdim=True))
 
-    embedding, wmh = weights.take(f"{core}encoder.weight"), take("w_mhh").T
+    embedding = weights.take(f"{core}encoder.weight")
+    wmh = take("w_mhh").T
     decoder = f"{core.removesuffix('encoder.')}decoder"
     wy, by = weights.output_layer(decoder, len(wmh), len(embedding))
-    first = int(len(embedding) == N_BYTES + 1)  # Symbol 0 is then padding.
+    first = 1 if len(embedding) == N_BYTES + 1 else 0  # Symbol 0 is then padding.
     network = MLSTM(
         embedding=embedding[first:],
         wmx=take("w_mih").T,

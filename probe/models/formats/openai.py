@@ -30,7 +30,8 @@ def fingerprint(blob_ids: Iterable[str]) -> str:
 
 
 def load(folder: Path, name: str) -> Checkpoint:
-    if missing := [file for file in FILES if not (folder / file).is_file()]:
+    missing = [file for file in FILES if not (folder / file).is_file()]
+    if missing:
         raise error_at(
             folder,
             None,
@@ -61,10 +62,13 @@ def load(folder: Path, name: str) -> Checkpoint:
 def _check_shapes(paths: list[Path]) -> None:
     shapes = [open_array(path, _REMEDY).shape for path in paths]
     # Each size is put to a vote, so that the file named is the odd one out.
-    h = sorted(shapes[number][0] for number in (2, 7, 11))[1]
-    e = sorted([shapes[0][-1], shapes[1][0], shapes[6][0]])[1]
-    expected = [(N_BYTES, e), (e, 4 * h), *[(h, h)] * 4, (e, h), (h, h), *[(4 * h,)] * 3]
-    expected += [(h,), (h,), (h, N_BYTES), (N_BYTES,)]
+    width = sorted(shapes[number][0] for number in (2, 7, 11))[1]
+    n_embedding = sorted([shapes[0][-1], shapes[1][0], shapes[6][0]])[1]
+    expected: list[tuple[int, ...]] = [(N_BYTES, n_embedding), (n_embedding, 4 * width)]
+    expected += [(width, width)] * 4  # files 2 to 5
+    expected += [(n_embedding, width), (width, width)]
+    expected += [(4 * width,)] * 3  # files 8 to 10
+    expected += [(width,), (width,), (width, N_BYTES), (N_BYTES,)]
     for path, shape, wanted in zip(paths, shapes, expected, strict=True):
         if shape != wanted:
             raise ProbeError(f"{path}: its shape is {shape}; the others imply {wanted}. {_REMEDY}")

@@ -84,7 +84,8 @@ def load(path: Path) -> Any:
         try:
             is_zip = file.read(4) == _ZIP_MAGIC
             file.seek(0)
-            return (_load_zip if is_zip else _load_old)(file, path.stat().st_size)
+            n_bytes = path.stat().st_size
+            return _load_zip(file, n_bytes) if is_zip else _load_old(file, n_bytes)
         except ProbeError as error:
             raise error_at(path, None, str(error)) from None
         except Exception as error:  # A damaged pickle can fail in any way.

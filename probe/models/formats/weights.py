@@ -19,30 +19,6 @@ _DEEPEST = 12
 _MODULE_PARTS = ("_parameters", "_modules")
 
 
-# Weights in `.npy` files.
-
-
-def open_array(path: Path, remedy: str) -> np.ndarray:
-    """Map the file, which reads only its header and never unpickles."""
-    try:
-        array = np.lib.format.open_memmap(path, mode="r")
-    except Exception as error:  # NumPy lets several kinds of error out of a damaged header.
-        raise error_at(path, None, f"truncated or not a NumPy array ({error}). {remedy}") from None
-    if array.dtype.kind != "f" or not array.size or not array.ndim:
-        raise error_at(path, None, f"not an array of floating-point weights. {remedy}")
-    return array
-
-
-def read_array(path: Path, remedy: str) -> Tensor:
-    array = np.array(open_array(path, remedy), dtype=np.float32)
-    if not np.isfinite(array).all():
-        raise error_at(path, None, f"it holds NaN or infinity. {remedy}")
-    return torch.from_numpy(array)
-
-
-# Taking weights out of other people's checkpoints.
-
-
 class Weights:
     """The tensors of nested dictionaries and pickled modules, by dotted path.
 
@@ -59,7 +35,12 @@ class Weights:
 
     def prefix_of(self, *endings: str) -> str | None:
         """Find what stands before one of `endings` in a tensor's name."""
-        prefixes = (n.removesuffix(e) for n in self._tensors for e in endings if n.endswith(e))
+        prefixes = (
+            name.removesuffix(ending)
+            for name in self._tensors
+            for ending in endings
+            if name.endswith(ending)
+        )
         return min(prefixes, key=len, default=None)
 
     def take(self, name: str) -> Tensor:
@@ -109,6 +90,25 @@ class Weights:
                 children = [node.state.get(part) for part in _MODULE_PARTS]
             else:  # A parameter of an old release leads its arguments, or else its state.
                 children = list(node.arguments[:1])
-                children += node.state[:1] if isinstance(node.state, tuple) else ()
+                if isinstance(node.state, tuple):
+                    children += node.state[:1]
             for child in children:
                 self._collect(child, path, seen)
+
+
+def open_array(path: Path, remedy: str) -> np.ndarray:
+    """Map the file, which reads only its header and never unpickles."""
+    try:
+        array = np.lib.format.open_memmap(path, mode="r")
+    except Exception as error:  # NumPy lets several kinds of error out of a damaged header.
+        raise error_at(path, None, f"truncated or not a NumPy array ({error}). {remedy}") from None
+    if array.dtype.kind != "f" or not array.size or not array.ndim:
+        raise error_at(path, None, f"not an array of floating-point weights. {remedy}")
+    return array
+
+
+def read_array(path: Path, remedy: str) -> Tensor:
+    array = np.array(open_array(path, remedy), dtype=np.float32)
+    if not np.isfinite(array).all():
+        raise error_at(path, None, f"it holds NaN or infinity. {remedy}")
+    return torch.from_numpy(array)
