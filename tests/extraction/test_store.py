@@ -24,8 +24,8 @@ TEXTS = [f"{n} {text}" for n, text in enumerate(random_texts(600, n_words=30))]
 # Small steps and frequent saves, so that a short run has many moments to be stopped at.
 EAGER = """
 from probe.cli import main
-from probe.extraction import engine, saver
-saver._SAVE_SECONDS = 0
+from probe.extraction import engine, store
+store._SAVE_SECONDS = 0
 engine.LIMITS["cpu"] = engine.LIMITS["cpu"]._replace(rows=2, round_flop=2e6)
 main()
 """

@@ -124,7 +124,7 @@ def test_the_extremes_are_those_of_the_corpus_and_a_probe_tells_its_sense(cli):
         [e["trace"]["feature"] for e in found["lowest"]], values[:3], atol=1e-5
     )
 
-    flags += ["--sense", "temporal", "--protocol", "strict"]
+    flags += ["--sense", "temporal"]
     yes, no = json.loads(cli("trace", "the river jjj", "the river qqq", *flags).stdout)["traces"]
     assert yes["feature"] > 0 > no["feature"]
 

@@ -114,7 +114,7 @@ def test_the_first_token_can_be_read_but_not_of_a_recurrent_model():
 def test_the_weights_are_hashed_once_for_all_layers(cli, monkeypatch):
     hashed, with_weights = [], transformer._with_weights
     monkeypatch.setattr(
-        fingerprints, "_with_weights", lambda *a: hashed.append(1) or with_weights(*a)
+        transformer, "_with_weights", lambda *a: hashed.append(1) or with_weights(*a)
     )
     for _ in range(2):
         cli("extract", "--corpus", FILES / "plain.csv", "--model", source("opt"), "--layer", "all")
