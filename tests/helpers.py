@@ -117,7 +117,7 @@ def draw_task(y, protocol="thesis", *, documents=None, texts=None, parts=None, *
     rows = np.arange(len(y))
     ids = (rows if own is None else own for own in (documents, texts))
     classes = [rows[y], rows[~y]] if y.dtype == bool else [rows[y == n] for n in np.unique(y)]
-    return PROTOCOLS[protocol].draw(
+    return PROTOCOLS[protocol].make_task(
         classes, Grouping(*ids, parts), Sampling(np.random.default_rng(0), **sampling)
     )
 

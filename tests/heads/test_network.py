@@ -7,6 +7,7 @@ import torch
 import probe
 from probe.heads.materials import Labelled
 from probe.heads.semder import classifier, network
+from probe.heads.semder import classifier as training
 from probe.heads.semder.classifier import SavedClassifier
 from probe.tasks.metrics import f1
 
@@ -27,7 +28,7 @@ def classifier(has_memory=True):
     memory = (
         {word: rng.normal(size=5).astype(np.float32) for word in "abcdez"} if has_memory else {}
     )
-    model = classifier.untrained([(WORDS, [])], embeddings, memory, 4, seed=0)
+    model = training.untrained([(WORDS, [])], embeddings, memory, 4, seed=0)
     for parameter in model.network.double().parameters():
         parameter.data = torch.tensor(rng.normal(size=parameter.shape))
     return model
@@ -79,7 +80,7 @@ def test_outputs_and_attention_are_the_papers(has_memory):
 
 def test_gradients_are_those_of_the_papers_objective():
     model = classifier()
-    loss = classifier.objective(model.network, model.batch(PAIRS), torch.tensor(Y))
+    loss = training.objective(model.network, model.batch(PAIRS), torch.tensor(Y))
     loss.backward()
     theta = weights(model)
     assert loss.item() == pytest.approx(papers_objective(theta, model), abs=1e-12)
@@ -106,11 +107,11 @@ def test_the_pooling_for_a_gpu_agrees_with_the_compiled_one():
 def test_training_keeps_the_iterate_that_validation_prefers():
     train = Labelled(PAIRS, Y == 1)
     faithful, misled = classifier(), classifier()
-    classifier.fit(faithful, train, train, f1)
+    training.fit(faithful, train, train, f1)
     figures = iter([0.1, 0.9, *[0.2] * 99])
     seen = []
     assert (
-        classifier.fit(misled, train, train, lambda scores, _: seen.append(scores) or next(figures))
+        training.fit(misled, train, train, lambda scores, _: seen.append(scores) or next(figures))
         == 2
     )
     assert f1(faithful.scores(PAIRS), train.y) == 1
@@ -140,5 +141,5 @@ def test_a_saved_model_reloads_and_reads_the_memory_again_for_new_words():
 def test_training_on_a_gpu_agrees_with_the_cpu():
     on_cpu, on_gpu, train = classifier(), classifier(), Labelled(PAIRS, Y == 1)
     on_gpu.network.cuda()
-    assert classifier.fit(on_cpu, train, train, f1) == classifier.fit(on_gpu, train, train, f1)
+    assert training.fit(on_cpu, train, train, f1) == training.fit(on_gpu, train, train, f1)
     np.testing.assert_allclose(on_gpu.scores(PAIRS), on_cpu.scores(PAIRS), atol=1e-6)

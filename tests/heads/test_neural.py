@@ -9,7 +9,7 @@ import torch
 from scipy.special import expit, softmax
 
 import probe
-from probe.heads.neural import classifier
+from probe.heads.neural import classifier as training
 from probe.heads.neural.classifier import NETWORKS, SavedClassifier
 from probe.heads.neural.networks import MAX_TOKENS, N_SYMBOLS, PAD
 from probe.models.formats.native import read_tensors
@@ -27,7 +27,7 @@ PAIRS = [
 def randomised(name, n_classes=3):
     """Biases are random too: a zero would hide a forgotten term."""
     torch.manual_seed(0)
-    classifier = classifier.untrained(name, PAIRS, {}, n_classes)
+    classifier = training.untrained(name, PAIRS, {}, n_classes)
     for parameter in classifier.network.double().parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     classifier.network.embedding.weight.data[PAD] = 0
@@ -130,7 +130,7 @@ def test_apart_and_joined_have_equally_many_parameters():
 
 def train(name, pairs, y, given=None, device="cpu"):
     torch.manual_seed(0)
-    classifier = classifier.untrained(name, pairs, given or {}, 2)
+    classifier = training.untrained(name, pairs, given or {}, 2)
     classifier.network.to(device)
     figures = []
 
@@ -138,7 +138,7 @@ def train(name, pairs, y, given=None, device="cpu"):
         figures.append(np.mean(classifier.logits(pairs).argmax(axis=1) == y))
         return figures[-1]
 
-    return classifier, classifier.fit(classifier, pairs, y, validate, True), figures
+    return classifier, training.fit(classifier, pairs, y, validate, True), figures
 
 
 def cue_in_one_argument(n=128):
@@ -150,7 +150,7 @@ def cue_in_one_argument(n=128):
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", NETWORKS)
 def test_only_a_joined_pool_cannot_tell_which_argument_has_a_word(name, device, monkeypatch):
-    monkeypatch.setattr(classifier, "MAX_EPOCHS", 2)
+    monkeypatch.setattr(training, "MAX_EPOCHS", 2)
     classifier, epoch, figures = train(name, *cue_in_one_argument(), device=device)
     assert figures[epoch - 1] == max(figures) == (0.5 if name == "CNN-joined" else 1)
     on_device = classifier.logits(PAIRS)
@@ -161,12 +161,12 @@ def test_only_a_joined_pool_cannot_tell_which_argument_has_a_word(name, device, 
 
 
 def test_given_embeddings_stay_frozen_and_the_best_epoch_is_restored(monkeypatch):
-    monkeypatch.setattr(classifier, "PATIENCE", 1)
+    monkeypatch.setattr(training, "PATIENCE", 1)
     given = {"cue": np.array([1, 0], "f4"), "a": np.array([0, 1], "f4")}
     classifier, epoch, figures = train("CNN", *cue_in_one_argument(), given)
     assert classifier.network.embedding.weight[N_SYMBOLS:].tolist() == [[0, 1], [1, 0]]
     assert len(figures) == epoch + 1
-    monkeypatch.setattr(classifier, "MAX_EPOCHS", epoch)
+    monkeypatch.setattr(training, "MAX_EPOCHS", epoch)
     stopped = train("CNN", *cue_in_one_argument(), given)[0]
     np.testing.assert_array_equal(classifier.logits(PAIRS), stopped.logits(PAIRS))
 
