@@ -6,8 +6,8 @@ import torch
 
 import probe
 from probe.heads.materials import Labelled
-from probe.heads.semder import classifier, network
 from probe.heads.semder import classifier as training
+from probe.heads.semder import network
 from probe.heads.semder.classifier import SavedClassifier
 from probe.tasks.metrics import f1
 
