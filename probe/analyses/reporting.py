@@ -19,7 +19,9 @@ def draw_figures(sources: Sources) -> list[Path]:
     return [path for results in _stored(sources) for path in exports.write_figures(results)]
 
 
-def write_report(sources: Sources, path: Path | None, with_text: bool) -> Path:
+def write_report(
+    sources: Sources, path: Path | None, with_text: bool, with_pdf: bool = True
+) -> Path:
     """Write every table and figure, and then the page. Only its heat maps need the model."""
     if path and path.is_dir():
         raise ProbeError(f"{path} is a folder. Name a file, such as report.html.")
@@ -39,7 +41,7 @@ def write_report(sources: Sources, path: Path | None, with_text: bool) -> Path:
     # The two have different names, so that a page meant for sharing never gains text.
     path = path or folder.path / ("report.html" if with_text else "report-no-text.html")
     files = None if folder.is_writable else path.with_name(f"{path.stem}-files")
-    page.write_report(path, every, files, neurons, why_none, with_text)
+    page.write_report(path, every, files, neurons, why_none, with_text, with_pdf)
     return path
 
 

@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 @command
 def run(options: Options) -> None:
-    """Extract, probe every sense and split, and write the tables, the figures and the report."""
+    """Extract, probe every sense and split, and write the tables, the figures and the report.
+
+    The figures are PNG files. `probe plot` adds each as PDF.
+    """
     from probe.analyses.evidence.examining import first_evidence
     from probe.analyses.probes.fitting import run_probes, with_other_seeds
     from probe.analyses.reporting import write_report
@@ -42,7 +45,7 @@ def run(options: Options) -> None:
             terminal.print_results(answer, is_full=options.full)
         if not answer or options.full:
             terminal.print_results(results, is_full=options.full)
-    path = write_report(study.sources, None, options.with_text)
+    path = write_report(study.sources, None, options.with_text, with_pdf=False)
     log.info("Wrote the tables, the figures and the report: %s", path)
 
 

@@ -75,33 +75,34 @@ def write_figures(results: Results, kind: str = "") -> list[Path]:
     return paths
 
 
-def draw_view(view: View, results: Results, target: Path) -> list[Drawn]:
+def draw_view(view: View, results: Results, target: Path, with_pdf: bool = True) -> list[Drawn]:
     drawings = tqdm(list(view.figures(results)), f"Drawing {view.section}", delay=2, leave=False)
-    return [_draw(drawing, results, target) for drawing in drawings]
+    return [_draw(drawing, results, target, with_pdf) for drawing in drawings]
 
 
-def draw_maps(every: Iterable[HeatMaps], results: Results, target: Path) -> list[Drawn]:
+def draw_maps(
+    every: Iterable[HeatMaps], results: Results, target: Path, with_pdf: bool = True
+) -> list[Drawn]:
     drawings = (
         Drawing(f"heat-{maps.name}", f"{maps.title}.", maps.sections, draw_heat_maps)
         for maps in every
     )
-    return [_draw(drawing, results, target) for drawing in drawings]
+    return [_draw(drawing, results, target, with_pdf) for drawing in drawings]
 
 
-def _draw(drawing: Drawing, results: Results, target: Path) -> Drawn:
-    """Write a figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
+def _draw(drawing: Drawing, results: Results, target: Path, with_pdf: bool) -> Drawn:
+    """Write a figure, with its caption beside it as plain text and LaTeX."""
     name, caption, panels, draw = drawing
     inputs = list(map(_content, panels)), package_digest(), matplotlib.__version__
     stamp, path = digest(repr(inputs)), target / "figures" / f"{name}.png"
-    if not style.is_saved(path, stamp):
-        style.save(draw(panels), path, stamp)
+    if not style.is_saved(path, stamp, with_pdf=with_pdf):
+        style.save(draw(panels), path, stamp, with_pdf=with_pdf)
     whole = f"{caption} Results for {results.caption}."
-    is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
-    for suffix, text in (
-        (".txt", f"{whole}\n"),
-        (".tex", markup.latex_figure(name, whole, is_wide=is_wide)),
-    ):
-        write_if_changed(path.with_name(name + suffix), text.encode(errors="replace"))
+    write_if_changed(path.with_name(f"{name}.txt"), f"{whole}\n".encode(errors="replace"))
+    if with_pdf:
+        is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
+        latex = markup.latex_figure(name, whole, is_wide=is_wide)
+        write_if_changed(path.with_name(f"{name}.tex"), latex.encode(errors="replace"))
     return Drawn(path, caption)
 
 

@@ -105,6 +105,7 @@ def write_report(
     neurons: Mapping[Setting, NeuronsByTask],
     why_no_neurons: str,
     with_text: bool,
+    with_pdf: bool = True,
 ) -> None:
     """Write the tables and figures, beside the results or under `files`, and then the page."""
 
@@ -124,9 +125,10 @@ def write_report(
                 and not table.is_for_files_only
                 and (with_text or not table.quotes_corpus)
             ]
-            images = list(map(Image.read, exports.draw_view(view, results, place(results))))
+            drawn = exports.draw_view(view, results, place(results), with_pdf)
+            images = list(map(Image.read, drawn))
             maps = [m for m in view.heat_maps(results) if with_text or not m.quotes_corpus]
-            exports.draw_maps(maps, results, place(results))
+            exports.draw_maps(maps, results, place(results), with_pdf)
             block = Block(results.setting, tables, images, maps, list(view.findings(results)))
             sections.setdefault(view.section, Section(view.heading, [])).blocks.append(block)
     answers = sections.pop("answer", Section("", [])).blocks

@@ -120,25 +120,33 @@ def width_in_inches(path: Path) -> float:
     return int.from_bytes(path.read_bytes()[16:20]) / DPI  # A PNG's header starts with the width.
 
 
-def is_saved(path: Path, stamp: str) -> bool:
-    """Say whether `save` has written both files with this stamp."""
-    files = path, path.with_suffix(".pdf")
+def is_saved(path: Path, stamp: str, *, with_pdf: bool = True) -> bool:
+    """Say whether `save` has written the files with this stamp."""
+    files = [path, path.with_suffix(".pdf")] if with_pdf else [path]
     return all(file.is_file() and stamp.encode() in file.read_bytes() for file in files)
 
 
-def save(figure: Figure, path: Path, stamp: str = "") -> None:
+def save(figure: Figure, path: Path, stamp: str = "", *, with_pdf: bool = True) -> None:
     """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
+    pdf = path.with_suffix(".pdf")
     # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
     with (
         warnings.catch_warnings(record=True) as caught,
         rc_context({"pdf.fonttype": 42, "text.hinting": "no_hinting"}),
     ):
         warnings.filterwarnings("always", "Glyph")
+        layout = figure.get_layout_engine()
+        if layout:  # Left to `savefig`, this would be done for each file, and draw it twice.
+            layout.execute(figure)
+            figure.set_layout_engine(None)
         with replacing(path) as scratch:
             figure.savefig(scratch, format="png", dpi=DPI, metadata={"Comment": stamp})
-        figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
-        with replacing(path.with_suffix(".pdf")) as scratch:
-            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})
+        if with_pdf:
+            metadata = {"CreationDate": None, "Subject": stamp}
+            with replacing(pdf) as scratch:
+                figure.savefig(scratch, format="pdf", metadata=metadata)
+        else:
+            pdf.unlink(missing_ok=True)  # It would show earlier results.
     for notice in dict.fromkeys(_plainly(str(warning.message)) for warning in caught):
         log.warning("%s", notice)
 

@@ -58,6 +58,8 @@ def run_evidence(study: Study) -> Results:
     known_tasks = POSITIVE_CONTROLS if study.options.positive_control else ()
     positive_controls = [positive_control.on_known_task(study, task) for task in known_tasks]
     tasks, skipped = study.tasks()
+    if not (study.options.split or study.options.full):
+        tasks = _without_mixtures(tasks)
     concepts = erasing.find_concepts(study, tasks)
     controls = choose_controls(study, tasks)
 
@@ -90,6 +92,12 @@ def first_evidence(study: Study) -> Results:
         positive_control=not cause,
     )
     return run_evidence(replace(Study.of(study.sources, options), cache=study.cache))
+
+
+def _without_mixtures(tasks: Sequence[Task]) -> list[Task]:
+    """Leave out the split `all` where it only mixes a sense's other two. No answer reads it."""
+    has_splits = {task.name.sense for task in tasks if task.name.split != "all"}
+    return [t for t in tasks if t.name.split != "all" or t.name.sense not in has_splits]
 
 
 def _examine(

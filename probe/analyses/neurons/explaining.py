@@ -41,7 +41,7 @@ log = logging.getLogger(__name__)
 
 _MOST_ABLATED = 200  # relations; each is read once for every neuron that is held
 _N_REPORTED = 2  # neurons of each probe
-_REPORT_SECONDS, _LEAST_REPORTED = 3, 100  # what the report may read: nominal time, and relations
+_REPORT_SECONDS, _LEAST_REPORTED = 1, 100  # what the report may read: nominal time, and relations
 
 
 def run_explanation(sources: Sources, options: Options) -> Results:

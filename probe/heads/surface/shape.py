@@ -108,8 +108,8 @@ class ShapeHead(Head):
         scatter = over_rows(self._squares, rows, ones) - totals**2 / len(rows)
         # The constant keeps out cues that are too rare for this to be a normal z.
         z = np.abs(over_rows(counts, rows, y - y.mean())) / np.sqrt(y.var() * np.abs(scatter) + 4)
-        distinct = np.unique(-z, return_index=True)[1][:_MOST_CUES]
-        return distinct[z[distinct] > _CLEAR_Z]
+        clear = np.flatnonzero(z > _CLEAR_Z)
+        return clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]
 
 
 def _binned(X: np.ndarray, is_train: np.ndarray) -> np.ndarray:
