@@ -38,7 +38,9 @@ def checkout(commit):
 
 def in_new_process(*arguments, commit=None, n_cores=None):
     """Run Python, and return its output, seconds and peak memory in GB."""
-    pin = f"os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{n_cores}]);" * bool(n_cores)
+    pin = ""
+    if n_cores:
+        pin = f"os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{n_cores}]);"
     wrapper = (
         f"import os, resource, subprocess, sys; {pin} subprocess.run(sys.argv[1:], check=True);"
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
@@ -63,7 +65,7 @@ def relative_error(states, exact):
 
 def full_size_model(small_files=None, n=4096):
     """Write seeded weights in OpenAI's layout. Real small files, if given, replace theirs."""
-    folder = WORK / f"mlstm-{n}{'-mixed' * bool(small_files)}"
+    folder = WORK / (f"mlstm-{n}-mixed" if small_files else f"mlstm-{n}")
     if not (folder / "14.npy").exists():
         folder.mkdir(parents=True, exist_ok=True)
         rng = np.random.default_rng(0)

@@ -35,7 +35,8 @@ def matrix_rates(weight, dtype):
     """Give each back end's best GFLOP/s on the model's large product, by batch size."""
     weight, on_cpu = weight.to(dtype), weight.device.type == "cpu" and dtype == torch.float32
     rates = {}
-    for backend in (products.plain, *[products.onednn, products.numpy, panels] * on_cpu):
+    of_a_cpu = [products.onednn, products.numpy, panels] if on_cpu else []
+    for backend in (products.plain, *of_a_cpu):
         name, product = backend.__name__, backend(weight)
         for n_rows in (24, 128, 512, 1024):
             rows = torch.randn(n_rows, len(weight), device=weight.device, dtype=dtype)

@@ -14,8 +14,7 @@ MODELS = {
     "distilgpt2": "hf:distilbert/distilgpt2",
     "SmolLM2-135M-Instruct": "hf:HuggingFaceTB/SmolLM2-135M-Instruct",
 }
-SWEEP = "--split implicit --inter-sentential --layer all --pool mean --pool final"
-SURFACE = ["length", "ngrams", "conditional"]
+SWEEP = "--split implicit --layer all --pool mean --pool final"
 
 
 def with_full_stops(path):
@@ -35,24 +34,18 @@ def with_full_stops(path):
 
 
 def at_chosen_layers(folder, corpus, names=MODELS):
-    """Yield each model's study at the layer that the sweep chose, that choice and a setting."""
+    """Yield each model's study at the layer that the sweep chose, and that choice."""
     choices = probe.open_run(folder).table("sweep-choices").drop_duplicates("model", keep="last")
     for choice in choices[choices.model.isin(list(names))].itertuples():
         run = probe.open_run(folder, corpus=corpus, model=MODELS[choice.model], layer=choice.layer)
         print(f"\n{run.title}, {choice.pool} state")
-        yield run, choice, {"protocol": "crossfit", "pool": choice.pool, "inter_sentential": True}
+        yield run, choice
 
 
-def show_answer(run, setting):
-    run.evidence(split="implicit", controls=SURFACE, positive_control=True, **setting)
-    answer = run.table("answer", test_name="", **setting)
-    print(answer.loc[:, "sense":"best_neuron"].round(3).to_string(), flush=True)
-
-
-def show_test_elsewhere(run, setting, test_corpus):
+def show_test_elsewhere(run, pool, test_corpus):
     for corpus, title in (test_corpus, "As it is"), (with_full_stops(test_corpus), "With stops"):
-        found = run.lasso(split="implicit", test_corpus=corpus, **setting)
-        print(title, found[["sense", "n_test", "auc", "auc_low", "auc_high"]].round(3), sep="\n")
+        probes = run.lasso(split="implicit", test_corpus=corpus, pool=pool, inter_sentential=True)
+        print(title, probes[["sense", "n_test", "auc", "auc_low", "auc_high"]].round(3), sep="\n")
 
 
 def draw_weights(corpus, folder, output):
@@ -71,7 +64,5 @@ def main(corpus, test_corpus, folder, output):
     subprocess.run([sys.executable, "-m", "probe", "sweep", *flags], check=True)
     drawn = max(folder.rglob("sweep-layers-implicit.png"), key=lambda path: path.stat().st_mtime)
     shutil.copy(drawn, output / "layers.png")
-    for run, _, setting in at_chosen_layers(folder, corpus):
-        show_answer(run, setting)
-        if test_corpus:
-            show_test_elsewhere(run, setting, test_corpus)
+    for run, choice in at_chosen_layers(folder, corpus) if test_corpus else ():
+        show_test_elsewhere(run, choice.pool, test_corpus)

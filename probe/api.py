@@ -90,7 +90,8 @@ def open_run(
     options = _opening(folder, named | computing)
     if any(value is not None for value in named.values()):
         return Run(open_study(options))
-    if not (current := current_study(options)):
+    current = current_study(options)
+    if not current:
         raise ProbeError(f"{folder} holds no study. Name a corpus and a model to start one.")
     current.check_features_unchanged()
     return Run(current)

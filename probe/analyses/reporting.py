@@ -46,7 +46,8 @@ def write_report(
 
 
 def _stored(sources: Sources) -> list[Results]:
-    if not (every := all_results(sources.folder)):
+    every = all_results(sources.folder)
+    if not every:
         raise ProbeError(
             f"{sources.folder.run} has no results for {sources.folder.title}. "
             "Run `probe run` or `probe lasso` first."

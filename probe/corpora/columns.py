@@ -132,7 +132,9 @@ def likely_documents(corpus: Corpus) -> str:
         texts = [relation.text for relation in corpus]
         n_pairs = len(set(zip(texts, cells, strict=True)))
         describes_words = corpus.has_targets and n_pairs > 1.1 * len(set(texts))
-        if _LEAST_DOCUMENTS <= len(set(cells)) <= len(corpus) / 2 and not describes_words:
+        is_score = as_numbers(key, values(corpus, key)) is not None
+        has_few_values = _LEAST_DOCUMENTS <= len(set(cells)) <= len(corpus) / 2
+        if has_few_values and not describes_words and not is_score:
             sizes[key] = len(set(cells))
     return max(sizes, key=lambda k: (bool(_LIKE_A_DOCUMENT.search(k)), sizes[k]), default="")
 

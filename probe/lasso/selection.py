@@ -43,14 +43,14 @@ def select_on_grid(solver: Solver, validation: Examples, criterion: Criterion) -
 
     for power in GRID:
         add(power)
-    # Features on a small scale may have no active neuron yet; then too the best lies further on.
-    while (top := max(fits)) < GRID[-1] + MAX_EXTENSION and (
-        choose() == top or not fits[top].coef.any()
-    ):
+    for top in range(GRID[-1], GRID[-1] + MAX_EXTENSION):
+        # Features on a small scale may have no active neuron yet. The best then lies further on.
+        if choose() != top and fits[top].coef.any():
+            break
         add(top + 1)
-    while (bottom := min(fits)) > GRID[0] - MAX_EXTENSION and (
-        choose() == bottom and fits[bottom].coef.any()
-    ):
+    for bottom in range(GRID[0], GRID[0] - MAX_EXTENSION, -1):
+        if choose() != bottom or not fits[bottom].coef.any():
+            break
         add(bottom - 1)
 
     chosen, note = choose(), ""

@@ -33,19 +33,14 @@ from probe.stats.sparsity import (
 )
 from probe.stats.stability import Location, vote
 from probe.stats.verdict import FEW, Verdict, are_necessary, decide_absent, decide_how_few
-from probe.tasks import protocols
 from probe.tasks.parts import TEST, VALIDATION
-from probe.tasks.protocols import Crossfit, Protocol, Sampling
+from probe.tasks.protocols import UPGRADE_STEP, Crossfit, Protocol, Sampling, Strict
 from probe.tasks.task import Fold, Grouping, Task, TooFewExamplesError, numbered, task_rng
 
 log = logging.getLogger(__name__)
 
 _NOTABLE_FREQUENCY = 0.2
-
 _LEAST_DISTINCT_ROWS = 20
-
-
-# What a matrix of states shows about one task.
 
 
 @dataclass(frozen=True)
@@ -97,7 +92,87 @@ class Assessment:
         return self.presence.accuracy.value if self.presence else None
 
 
-# The evidence that states give about some tasks: is it there, in how few neurons, and which?
+def assess(
+    X: ArrayLike,
+    y: ArrayLike,
+    groups: ArrayLike | None = None,
+    seed: int = 0,
+    *,
+    protocol: str = "crossfit",
+    erase: ArrayLike | None = None,
+) -> Assessment:
+    """Say whether some states hold a label (`is_there`), and in how few neurons (`neurons_needed`).
+
+    The `verdict` is `absent`, `distributed`, `localized` or `inconclusive`. `confirmed` lists the
+    neurons that hold the label within documents. `docs/evidence.md` gives the rules.
+
+    Args:
+        X: (n, n_neurons). Equal rows are taken for copies of one text.
+        y: (n,) with two distinct labels.
+        groups: (n,) the document of each row. Without it, rows are taken as independent. The
+            order of a document's rows is taken for their order in it.
+        seed: For every random choice.
+        protocol: Only `"crossfit"`, which tests every row once, gives evidence.
+        erase: A concept to take out of the states: (n,) floats or labels, or (n, k) numbers.
+            Integers count as labels if there are at most 100. `erased` then has what is left.
+    """
+    if protocol == Strict.name:
+        raise ProbeError(UPGRADE_STEP)
+    check_choice("protocol", protocol, [Crossfit.name])
+    states, labels = check_data(X, y)
+    concept = None if erase is None else as_concept(erase, len(labels))
+    head = LassoHead(states, Crossfit())
+    texts = number_texts(states)
+    documents = texts if groups is None else _number_groups(groups, len(labels))
+    classes = [np.flatnonzero(labels), np.flatnonzero(~labels)]
+    sampling = Sampling(np.random.default_rng(seed), seed)
+    try:
+        task = head.protocol.make_task(classes, Grouping(documents, texts), sampling)
+    except TooFewExamplesError as error:
+        return Assessment.without_data(str(error))
+
+    def answer(task: Task) -> Assessment:
+        question = Question(task, head.fit_folds(task), counters=Counters(np.arange(len(labels))))
+        (assessment,) = assess_all(head.protocol, [question], seed)
+        if concept is None:
+            return assessment
+        (scores,) = erased_scores(head, [task], concept, seed)
+        return replace(assessment, erased=judge(task, question.scores, scores, concept, seed, 1))
+
+    return run_all(answer, [task], None, "Assessing", states.nbytes)[0]
+
+
+def number_texts(X: np.ndarray) -> np.ndarray:
+    """Give copies of a row one number, unless features so coarse could be equal by chance."""
+    numbers = numbered(row.tobytes() for row in X)
+    distinct = np.unique(numbers, return_index=True)[1]
+    if len(distinct) == len(X) or len(distinct) < _LEAST_DISTINCT_ROWS:
+        return np.arange(len(X))
+    # The log of the number of equal pairs to expect, were the columns independent.
+    log_expected = 2 * np.log(len(X))
+    for column in X.T:
+        shares = np.unique(column[distinct], return_counts=True)[1] / len(distinct)
+        log_expected += np.log(shares @ shares)
+        if log_expected < np.log(0.01):
+            n_copies = len(X) - len(distinct)
+            log.warning("%d rows repeat another. No probe is tested on one that it saw.", n_copies)
+            return numbers
+    return np.arange(len(X))
+
+
+def _number_groups(groups: ArrayLike, n_rows: int) -> np.ndarray:
+    names = np.asarray(groups)
+    if names.shape != (n_rows,):
+        raise ProbeError(f"groups has shape {names.shape}. Give one for each of {n_rows} rows.")
+    numbers = pd.factorize(names)[0]
+    if numbers.min() < 0:
+        raise ProbeError(
+            f"groups has a missing value in row {numbers.argmin()}. Name its document."
+        )
+    return numbers
+
+
+# The same for the tasks of a study, which share some of the work.
 
 
 @dataclass(frozen=True, eq=False)
@@ -245,86 +320,3 @@ def _with_counts(
         necessary=are_necessary(presence.accuracy, without, loss),
         accuracy_without_few=without,
     )
-
-
-# `assess`: the evidence for any matrix and its labels, without a corpus or a run folder.
-
-
-def assess(
-    X: ArrayLike,
-    y: ArrayLike,
-    groups: ArrayLike | None = None,
-    seed: int = 0,
-    *,
-    protocol: str = "crossfit",
-    erase: ArrayLike | None = None,
-) -> Assessment:
-    """Say whether some states hold a label (`is_there`), and in how few neurons (`neurons_needed`).
-
-    The `verdict` is `absent`, `distributed`, `localized` or `inconclusive`. `confirmed` lists the
-    neurons that hold the label within documents. `docs/evidence.md` gives the rules.
-
-    Args:
-        X: (n, n_neurons). Equal rows are taken for copies of one text.
-        y: (n,) with two distinct labels.
-        groups: (n,) the document of each row. Without it, rows are taken as independent. The
-            order of a document's rows is taken for their order in it.
-        seed: For every random choice.
-        protocol: Only `"crossfit"`, which tests every row once, gives evidence.
-        erase: A concept to take out of the states: (n,) floats or labels, or (n, k) numbers.
-            Integers count as labels if there are at most 100. `erased` then has what is left.
-    """
-    if protocol == protocols.Strict.name:
-        raise ProbeError(protocols.UPGRADE_STEP)
-    check_choice("protocol", protocol, [Crossfit.name])
-    states, labels = check_data(X, y)
-    concept = None if erase is None else as_concept(erase, len(labels))
-    head = LassoHead(states, Crossfit())
-    texts = number_texts(states)
-    documents = texts if groups is None else _number_groups(groups, len(labels))
-    classes = [np.flatnonzero(labels), np.flatnonzero(~labels)]
-    sampling = Sampling(np.random.default_rng(seed), seed)
-    try:
-        task = head.protocol.make_task(classes, Grouping(documents, texts), sampling)
-    except TooFewExamplesError as error:
-        return Assessment.without_data(str(error))
-
-    def answer(task: Task) -> Assessment:
-        question = Question(task, head.fit_folds(task), counters=Counters(np.arange(len(labels))))
-        (assessment,) = assess_all(head.protocol, [question], seed)
-        if concept is None:
-            return assessment
-        (scores,) = erased_scores(head, [task], concept, seed)
-        return replace(assessment, erased=judge(task, question.scores, scores, concept, seed, 1))
-
-    return run_all(answer, [task], None, "Assessing", states.nbytes)[0]
-
-
-def number_texts(X: np.ndarray) -> np.ndarray:
-    """Give copies of a row one number, unless features so coarse could be equal by chance."""
-    numbers = numbered(row.tobytes() for row in X)
-    distinct = np.unique(numbers, return_index=True)[1]
-    if len(distinct) == len(X) or len(distinct) < _LEAST_DISTINCT_ROWS:
-        return np.arange(len(X))
-    # The log of the number of equal pairs to expect, were the columns independent.
-    log_expected = 2 * np.log(len(X))
-    for column in X.T:
-        shares = np.unique(column[distinct], return_counts=True)[1] / len(distinct)
-        log_expected += np.log(shares @ shares)
-        if log_expected < np.log(0.01):
-            n_copies = len(X) - len(distinct)
-            log.warning("%d rows repeat another. No probe is tested on one that it saw.", n_copies)
-            return numbers
-    return np.arange(len(X))
-
-
-def _number_groups(groups: ArrayLike, n_rows: int) -> np.ndarray:
-    names = np.asarray(groups)
-    if names.shape != (n_rows,):
-        raise ProbeError(f"groups has shape {names.shape}. Give one for each of {n_rows} rows.")
-    numbers = pd.factorize(names)[0]
-    if numbers.min() < 0:
-        raise ProbeError(
-            f"groups has a missing value in row {numbers.argmin()}. Name its document."
-        )
-    return numbers

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -25,8 +25,6 @@ class ChanceTest(NamedTuple):
 
 @dataclass(frozen=True)
 class Presence:
-    """A field with a default is missing from the results of some earlier release."""
-
     accuracy: Estimate  # balanced
     auc: Estimate
     p: float
@@ -36,13 +34,13 @@ class Presence:
     n_train: int
     n_test: int
     n_test_documents: int
-    n_val: int | None = None
-    n_active: list[int] = field(default_factory=list)  # the probe's neurons, by fold
-    majority: float | None = None  # the plain accuracy of always giving the commoner label
-    auc_within_documents: Estimate | None = None  # None too if few documents have both classes
-    shared_documents: float | None = None  # the share of test examples with a document in train
-    n_repeated: int | None = None  # examples that repeat the text of another
-    n_tasks: int | None = None
+    n_val: int
+    n_active: list[int]  # the probe's neurons, by fold
+    majority: float  # the plain accuracy of always giving the commoner label
+    auc_within_documents: Estimate | None  # None if few documents have both classes
+    shared_documents: float  # the share of test examples with a document in train
+    n_repeated: int  # examples that repeat the text of another
+    n_tasks: int
 
 
 def against_chance(task: Task, scores: np.ndarray, seed: int, n_tasks: int) -> ChanceTest:

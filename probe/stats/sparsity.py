@@ -145,9 +145,8 @@ class Sparsity:
     sizes: list[int]
     neurons: list[Estimate]
     directions: list[Estimate]  # the mean over rotations
-    measure: str = "auc"
-    lead: Estimate | None = None  # of the neurons, on average over `COMPARED_SIZES`
-    p_corrected: float | None = None
+    lead: Estimate  # of the neurons, on average over `COMPARED_SIZES`
+    p_corrected: float
 
 
 class Counts(NamedTuple):
@@ -164,7 +163,7 @@ class BestNeuron:
     edges: list[float]  # of the histograms' bins, in standard deviations
     positives: list[int]
     negatives: list[int]
-    agreement: float = 1.0  # the share of the folds that chose it
+    agreement: float  # the share of the folds that chose it
 
 
 def ridge_for(validation_scores: np.ndarray, y: np.ndarray) -> float:
@@ -213,7 +212,7 @@ def count_needed(
         neurons_needed=first_enough(neurons, max(*n_active, 1)),
         directions_needed=first_enough(directions, n_neurons),
         beats_directions=p < ALPHA and lead.value > LEAST_GAIN,
-        sparsity=Sparsity(sizes, neuron_band, direction_band, lead=lead, p_corrected=p),
+        sparsity=Sparsity(sizes, neuron_band, direction_band, lead, p),
     )
 
 

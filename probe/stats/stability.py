@@ -23,38 +23,6 @@ _VOTING_CS = 2 ** np.arange(-12, 0.5, 0.5)
 _REPLICATION_Z = 2.33  # one-sided, 1%
 
 
-# One fold of a task with its features standardised, for the analyses that choose neurons.
-
-
-@dataclass(frozen=True, eq=False)
-class StandardisedFold:
-    train: Examples
-    validation: Examples  # with the scaling of train
-    train_groups: np.ndarray  # (n_train,) the document of each example
-
-    @classmethod
-    def of(cls, X: np.ndarray, fold: Fold, groups: np.ndarray) -> StandardisedFold:
-        """`groups` has an entry for every row of `X`."""
-        states = Submatrix(X, fold.rows)
-        is_train, is_held_out = fold.part == TRAIN, fold.part == VALIDATION
-        train = states.take(is_train)
-        validation = states.take(is_held_out, train.scaling)
-        return cls((train, fold.y[is_train]), (validation, fold.y[is_held_out]), groups[train.rows])
-
-    def of_train(self, chosen: np.ndarray) -> Examples:
-        """Give some of the train examples, with the scaling of them all."""
-        states, y = self.train
-        return states.take(chosen, states.scaling), y[chosen]
-
-
-def rough_solver(states: Submatrix, y: np.ndarray) -> Solver:
-    """Give a solver for the many small fits, in which the classes count equally."""
-    return Solver(states, y, standardise=True, row_weights=equal_class_weights(y), tol=1e-2)
-
-
-# Which neurons does the lasso choose again and again? (Meinshausen and Bühlmann 2010)
-
-
 @dataclass(frozen=True)
 class Location:
     active: list[int]  # the neurons of the probe, or of most folds' probes, strongest first
@@ -130,3 +98,31 @@ def _replicates(fold: StandardisedFold) -> np.ndarray:
     yes, no = states.take(y).scaling, states.take(~y).scaling
     error = np.sqrt(yes.scales**2 / y.sum() + no.scales**2 / (~y).sum())
     return (yes.means - no.means) * np.sign(mean_difference(*fold.train)) > _REPLICATION_Z * error
+
+
+@dataclass(frozen=True, eq=False)
+class StandardisedFold:
+    """One fold with its features standardised, for the analyses that choose neurons."""
+
+    train: Examples
+    validation: Examples  # with the scaling of train
+    train_groups: np.ndarray  # (n_train,) the document of each example
+
+    @classmethod
+    def of(cls, X: np.ndarray, fold: Fold, groups: np.ndarray) -> StandardisedFold:
+        """`groups` has an entry for every row of `X`."""
+        states = Submatrix(X, fold.rows)
+        is_train, is_held_out = fold.part == TRAIN, fold.part == VALIDATION
+        train = states.take(is_train)
+        validation = states.take(is_held_out, train.scaling)
+        return cls((train, fold.y[is_train]), (validation, fold.y[is_held_out]), groups[train.rows])
+
+    def of_train(self, chosen: np.ndarray) -> Examples:
+        """Give some of the train examples, with the scaling of them all."""
+        states, y = self.train
+        return states.take(chosen, states.scaling), y[chosen]
+
+
+def rough_solver(states: Submatrix, y: np.ndarray) -> Solver:
+    """Give a solver for the many small fits, in which the classes count equally."""
+    return Solver(states, y, standardise=True, row_weights=equal_class_weights(y), tol=1e-2)

@@ -48,7 +48,6 @@ def decide_absent(presence: Presence, confirmed_neurons: Sequence[object]) -> De
 def decide_how_few(presence: Presence, counts: Counts, n_neurons: int) -> Decision:
     """Give the verdict on a label that is there."""
     needed, lead = counts.neurons_needed, counts.sparsity.lead
-    assert lead
     figures = f"{_figures(presence)}. It needs {in_words(needed, counts.directions_needed)}"
     if counts.beats_directions and needed.value <= max(1, n_neurons / 4):
         return Decision("localized", f"{figures}. The neurons do better.")
@@ -94,7 +93,7 @@ def _figures(presence: Presence) -> str:
 
 
 def _why_not_absent(presence: Presence) -> str:
-    n_documents, n_tasks = presence.n_test_documents, presence.n_tasks or 1
+    n_documents, n_tasks = presence.n_test_documents, presence.n_tasks
     if presence.n_test < LEAST_TEST_EXAMPLES or n_documents < LEAST_TEST_DOCUMENTS:
         return (
             f"but {presence.n_test} test examples from {n_documents} documents are too few to tell"

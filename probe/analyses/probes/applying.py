@@ -118,7 +118,8 @@ class SavedProbe:
         excerpts = {row: pooled for row, pooled in every if pooled}
         if not excerpts:
             raise ProbeError(f"The probe reads the {self.span}, which no row of {corpus.name} has.")
-        if n_lacking := len(corpus) - len(excerpts):
+        n_lacking = len(corpus) - len(excerpts)
+        if n_lacking:
             log.warning("%d rows lack the %s, and get no score.", n_lacking, self.span)
         return excerpts
 
@@ -168,7 +169,8 @@ def apply_stored(study: Study, saved: SavedProbe, source: Any) -> pd.DataFrame:
     except ProbeError:  # The new texts need not have the study's names for their columns.
         corpus = read_unlabelled(source, ReadOptions(detokenise=how.detokenise))
     known = {relation.text for relation in sources.corpus}
-    if n_known := sum(relation.text in known for relation in corpus):
+    n_known = sum(relation.text in known for relation in corpus)
+    if n_known:
         log.warning(
             "%d of these texts are in %s, which the probe learned from.", n_known, saved.corpus
         )

@@ -191,7 +191,8 @@ class Plan:
         """Yield the layers, pools and texts that each model's missing cells need."""
         for model in self.models:
             probes = {place: self.probe(place) for place in model.places}
-            if places := [p for p in probes if not all(map(probes[p].is_stored, self.all_tasks))]:
+            places = [p for p in probes if not all(map(probes[p].is_stored, self.all_tasks))]
+            if places:
                 layers, pools, spans = (
                     dict.fromkeys(getattr(place, key) for place in places)
                     for key in ("layer", "pool", "span")
@@ -208,7 +209,8 @@ class Plan:
             extractor, stored_pools = model.top.extractor, list({"final", *pools})
             sides = [side for excerpt in excerpts for side in excerpt.sides()]
             passages = dict(zip(extractor.prepare(sides), sides, strict=True))
-            if unread := model.cache.missing(list(passages), stored_pools, layers):
+            unread = model.cache.missing(list(passages), stored_pools, layers)
+            if unread:
                 seconds = extractor.seconds(passages[passage].text for passage in unread)
                 width = sum(layer.network.n_neurons for layer in layers) * len(stored_pools)
                 size = 4 * len(unread) * width * len(extractor.runner.states)
@@ -219,7 +221,8 @@ class Plan:
             disk = f"{_BYTES_PER_EXAMPLE * sum(n for _, n in missing) / 1e6:,.0f} MB of disk"
             lines.append(f"Fitting: {about_duration(seconds)} on one core, and {disk}.")
         for model in self.models if with_evidence else ():
-            if once := model.top.extractor.seconds(e.text for e in self.excerpts("text")):
+            once = model.top.extractor.seconds(e.text for e in self.excerpts("text"))
+            if once:
                 time = about_duration(_READINGS_FOR_CONTROLS * once)
                 lines.append(f"The controls of {model.name}: {time} to extract, unless stored.")
         return "\n".join(lines)
@@ -229,7 +232,8 @@ def make_plan(current: Sources, options: Options) -> Plan:
     spans = sorted(spans_of(current, options.spans), key=SPANS.index)
     seeds = list(dict.fromkeys(options.seeds or [0]))
     sources = Sources(replace(current.folder, model=NO_MODEL), options, current.corpus)
-    if level := options.level if "level" in options.given else None:
+    level = options.level if "level" in options.given else None
+    if level:
         options.refuse("senses", "evidence", reason="with --level, which chooses among all classes")
         options = with_one_split(sources, options)
     study = Study.of(sources, replace(options, seed=seeds[0]), reads_states=False)
@@ -294,7 +298,8 @@ def _load(sources: Sources, options: Options, spans: Sequence[str]) -> list[Swep
         warn_of_unknown_characters(of_model.extractor, sources.corpus)
         offered = [state for state in STATES if state in of_model.extractor.runner.states]
         states = [state for state in offered if state in options.states] or [top.read_out.state]
-        if lacking := set(options.states) - set(offered):
+        lacking = set(options.states) - set(offered)
+        if lacking:
             log.warning("%s has no %s state. Its %s state is read.", name, *lacking, states[0])
         usual = "final" if sources.corpus.has_targets else top.read_out.pool
         pools = [

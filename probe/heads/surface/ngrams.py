@@ -77,14 +77,16 @@ def ridge_scores(
     scores, size = np.zeros(targets.shape), _dots(residual, residual)
     small_enough = _TOLERANCE**2 * size
     for _ in range(_MAX_STEPS):
-        if not (is_open := size > small_enough).any():
+        is_open = size > small_enough
+        if not is_open.any():
             break
         change = kernel((roots * direction).astype(np.float32))
         bent = centred(change) + penalties * direction
-        step = is_open * size / np.where(is_open, _dots(direction, bent), 1)
+        step = np.divide(size, _dots(direction, bent), np.zeros(len(size)), where=is_open)
         scores, residual = scores + step * change, residual - step * bent
         previous, size = size, _dots(residual, residual)
-        direction = residual + is_open * size / np.where(is_open, previous, 1) * direction
+        kept = np.divide(size, previous, np.zeros(len(size)), where=is_open)
+        direction = residual + kept * direction
     return scores + _dots(shares, targets - scores)
 
 
