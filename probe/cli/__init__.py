@@ -13,8 +13,22 @@ import click
 
 from probe import __version__
 from probe.cli import apply, corpus, fetch, model, neurons, study, supervised
+from probe.cli.flags import Group
 from probe.errors import ProbeError
 
+_BY_JOB: dict[str, list[click.Command]] = {
+    "Finding a sense, and its neurons": [
+        study.run,
+        study.extract,
+        study.lasso,
+        study.evidence,
+        study.sweep,
+    ],
+    "Looking inside the model": [neurons.explain, neurons.trace, neurons.generate],
+    "Supervised systems": [supervised.semder, supervised.compare, supervised.classify],
+    "Using the results": [study.status, study.plot, study.report, apply.apply],
+    "Corpora and models": [corpus.corpus, model.model, fetch.fetch],
+}
 _REMEDIES = {
     errno.ENOSPC: "Free some space and repeat the command; finished work is kept.",
     errno.EDQUOT: "Free some space and repeat the command; finished work is kept.",
@@ -36,8 +50,11 @@ class _Notices(logging.Handler):
             click.echo(message, err=True)
 
 
-class _Main(click.Group):
+class _Main(Group):
     """Shows notices on standard error, and turns bad input into one message."""
+
+    def by_job(self) -> dict[str, list[click.Command]]:
+        return _BY_JOB
 
     def invoke(self, ctx: click.Context) -> Any:
         logger, notices = logging.getLogger("probe"), _Notices()
@@ -75,7 +92,9 @@ class _Main(click.Group):
 
 
 @click.group(
-    cls=_Main, context_settings={"help_option_names": ["-h", "--help"], "show_default": True}
+    cls=_Main,
+    commands=[command for commands in _BY_JOB.values() for command in commands],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="probe")
 def main() -> None:
@@ -83,13 +102,3 @@ def main() -> None:
 
     Start with `probe run --evidence`, which needs no download.
     """
-
-
-for command in (
-    *(study.run, study.extract, study.lasso, study.evidence, apply.apply, study.sweep),
-    *(study.status, study.plot, study.report),
-    *(supervised.semder, supervised.compare, supervised.classify),
-    *(neurons.explain, neurons.trace, neurons.generate),
-    *(corpus.corpus, model.model, fetch.fetch),
-):
-    main.add_command(command)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from probe.cli.flags import command, print_json
+from probe.cli.flags import Group, command, print_json
 from probe.errors import ProbeError
 from probe.options.commands import Options
 from probe.terminal import printable
@@ -73,9 +73,7 @@ def mine(options: Options, texts: tuple[Path, ...], limit: int | None) -> None:
     log.info("Their labels come from connectives, not from annotators.")
 
 
-corpus = click.Group(
-    "corpus", [stats, export, mine], help="Look at a corpus, or make one from raw text."
-)
+corpus = Group("corpus", [stats, export, mine], help="Look at a corpus, or make one from raw text.")
 
 
 def _write(relations: Sequence[Relation], output: Path | None) -> None:

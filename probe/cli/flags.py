@@ -26,27 +26,39 @@ _FEW_OPTIONS = 13
 _METAVARS: dict[object, str] = {int: "N", float: "NUMBER", Path: "FILE"}
 
 
+class Group(click.Group):
+    """Lists each command with its whole first sentence. click would cut that to one line."""
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for job, commands in self.by_job().items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(str(each.name), each.get_short_help_str(limit=200)) for each in commands]
+                )
+
+    def by_job(self) -> dict[str, list[click.Command]]:
+        return {"Commands": list(self.commands.values())}
+
+
 class Command(click.Command):
     """Refuses two values for an option that takes one. click would keep the last."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         """Put the few main options first, and group the rest."""
-        left = {
-            str(p.name): record for p in self.get_params(ctx) if (record := p.get_help_record(ctx))
-        }
-        if len(left) <= _FEW_OPTIONS:
+        records = {str(parameter.name): parameter.get_help_record(ctx) for parameter in self.params}
+        unlisted = {name: record for name, record in records.items() if record}
+        if len(unlisted) < _FEW_OPTIONS:
             return super().format_options(ctx, formatter)
-        main, grouped = (
-            main_options(str(self.name)),
-            {name for names in GROUPS.values() for name in names},
-        )
-        others = [name for name in left if name not in {*grouped, "help"}]
-        for title, names in (
-            {"Main options": main, "More options": others} | GROUPS | {"Help": ["help"]}
-        ).items():
-            if records := [left.pop(name) for name in names if name in left]:
+        grouped = {name for names in GROUPS.values() for name in names}
+        sections = {
+            "Main options": main_options(str(self.name)),
+            "More options": [name for name in unlisted if name not in grouped],
+            **GROUPS,
+        }
+        for title, names in sections.items():
+            if section := [unlisted.pop(name) for name in names if name in unlisted]:
                 with formatter.section(title):
-                    formatter.write_dl(records)
+                    formatter.write_dl(section)
         return None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from probe.cli.flags import command, print_json
+from probe.cli.flags import Group, command, print_json
 from probe.errors import ProbeError
 from probe.models.checkpoint import RECURRENT_POOLS
 from probe.options.commands import Options
@@ -128,4 +128,4 @@ def verify(options: Options, model: str) -> None:
     click.echo("The files are OpenAI's, and give the published values.", err=options.as_json)
 
 
-model = click.Group("model", [info, verify, train], help="Inspect, verify or train a model.")
+model = Group("model", [info, verify, train], help="Inspect, verify or train a model.")

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 @command
 def run(options: Options) -> None:
-    """Extract, probe every sense and split, and write the tables, the figures and the report.
+    """Do a whole study: extract the states, fit every probe, and write a report.
 
     The figures are PNG files. `probe plot` adds each as PDF.
     """
@@ -51,7 +51,7 @@ def run(options: Options) -> None:
 
 @command
 def extract(options: Options) -> None:
-    """Compute and store the states of a split (default: all).
+    """Let the model read the texts, and store its states.
 
     Only what is missing is computed. --output also writes the states to a .npy file, with a table
     of their rows beside it. Under torchrun, the processes divide the work. Of the protocols, only
@@ -90,7 +90,7 @@ def extract(options: Options) -> None:
 
 @command
 def lasso(options: Options) -> None:
-    """Fit a sparse probe for each sense in each extracted split, and print the tables."""
+    """Fit a lasso probe for each sense, and give its accuracy and active neurons."""
     from probe.analyses.probes.fitting import run_probes
     from probe.study.study import Study, on_extracted_splits
 
@@ -110,7 +110,7 @@ def evidence(options: Options) -> None:
 
 @command
 def sweep(options: Options) -> None:
-    """Compare models, layers and read-outs on the same examples, under the crossfit protocol.
+    """Compare models, layers and read-outs on the same examples.
 
     Repeat --model, --layer, --state, --pool, --span and --seed: every combination is fitted.
     --level chooses among classes, by macro-F1.

@@ -10,6 +10,7 @@ import pytest
 from matplotlib.text import Text
 
 import probe
+import probe.cli
 from probe.report import style
 from probe.report.markup import to_latex
 from probe.report.table import SENSE_AND_SPLIT, Column, Table
@@ -72,6 +73,14 @@ def test_help_opens_with_the_main_options(cli):
     assert "--sense" in main
     assert "  --encoding" in rest
     assert len(re.findall(r"(?m)^  --", main)) < 10
+
+
+@pytest.mark.parametrize("words", [(), ("corpus",), ("model",)])
+def test_help_lists_every_command_with_its_whole_first_sentence(cli, words):
+    group = probe.cli.main.commands[words[0]] if words else probe.cli.main
+    printed = " ".join(cli(*words, "--help").stdout.split())
+    for name, command in group.commands.items():
+        assert f"{name} {command.help.splitlines()[0]}" in printed
 
 
 def test_the_methods_say_what_was_run_and_cite_only_that(toy, cli, blank_figures):
