@@ -2,6 +2,11 @@
 
 python -m benchmarks.extraction                                  # CPU
 python -m benchmarks.extraction --device cuda --relations 0      # GPU, the whole corpus
+
+A byte counts as 168 MFLOP. The matrix rate is the best of any back end at any batch size, just
+before or after. The plain port runs its shortest batches of 128, and is scaled to the rest by
+padded size. `--small-files` takes the eight small files of OpenAI's release, in place of
+seeded ones.
 """
 
 import json

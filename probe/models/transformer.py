@@ -1,4 +1,16 @@
-"""One layer of a model of the Transformers library, as an `Encoder`."""
+"""One layer of a model of the Transformers library, as an `Encoder`.
+
+Nothing is padded, since padding would change CANINE's states even under a mask. The exception is
+a text too short for CANINE to pool, which is always filled out to four tokens.
+
+In CANINE, layer 1 is the local character block. Layer 2 and the deep blocks 3 to 14 have one state
+for four characters, and a character gets the one that the model itself hands back to it. Layers 15
+and 16 are upsampled to characters again.
+
+A Reformer with 258 symbols, such as `google/reformer-enwik8`, has no tokeniser and reads UTF-8
+bytes. Its hashing gets a fixed seed. It lets later text change earlier states, so the controls are
+given all of the text.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,22 @@
-"""Figures that feed no answer. They are computed for `--full`, or when their table is asked for."""
+"""Figures that feed no answer. They are computed for `--full`, or when their table is asked for.
+
+Compression and the lists of neurons are the first fold's.
+
+- Compression (`evidence-presence`) is the labels' entropy divided by their cost in the online code
+  of Voita and Titov (2020), so 1 means that the states do not help.
+- Rankings (`evidence-neurons`) list the top ten neurons by lasso weight, by difference of means
+  and by mutual information.
+- Near-copies correlate at 0.9 or more with the lasso's top ten. If a probe does as well without
+  them all, the information is redundant (Dalvi et al. 2020).
+- Overlap (`evidence-overlap`) counts the active neurons that two probes share, against chance. Its
+  p is uncorrected, and shared examples raise the overlap.
+- Transfer (`evidence-transfer`) tests a probe of explicit relations on the implicit ones of unseen
+  documents, and the reverse.
+- Disentanglement (`evidence-disentanglement`) is 1 if each neuron serves one sense, and
+  completeness is 1 if each sense needs one neuron (Eastwood and Williams 2018). The mutual
+  information gap is the mean lead, in bits, of a sense's best neuron over the next. Chen et al.
+  (2018) also divide it by the label's entropy.
+"""
 
 from __future__ import annotations
 
