@@ -2,6 +2,11 @@
 
 python -m benchmarks.extraction                                  # CPU
 python -m benchmarks.extraction --device cuda --relations 0      # GPU, the whole corpus
+
+A byte counts as 168 MFLOP. The matrix rate is the best of any back end at any batch size, just
+before or after. The plain port runs its shortest batches of 128, and is scaled to the rest by
+padded size. `--small-files` takes the eight small files of OpenAI's release, in place of
+seeded ones.
 """
 
 import json
@@ -35,7 +40,8 @@ def matrix_rates(weight, dtype):
     """Give each back end's best GFLOP/s on the model's large product, by batch size."""
     weight, on_cpu = weight.to(dtype), weight.device.type == "cpu" and dtype == torch.float32
     rates = {}
-    for backend in (products.plain, *[products.onednn, products.numpy, panels] * on_cpu):
+    of_a_cpu = [products.onednn, products.numpy, panels] if on_cpu else []
+    for backend in (products.plain, *of_a_cpu):
         name, product = backend.__name__, backend(weight)
         for n_rows in (24, 128, 512, 1024):
             rows = torch.randn(n_rows, len(weight), device=weight.device, dtype=dtype)

@@ -79,13 +79,15 @@ def write_figures(results: Results, kind: str = "") -> list[Path]:
     return paths
 
 
-def draw_view(view: View, results: Results, target: Path) -> list[Drawn]:
+def draw_view(view: View, results: Results, target: Path, with_pdf: bool = True) -> list[Drawn]:
     drawings = tqdm(list(view.figures(results)), f"Drawing {view.section}", delay=2, leave=False)
-    return [_draw(drawing, results, target) for drawing in drawings]
+    return [_draw(drawing, results, target, with_pdf) for drawing in drawings]
 
 
-def draw_maps(every: Iterable[HeatMaps], results: Results, target: Path) -> list[Drawn]:
-    return [_draw(_as_drawing(maps), results, target) for maps in every]
+def draw_maps(
+    every: Iterable[HeatMaps], results: Results, target: Path, with_pdf: bool = True
+) -> list[Drawn]:
+    return [_draw(_as_drawing(maps), results, target, with_pdf) for maps in every]
 
 
 def remove_stale_figures(results: Results, target: Path) -> None:
@@ -96,7 +98,9 @@ def remove_stale_figures(results: Results, target: Path) -> None:
     for view in views.present(results):
         for drawing in [*view.figures(results), *map(_as_drawing, view.heat_maps(results))]:
             caption = folder / f"{drawing.name}.txt"
-            is_drawn = style.is_saved(folder / f"{drawing.name}.png", _stamp(drawing))
+            is_drawn = style.is_saved(
+                folder / f"{drawing.name}.png", _stamp(drawing), with_pdf=False
+            )
             if is_drawn and _text_of(caption).startswith(drawing.caption + _CAPTION_END):
                 standing.add(drawing.name)
     remove_figures(folder, standing)
@@ -123,19 +127,18 @@ def _stamp(drawing: Drawing) -> str:
     return digest(repr(inputs))
 
 
-def _draw(drawing: Drawing, results: Results, target: Path) -> Drawn:
-    """Write a figure as PNG and PDF, with its caption beside it as plain text and LaTeX."""
+def _draw(drawing: Drawing, results: Results, target: Path, with_pdf: bool) -> Drawn:
+    """Write a figure, with its caption beside it as plain text and LaTeX."""
     name, caption, panels, draw = drawing
     stamp, path = _stamp(drawing), target / "figures" / f"{name}.png"
-    if not style.is_saved(path, stamp):
-        style.save(draw(panels), path, stamp)
+    if not style.is_saved(path, stamp, with_pdf=with_pdf):
+        style.save(draw(panels), path, stamp, with_pdf=with_pdf)
     whole = f"{caption}{_CAPTION_END}{results.caption}."
-    is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
-    for suffix, text in (
-        (".txt", f"{whole}\n"),
-        (".tex", markup.latex_figure(name, whole, is_wide=is_wide)),
-    ):
-        write_if_changed(path.with_name(name + suffix), text.encode(errors="replace"))
+    write_if_changed(path.with_name(f"{name}.txt"), f"{whole}\n".encode(errors="replace"))
+    if with_pdf:
+        is_wide = style.width_in_inches(path) > style.COLUMN + 0.1
+        latex = markup.latex_figure(name, whole, is_wide=is_wide)
+        write_if_changed(path.with_name(f"{name}.tex"), latex.encode(errors="replace"))
     return Drawn(path, caption)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -44,7 +45,8 @@ def literal(text: str) -> str:
 def panels(n_panels: int, n_columns: int, height: float = 2.1) -> tuple[Figure, list[Axes]]:
     """One panel is as wide as a column, and several as a page."""
     n_columns = min(n_columns, n_panels)
-    n_rows, width = -(-n_panels // n_columns), COLUMN if n_panels == 1 else PAGE
+    n_rows = math.ceil(n_panels / n_columns)
+    width = COLUMN if n_panels == 1 else PAGE
     figure = Figure(figsize=(width, 0.3 + height * n_rows), layout="constrained")
     axes = list(np.ravel(figure.subplots(n_rows, n_columns, squeeze=False)))
     for ax in axes[n_panels:]:
@@ -74,9 +76,8 @@ def label(ax: Axes, title: str, x: str, y: str) -> None:
     ax.spines[["top", "right"]].set_visible(False)
     ax.tick_params(labelsize=SMALLEST)
     grid = ax.get_gridspec()
-    room = int(
-        ax.figure.bbox.width / ax.figure.dpi / (grid.ncols if grid else 1) * _LETTERS_PER_INCH
-    )
+    inches = ax.figure.bbox.width / ax.figure.dpi / (grid.ncols if grid else 1)
+    room = int(inches * _LETTERS_PER_INCH)
     ax.set_title(literal(textwrap.fill(title, room)), fontsize=8)
     ax.set_xlabel(textwrap.fill(x, room), fontsize=8)
     ax.set_ylabel(y, fontsize=8)
@@ -115,6 +116,41 @@ def in_percent(axis: Axis) -> None:
     axis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
+def width_in_inches(path: Path) -> float:
+    return int.from_bytes(path.read_bytes()[16:20]) / DPI  # A PNG's header starts with the width.
+
+
+def is_saved(path: Path, stamp: str, *, with_pdf: bool = True) -> bool:
+    """Say whether `save` has written the files with this stamp."""
+    files = [path, path.with_suffix(".pdf")] if with_pdf else [path]
+    return all(file.is_file() and stamp.encode() in file.read_bytes() for file in files)
+
+
+def save(figure: Figure, path: Path, stamp: str = "", *, with_pdf: bool = True) -> None:
+    """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
+    pdf = path.with_suffix(".pdf")
+    # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
+    with (
+        warnings.catch_warnings(record=True) as caught,
+        rc_context({"pdf.fonttype": 42, "text.hinting": "no_hinting"}),
+    ):
+        warnings.filterwarnings("always", "Glyph")
+        layout = figure.get_layout_engine()
+        if layout:  # Left to `savefig`, this would be done for each file, and draw it twice.
+            layout.execute(figure)
+            figure.set_layout_engine(None)
+        with replacing(path) as scratch:
+            figure.savefig(scratch, format="png", dpi=DPI, metadata={"Comment": stamp})
+        if with_pdf:
+            metadata = {"CreationDate": None, "Subject": stamp}
+            with replacing(pdf) as scratch:
+                figure.savefig(scratch, format="pdf", metadata=metadata)
+        else:
+            pdf.unlink(missing_ok=True)  # It would show earlier results.
+    for notice in dict.fromkeys(_plainly(str(warning.message)) for warning in caught):
+        log.warning("%s", notice)
+
+
 def _legend_below(figure: Figure, ax: Axes) -> None:
     """Replace the panels' own legends by one."""
     handles, labels = ax.get_legend_handles_labels()
@@ -130,33 +166,6 @@ def _legend_below(figure: Figure, ax: Axes) -> None:
             frameon=False,
             fontsize=SMALLEST,
         )
-
-
-def width_in_inches(path: Path) -> float:
-    return int.from_bytes(path.read_bytes()[16:20]) / DPI  # A PNG's header starts with the width.
-
-
-def is_saved(path: Path, stamp: str) -> bool:
-    """Say whether `save` has written both files with this stamp."""
-    files = path, path.with_suffix(".pdf")
-    return all(file.is_file() and stamp.encode() in file.read_bytes() for file in files)
-
-
-def save(figure: Figure, path: Path, stamp: str = "") -> None:
-    """Write a PNG file, and a PDF file beside it. The `stamp` goes into their metadata."""
-    # Publishers refuse Type 3 fonts. Without a date, the same figure gives the same file.
-    with (
-        warnings.catch_warnings(record=True) as caught,
-        rc_context({"pdf.fonttype": 42, "text.hinting": "no_hinting"}),
-    ):
-        warnings.filterwarnings("always", "Glyph")
-        with replacing(path) as scratch:
-            figure.savefig(scratch, format="png", dpi=DPI, metadata={"Comment": stamp})
-        figure.set_layout_engine("none")  # It is laid out now, and that is half of the work.
-        with replacing(path.with_suffix(".pdf")) as scratch:
-            figure.savefig(scratch, format="pdf", metadata={"CreationDate": None, "Subject": stamp})
-    for notice in dict.fromkeys(_plainly(str(warning.message)) for warning in caught):
-        log.warning("%s", notice)
 
 
 def _plainly(warning: str) -> str:

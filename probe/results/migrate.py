@@ -47,6 +47,7 @@ def guess_relative_paths(paths: Iterable[str], run: Path) -> dict[str, str]:
         if path.match("corpora/*/DataFrame.jsonl"):
             relative[name] = "/".join(path.parts[-3:])
         elif namesake.exists() and not path.exists():
+            log.info("%s is gone, so the %s beside %s is read.", path, path.name, run)
             relative[name] = f"../{path.name}"
         elif namesake.exists() and not namesake.samefile(path):
             log.warning("%s remembers %s, and not the %s beside it.", run, path, path.name)

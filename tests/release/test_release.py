@@ -15,6 +15,7 @@ import probe.analyses
 from probe.extraction.extractor import Extractor
 from probe.report import views
 from probe.results.folder import StudyFolder
+from probe.results.paths import with_paths
 from probe.results.results import Results
 from probe.results.storage import stores
 
@@ -79,6 +80,8 @@ def test_every_value_of_every_stored_result_is_read(release):
                 rows = store.rows(kind).where(sense=then["sense"], split=then["split"])
                 if kind == "replication":  # Its medians follow from the rows.
                     rows = [table.rows for table in views.tables(Results(store, rows))], rows
+                # The files that it names have come along, and are found where they now lie.
+                then = with_paths(then, lambda file: str(Path(Path(file).name).resolve()))
                 assert lost(then, rows) == [], path
                 unread.remove(path)
     assert not unread

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from sklearn.metrics import roc_auc_score
 
 import probe
@@ -44,6 +45,23 @@ def sweep(cli):
 
 def best_by_fold(layers, task):
     return np.argmax(list(map(OfOneSense(task, 0).validation, layers)), axis=0)
+
+
+def test_plot_sweep_draws_the_latest_sweep_by_layer_or_side_by_side():
+    how = {"corpus": "toy.csv", "senses": "temporal", "split": "implicit"}
+
+    def lines():
+        return probe.open_run().plot_sweep("temporal", "implicit", Figure().subplots()).lines
+
+    cells = probe.sweep(models=DEEP, layers="all", **how)
+    (curve,) = (line for line in lines() if "two-layers" in line.get_label())
+    assert curve.get_xydata().tolist() == cells[["depth", "auc"]].to_numpy().tolist()
+    auc = probe.sweep(models=TINY, **how).auc.item()
+    assert [auc, 0] == next(line for line in lines() if line.get_marker() == "o").get_xydata()[
+        0
+    ].tolist()
+    with pytest.raises(probe.ProbeError, match="no sweep result for temporal, explicit"):
+        probe.open_run().plot_sweep("temporal", "explicit")
 
 
 def test_a_cell_is_the_probe_that_lasso_fits(sweep):
