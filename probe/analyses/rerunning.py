@@ -21,7 +21,7 @@ from probe.study.sources import Sources
 from probe.study.status import studies
 from probe.terminal import wrapped
 
-TOLERANCE = 1e-3  # absolute, or relative above 1. A state's last bits depend on its batch.
+TOLERANCE = 1e-3  # absolute, or relative above 1. Other machines round in other ways.
 SAME, DIFFERS, FAILED, NOT_REPEATABLE = "same", "differs", "failed", "cannot be repeated"
 
 _MOST_SHOWN = 10  # differences of one result

@@ -74,7 +74,8 @@ def generate(options: Options, prompt: str) -> None:
     from probe.terminal import printable, wrapped
 
     steering.check_generation(options)
-    if study := _study(options) if options.sense else None:
+    study = _study(options) if options.sense else None
+    if study:
         extractor, names = study.extractor, views.names(study.folder)
         push = steering.along_probe(study)
     else:
@@ -122,7 +123,8 @@ def _of_texts(texts: tuple[str, ...], options: Options) -> tuple[str, Captioned,
 
     options.warn_unused("top", reason="with a text")
     if options.neuron is None:
-        traces = trace_probe(study := _study(options), texts)
+        study = _study(options)
+        traces = trace_probe(study, texts)
         about = names(study.folder)
     else:
         options.warn_unused("seed", reason="without --sense")
@@ -139,7 +141,8 @@ def _of_corpus(options: Options) -> tuple[str, Captioned, dict[str, Any]]:
     from probe.report.views import names
     from probe.results.cache import converter
 
-    ends = find_extremes(study := _study(options), options.neuron, options.top)
+    study = _study(options)
+    ends = find_extremes(study, options.neuron, options.top)
     title = (
         f"{ends.label}. The ends of the {study.splits[0]} split of "
         f"{study.dataset.corpus.title}, by the {study.setting.read_out}"

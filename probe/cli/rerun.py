@@ -92,7 +92,8 @@ def _execute(words: list[str], target: Path, device: str) -> None:
     level = logger.level
     logger.setLevel(max(level, logging.WARNING))
     try:
-        with main.commands[name].make_context(name, [*ours, *arguments]) as context:
+        parse = partial(main.commands[name].make_context, help_option_names=[])
+        with parse(name, [*ours, *arguments]) as context:
             for option in _NEVER_REPEATED:
                 if context.params.get(option):
                     raise ProbeError(f"Its record asks for {OPTIONS[option].flag}.")

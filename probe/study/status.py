@@ -127,6 +127,6 @@ def _stored(store: ResultStore, kind: str) -> StoredKind:
     if summary and stored and not why_no_command:
         for words in summary.commands(Results(store, stored)):
             lines.append(shlex.join(["probe", *commands.with_study(words, store.folder)]))
-    tasks = [str(rows[0].task) for rows in by_task]
+    tasks = [", ".join(filter(None, rows[0].task)) for rows in by_task]  # A neuron has no sense.
     figures = [summary.figure(rows) if summary else "" for rows in by_task]
     return StoredKind(kind, store.setting, tasks, figures, lines, why_no_command)
