@@ -15,7 +15,7 @@ from typing import Any
 
 log = logging.getLogger(__name__)
 
-PATH_CELLS = "source", "resources", "models", "pairs"  # the cells of a row that may name files
+PATH_CELLS = "source", "resources", "models"  # the cells of a row that may name files
 _HUB_PREFIX = "hf:"  # It may stand before a model's folder.
 
 
