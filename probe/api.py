@@ -18,7 +18,7 @@ from probe.analyses.evidence import details
 from probe.analyses.evidence import plots as evidence_plots
 from probe.analyses.evidence.examining import evidence_study, run_evidence
 from probe.analyses.evidence.rows import Evidence
-from probe.analyses.neurons import explanation_view, steering, tracing
+from probe.analyses.neurons import ablation, explanation_view, steering, tracing
 from probe.analyses.neurons.explaining import run_explanation
 from probe.analyses.probes import applying, thesis
 from probe.analyses.probes import plots as probe_plots
@@ -34,7 +34,7 @@ from probe.errors import ProbeError, check_choice
 from probe.files import expanded
 from probe.heat_maps import Trace
 from probe.models.loading import ModelSource
-from probe.models.reading import Steering
+from probe.models.reading import INTACT
 from probe.options.commands import READING, Options
 from probe.options.table import ExplainOptions
 from probe.report import style, views
@@ -326,6 +326,27 @@ class Run:
         results = run_explanation(self._sources, options)
         return _frame(explanation_view.summary_rows(results))
 
+    def ablate(
+        self,
+        pairs: _Path | pd.DataFrame | None = None,
+        neurons: int | Sequence[int] = (),
+        sense: str | None = None,
+        split: str | None = None,
+        *,
+        columns: Mapping[str, str] | None = None,
+        **setting: Any,
+    ) -> pd.DataFrame:
+        """Hold neurons at their means, and give the `share_lost` of the model's preference.
+
+        `pairs` has the columns `sentence_good` and `sentence_bad`, unless `columns` names others.
+        A `sense` gives its neurons, and for explicit relations the pairs too. With neither that nor
+        `neurons`, a search gives a row for each of the best. It also takes `max_pairs` and
+        `random_neurons`.
+        """
+        options = self._options("ablate", setting, neurons=neurons, sense=sense, split=split)
+        results = ablation.run_ablation(self._sources, options, pairs, columns or {})
+        return _frame(ablation.public_rows(results))
+
     def generate(
         self,
         prompt: str = "",
@@ -344,8 +365,9 @@ class Run:
         steering.check_generation(study.options)
         if not sense:
             study.options.warn_unused("span", reason="without --sense")
-        push = steering.along_probe(study) if sense else Steering(study.setting.state)
-        samples = steering.continue_text(self._sources.extractor, prompt, study.options, push)
+        push = steering.along_probe(study) if sense else INTACT
+        extractor, state = self._sources.extractor, study.setting.state
+        samples = steering.continue_text(extractor, prompt, study.options, state, push)
         if sense and measure:
             steering.run_steering(study, push)
         return pd.DataFrame({"prompt": prompt, "sample": samples})

@@ -2,7 +2,7 @@
 
 from probe.analyses.evidence import answer
 from probe.analyses.evidence import view as evidence_view
-from probe.analyses.neurons import explanation_view, steering
+from probe.analyses.neurons import ablation, explanation_view, steering
 from probe.analyses.probes import thesis
 from probe.analyses.probes import view as probes_view
 from probe.analyses.supervised import classification_view, comparison_view
@@ -16,6 +16,7 @@ VIEWS[:0] = [
     evidence_view.VIEW,
     evidence_view.TRANSFER_VIEW,
     explanation_view.VIEW,
+    ablation.VIEW,
     steering.VIEW,
     comparison_view.SEMDER_VIEW,
     comparison_view.COMPARISON_VIEW,

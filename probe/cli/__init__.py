@@ -89,7 +89,7 @@ for command in (
     *(study.run, study.extract, study.lasso, study.evidence, apply.apply, study.sweep),
     *(study.status, study.plot, study.report),
     *(supervised.semder, supervised.compare, supervised.classify),
-    *(neurons.explain, neurons.trace, neurons.generate),
+    *(neurons.explain, neurons.ablate, neurons.trace, neurons.generate),
     *(corpus.corpus, model.model, fetch.fetch),
 ):
     main.add_command(command)

@@ -1,8 +1,9 @@
-"""`probe explain`, `trace` and `generate`."""
+"""`probe explain`, `ablate`, `trace` and `generate`."""
 
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -31,6 +32,34 @@ def explain(options: Options) -> None:
     from probe.study.opening import open_study
 
     show(run_explanation(open_study(options), options), options)
+
+
+@command
+@click.argument("pairs", required=False)
+def ablate(options: Options, pairs: str | None) -> None:
+    """Ask whether the model uses some neurons, by holding them at their means.
+
+    PAIRS is a table with the columns sentence_good and sentence_bad, or others as in --column
+    sentence_good=NAME. --sense holds the neurons that a sense needs, and for explicit relations
+    needs no PAIRS. With neither --neuron nor --sense, those that the model needs most are sought.
+    """
+    if not pairs and not options.sense:
+        raise click.UsageError("Give PAIRS, or a --sense of explicit relations.")
+    from probe.analyses.neurons.ablation import run_ablation
+    from probe.analyses.neurons.pairs import ROLES
+    from probe.study.named_corpus import DEFAULT_CORPUS
+    from probe.study.opening import current_study, open_study
+
+    of_pairs = {role: name for role, name in options.columns.items() if role in ROLES}
+    if pairs and not options.corpus:
+        of_pairs = dict(options.columns)
+        others = (name for name in READING if name != "columns")
+        options.refuse(*others, reason="on PAIRS, and no --corpus is named")
+        if not options.sense and not current_study(options):  # A study has one, if only by name.
+            options = replace(options, corpus=(DEFAULT_CORPUS,))
+    of_corpus = {role: name for role, name in options.columns.items() if role not in of_pairs}
+    options = replace(options, columns=of_corpus)
+    show(run_ablation(open_study(options), options, pairs, of_pairs), options)
 
 
 @command
@@ -69,19 +98,19 @@ def trace(options: Options, texts: tuple[str, ...]) -> None:
 def generate(options: Options, prompt: str) -> None:
     """Continue PROMPT, with neurons clamped or steered along a sense's probe."""
     from probe.analyses.neurons import steering
-    from probe.models.reading import Steering
+    from probe.models.reading import INTACT
     from probe.report import terminal, views
     from probe.terminal import printable, wrapped
 
     steering.check_generation(options)
     if study := _study(options) if options.sense else None:
         extractor, names = study.extractor, views.names(study.folder)
-        push = steering.along_probe(study)
+        state, push = study.setting.state, steering.along_probe(study)
     else:
         extractor = _model_alone(options)
         names = {"model": extractor.checkpoint.name}
-        push = Steering(extractor.read_out(options.state, None).state)
-    samples = steering.continue_text(extractor, prompt, options, push)
+        state, push = extractor.read_out(options.state, None).state, INTACT
+    samples = steering.continue_text(extractor, prompt, options, state, push)
     if not options.as_json:  # before the measuring, which takes longer
         click.echo("\n\n".join(printable(prompt + text) for text in samples))
     results = steering.run_steering(study, push) if study and options.measure else None

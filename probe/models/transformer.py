@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -15,6 +16,8 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import Module
+from torch.nn.utils.rnn import pad_sequence
+from torch.utils.hooks import RemovableHandle
 
 from probe.corpora.spans import Span
 from probe.devices import device_failure, full_float32
@@ -76,6 +79,40 @@ def down_projections(body: Module, run: Callable[[], object]) -> list[Module]:
         if leads_back and up.output_width in (width, 2 * width):  # A gate may share its matrix.
             last |= {} if is_attention or up.module in last else {down.module: None}
     return [] if any("experts" in names[module] for module in last) else list(last)
+
+
+class Site(NamedTuple):
+    """Where a layer's states can be changed: as a module's first input, or its first output."""
+
+    module: Module
+    is_input: bool
+
+    def hooked(self, change: Callable[[Tensor], Tensor]) -> RemovableHandle:
+        def with_first_changed(passed: Any) -> Any:
+            if torch.is_tensor(passed):
+                return change(passed)
+            if type(passed) in (tuple, list) and passed and torch.is_tensor(passed[0]):
+                return type(passed)([change(passed[0]), *passed[1:]])
+            return passed
+
+        if self.is_input:
+            return self.module.register_forward_pre_hook(lambda _, x: with_first_changed(x))
+        return self.module.register_forward_hook(lambda _, __, y: with_first_changed(y))
+
+
+def site_of(body: Module, run: Callable[[], Tensor]) -> Site | None:
+    """Find the module that makes the states which `run` gives, or else the first to take them."""
+    passed: list[tuple[Site, Tensor]] = []
+
+    def note(site: Site, tensor: Tensor) -> Tensor:
+        passed.append((site, tensor))
+        return tensor
+
+    with ExitStack() as hooks:
+        for site in itertools.starmap(Site, itertools.product(body.modules(), (True, False))):
+            hooks.enter_context(site.hooked(partial(note, site)))
+        states = run()
+    return next((site for site, tensor in passed if torch.equal(tensor, states)), None)
 
 
 def are_alike(first: Tensor, second: Tensor) -> bool:
@@ -159,6 +196,7 @@ class HuggingFace(Encoder):
         self._identity = self._body, whole.config, self._tokens(SAMPLE_TEXT)
         vocabulary = tokeniser.get_vocab() if getattr(tokeniser, "is_fast", False) else {}
         self._weights_digest = of_weights(*self._identity, vocabulary)
+        self._sites: dict[Layer, Site] = {}
         self._choose(layer)
 
     def at(self, layer: Layer) -> HuggingFace:
@@ -253,11 +291,55 @@ class HuggingFace(Encoder):
                 n_lost += sum(end - start for token, (start, end) in places if token == unknown)
         return n_lost / max(sum(map(len, texts)), 1)
 
+    @property
+    def predicts(self) -> bool:
+        """Only an autoregressive model with its output layer gives a text a probability."""
+        return self.is_autoregressive and has_head(self._whole.config)
+
+    def opened(self, text: str) -> list[int]:
+        """Give a text's tokens after a start marker, so that the first is predicted too."""
+        markers = getattr(self._tokeniser, "bos_token_id", None), self._tokeniser.eos_token_id
+        start = next((marker for marker in markers if marker is not None), None)
+        if start is None:
+            return self._tokens(f"\n{text}")
+        tokens = self._tokens(text)
+        has_start = tokens[0] in (start, self._tokeniser.cls_token_id)
+        return tokens if has_start else self._checked(text, [start, *tokens])
+
+    def predict(
+        self, texts: Sequence[str], change: Callable[[Tensor], Tensor]
+    ) -> list[tuple[Tensor, Tensor]]:
+        """Let `change` replace the layer's states, for all the layers above it.
+
+        Give each text's log-probabilities (n_tokens - 1,) and those states (n_tokens, n_neurons).
+        """
+        if self.direction != "forward" and len(texts) > 1:  # Padding would be seen.
+            return [self.predict([text], change)[0] for text in texts]
+        rows = [torch.tensor(self.opened(text), device=self._whole.device) for text in texts]
+        tokens, changed = pad_sequence(rows, batch_first=True), []
+
+        def change_and_keep(states: Tensor) -> Tensor:
+            changed.append(change(states))
+            return changed[-1]
+
+        is_plain = self._whole.device.type == "cpu" and not torch.is_grad_enabled()
+        uses_onednn = is_plain and is_onednn_faster(self.widths[0])
+        with (
+            self._site().hooked(change_and_keep),
+            self._undisturbed(),
+            LinearByOneDNN() if uses_onednn else nullcontext(),
+        ):
+            logits = self._whole(input_ids=tokens, attention_mask=torch.ones_like(tokens)).logits
+        if len(changed) != 1:
+            raise self._cannot_change()
+        logs = logits.log_softmax(-1)[:, :-1].gather(2, tokens[:, 1:, None])[..., 0]
+        states = changed[0].reshape(len(rows), -1, self.n_neurons)
+        return [(logs[n, : len(row) - 1], states[n, : len(row)]) for n, row in enumerate(rows)]
+
     @torch.no_grad()
     @full_float32()
     def bits_per_byte(self, texts: Sequence[str]) -> float | None:
-        """Only an autoregressive model with its output layer gives a text a probability."""
-        if not self.is_autoregressive or not has_head(self._whole.config):
+        if not self.predicts:
             return None
         nats = 0.0
         for text in texts:
@@ -266,6 +348,25 @@ class HuggingFace(Encoder):
                 logits = self._whole(row).logits[0, :-1]
             nats += float(torch.nn.functional.cross_entropy(logits, row[0, 1:], reduction="sum"))
         return nats / math.log(2) / sum(len(text.encode()) for text in texts)
+
+    def _site(self) -> Site:
+        if self.layer not in self._sites:
+            site: Site | None
+            if isinstance(self.layer, str):
+                site = Site(self._mlps[int(self.layer[len(MLP) :]) - 1], is_input=True)
+            else:
+                trial = [self._tokens(_TRIAL)]
+                site = site_of(self._body, lambda: self._layers(trial)[self.layer])
+            if not site:
+                raise self._cannot_change()
+            self._sites[self.layer] = site
+        return self._sites[self.layer]
+
+    def _cannot_change(self) -> ProbeError:
+        return ProbeError(
+            f"No one module of {self.model_name} passes on layer {self.layer}, so its neurons "
+            "cannot be held. Choose another --layer."
+        )
 
     def _choose(self, layer: Layer | None) -> None:
         if not isinstance(layer, str):
@@ -287,6 +388,9 @@ class HuggingFace(Encoder):
 
     def _tokens(self, text: str) -> list[int]:
         tokens = self._tokenise(text)["input_ids"] or [self._tokeniser.eos_token_id or 0]
+        return self._checked(text, tokens)
+
+    def _checked(self, text: str, tokens: list[int]) -> list[int]:
         if len(tokens) > self._longest:
             raise ProbeError(
                 f"The text {text[:40]!r}... has {len(tokens):,} tokens, and the model reads "

@@ -72,6 +72,7 @@ _MAIN = {
     "compare": ("systems", "senses"),
     "classify": ("level", "systems", "protocol"),
     "explain": ("neurons", "sense", "split"),
+    "ablate": ("neurons", "sense", "split"),
     "trace": ("neuron", "sense", "output"),
     "generate": ("clamps", "sense"),
     "report": ("output", "with_text"),
@@ -126,6 +127,10 @@ COMMANDS = {
     ),
     "explain": Command(
         ("neurons", *options_of(ExplainOptions), *_without(_ONE_PROBE, "test_corpus")),
+        ("full", *_STUDY),
+    ),
+    "ablate": Command(
+        ("neurons", "random_neurons", "max_pairs", *_without(_ONE_PROBE, "test_corpus")),
         ("full", *_STUDY),
     ),
     "trace": Command(_ONE_PROBE, ("neuron", "file", "top", "html", "output", *_STUDY)),

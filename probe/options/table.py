@@ -255,7 +255,10 @@ class AllOptions(Resources, ExplainOptions, Setting):
     # Inside a neuron
     neuron: int | None = option(None, "The neuron to follow, counted from 0.", int)
     neurons: tuple[int, ...] = option(
-        (), "The neuron to explain, counted from 0.", int, flag="--neuron"
+        (), "A neuron to explain or to hold, counted from 0.", int, flag="--neuron"
+    )
+    max_pairs: int | None = option(
+        None, "Use a sample of so many pairs.", int, within=(10, inf), default_in_words="all"
     )
     file: Path | None = option(None, "A file whose text is traced.", Path)
     top: int = option(

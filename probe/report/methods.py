@@ -84,7 +84,8 @@ _PROTOCOLS = {
 
 def forms(results: Results, of_analyses: Iterable[str]) -> dict[str, str]:
     """Give the three files' contents, by name."""
-    paragraphs = [_data(results), _fitting(results), *of_analyses]
+    of_study = [_data(results), _fitting(results)] if results.uses_corpus else []
+    paragraphs = [*of_study, *of_analyses]
     cited = sorted({key for paragraph in paragraphs for key in _CITATION.findall(paragraph)})
     pieces = [_CITATION.split(paragraph) for paragraph in filter(None, paragraphs)]
 

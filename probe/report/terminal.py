@@ -22,8 +22,9 @@ def print_results(results: Results, *, is_full: bool) -> None:
     _print([*map(wrapped, headlines), wrapped(results.caption)])
     _print([text for view in present for text in view.opening(results)])
     for maps in (maps for view in present for maps in view.heat_maps(results)):
-        print_traces(maps.title, maps.sections)
-        click.echo()
+        if is_full or not maps.is_detail:
+            print_traces(maps.title, maps.sections)
+            click.echo()
     tables = [
         table for table in views.tables(results) if table.rows and not table.is_for_files_only
     ]

@@ -35,6 +35,7 @@ class HeatMaps(NamedTuple):
     title: str
     sections: Sequence[tuple[str, Trace]]
     quotes_corpus: bool = True
+    is_detail: bool = False  # A terminal shows it only with --full.
 
 
 def _nothing(_: Results) -> list[Any]:

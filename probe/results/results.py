@@ -50,7 +50,14 @@ class Results:
         return self.folder.model.n_neurons * len(sides_of(self.setting.span))
 
     @property
+    def uses_corpus(self) -> bool:
+        """The rows of a user's own minimal pairs have no split, and owe nothing to the corpus."""
+        return not self.rows or any(row["split"] for row in self.rows)
+
+    @property
     def caption(self) -> str:
+        if not self.uses_corpus:
+            return f"{self.folder.model.name} on minimal pairs; seed {self.setting.seed}"
         return f"{self.folder.title}; {self.setting}"
 
     @property

@@ -14,6 +14,7 @@ from probe.errors import error_at
 from probe.files import DamagedFileError, expanded
 from probe.options.commands import OPTIONS, Options
 from probe.results.folder import StudyFolder
+from probe.results.storage import stores
 
 _OUTPUTS = "output", "save", "html"
 _CORPORA = "corpus", "test_corpus"
@@ -63,6 +64,8 @@ def _inputs(options: Options, arguments: tuple[object, ...]) -> Iterator[tuple[s
         yield "the saved probe's model", path
     for folder in _studies(options.run):
         remembered = {"corpus": folder.corpus.request.sources, "model": folder.model.source}
+        ablated = (row for store in stores(folder) for row in store.rows("ablate"))
+        remembered["table of pairs"] = [row.get("source", "") for row in ablated]
         for what, sources in remembered.items():
             role = f"the {what} that {options.run} remembers"
             for path in _paths(sources):

@@ -15,11 +15,13 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.analyses.neurons import ablation, describing
+from probe.analyses.neurons import describing
+from probe.analyses.neurons.damage import read_pooled
 from probe.analyses.neurons.describing import Responses
-from probe.extraction.engine import Passage
+from probe.corpora.excerpts import Excerpt
 from probe.models.checkpoint import ReadOut
 from probe.models.loading import load_checkpoint
+from probe.models.reading import INTACT
 from probe.results.folder import StudyFolder
 from tests.helpers import (
     LSTMS,
@@ -69,6 +71,35 @@ def test_a_planted_neuron_is_told_in_full_and_another_is_not_made_out_to_matter(
     assert len(run.plot_neuron(5).get_legend().texts) == 2
 
 
+@pytest.mark.usefixtures("blank_figures")
+def test_three_neurons_fit_a_screen_and_a_probes_loss_is_not_taken_for_the_models(cli):
+    bracketed().to_csv("c.csv", index=False)
+    flags = ["--corpus", "c.csv", "--model", save_bracket_network("m"), "--pool", "final"]
+    flags += ["--neuron", 5, "--neuron", 9, "--neuron", 11, "--relations", 40]
+    brief, full = (cli("explain", *flags, *more).stdout for more in ([], ["--full"]))
+    assert len(brief.splitlines()) < 45 < 150 < len(full.splitlines())
+    first = " ".join(brief.split("\n\n")[1].split())
+    assert "lowers AUC for open by 0.500, more than random neurons do. The model's own" in first
+    assert "bits per byte are not shown to suffer" in first
+    assert "Which neurons are most like it?" in full
+
+
+def test_marked_words_are_followed_and_the_rest_of_their_texts_is_not():
+    rng, rows = random.Random(0), []
+    for n, words in enumerate(random_texts(120, n_words=3)):
+        mark = rng.choice(["x(", "y)"])
+        head = f"{n} &amp; ( ) {words} "  # The model reads the entity as one character.
+        place = {"start": len(head), "end": len(head) + 2}
+        rows.append({"doc": n // 4, "text": f"{head}{mark} then ) ( so", "label": mark[0]} | place)
+    run = probe.open_run(corpus=pd.DataFrame(rows), model=save_bracket_network("m"))
+    (planted,) = run.explain(5, ablation=False).to_dict("records")
+    assert planted["rises_at"] == ["x("]
+    assert set(run.table("explain-words").word) <= {"x(", "y)"}
+    contexts = run.table("explain-contexts")
+    assert contexts.query("end == 'highest'").context.str.contains("x(|", regex=False).all()
+    assert contexts.query("end == 'lowest'").context.str.contains("y)|", regex=False).all()
+
+
 def test_tables_name_the_split_once_there_are_two(cli):
     flags = "--corpus", write_toy_corpus(), "--model", TINY, "--neuron", 1, "--no-ablation"
     for split, has_column in (("explicit", False), ("implicit", True)):
@@ -112,13 +143,13 @@ def test_a_neuron_taken_at_random_is_rarely_said_to_matter():
 @pytest.mark.parametrize("state", ["hidden", "cell"])
 def test_reading_with_a_held_neuron_agrees_with_a_plain_loop(state, pool):
     network, texts = random_network(), random_texts(5)
-    passages = [Passage(network.alphabet.pack(text)) for text in texts]
-    intact = ablation.read(network, passages, ReadOut(state, pool), {})
+    excerpts, read_out = list(map(Excerpt, texts)), ReadOut(state, pool)
+    intact = read_pooled(network, excerpts, read_out, INTACT)
     expected = reference_states(network, texts, state, pool)
     np.testing.assert_allclose(intact.features, expected, atol=1e-5)
 
-    held = ablation.read(network, passages, ReadOut(state, pool), {3: 0.5})
-    data, (hidden, cell), bits, seen = passages[2].data, network.start, 0, []
+    held = read_pooled(network, excerpts, read_out, INTACT.with_clamps(network, state, {3: 0.5}))
+    data, (hidden, cell), bits, seen = network.alphabet.pack(texts[2]), network.start, 0, []
     for place, byte in enumerate(data):
         if 2 <= place < len(data) - 1:  # The markers at the ends are not scored.
             bits -= float(network.logits(hidden).log_softmax(-1)[byte]) / math.log(2)
@@ -194,7 +225,7 @@ def test_the_command_is_reported_and_repeated_and_no_text_hides_its_words(cli, m
     options = "--neuron", 3, "--relations", 30
     said = cli("explain", *flags, *options).stdout
     assert "High, " in said
-    assert "held at its mean" in said
+    assert "Holding it at its mean" in said
     first = json.loads(cli("explain", *flags, *options, "--json").stdout)
 
     page = Path(cli("report").stdout.strip()).read_text("utf-8")

@@ -12,7 +12,7 @@ from probe.analyses.neurons import steering
 from probe.analyses.neurons.steering import measure_effect, score_connectives
 from probe.corpora.connectives import typical_connectives
 from probe.models.loading import load_checkpoint
-from probe.models.reading import UNSTEERED, Steering, sample, score_openings
+from probe.models.reading import INTACT, Intervention, sample, score_openings
 from probe.stats.intervals import DocumentBootstrap
 from tests.helpers import GOLDEN, TINY, random_network, random_texts, write_csv, write_toy_corpus
 
@@ -28,7 +28,7 @@ def planted():
     return replace(network, wy=wy, wmh=wmh)
 
 
-def draw(network, how=UNSTEERED, prompt="", **options):
+def draw(network, how=INTACT, prompt="", **options):
     defaults = {"n_samples": 2, "length": 40, "temperature": 1.0, "seed": 0}
     return sample(network, prompt, how, **defaults | options)
 
@@ -60,10 +60,10 @@ def test_samples_follow_the_models_probabilities():
 @pytest.mark.parametrize("state", ["hidden", "cell"])
 def test_a_clamp_acts_on_the_very_next_symbol_and_only_through_its_neuron(planted, state):
     loud = replace(planted, wy=planted.wy * torch.tensor([100.0, *[1] * (N - 1)])[:, None])
-    held = Steering(state, clamps={0: 3.0})
+    held = INTACT.with_clamps(loud, state, {0: 3.0})
     assert set("".join(draw(loud, held))) <= set("so ")
-    assert not set("".join(draw(loud, Steering(state, clamps={0: -3.0})))) & set("so ")
-    assert draw(loud, replace(held, clamps={0: 3.0, 1: 9.0})) == draw(loud, held)
+    assert not set("".join(draw(loud, INTACT.with_clamps(loud, state, {0: -3.0})))) & set("so ")
+    assert draw(loud, INTACT.with_clamps(loud, state, {0: 3.0, 1: 9.0})) == draw(loud, held)
 
 
 def test_a_character_model_writes_only_characters():
@@ -73,7 +73,7 @@ def test_a_character_model_writes_only_characters():
 
 def test_the_probabilities_are_those_of_the_equations():
     network, contexts = random_network(), ["It rained.", "Né, the bridge closed"]
-    logs, bits = score_connectives(network, contexts, ["so", "as a result"], UNSTEERED)
+    logs, bits = score_connectives(network, contexts, ["so", "as a result"], INTACT)
     ways = (
         [" So", " As a result"],
         [" so", ", so", ". So", " as a result", ", as a result", ". As a result"],
@@ -93,7 +93,7 @@ def test_a_planted_effect_is_found_and_an_idle_neuron_has_none(planted, neuron, 
     rng = np.random.default_rng(0)
     effect = measure_effect(
         planted,
-        Steering(push=size * torch.eye(N)[neuron]),
+        Intervention({"hidden": size * torch.eye(N)[neuron]}),
         random_texts(12, n_words=2),
         ["so", "so that"],
         ["but"],

@@ -19,7 +19,7 @@ from probe.options.commands import COMMANDS, OPTIONS
 from probe.parallel import run_all
 from probe.results import cache
 from probe.results.results import all_results
-from tests.helpers import save_network, write_csv, write_toy_corpus
+from tests.helpers import random_texts, save_network, write_csv, write_toy_corpus
 
 # Some values are wrong on purpose. Only code that uses them can find that out.
 OTHER_VALUES = {
@@ -82,6 +82,7 @@ OTHER_VALUES = {
     "relations": "--relations 25",
     "ablation": "--no-ablation",
     "random_neurons": "--random-neurons 20",
+    "max_pairs": "--max-pairs 10",
     "file": "--file pairs.csv",
     "top": "--top 1",
     "html": "--html written.html",
@@ -110,6 +111,8 @@ CALLS = [
     f"classify {STUDY} --split implicit --system lasso",
     "classify --corpus toy.csv --split implicit --system svm",
     f"explain {STUDY} {TASK} --neuron 1 --relations 20",
+    f"ablate minimal.csv {STUDY} {TASK}",
+    f"ablate minimal.csv {STUDY} --neuron 1",
     f"trace river {STUDY} {TASK}",
     "trace river --neuron 1",
     f"trace {STUDY} --split implicit --neuron 1",
@@ -141,6 +144,8 @@ def inputs(isolated):
     for name, seed in (("X0.npy", 0), ("X.npy", 1)):
         np.save(name, np.random.default_rng(seed).normal(size=(320, 4)))
     write_csv("pairs.csv", [("arg1", "arg2"), ("the ferry.", "ran jjj")])
+    minimal = [(text, text[::-1] + "x") for text in random_texts(30, n_words=4)]
+    write_csv("minimal.csv", [("sentence_good", "sentence_bad"), *minimal])
     Path("empty").touch()
 
 
@@ -269,6 +274,8 @@ def test_every_printed_command_runs_and_repeats_its_results(cli):
     run.replicate(*task, n_seeds=2, test_corpus="other.csv")
     run.classify(systems=["lasso", "svm"], by="doc", pool="max", test_corpus="other.csv")
     run.explain(1, *task, relations=20, ablation=False, **odd)
+    run.ablate("minimal.csv", None, *task, max_pairs=20, random_neurons=20, **odd)
+    run.ablate(pd.DataFrame({"a": list("abcdef"), "b": "g"}), columns={"good": "a", "bad": "b"})
     steering = {"strength": -1, "contexts": 10, "directions": 19, "connectives": "so"}
     run.generate("a", *task, length=2, test_corpus="other.csv", **steering)
     probe.sweep(senses="temporal", split="implicit", spans=["arg1", "text"], seeds=[1, 2])
@@ -285,7 +292,7 @@ def test_every_printed_command_runs_and_repeats_its_results(cli):
 
     assert {line.split()[1] for line in lines} == {
         *("run", "extract", "lasso", "evidence", "sweep", "semder", "compare"),
-        *("classify", "explain", "generate"),
+        *("classify", "explain", "ablate", "generate"),
     }
     again = records("again")
     assert [record for record in records("probe-run") if record not in again] == []

@@ -1,171 +1,447 @@
-"""What happens without a neuron? It is held at its mean while a recurrent model reads."""
+"""Does the model use a neuron? It is held at its mean, and minimal pairs are scored again.
+
+The model's preference is the mean log-probability of the good sentences less that of the bad.
+"""
 
 from __future__ import annotations
 
-import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+import logging
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from statistics import median
 
 import numpy as np
-import torch
-from tqdm import tqdm
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from probe.devices import full_float32
-from probe.extraction.engine import Passage
-from probe.lasso.solver import Fit
-from probe.models.checkpoint import STATES, ReadOut
-from probe.models.reading import Steering, walk
-from probe.models.recurrent import Recurrent
-from probe.stats.intervals import DocumentBootstrap, Estimate
-from probe.tasks.parts import TEST
-from probe.tasks.task import Task
+from probe.analyses.neurons.explaining import study_of_one_task
+from probe.analyses.neurons.pairs import Pair, exchanged_connectives, read_pairs
+from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
+from probe.errors import ProbeError
+from probe.extraction.extractor import Extractor
+from probe.extraction.tracing import check_neuron
+from probe.files import digest, file_digest, pinned
+from probe.models import intervening
+from probe.models.intervening import LanguageModel, Outcome
+from probe.models.reading import Intervention
+from probe.options.commands import DRAWING, READ_OUT, Options, command_line
+from probe.options.setting import Setting
+from probe.report import methods, style
+from probe.report.exports import publish
+from probe.report.table import Column, Table, percent, with_interval
+from probe.report.views import Drawing, View, listed, name_task, name_tasks
+from probe.results.cache import Cache
+from probe.results.results import Results
+from probe.results.rows import Cells, Row, Rows, flat
+from probe.results.storage import ResultStore
+from probe.stats.assess import Question, assess_all
+from probe.stats.intervals import LEAST_DOCUMENTS, N_RESAMPLES, DocumentBootstrap
+from probe.stats.sparsity import LONGEST_CURVE, fit_curves, ridge_for
+from probe.stats.testing import ALPHA, corrected
+from probe.study.named_corpus import keep_frame
+from probe.study.sources import Sources
+from probe.study.study import Study
+from probe.study.systems import Probe
+from probe.tasks.parts import VALIDATION
+from probe.tasks.senses import available_splits
+from probe.tasks.task import Task, TaskName, numbered, task_rng
 
-_READ_TOGETHER = 256
+log = logging.getLogger(__name__)
+
+# Of the preference. Nearly every neuron carries a little, and many pairs make that significant.
+LEAST_SHARE = 0.01
+N_CANDIDATES = 5  # that the search tests
+NAMED, FOR_SENSE, SEARCHED = "name", "sense", "search"  # what the neurons were chosen by
+
+_EXCHANGED = "exchanged connectives"
+_MOST_NAMED = 4  # neurons, in a sentence or a figure
+_FEW_UNKNOWN = 0.01  # the share of characters that a model may lack without a warning
+_PREFERENCE = "{preference:+.2f} nats [{preference_low:+.2f}, {preference_high:+.2f}]"
+_LOSS = (
+    "{share_lost:z.1%} [{share_lost_low:z.1%}, {share_lost_high:z.1%}] of its preference "
+    "(accuracy {accuracy:.0%} to {accuracy_after:.0%})"
+)
 
 
-@dataclass(frozen=True)
-class Damage:
-    """What holding one neuron does to one measure."""
+def run_ablation(
+    sources: Sources, options: Options, table: object, columns: Mapping[str, str]
+) -> Results:
+    """Hold the named neurons, or a sense's, or else search. `table` is the pairs, if given."""
+    extractor, neurons = sources.extractor, list(dict.fromkeys(options.neurons))
+    _check_request(extractor, options, table is not None, columns)
+    network = _language_model(extractor)
+    source = None if table is None else _path_of(table, sources.folder.run)
+    pairs = read_pairs(source, columns) if source else []
 
-    intact: float
-    change: Estimate  # paired, with its interval over documents
-    random: list[float]  # the change for each random neuron
-    p: float  # the neuron's rank among them, one-sided
+    name, store = TaskName("", ""), ResultStore(sources.folder, Setting(seed=options.seed))
+    chosen_by = NAMED if neurons else SEARCHED
+    if options.sense:
+        study = _study(sources, options, has_pairs=bool(source))
+        (task,), _ = study.tasks(must_find=True)
+        name, store = task.name, study.store
+        if not source:
+            rng = task_rng(options.seed, *name, "pairs")
+            pairs = exchanged_connectives(study.dataset, task.first_fold(), rng)
+    pairs = _sample(pairs, source, options, is_searched=not (neurons or options.sense))
+    if options.sense and not neurons:
+        neurons, chosen_by = needed_neurons(study, task), FOR_SENSE
+    if 2 * len(neurons) > network.n_neurons:
+        raise ProbeError(
+            f"{len(neurons)} of the model's {network.n_neurons} neurons leave too few others to "
+            "compare with. Name at most half of them with --neuron."
+        )
+    _warn_of_unknown_characters(extractor, pairs)
+
+    def measure(_: object) -> Callable[[TaskName], list[Row]]:
+        how = options.random_neurons, options.seed
+        tested = hold(network, pairs, [neurons], *how) if neurons else search(network, pairs, *how)
+        return lambda name: [Row.of("ablate", name, **cells) for cells in tested]
+
+    inputs = "ablate", sources.folder.model.fingerprint, digest(repr(pairs), 32), name, neurons
+    keys = {name: (inputs, options.random_neurons, options.seed)}
+    cache = Cache(sources.folder.run, options.refit)
+    measured = cache.complete(list[Row], keys, measure, "ablate")[name]
+
+    about: Cells = {"pairs": source.name if source else _EXCHANGED, "chosen_by": chosen_by}
+    if source:
+        about |= {"source": str(source), "source_digest": file_digest(source)}
+    inquiry = {"columns": dict(columns), "neurons": neurons if chosen_by == NAMED else []}
+    inquiry |= {option: getattr(options, option) for option in ("max_pairs", "random_neurons")}
+    rows = [row.having(**about, inquiry=inquiry) for row in measured]
+    place = source and os.path.relpath(source, sources.folder.run.resolve())
+    store.save("ablate", rows, choices=(place, sorted(columns.items()), sorted(options.neurons)))
+    publish(store, figures_of="ablate")
+    return Results(store, rows)
 
 
-@dataclass(frozen=True)
-class Ablation:
-    n_relations: int
-    held_at: float
-    bits_per_byte: Damage | None  # None if the model has no output layer
-    aucs: dict[str, Damage]  # by sense
-
-
-class Reading(NamedTuple):
-    features: np.ndarray  # (n_texts, n_neurons) as the probes get them
-    bits: np.ndarray  # (n_texts,) that the texts cost, without the markers at their ends
-    means: np.ndarray  # (n_neurons,) of the state, over all symbols
-
-
-def ablate(
-    network: Recurrent,
-    passages: Mapping[int, Passage],
-    n_bytes: np.ndarray,
-    probes: Mapping[str, tuple[Task, Sequence[Fit]]],
-    read_out: ReadOut,
-    neurons: Sequence[int],
+def hold(
+    network: LanguageModel,
+    pairs: Sequence[Pair],
+    sets: Sequence[Sequence[int]],
     n_random: int,
     seed: int,
-) -> list[Ablation]:
-    """Hold each of the `neurons` in turn, and then random ones. No probe is fitted again.
+) -> list[Cells]:
+    """Hold each set of neurons in turn, and give a row's cells for each."""
+    texts = list(dict.fromkeys(text for pair in pairs for text in (pair.good, pair.bad)))
+    numbers = {text: number for number, text in enumerate(texts)}
+    good, bad = [numbers[pair.good] for pair in pairs], [numbers[pair.bad] for pair in pairs]
 
-    `passages` are test rows of the tasks, by row, and `n_bytes` has the size of each.
-    """
-    rng, texts = np.random.default_rng(seed), list(passages.values())
-    order = rng.permutation(network.n_neurons).tolist()
-    rivals = {neuron: [n for n in order if n != neuron][:n_random] for neuron in neurons}
-    intact = read(network, texts, read_out, {})
-    wanted = dict.fromkeys([*neurons, *(n for others in rivals.values() for n in others)])
-    held = {
-        n: read(network, texts, read_out, {n: float(intact.means[n])})
-        for n in tqdm(wanted, "Holding neurons", delay=2, leave=False)
-    }
+    def margins(intervention: Intervention) -> np.ndarray:
+        scores = intervening.log_probabilities(network, texts, intervention)
+        return scores[good] - scores[bad]
 
-    # Each measure, resampled: when intact, and with each neuron held.
-    any_task, _ = next(iter(probes.values()))
-    bootstrap = DocumentBootstrap.unlabelled(any_task.grouping.clusters[list(passages)], seed)
-    size = bootstrap.total(n_bytes)
-    bits = {
-        n: bootstrap.total(reading.bits) / size for n, reading in [(None, intact), *held.items()]
-    }
-    aucs = {}
-    for sense, (task, fitted) in probes.items():
-        is_read = np.isin(task.test[0], list(passages))
-        if len(set(task.test[1][is_read])) == 2:
-            task_bootstrap = DocumentBootstrap.of(task, seed, is_read)
-            by_neuron = {
-                n: task_bootstrap.aucs(_scores(reading.features, list(passages), task, fitted))
-                for n, reading in [(None, intact), *held.items()]
-            }
-            aucs[sense] = task_bootstrap, by_neuron
+    trials = intervening.ablations(intervening.mean_states(network, texts), sets, n_random, seed)
+    outcomes = intervening.compare(margins, trials, "Holding neurons")
+    bootstrap = DocumentBootstrap.unlabelled(numbered(pair.group for pair in pairs), seed)
     return [
-        Ablation(
-            n_relations=len(passages),
-            held_at=float(intact.means[n]),
-            bits_per_byte=_damage(bootstrap, bits, n, rivals[n], +1) if network.predicts else None,
-            aucs={sense: _damage(*measure, n, rivals[n], -1) for sense, measure in aucs.items()},
+        flat(neurons=list(neurons), n_pairs=len(pairs)) | judge(outcome, bootstrap, len(sets))
+        for neurons, outcome in zip(sets, outcomes, strict=True)
+    ]
+
+
+def search(network: LanguageModel, pairs: Sequence[Pair], n_random: int, seed: int) -> list[Cells]:
+    """Screen every neuron on half of the groups of pairs, and test the best on the other half."""
+    groups = numbered(pair.group for pair in pairs)
+    is_screened = task_rng(seed, "screen").permutation(groups.max() + 1)[groups] % 2 == 1
+    screened = [pairs[n] for n in np.flatnonzero(is_screened).tolist()]
+    tested = [pairs[n] for n in np.flatnonzero(~is_screened).tolist()]
+    texts = [pair.good for pair in screened] + [pair.bad for pair in screened]
+    signs = np.repeat([1.0, -1.0], len(screened)).tolist()
+    means = intervening.mean_states(network, texts)["hidden"]
+    changes = intervening.screen(network, texts, signs, means)
+    best = [[neuron] for neuron in np.argsort(changes, kind="stable")[:N_CANDIDATES].tolist()]
+    rows = hold(network, tested, best, n_random, seed)
+    return [cells | {"n_screened": len(screened)} for cells in rows]
+
+
+def judge(outcome: Outcome[np.ndarray], bootstrap: DocumentBootstrap, n_tests: int = 1) -> Cells:
+    """Compare each pair's margin before and after. Of no preference, no share can be lost."""
+    sizes = bootstrap.total(np.ones(len(outcome.intact)))
+    before, after = (bootstrap.total(x) / sizes for x in (outcome.intact, outcome.changed))
+    zero = np.zeros_like(before)
+    has_preference = bootstrap.p_of_lead(before, zero) < ALPHA
+    cells = flat(
+        preference=bootstrap.difference(before, zero),
+        preference_after=bootstrap.difference(after, zero),
+        accuracy=np.mean(outcome.intact > 0),
+        accuracy_after=np.mean(outcome.changed > 0),
+        has_preference=has_preference,
+        n_random=len(outcome.random),
+    )
+    if not has_preference:
+        undefined = "share_lost", "share_lost_low", "share_lost_high", "random_shares", "rank", "p"
+        return cells | dict.fromkeys(undefined) | {"is_used": False}
+    shares = 1 - after / before
+    random_shares = [float(1 - each.mean() / before[0]) for each in outcome.random]
+    rank, p = intervening.rank(1 - outcome.changed.mean() / before[0], random_shares)
+    is_clear = corrected(bootstrap.p_of_lead(shares, zero + LEAST_SHARE), n_tests) < ALPHA
+    return cells | flat(
+        share_lost=bootstrap.difference(shares, zero),
+        random_shares=random_shares,
+        rank=rank,
+        p=p,
+        is_used=is_clear and p <= ALPHA,
+    )
+
+
+def needed_neurons(study: Study, task: Task) -> list[int]:
+    """Give the first fold's first choices, as many as the evidence says that the sense needs."""
+    probe, protocol, seed = Probe(study), study.protocol, study.setting.seed
+    probes = probe.fit(task).on(probe.head.X)
+    study.mark_extracted()
+    (assessment,) = assess_all(protocol, [Question(task, probes, study.family_size(task))], seed)
+    needed, remedy = assessment.neurons_needed, "Name some with --neuron."
+    if needed is None:
+        raise ProbeError(
+            f"{name_task(task.name)} is not shown to be there, so it needs no neurons. {remedy}"
         )
-        for n in neurons
+    if needed.value > LONGEST_CURVE:
+        raise ProbeError(f"{name_task(task.name)} needs over {LONGEST_CURVE} neurons. {remedy}")
+    fold = task.folds[0]
+    ridge = ridge_for(probes[0].selection.validation_scores, fold.take(VALIDATION)[1])
+    (curves,) = fit_curves(probe.head.X, [fold], [ridge], protocol.last_fitted_part, seed)
+    return curves.order[: int(needed.value)].tolist()
+
+
+def _check_request(
+    extractor: Extractor, options: Options, has_pairs: bool, columns: Mapping[str, str]
+) -> None:
+    if not has_pairs and not options.sense:
+        raise ProbeError("Give a table of minimal pairs, or a --sense of explicit relations.")
+    if columns and not has_pairs:
+        raise ProbeError(f"The column {next(iter(columns))} needs a table of pairs. Give one.")
+    for neuron in options.neurons:
+        check_neuron(extractor.checkpoint, neuron)
+    if has_pairs and options.neurons:
+        options.refuse("sense", reason="where both the pairs and the neurons are named")
+    if not options.sense:
+        options.warn_unused(*DRAWING, "protocol", reason="without --sense")
+    if options.neurons or not options.sense:
+        options.warn_unused(*READ_OUT, "batch_size", reason="unless a probe chooses the neurons")
+
+
+def _language_model(extractor: Extractor) -> LanguageModel:
+    network = extractor.runner.network
+    if isinstance(network, LanguageModel) and network.predicts:
+        return network
+    raise ProbeError(
+        f"{extractor.checkpoint.name} does not predict the next symbol, so it prefers no sentence. "
+        "Use a causal Hugging Face model, or the top layer of an mLSTM or LSTM, with its output "
+        "layer."
+    )
+
+
+def _path_of(table: object, run: Path) -> Path:
+    if isinstance(table, pd.DataFrame):
+        return Path(keep_frame(run, table))
+    if not isinstance(table, str | PathLike):
+        raise ProbeError("Give the pairs by path, or as a DataFrame.")
+    return Path(pinned(os.fspath(table)))
+
+
+def _study(sources: Sources, options: Options, *, has_pairs: bool) -> Study:
+    if not has_pairs:
+        if options.split == "implicit" or "explicit" not in available_splits(sources.corpus):
+            raise ProbeError("Only explicit relations give pairs of their own. Give a table.")
+        options = replace(options, split=options.split or "explicit")
+    study = study_of_one_task(sources, options)
+    study.require_one_side("An ablation")
+    return study
+
+
+def _sample(
+    pairs: list[Pair], source: Path | None, options: Options, *, is_searched: bool
+) -> list[Pair]:
+    most = options.max_pairs or len(pairs)
+    if source:
+        drawn = task_rng(options.seed, "pairs").permutation(len(pairs))[:most]
+        pairs = [pairs[n] for n in sorted(drawn)]
+    else:
+        pairs = pairs[: most - most % 2]  # They are in random order, and balanced two by two.
+    least = 2 * LEAST_DOCUMENTS if is_searched else LEAST_DOCUMENTS
+    if len({pair.group for pair in pairs}) < least:
+        origin = source or "The test relations with a typical connective"
+        raise ProbeError(
+            f"{origin} gave {len(pairs)} pairs, and it takes {least} with different sentences "
+            "and documents. Give a table with more."
+        )
+    return pairs
+
+
+def _warn_of_unknown_characters(extractor: Extractor, pairs: Sequence[Pair]) -> None:
+    share = extractor.runner.unknown_share([pair.good for pair in pairs])
+    if share > _FEW_UNKNOWN:
+        message = "%s lacks %.0f%% of the pairs' characters, and reads them all alike."
+        log.warning(message, extractor.checkpoint.name, 100 * share)
+
+
+# How the rows read.
+
+
+def by_request(results: Results) -> list[Rows]:
+    """Give the rows of each command: one, or those of a search."""
+    requests: dict[str, list[Row]] = {}
+    for row in results.of("ablate"):
+        requests.setdefault(repr([row.task, row.get("source"), row["inquiry"]]), []).append(row)
+    return list(map(Rows, requests.values()))
+
+
+def public_rows(results: Results) -> list[Cells]:
+    return [row.pick(*(key for key in row if key != "inquiry")) for row in results.of("ablate")]
+
+
+def finding(rows: Rows) -> str:
+    """Answer in one sentence."""
+    used = rows.where(is_used=True)
+    row = max(used or rows, key=lambda each: each["share_lost"] or 0)
+    pairs = f"{row['n_pairs']:,} pairs of {row['pairs']}"
+    if not row["has_preference"]:
+        return (
+            f"There was no preference to lose: on {pairs}, the model is not shown to favour "
+            f"the good sentence ({_PREFERENCE.format_map(row)})."
+        )
+    neurons, verb = _name_neurons(row["neurons"]), "uses" if used else "is not shown to use"
+    held = "it at its mean" if len(row["neurons"]) == 1 else "them at their means"
+    if row["chosen_by"] == FOR_SENSE:
+        neurons += f", which {name_tasks([row.task])} needs"
+    elif row["chosen_by"] == SEARCHED:
+        neurons = f"any of the {len(rows)} neurons that the search put first"
+        if used:
+            neurons = _name_neurons([each["neurons"][0] for each in used], N_CANDIDATES)
+            neurons += ", which the search found"
+        if len(used) != 1:
+            held = f"neuron {row['neurons'][0]} at its mean"
+    loss = _LOSS.format_map(row)
+    rank = f"rank {row['rank']} beside {row['n_random']} random choices"
+    return f"The model {verb} {neurons}: on {pairs}, holding {held} takes away {loss}, {rank}."
+
+
+def table(results: Results) -> Table:
+    words = [
+        {"held": _name_neurons(row["neurons"]), "used": "yes" if row["is_used"] else "not shown"}
+        | {"task": str(row.task) if row["sense"] else None}
+        | _range_of(row["random_shares"])
+        for row in results.of("ablate")
     ]
-
-
-@full_float32()
-def read(
-    network: Recurrent, passages: Sequence[Passage], read_out: ReadOut, held: Mapping[int, float]
-) -> Reading:
-    steering = Steering(read_out.state, clamps=held)
-    order = np.argsort([len(passage.data) for passage in passages], kind="stable")
-    batches = np.array_split(order, math.ceil(len(order) / _READ_TOGETHER))
-    parts = [
-        _read_batch(network, [passages[n] for n in batch], read_out, steering) for batch in batches
+    columns = [
+        Column("Held", "{held}", left=True),
+        Column("Sense", "{task}", left=True, is_detail=len(by_request(results)) == 1),
+        Column("Pairs", "{pairs}", left=True, is_detail=len(by_request(results)) == 1),
+        Column("Number of pairs", "{n_pairs:,}", is_detail=True),
+        Column("Preference", "{preference:z.2f} to {preference_after:z.2f}"),
+        Column("Accuracy", f"{percent('accuracy', 0)} to {percent('accuracy_after', 0)}"),
+        with_interval("Share lost", "share_lost", "z.1%"),
+        Column("Most for random neurons", "{most:z.1%}"),
+        Column("Median for random neurons", "{median:z.1%}", is_detail=True),
+        Column("Rank", "{rank}"),
+        Column("p", "{p:.2g}", is_detail=True),
+        Column("Used", "{used}", left=True, is_detail=len(words) == 1),
     ]
-    features, nats, sums = (torch.cat(pieces).cpu().numpy() for pieces in zip(*parts, strict=True))
-    n_symbols = sum(len(passage.data) for passage in passages) / network.alphabet.dtype.itemsize
-    back = np.argsort(order)
-    return Reading(features[back], nats[back] / math.log(2), sums.sum(axis=0) / n_symbols)
+    notes = ["The preference is in nats. It and the accuracy are given before and after."]
+    title = "What does the model lose when the neurons are held at their means?"
+    return Table("ablate", title, public_rows(results), columns, notes, words=words)
 
 
-def _read_batch(
-    network: Recurrent, passages: Sequence[Passage], read_out: ReadOut, steering: Steering
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-    """Give each text's features, its cost in nats, and the sum of its states."""
-    alphabet, device = network.alphabet, network.by.device
-    lengths = [len(passage.data) // alphabet.dtype.itemsize for passage in passages]
-    masks = torch.zeros(2, max(lengths), len(passages), dtype=torch.bool)
-    for row, (passage, length) in enumerate(zip(passages, lengths, strict=True)):
-        masks[0, len(alphabet.start) : length - 1, row] = True
-        for start, end in passage.ranges or [(0, length)]:
-            masks[1, start:end, row] = True
-    is_scored, is_pooled = masks.to(device)
-    sums, features = network.by.new_zeros(2, len(passages), network.n_neurons)
-    nats = network.by.new_zeros(len(passages))
-    if read_out.pool == "max":
-        features.fill_(-torch.inf)
-    for t, step in enumerate(walk(network, [passage.data for passage in passages], steering)):
-        rows, states = step.rows, network.neurons(step.after[STATES.index(read_out.state)])
-        predicted = network.logits(step.before[0]).log_softmax(-1)
-        nats[rows] -= predicted.gather(1, step.symbols[:, None])[:, 0] * is_scored[t, rows]
-        sums[rows] += states
-        before = features[rows]
-        if read_out.pool != "final":
-            states = before + states if read_out.pool == "mean" else before.maximum(states)
-        features[rows] = torch.where(is_pooled[t, rows, None], states, before)
-    if read_out.pool == "mean":
-        features /= is_pooled.sum(0)[:, None]
-    return features, nats, sums
+def plot_shares(rows: Sequence[Row], ax: Axes) -> Axes:
+    """Draw each share that is lost, on its interval, over those of the random neurons."""
+    for place, row in enumerate(rows):
+        shares, is_first = row["random_shares"], place == 0
+        label = "As many random neurons" if is_first else None
+        ax.plot(shares, [place + 0.25] * len(shares), "|", color=style.GREY, ms=4, label=label)
+        style.point(ax, place, row.estimate("share_lost"), style.BLUE, row["is_used"])
+    names = [f"{_name_neurons(row['neurons'])}\n{row['sense'] or row['pairs']:.22}" for row in rows]
+    ax.set_yticks(range(len(rows)), list(map(style.literal, names)))
+    ax.set_ylim(len(rows) - 0.4, -0.5)
+    ax.axvline(0, color=style.GREY, lw=0.5)
+    style.in_percent(ax.xaxis)
+    style.label(ax, "", "Share of the preference lost", "")
+    style.legend(ax)
+    return ax
 
 
-def _scores(
-    features: np.ndarray, rows: Sequence[int], task: Task, probes: Sequence[Fit]
-) -> np.ndarray:
-    """Score the rows that were read, each by its own fold's probe, in the order of `task.test`."""
-    place = {row: n for n, row in enumerate(rows)}
-    by_fold = ([place[row] for row in fold.take(TEST)[0] if row in place] for fold in task.folds)
-    pairs = zip(probes, by_fold, strict=True)
-    return np.concatenate([probe.scores(features[places]) for probe, places in pairs])
+def _figures(results: Results) -> Iterator[Drawing]:
+    def draw(rows: Sequence[Row]) -> Figure:
+        figure, (ax,) = style.panels(1, 1, height=0.8 + 0.35 * len(rows))
+        plot_shares(rows, ax)
+        return figure
+
+    rows = results.of("ablate", has_preference=True)
+    caption = (
+        "The share of the model's preference that is lost when neurons are held at their means, "
+        "with 95% intervals. A point is filled if the model is shown to use them."
+    )
+    if rows:
+        yield Drawing("ablation", caption, rows, draw)
 
 
-def _damage(
-    bootstrap: DocumentBootstrap,
-    resampled: Mapping[int | None, np.ndarray],
-    neuron: int,
-    rivals: Sequence[int],
-    worse: int,
-) -> Damage:
-    """`worse` is the sign of a change that does harm."""
-    intact = resampled[None]
-    change = bootstrap.difference(resampled[neuron], intact)
-    random = [float(resampled[rival][0] - intact[0]) for rival in rivals]
-    n_as_bad = sum(worse * by_rival >= worse * change.value for by_rival in random)
-    return Damage(float(intact[0]), change, random, (1 + n_as_bad) / (1 + len(random)))
+def _methods(results: Results) -> Iterator[str]:
+    rows = results.of("ablate")
+    sentences = [
+        f"To test what {results.folder.model.name} uses, we held neurons at their means at every "
+        "position of minimal pairs [@lakretz2019], in the cell state too if there was one. Its "
+        "preference was the mean log-probability of the good sentences less that of the bad.",
+        f"Each test had {methods.between(rows.column('n_pairs'))} pairs, of "
+        f"{listed(rows.distinct('pairs'))}, which also gave the means.",
+    ]
+    if rows.where(chosen_by=FOR_SENSE):
+        sentences.append(
+            "A sense's neurons were the first of the first fold's forward selection, as many as "
+            "the sense needed over all folds."
+        )
+    if rows.where(source=None):
+        sentences.append(
+            "Explicit relations of that fold's test part, one with the sense and one without, "
+            "exchanged their connectives to give two pairs."
+        )
+    if rows.where(chosen_by=SEARCHED):
+        sentences.append(
+            "A search ranked all neurons by the gradient times the change on half of the pairs. "
+            f"The first {N_CANDIDATES} were tested on the other half, with Bonferroni's correction."
+        )
+    sentences.append(
+        f"Neurons counted as used if the share of the preference that was lost lay above "
+        f"{LEAST_SHARE:.0%} with its 95% interval, from {N_RESAMPLES:,} resamples of pairs or of "
+        f"their documents, and if its rank beside {methods.between(rows.column('n_random'))} "
+        f"random choices of as many neurons gave a p of at most {ALPHA}."
+    )
+    yield " ".join(sentences)
+
+
+def _commands(results: Results) -> Iterator[list[str]]:
+    for row, *_ in by_request(results):
+        if row["sense"]:
+            split = None if row["split"] == POSITIVE_CONTROL_SPLIT else row["split"]
+            task = {"sense": row["sense"], "split": split}
+            command, *flags = command_line("ablate", results.setting, **task, **row["inquiry"])
+        else:
+            command, *flags = command_line("ablate", seed=results.setting.seed, **row["inquiry"])
+        yield [command, *filter(None, [row.get("source")]), *flags]
+
+
+def _name_neurons(neurons: Sequence[int], most: int = _MOST_NAMED) -> str:
+    if len(neurons) > most:
+        return f"{len(neurons)} neurons"
+    return f"{'neuron' if len(neurons) == 1 else 'neurons'} {listed(map(str, neurons))}"
+
+
+def _range_of(shares: Sequence[float] | None) -> Cells:
+    return {"median": median(shares), "most": max(shares)} if shares else {}
+
+
+VIEW = View(
+    kind="ablate",
+    main_table="ablate",
+    section="ablation",
+    heading="Does the model use them?",
+    tables=lambda results: [table(results)],
+    figures=_figures,
+    findings=lambda results: map(finding, by_request(results)),
+    headline=lambda results: map(finding, by_request(results)),
+    commands=_commands,
+    methods=_methods,
+    as_json=lambda results: {"results": public_rows(results)},
+)

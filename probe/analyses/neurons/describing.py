@@ -18,8 +18,12 @@ from sklearn.model_selection import GroupKFold, cross_val_predict
 from probe.corpora import columns
 from probe.corpora.excerpts import Excerpt
 from probe.corpora.labels import top_level
+from probe.corpora.relation import Relation
+from probe.corpora.spans import Span
 from probe.extraction.tracing import Direction, follow_neurons
 from probe.heat_maps import Snippet
+from probe.models.encoder import Encoder
+from probe.models.recurrent import Recurrent
 from probe.results.rows import Cells, Row, flat
 from probe.study.study import Study
 from probe.tasks.metrics import auc
@@ -73,13 +77,18 @@ class Responses:
     texts: Sequence[str]
     values: Sequence[np.ndarray]
     is_backward: bool = False
+    marks: Sequence[Span] = ()  # If there are any, only these stretches count, one in each text.
 
     def contexts(self, sign: int) -> list[Context]:
         """Find the highest places, or with a `sign` of -1 the lowest. No two end alike."""
         before, after = (_TRAILING, _LEADING) if self.is_backward else (_LEADING, _TRAILING)
         contexts: dict[str, Context] = {}
-        for n in np.argsort([-(sign * trace).max() for trace in self.values], kind="stable"):
-            text, peak = self.texts[n], int((sign * self.values[n]).argmax())
+        peaks = [int((sign * trace).argmax()) for trace in self.values]
+        if self.marks:
+            peaks = [start if self.is_backward else end - 1 for start, end in self.marks]
+        heights = [sign * trace[peak] for trace, peak in zip(self.values, peaks, strict=True)]
+        for n in np.argsort(np.negative(heights), kind="stable"):
+            text, peak = self.texts[n], peaks[n]
             shown = _whole_words(text, peak, before, after)
             snippet = Snippet(text[shown], self.values[n][shown].tolist())
             nearby = text[max(peak - 10, 0) : peak + 10]
@@ -91,12 +100,12 @@ class Responses:
     def jumps(self) -> tuple[list[Jump], list[Jump]]:
         """Find the words that raise the value most, and those that lower it most."""
         changes = defaultdict(list)
-        for text, values in zip(self.texts, self.values, strict=True):
-            for token in _TOKEN.finditer(text):
-                start, end = token.span()
+        for n, (text, values) in enumerate(zip(self.texts, self.values, strict=True)):
+            words = self.marks[n : n + 1] or [token.span() for token in _TOKEN.finditer(text)]
+            for start, end in words:
                 before, after = (end, start) if self.is_backward else (start - 1, end - 1)
                 if 0 <= before < len(text):
-                    changes[_spelled(token)].append(values[after] - values[before])
+                    changes[_spelled(text, start, end)].append(values[after] - values[before])
         common = [
             Jump(word, float(np.mean(steps)), len(steps))
             for word, steps in changes.items()
@@ -118,12 +127,13 @@ def _whole_words(text: str, peak: int, before: int, after: int) -> slice:
     return slice(start, stop)
 
 
-def _spelled(token: re.Match[str]) -> str:
+def _spelled(text: str, start: int, end: int) -> str:
     """Tell a straight quotation mark that opens from one that closes."""
-    if token[0] in "\"'":
-        opens = not token.start() or token.string[token.start() - 1].isspace()
-        return f"{token[0]} ({'opening' if opens else 'closing'})"
-    return token[0].casefold()
+    word = text[start:end]
+    if word in ('"', "'"):
+        opens = not start or text[start - 1].isspace()
+        return f"{word} ({'opening' if opens else 'closing'})"
+    return word.casefold()
 
 
 # How much of a neuron's variance do length, position, punctuation and genre explain?
@@ -258,13 +268,23 @@ def describe(
     is_backward = extractor.checkpoint.network.direction == "backward"
     by_character = of_characters(cleaned, genres[traced], documents[traced], values, is_backward)
 
+    marks = []
+    if setting.span == "target":
+        numbers = {corpus[row].text: n for n, row in enumerate(traced)}
+        traced = [row for row in rows if corpus[row].text in numbers]
+        cleaned = [cleaned[numbers[corpus[row].text]] for row in traced]
+        values = [values[numbers[corpus[row].text]] for row in traced]
+        marks = [_as_read(extractor.checkpoint.network, corpus[row]) for row in traced]
+    about = {"n_relations": len(rows), "n_traced": len(traced), "follows_marks": bool(marks)}
+
     described = {}
     for n, (neuron, correlations) in enumerate(zip(neurons, _correlate(X, neurons), strict=True)):
         label = Direction.of_neuron(extractor.checkpoint, neuron).label
-        responses = Responses(traced, cleaned, [trace[:, n] for trace in values], is_backward)
+        traces = [trace[:, n] for trace in values]
+        responses = Responses(traced, cleaned, traces, is_backward, marks)
         levels = {BY_CHARACTER: by_character[n], BY_RELATION: by_relation[n]}
         tables = {
-            "explain": [{"label": label, "n_relations": len(rows), "n_traced": len(traced)}],
+            "explain": [{"label": label} | about],
             "explain-contexts": _contexts(responses),
             "explain-words": [vars(jump) for jumps in responses.jumps() for jump in jumps],
             "explain-senses": _histograms(X[:, neuron], members),
@@ -282,6 +302,17 @@ def describe(
 def distinct_rows(study: Study) -> list[int]:
     corpus = study.dataset.corpus
     return sorted({corpus[row].example: row for row in reversed(study.rows)}.values())
+
+
+def _as_read(network: Recurrent | Encoder, relation: Relation) -> Span:
+    """Find the marked stretch in the text as the model cleans it."""
+    assert relation.target
+    if not isinstance(network, Recurrent):
+        return relation.target
+    clean, text, (start, end) = network.alphabet.clean, relation.text, relation.target
+    last = max(1, len(clean(text[:end])))
+    first = len(clean(f"{text[:start]}\0")) - 1  # The mark keeps a space from being trimmed.
+    return min(first, last - 1), min(last, len(clean(text)))
 
 
 def _text_behind(excerpt: Excerpt, pool: str) -> str:

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import chain, zip_longest
 from statistics import median
 
-import numpy as np
 from threadpoolctl import threadpool_limits
 
 from probe.analyses.evidence.examining import evidence_study
 from probe.analyses.evidence.positive_control import on_known_task
-from probe.analyses.neurons.ablation import Ablation, ablate
+from probe.analyses.neurons.damage import Damage, measure_damage
 from probe.analyses.neurons.describing import describe, distinct_rows
 from probe.corpora import columns
 from probe.corpora.positive_controls import POSITIVE_CONTROLS
@@ -52,7 +51,7 @@ def run_explanation(sources: Sources, options: Options) -> Results:
         check_neuron(sources.extractor.checkpoint, neuron)
     if not options.ablation:
         options.warn_unused("random_neurons", reason="with --no-ablation")
-    study = _study(sources, options)
+    study = study_of_one_task(sources, options)
     study.require_one_side("An explanation")
     name = TaskName(study.senses[0] if options.sense else "", study.splits[0])
     shared = name, options.section(ExplainOptions), _inputs(study)
@@ -92,7 +91,7 @@ def top_neurons(sources: Sources, every: Sequence[Results]) -> dict[Setting, lis
     return by_setting
 
 
-def _study(sources: Sources, options: Options) -> Study:
+def study_of_one_task(sources: Sources, options: Options) -> Study:
     """Ask about the widest split, or about a reference task if the sense names one."""
     task = str(options.sense).casefold()
     if task in POSITIVE_CONTROLS and task not in map(str.casefold, known_senses(sources.corpus)):
@@ -150,29 +149,26 @@ def _explain(study: Study, name: TaskName, neurons: list[int]) -> dict[int, list
     for described in by_neuron.values():
         described[0] = described[0].having(inquiry=vars(asked))
     if tasks:
-        for neuron, ablation in zip(neurons, _ablate(study, tasks, tested, neurons), strict=True):
-            by_neuron[neuron] += _ablation_rows(name, neuron, ablation)
+        for neuron, damages in zip(neurons, _ablate(study, tasks, tested, neurons), strict=True):
+            about = Row.of("explain-ablation", name, neuron=neuron, n_relations=len(tested))
+            by_neuron[neuron] += [_ablation_row(about, damage) for damage in damages]
     return by_neuron
 
 
-def _ablation_rows(name: TaskName, neuron: int, ablation: Ablation) -> Iterator[Row]:
-    damages = {f"AUC for {sense}": damage for sense, damage in ablation.aucs.items()}
-    if ablation.bits_per_byte:
-        damages["bits per byte"] = ablation.bits_per_byte
-    for measure, damage in damages.items():
-        sizes = {"n_relations": ablation.n_relations, "held_at": ablation.held_at}
-        row = Row.of("explain-ablation", name, neuron=neuron, **sizes, measure=measure)
-        if damage.random:
-            least, most = min(damage.random), max(damage.random)
-            row = row.having(random_median=median(damage.random), random_least=least)
-            row = row.having(random_most=most)
-        yield row.having(**vars(damage))
+def _ablation_row(about: Row, damage: Damage) -> Row:
+    row = about.having(**vars(damage))
+    if not damage.random:
+        return row
+    least, most = min(damage.random), max(damage.random)
+    return row.having(random_median=median(damage.random), random_least=least, random_most=most)
 
 
 def _tasks_to_ablate(study: Study) -> list[Task]:
     checkpoint = study.extractor.checkpoint
     if not isinstance(checkpoint.network, Recurrent):
-        log.info("No neuron is held: that takes an mLSTM or LSTM, and not %s.", checkpoint.name)
+        log.info(
+            "No neuron is held, since %s is no mLSTM or LSTM. Try `probe ablate`.", checkpoint.name
+        )
         return []
     tasks, skipped = study.tasks()
     for skip in skipped:
@@ -190,17 +186,14 @@ def _balanced_sample(tasks: Sequence[Task], size: int, seed: int) -> list[int]:
 
 def _ablate(
     study: Study, tasks: Sequence[Task], rows: list[int], neurons: list[int]
-) -> list[Ablation]:
-    setting, extractor = study.setting, study.extractor
-    excerpts, network = study.dataset.excerpts(rows, setting.span), extractor.runner.network
+) -> list[list[Damage]]:
+    setting, network = study.setting, study.extractor.runner.network
     assert isinstance(network, Recurrent)
-    cleaned = (network.alphabet.clean(excerpt.text) for excerpt in excerpts.values())
     fits = Probe(study).fit_all(tasks)
-    return ablate(
+    return measure_damage(
         network,
-        dict(zip(excerpts, extractor.prepare(excerpts.values()), strict=True)),
-        np.array([len(text.encode(errors="replace")) for text in cleaned]),
-        {task.name.sense: (task.first_fold(), fit.probes[:1]) for task, fit in fits.items()},
+        study.dataset.excerpts(rows, setting.span),
+        {task.first_fold(): fit.probes[0] for task, fit in fits.items()},
         setting.read_out,
         neurons,
         study.options.random_neurons,

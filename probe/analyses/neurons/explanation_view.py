@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from probe.analyses.neurons.damage import BITS
 from probe.analyses.neurons.describing import BY_CHARACTER, LEAST_COUNT, N_CONTEXTS, TOGETHER
 from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.files import unique_slug
@@ -22,13 +23,15 @@ from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows
 from probe.stats.details import DUPLICATE_CORRELATION
 from probe.stats.testing import ALPHA
-from probe.terminal import wrapped
+from probe.terminal import printable, wrapped
 
 _NEURON = Column("Neuron", "{neuron}")
 _FACTORS = ("length", "position", "punctuation", "genre", TOGETHER)
-_BITS = "bits per byte"
+_ENDS = {"highest": "High", "lowest": "Low"}
 _N_NAMED_WORDS = 5
 _N_CONTEXTS_OF_TOP = 3  # from each end
+# What fits a screen: the neurons that get more than their sentences, and the rows of the ablation
+_MOST_ILLUSTRATED, _MOST_DAMAGES = 3, 6
 
 
 def by_neuron(results: Results) -> list[Rows]:
@@ -43,7 +46,20 @@ def findings(results: Results) -> Iterator[str]:
         texts = f"{about['split']} relations"
         if about["split"] == POSITIVE_CONTROL_SPLIT:
             texts = f"the texts for an {about['sense']}"
-        yield " ".join([f"{about['label']}, on {texts}.", *sentences(neuron), *_harm(neuron)])
+        yield " ".join([f"{about['label']}, on {texts}.", *_harm(neuron), *sentences(neuron)])
+
+
+def opening(results: Results) -> Iterator[str]:
+    neurons = by_neuron(results)
+    for neuron, finding in zip(neurons, findings(results), strict=True):
+        if len(neurons) > _MOST_ILLUSTRATED:
+            yield wrapped(finding)
+            continue
+        lines = [f"{finding} {words_sentence(neuron, _MOST_ILLUSTRATED)}"]
+        for end, word in _ENDS.items():
+            for context in neuron.of("explain-contexts", end=end)[:1]:
+                lines.append(printable(f"{word}, {context['value']:+.3g}: {context['context']}"))
+        yield "\n".join(map(wrapped, lines))
 
 
 def sentences(neuron: Rows) -> Iterator[str]:
@@ -67,28 +83,29 @@ def sentences(neuron: Rows) -> Iterator[str]:
         )
 
 
-def words_sentence(neuron: Rows) -> str:
+def words_sentence(neuron: Rows, n_words: int = _N_NAMED_WORDS) -> str:
     """Name the words where it jumps. Unlike the other sentences, this one quotes the corpus."""
     rises, falls = (
-        ", ".join(map("{word} ({change:+.2f})".format_map, jumps[:_N_NAMED_WORDS]))
-        or "no common word"
+        ", ".join(map("{word} ({change:+.2f})".format_map, jumps[:n_words])) or "no common word"
         for jumps in _jumps(neuron)
     )
-    return f"It rises most at: {rises}. It falls most at: {falls}."
+    subject = "Of the marked words, it" if _about(neuron).get("follows_marks") else "It"
+    return f"{subject} rises most at: {rises}. It falls most at: {falls}."
 
 
 def heat_maps(neuron: Rows, n_contexts: int = N_CONTEXTS) -> HeatMaps:
     about, sections = _about(neuron), []
-    for end, word in (("highest", "High"), ("lowest", "Low")):
+    for end, word in _ENDS.items():
         for context in neuron.of("explain-contexts", end=end)[:n_contexts]:
             marked, cut = context["context"], context["peak"] + 1
             snippet = Snippet(marked[:cut] + marked[cut + 1 :], context["values"])
             caption = f"{word}, {context['value']:+.3g}, in row {context['row']}"
             sections.append((caption, snippet.as_trace()))
     share = "all" if about["n_traced"] == about["n_relations"] else f"{about['n_traced']:,} of the"
-    texts = f"{share} {about['n_relations']:,} distinct texts"
+    places = "marked words" if about.get("follows_marks") else "distinct texts"
+    texts = f"{share} {about['n_relations']:,} {places}"
     title = f"{about['label']}, where it is highest and lowest in {texts}"
-    return HeatMaps(_file_name(about), title, sections)
+    return HeatMaps(_file_name(about), title, sections, is_detail=True)
 
 
 def by_task(strongest: Sequence[Rows]) -> dict[str, list[tuple[str, str, HeatMaps]]]:
@@ -124,8 +141,11 @@ def tables(results: Results) -> list[Table]:
         for name, heading in (("sense", "Explained for"), ("split", "Split"))
         if len(results.of("explain").distinct(name)) > 1
     ]
-    built = (build(results) for build in (contexts, words, senses, variance, copies, ablation))
-    return [replace(table, columns=[_NEURON, *asked, *table.columns]) for table in built]
+    built = (build(results) for build in (contexts, words, senses, variance, copies))
+    damages = ablation(results)
+    every = [replace(table, is_detail=True) for table in built]
+    every.append(replace(damages, is_detail=len(damages.rows) > _MOST_DAMAGES))
+    return [replace(table, columns=[_NEURON, *asked, *table.columns]) for table in every]
 
 
 def contexts(results: Results) -> Table:
@@ -252,17 +272,19 @@ def _copies(neuron: Rows) -> list[int]:
 
 
 def _harm(neuron: Rows) -> Iterator[str]:
-    damages, harms = neuron.of("explain-ablation"), []
+    damages, harms = neuron.of("explain-ablation"), {}
     for damage in damages:
-        is_cost = damage["measure"] == _BITS
+        is_cost = damage["measure"] == BITS
         is_clear = damage["change_low"] > 0 if is_cost else damage["change_high"] < 0
         if is_clear and damage["p"] <= ALPHA:
             verb = "raises" if is_cost else "lowers"
-            harms.append(f"{verb} {damage['measure']} by {abs(damage['change']):.3f}")
+            harms[damage["measure"]] = f"{verb} {damage['measure']} by {abs(damage['change']):.3f}"
     if harms:
-        yield f"Holding it at its mean {listed(harms)}, which is more than random neurons do."
+        yield f"Holding it at its mean {listed(harms.values())}, more than random neurons do."
     elif damages:
         yield "Holding it at its mean is not shown to do more harm than holding a random neuron."
+    if damages.where(measure=BITS) and BITS not in harms:
+        yield "The model's own bits per byte are not shown to suffer more than by chance."
 
 
 VIEW = View(
@@ -274,7 +296,7 @@ VIEW = View(
     figures=_figures,
     heat_maps=lambda results: map(heat_maps, by_neuron(results)),
     findings=findings,
-    opening=lambda results: map(wrapped, findings(results)),
+    opening=opening,
     commands=_commands,
     as_json=_as_json,
 )

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from probe.analyses.probes.fitting import fitted_probe
 from probe.corpora.connectives import typical_connectives
@@ -18,9 +18,9 @@ from probe.devices import full_float32
 from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor, checked_texts
 from probe.extraction.tracing import Direction, check_neuron, trace
-from probe.models import reading
+from probe.models import intervening, reading
 from probe.models.checkpoint import ReadOut
-from probe.models.reading import UNSTEERED, Steering, score, score_openings
+from probe.models.reading import INTACT, Intervention, score, score_openings
 from probe.models.recurrent import Recurrent
 from probe.options.commands import DRAWING, STEERING, Options, command_line
 from probe.report.exports import publish
@@ -73,7 +73,7 @@ class Effect:
 
 def measure_effect(
     network: Recurrent,
-    steering: Steering,
+    steering: Intervention,
     contexts: Sequence[str],
     connectives: Sequence[str],
     others: Sequence[str],
@@ -87,26 +87,23 @@ def measure_effect(
 
     A push that is not `toward` the sense is expected to lower the probability.
     """
-    assert steering.push is not None
+    ((state, push),) = steering.pushes.items()
     texts = [network.alphabet.clean(text)[-_CONTEXT_LENGTH:] for text in contexts]
     distinct = _without_extensions(connectives)
-    random = [Steering(steering.state, _scattered(steering.push, rng)) for _ in range(n_directions)]
-    outcomes = [
-        score_connectives(network, texts, distinct, each)
-        for each in tqdm([UNSTEERED, steering, *random], "Steering", delay=2, leave=False)
-    ]
-    logs, bits = (np.array(column) for column in zip(*outcomes, strict=True))
+    random = [Intervention({state: _scattered(push, rng)}) for _ in range(n_directions)]
+    measure = partial(score_connectives, network, texts, distinct)
+    (outcome,) = intervening.compare(measure, [intervening.Trial(steering, random)], "Steering")
+    by_measure = zip(outcome.intact, outcome.changed, *outcome.random, strict=True)
+    logs, bits = map(np.array, by_measure)
     changes, costs = logs[1:] - logs[0], bits[1:] - bits[0]
     means = bootstrap.total(changes[0]) / bootstrap.total(np.ones(len(texts)))
     change = bootstrap.difference(means, np.zeros_like(means))
     by_chance = changes[1:].mean(axis=1)
-    as_far = by_chance >= change.value if toward else by_chance <= change.value
-    p = (1 + int(as_far.sum())) / (1 + n_directions)
+    sign = 1 if toward else -1
+    _, p = intervening.rank(sign * change.value, sign * by_chance)
     others_ratio = None
     if rest := _without_extensions([c for c in others if c not in connectives]):
-        plain, steered = (
-            score_connectives(network, texts, rest, s)[0] for s in (UNSTEERED, steering)
-        )
+        plain, steered = (score_connectives(network, texts, rest, s)[0] for s in (INTACT, steering))
         others_ratio = float(np.exp((steered - plain).mean()))
     return Effect(
         connectives=distinct,
@@ -126,7 +123,7 @@ def measure_effect(
 
 @full_float32()
 def score_connectives(
-    network: Recurrent, contexts: Sequence[str], connectives: Sequence[str], steering: Steering
+    network: Recurrent, contexts: Sequence[str], connectives: Sequence[str], steering: Intervention
 ) -> tuple[np.ndarray, float]:
     """Give the log-probability of any connective after each context, and their bits per byte.
 
@@ -169,15 +166,16 @@ def _scattered(push: Tensor, rng: np.random.Generator) -> Tensor:
 
 
 def continue_text(
-    extractor: Extractor, prompt: str, asked: Options, steering: Steering
+    extractor: Extractor, prompt: str, asked: Options, state: str, steering: Intervention
 ) -> list[str]:
+    """The clamps that are `asked` for act on the `state`."""
     network = generating_network(extractor)
     for neuron in asked.clamps:
         check_neuron(extractor.checkpoint, neuron)
     return reading.sample(
         network,
         next(checked_texts([prompt])).text,
-        replace(steering, clamps=dict(asked.clamps)),
+        steering.with_clamps(network, state, asked.clamps),
         n_samples=asked.samples,
         length=asked.length,
         temperature=asked.temperature,
@@ -209,7 +207,7 @@ def generating_network(extractor: Extractor) -> Recurrent:
     return network
 
 
-def along_probe(study: Study) -> Steering:
+def along_probe(study: Study) -> Intervention:
     """Push along the probe, by `strength` times the state's standard deviation along it.
 
     It is the first fold's probe, which has seen none of the rows that the effect is measured on.
@@ -231,10 +229,10 @@ def along_probe(study: Study) -> Steering:
     texts = [dataset.corpus[row].text for row in rows[:: -(-len(rows) // _N_SCALING_TEXTS)]]
     traces = trace(extractor, texts, Direction("", direction), ReadOut(setting.state))
     push = strength * np.concatenate([traced.values for traced in traces]).std() * direction
-    return Steering(setting.state, torch.tensor(push, dtype=torch.float32, device=extractor.device))
+    return Intervention({setting.state: torch.from_numpy(push).float().to(extractor.device)})
 
 
-def run_steering(study: Study, steering: Steering) -> Results:
+def run_steering(study: Study, steering: Intervention) -> Results:
     """Measure and store the effect of `along_probe` on Arg1s that the probe has not seen."""
     dataset, asked, (probe, _) = study.dataset, study.options, fitted_probe(study)
     steered_sense = probe["sense"]
