@@ -86,6 +86,8 @@ def stand_ins(monkeypatch, blank_figures):
     other.assign(doc="other " + other.doc).to_csv("other.csv", index=False)
     pd.DataFrame({"sentence": rows.arg2, "label": moods}).to_csv("train_binary_sent.csv")
     Path("words.conllu").write_text("".join(map(as_conllu, rows.arg1[:60])))
+    minimal = [(text, text[::-1]) for text in rows.arg1[:12]]
+    write_csv("pairs.csv", [("sentence_good", "sentence_bad"), *minimal])
     write_csv("new.csv", [("arg1", "arg2"), ("the river rose", "the ferry ran")])
     for folder in ("books", "texts", "other-texts"):
         Path(folder).mkdir()

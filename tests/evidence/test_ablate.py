@@ -325,6 +325,8 @@ def test_pairs_come_from_any_table(suffix, caplog):
     ("content", "message"),
     [
         ("right,wrong\na,b\n", "found right, wrong, and not the columns sentence_good"),
+        ('sentence_bad\n"Yes, he said"\n', "found sentence_bad, and not"),
+        ('# pairs\n{"sentence_good": "a", "sentence_bad": "b"}', "first line is not JSON"),
         ("", "found nothing"),
         ("sentence_good,sentence_bad\n", "no row has both"),
         ("sentence_good,sentence_bad\na,b\nc,\n", "line 3: sentence_bad is empty"),

@@ -342,6 +342,9 @@ def table(results: Results) -> Table:
         Column("Used", "{used}", left=True, is_detail=len(words) == 1),
     ]
     notes = ["The preference is in nats. It and the accuracy are given before and after."]
+    for row in results.of("ablate"):
+        if len(row["neurons"]) > _MOST_NAMED:
+            notes.append(f"The {len(row['neurons'])} neurons: {listed(map(str, row['neurons']))}.")
     title = "What does the model lose when the neurons are held at their means?"
     return Table("ablate", title, public_rows(results), columns, notes, words=words)
 

@@ -118,9 +118,15 @@ def _why_no_pairs(path: Path, names: Sequence[str]) -> str:
     keys = set(map(grids.column_key, names))
     if any(header >= keys for header in grids.candidate_headers(path)):
         return f"no row has both {names[0]} and {names[1]}. Give one pair in each row."
-    headers = ([*filter(None, map(grids.cell_text, row))] for row in grids.candidate_rows(path))
-    first = max(headers, key=len, default=[]) if path.stat().st_size else []
-    listed = printable(", ".join(name[:20] for name in first[:12])) or "nothing"
+    headers = [[*filter(None, map(grids.cell_text, row))] for row in grids.candidate_rows(path)]
+    if any(len(header) == 1 and grids.is_json(header[0]) for header in headers):
+        return "its first line is not JSON, though later ones are. Write one object per line."
+
+    def likeness(header: Sequence[str]) -> tuple[int, bool]:
+        return len(keys.intersection(map(grids.column_key, header))), len(header) > 1
+
+    nearest = max(headers, key=likeness, default=[])
+    listed = printable(", ".join(name[:20] for name in nearest[:12])) or "nothing"
     return (
         f"found {listed}, and not the columns {names[0]} and {names[1]}. Rename yours, or name "
         f"them, as in --column {GOOD}=NAME or, in Python, columns={{'{GOOD}': NAME}}."
