@@ -78,7 +78,7 @@ def stand_ins(monkeypatch, blank_figures):
     toy, words = str(write_toy_corpus()), random_texts(1, n_words=50)[0].split()
     Path("vectors.txt").write_text("".join(f"{w} 0.1 {len(w)}\n" for w in sorted(set(words))))
     rows = pd.read_csv(toy)
-    connectives = rows.sense.map({"Temporal": "then"}).fillna("so")
+    connectives = rows.sense.map({"Temporal": "then", "Comparison": "but"}).fillna("so")
     rows.assign(genre=rows.index // 8 % 3, connective=connectives).to_csv(toy, index=False)
     moods = rows.sense.map({"Temporal": "happy"}).fillna("sad")
     pd.DataFrame({"Review": rows.arg2, "Mood": moods}).to_csv("reviews.csv", index=False)
@@ -86,7 +86,7 @@ def stand_ins(monkeypatch, blank_figures):
     other.assign(doc="other " + other.doc).to_csv("other.csv", index=False)
     pd.DataFrame({"sentence": rows.arg2, "label": moods}).to_csv("train_binary_sent.csv")
     Path("words.conllu").write_text("".join(map(as_conllu, rows.arg1[:60])))
-    minimal = [(text, text[::-1]) for text in rows.arg1[:12]]
+    minimal = [(text, text[::-1]) for text in rows.arg1[:20]]
     write_csv("pairs.csv", [("sentence_good", "sentence_bad"), *minimal])
     write_csv("new.csv", [("arg1", "arg2"), ("the river rose", "the ferry ran")])
     for folder in ("books", "texts", "other-texts"):

@@ -275,7 +275,9 @@ def test_every_printed_command_runs_and_repeats_its_results(cli):
     run.classify(systems=["lasso", "svm"], by="doc", pool="max", test_corpus="other.csv")
     run.explain(1, *task, relations=20, ablation=False, **odd)
     run.ablate("minimal.csv", None, *task, max_pairs=20, random_neurons=20, **odd)
-    run.ablate(pd.DataFrame({"a": list("abcdef"), "b": "g"}), columns={"good": "a", "bad": "b"})
+    run.ablate(
+        pd.DataFrame({"a": list("abcdefghijklmn"), "b": "z"}), columns={"good": "a", "bad": "b"}
+    )
     steering = {"strength": -1, "contexts": 10, "directions": 19, "connectives": "so"}
     run.generate("a", *task, length=2, test_corpus="other.csv", **steering)
     probe.sweep(senses="temporal", split="implicit", spans=["arg1", "text"], seeds=[1, 2])

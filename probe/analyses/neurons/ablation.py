@@ -39,7 +39,7 @@ from probe.results.results import Results
 from probe.results.rows import Cells, Row, Rows, flat
 from probe.results.storage import ResultStore
 from probe.stats.assess import Question, assess_all
-from probe.stats.intervals import LEAST_DOCUMENTS, N_RESAMPLES, DocumentBootstrap
+from probe.stats.intervals import N_RESAMPLES, DocumentBootstrap
 from probe.stats.sparsity import LONGEST_CURVE, fit_curves, ridge_for
 from probe.stats.testing import ALPHA, corrected
 from probe.study.named_corpus import keep_frame
@@ -58,6 +58,7 @@ N_CANDIDATES = 5  # that the search tests
 NAMED, FOR_SENSE, SEARCHED = "name", "sense", "search"  # what the neurons were chosen by
 
 _EXCHANGED = "exchanged connectives"
+_LEAST_GROUPS, _LEAST_SEARCHED = 5, 14  # of pairs. Fewer could all agree by chance.
 _MOST_NAMED = 4  # neurons, in a sentence or a figure
 _FEW_UNKNOWN = 0.01  # the share of characters that a model may lack without a warning
 _PREFERENCE = "{preference:+.2f} nats [{preference_low:+.2f}, {preference_high:+.2f}]"
@@ -262,7 +263,7 @@ def _sample(
         pairs = [pairs[n] for n in sorted(drawn)]
     else:
         pairs = pairs[: most - most % 2]  # They are in random order, and balanced two by two.
-    least = 2 * LEAST_DOCUMENTS if is_searched else LEAST_DOCUMENTS
+    least = _LEAST_SEARCHED if is_searched else _LEAST_GROUPS
     if len({pair.group for pair in pairs}) < least:
         origin = source or "The test relations with a typical connective"
         raise ProbeError(
