@@ -279,12 +279,14 @@ def _harm(neuron: Rows) -> Iterator[str]:
         if is_clear and damage["p"] <= ALPHA:
             verb = "raises" if is_cost else "lowers"
             harms[damage["measure"]] = f"{verb} {damage['measure']} by {abs(damage['change']):.3f}"
+    is_model_unharmed = bool(damages.where(measure=BITS)) and BITS not in harms
     if harms:
         yield f"Holding it at its mean {listed(harms.values())}, more than random neurons do."
+        if is_model_unharmed:
+            yield "The model's own bits per byte are not shown to suffer more than by chance."
     elif damages:
-        yield "Holding it at its mean is not shown to do more harm than holding a random neuron."
-    if damages.where(measure=BITS) and BITS not in harms:
-        yield "The model's own bits per byte are not shown to suffer more than by chance."
+        to_whom = ", to a probe or to the model's own bits per byte" if is_model_unharmed else ""
+        yield f"Holding it at its mean is not shown to do more harm than a random neuron{to_whom}."
 
 
 VIEW = View(
