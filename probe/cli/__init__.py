@@ -24,7 +24,7 @@ _BY_JOB: dict[str, list[click.Command]] = {
         study.evidence,
         study.sweep,
     ],
-    "Looking inside the model": [neurons.explain, neurons.trace, neurons.generate],
+    "Looking inside the model": [neurons.ablate, neurons.explain, neurons.trace, neurons.generate],
     "Supervised systems": [supervised.semder, supervised.compare, supervised.classify],
     "Using the results": [study.status, study.plot, study.report, rerun.rerun_command, apply.apply],
     "Corpora and models": [corpus.corpus, model.model, fetch.fetch],

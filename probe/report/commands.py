@@ -108,6 +108,19 @@ def explain(results: Results) -> _Commands:
         yield command_line("explain", results.setting, **task, **inquiry)
 
 
+def ablate(results: Results) -> _Commands:
+    # The rows of a search have one command between them.
+    requests = {repr([r.task, r.get("source"), r["inquiry"]]): r for r in results.of("ablate")}
+    for row in requests.values():
+        if row["sense"]:
+            split = None if row["split"] == POSITIVE_CONTROL_SPLIT else row["split"]
+            task = {"sense": row["sense"], "split": split}
+            command, *flags = command_line("ablate", results.setting, **task, **row["inquiry"])
+        else:
+            command, *flags = command_line("ablate", seed=results.setting.seed, **row["inquiry"])
+        yield [command, *filter(None, [row.get("source")]), *flags]
+
+
 def steering(results: Results) -> _Commands:
     for row in results.of("steering"):
         how = row.pick("sense", "split", "strength", "connectives")

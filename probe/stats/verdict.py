@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from probe.stats.intervals import Estimate
 from probe.stats.presence import Presence
 from probe.stats.sparsity import KEPT_SHARE, LONGEST_CURVE, Counts
-from probe.stats.testing import ALPHA
+from probe.stats.testing import ALPHA, LEAST_GAIN
 
 Verdict = Literal["absent", "distributed", "localized", "inconclusive"]
 MANY_NEEDED, REDUNDANT = "many neurons are needed", "few suffice, but it is redundant"
@@ -54,8 +54,10 @@ def decide_how_few(presence: Presence, counts: Counts, n_neurons: int) -> Decisi
     if n_neurons < LEAST_NEURONS:
         too_narrow = f"{n_neurons} neurons are too few to tell how it is spread"
         return Decision("inconclusive", f"{figures}. But {too_narrow}.")
-    # To say that no neuron is special, a lead over the directions must be ruled out.
-    is_lead_small = lead.high < (1 - KEPT_SHARE) * (presence.auc.value - 0.5)
+    # To say that no neuron is special, a large lead over the directions must be ruled out. A small
+    # one must not be measured either, since another seed could find it significant.
+    large_lead = (1 - KEPT_SHARE) * (presence.auc.value - 0.5)
+    is_lead_small = lead.high < large_lead and lead.value <= LEAST_GAIN
     if is_lead_small or needed.low > n_neurons / 4:
         kind = REDUNDANT if needed.value <= FEW else MANY_NEEDED
         return Decision("distributed", f"{figures}: {kind}.", kind)

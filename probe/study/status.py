@@ -43,6 +43,9 @@ _BY_KIND = {
     ),
     "transfer": _Summary(commands.transfer, "evidence-transfer", _ACCURACY + " on {tested_on}"),
     "explain": _Summary(commands.explain, "explain", "neuron {neuron}"),
+    "ablate": _Summary(
+        commands.ablate, "ablate", "neurons {neurons} carry {share_lost:z.1%}", "no preference"
+    ),
     "steering": _Summary(commands.steering, "steering", "connectives {ratio:.2f} times as likely"),
     "semder": _Summary(commands.semder, "semder-table-2", "{system} F1 {f1:.3f}"),
     "compare": _Summary(commands.compare, "compare-table-2", "{system} F1 {f1:.3f}"),
