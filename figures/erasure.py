@@ -22,7 +22,7 @@ def write_sentiment(run, choice, sst, folder):
 def main(corpus, sst, folder):
     if not sst:
         print("Sentiment is left out, since it needs --sst.")
-    for run, choice in at_chosen_layers(folder, corpus, ["canine-c", "distilgpt2"]):
+    for run, choice in at_chosen_layers(folder, corpus, ["distilgpt2"]):
         concepts = ["genre", *([write_sentiment(run, choice, sst, folder)] if sst else [])]
         run.evidence(split="implicit", controls="none", erase=concepts, pool=choice.pool)
         erased = run.table("evidence-erasure", test_name="", pool=choice.pool)

@@ -1,6 +1,7 @@
 """How often is the answer right? python -m benchmarks.calibration COMMAND
 
-The rules were shaped by seeds below 3000, and the surface by seeds below 1000.
+The rules were shaped by seeds below 3000, the verdict by those below 4000, and the surface by those
+below 1000.
 """
 
 import click

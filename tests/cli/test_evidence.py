@@ -39,10 +39,17 @@ def test_a_surface_cue_is_found_but_not_credited_to_the_model(cli):
 
     alone = probe.open_run().lasso("temporal", "explicit")
     assert alone.accuracy.item() == pytest.approx(presence.accuracy.item())
-    assert {"sparsity-explicit.png", "controls-all.png"} <= {
+    assert {"sparsity-explicit.png", "controls-implicit.png"} <= {
         Path(p).name for p in cli("plot").stdout.split()
     }
     assert len(list(Path("probe-run").rglob("evidence-verdicts.csv"))) == 1
+
+
+def test_the_mixed_split_is_examined_only_on_request(cli):
+    cli("evidence", *TOY, "--control", "none")
+    assert set(table("evidence-verdicts").split) == {"explicit", "implicit"}
+    cli("evidence", *TOY, "--control", "none", "--split", "all")
+    assert set(table("evidence-verdicts").split) == {"explicit", "implicit", "all"}
 
 
 def test_a_result_depends_neither_on_other_tasks_nor_on_workers(cli):

@@ -6,7 +6,8 @@ from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
-from probe.stats.rotation import Rotation
+from probe.lasso.submatrix import Submatrix
+from probe.stats.rotation import Covariance, Rotation, Scatter
 from probe.stats.sparsity import curve_sizes, fit_curves, forward_selection
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Fold
@@ -89,6 +90,17 @@ def test_a_curve_is_fitted_without_its_test_rows():
     intact = with_wrong_labels(False)
     np.testing.assert_array_equal(with_wrong_labels(fold.part == TEST), intact)
     assert not np.allclose(with_wrong_labels(fold.part == VALIDATION), intact)
+
+
+def test_a_covariance_that_is_joined_from_pieces_is_numpys(monkeypatch):
+    X = correlated()[0].astype(np.float32)
+    X[:100] += 3  # The pieces differ in their means too.
+    pieces = [Scatter.of(Submatrix(X, rows)) for rows in np.split(np.arange(300), [100, 220])]
+    monkeypatch.delattr(Scatter, "of")
+    joined = Covariance(Submatrix(X, np.arange(220)), pieces)
+    _, row_of = joined.rotated(Rotation(np.empty((0, X.shape[1]))))
+    rows = [row_of(neuron) for neuron in range(X.shape[1])]
+    np.testing.assert_allclose(np.array(rows) / 220, np.corrcoef(X[:220].T), atol=1e-4)
 
 
 def test_states_too_wide_for_their_covariance_give_the_same_curves(monkeypatch):

@@ -1,13 +1,15 @@
 """In how few neurons: a count with its interval, beside that of arbitrary directions."""
 
 import math
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import probe
 from probe.stats.intervals import Estimate
-from probe.stats.verdict import in_words
+from probe.stats.sparsity import Counts, Sparsity
+from probe.stats.verdict import decide_how_few, in_words
 from tests.helpers import write_table_with_features
 
 pytestmark = pytest.mark.usefixtures("blank_figures")
@@ -134,6 +136,14 @@ def test_seeds_make_no_opposite_claims_near_the_threshold(separation):
     assert {result.verdict for result in results} <= {"localized", "inconclusive"}
     counts = [result.neurons_needed for result in results]
     assert max(count.low for count in counts) <= min(count.high for count in counts)
+
+
+@pytest.mark.parametrize(("lead", "verdict"), [(0.03, "inconclusive"), (0.0, "distributed")])
+def test_a_lead_that_another_seed_could_find_significant_is_not_called_distributed(lead, verdict):
+    auc, count = Estimate(0.85, 0.8, 0.9), Estimate(11, 8, 18)
+    presence = SimpleNamespace(auc=auc, accuracy=auc, p_corrected=0.001)
+    sparsity = Sparsity([], [], [], Estimate(lead, lead - 0.04, lead + 0.04), 0.2)
+    assert decide_how_few(presence, Counts(count, count, False, sparsity), 512).verdict == verdict
 
 
 def test_the_answer_says_whether_a_folders_seeds_agree(cli, monkeypatch):

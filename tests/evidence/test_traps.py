@@ -114,6 +114,16 @@ def test_a_random_label_of_related_rows_is_not_learned_where_the_parts_keep_them
     assert run.lasso(parts="random").accuracy.item() > 0.5 + by_chance
 
 
+@pytest.mark.parametrize("are_related", [True, False])
+def test_related_test_rows_count_as_one_document_and_others_do_not(rng, are_related):
+    X, table = null_table("related rows within the parts", rng, n_groups=250, size=4)
+    states = X if are_related else rng.normal(size=X.shape)
+    run = write_table_with_features(states, table.label.to_numpy(), part=table.part)
+    presence = judged(run)[1]
+    assert presence.n_test == 200
+    assert presence.n_test_documents == (pytest.approx(50, abs=3) if are_related else 200)
+
+
 def test_a_rare_class_is_measured_against_a_chance_of_one_half(rng, cli):
     y, X = np.arange(4000) % 25 == 0, rng.normal(size=(4000, 64))
     X[:, 9] += 3 * y

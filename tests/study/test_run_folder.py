@@ -138,7 +138,11 @@ def test_a_result_is_not_reused_once_its_method_or_its_inputs_change(cli, monkey
 
 def test_a_report_redraws_only_what_changed(cli):
     cli("run", *TOY, *ONE)
+    assert written("*.png")
+    assert not written("*.pdf")
+    cli("report")
     figures = written("*.p[nd][gf]")
+    assert {path.with_suffix(".pdf") for path in written("*.png")} == set(written("*.pdf"))
     cli("report")
     assert written("*.p[nd][gf]") == figures
     cli("run", "--split", "explicit", "--sense", "expansion")
