@@ -55,7 +55,7 @@ class Outcome:
 
 def rerun(options: Options, target: Path, execute: Execute) -> list[Outcome]:
     """Nothing in the run folder is changed, and none of its states or fits is read."""
-    if target.exists() and any(target.iterdir()):
+    if target.is_file() or (target.exists() and any(target.iterdir())):
         raise ProbeError(f"{target} is not empty. Name a new folder, so that nothing is reused.")
     current, outcomes = StudyFolder.current(options.run, is_needed=False), []
     # The current study comes last, and so is the new folder's too.
@@ -124,6 +124,9 @@ def _repeat(
     reason = commands.why_not_repeatable(store)
     if reason:
         return replace(about, reason=reason)
+    changed = store.changed_files(kind)
+    if changed:
+        return replace(about, outcome=FAILED, reason=f"{changed[0]} has changed. Restore it.")
     results = Results(store, store.rows(kind))
     if not results.rows:
         return replace(about, outcome=FAILED, reason="Its files are damaged.")
@@ -150,9 +153,9 @@ def _repeat(
 
 def _check_inputs(sources: Sources, results: Results, command: str) -> None:
     """Loading a corpus or a model fails if it is not the one that gave the results."""
-    assert sources.corpus
+    _ = sources.corpus
     if sources.folder.has_model and "model" in COMMANDS[command].flags:
-        assert sources.source
+        _ = sources.source
     if not sources.selects_same_rows(results.setting):
         raise ProbeError("A column was edited, and --where now keeps other rows.")
 

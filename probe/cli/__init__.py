@@ -101,5 +101,6 @@ class _Main(Group):
 def main() -> None:
     """Ask whether a character language model holds a discourse relation, and in how few neurons.
 
-    Start with `probe run --evidence`, which needs no download.
+    Start with `probe run --evidence`, which needs no download. For a spreadsheet of your own, add
+    `--corpus FILE --column text=NAME --column sense=NAME`.
     """

@@ -180,8 +180,8 @@ class AllOptions(Resources, ExplainOptions, Setting):
     )
     controls: tuple[str, ...] = option(
         (),
-        "A control to compare the model with: length, ngrams, conditional, random-weights, arg1, "
-        "arg2, exchanged-arg1 or no-connective; or all, or none.",
+        "A control to compare the model with, such as length, ngrams, conditional, random-weights, "
+        "arg1, arg2, exchanged-arg1 or no-connective; or all, or none.",
         _word,
         flag="--control",
         metavar="NAME",

@@ -32,7 +32,7 @@ from probe.files import (
 )
 from probe.models.checkpoint import Layer
 from probe.results.cache import converter
-from probe.results.migrate import guess_relative_paths
+from probe.results.migrate import first_version, guess_relative_paths
 from probe.results.paths import has_stayed, locate, paths_in, relative_paths, with_paths
 from probe.tasks.senses import SPLITS
 
@@ -155,7 +155,7 @@ class StudyFolder:
         write_json(self.path / "study.json", study)
 
     def make_current(self) -> None:
-        versions = {"version": RUN_VERSION, "first_version": first_version(self.run)}
+        versions = {"version": RUN_VERSION, "first_version": first_version(self.run, RUN_VERSION)}
         write_json(self.run / "run.json", versions | {"current": self.path.name})
 
     def mark_extracted(self, *splits: str) -> None:
@@ -165,11 +165,3 @@ class StudyFolder:
 
     def extracted(self) -> list[str]:
         return [split for split in SPLITS if (self.path / "extracted" / split).exists()]
-
-
-def first_version(run: Path) -> int:
-    """Give the version in which a run folder was begun, or the oldest if that is not known."""
-    try:
-        return read_json(run / "run.json", RUN_VERSION).get("first_version", 1)
-    except (FileNotFoundError, DamagedFileError):
-        return 1 if (run / "states").exists() else RUN_VERSION

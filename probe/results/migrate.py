@@ -9,13 +9,16 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean, median_low, pstdev
 from typing import Any
 
 import numpy as np
 
+from probe.files import DamagedFileError, read_json
 from probe.results.rows import Cells, Row
 from probe.tasks.task import TaskName
 
@@ -52,6 +55,24 @@ def guess_relative_paths(paths: Iterable[str], run: Path) -> dict[str, str]:
         elif namesake.exists() and not namesake.samefile(path):
             log.warning("%s remembers %s, and not the %s beside it.", run, path, path.name)
     return relative
+
+
+def first_version(run: Path, newest: int) -> int:
+    """Give the version in which a run folder was begun, or the oldest if that is not known."""
+    try:
+        return read_json(run / "run.json", newest).get("first_version", 1)
+    except (FileNotFoundError, DamagedFileError):
+        return 1 if (run / "states").exists() else newest
+
+
+def kept_fingerprint(run: Path, current: str, earlier: Iterable[str], newest_study: int) -> str:
+    """A folder of version 1 may know a model by an `earlier` fingerprint, which then stays."""
+    beginnings = [path.name for path in run.glob("states/*/*")]
+    for path in run.glob("*/study.json"):
+        with suppress(DamagedFileError):
+            beginnings.append(read_json(path, newest_study)["model"]["fingerprint"])
+    known = tuple(filter(None, beginnings))
+    return next((each for each in chain([current], earlier) if each.startswith(known)), current)
 
 
 def _take(record: _Record, *names: str, **old_names: str) -> Cells:

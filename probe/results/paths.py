@@ -32,13 +32,12 @@ def paths_in(content: object) -> Iterator[str]:
 
 def with_paths(content: Any, change: Callable[[str], str]) -> Any:
     """Change each path that `paths_in` would yield."""
-    if isinstance(content, dict):
+    if isinstance(content, Mapping):
         return {key: with_paths(item, change) for key, item in content.items()}
-    if isinstance(content, list):
+    if isinstance(content, list | tuple):
         return [with_paths(item, change) for item in content]
-    for path in paths_in(content):
-        return content.removesuffix(path) + change(path)
-    return content
+    path = next(paths_in(content), None)
+    return content.removesuffix(path) + change(path) if path else content
 
 
 def relative_paths(paths: Iterable[str], run: Path) -> dict[str, str]:

@@ -137,6 +137,11 @@ class ResultStore:
         every = (row for path in self._files(kind) for row in self._read(path))
         return Rows(filter(_is_up_to_date, every))
 
+    def changed_files(self, kind: str) -> list[str]:
+        """Name the files for whose sake `rows` leaves something out."""
+        every = (row for path in self._files(kind) for row in self._read(path))
+        return sorted({row["source"] for row in every if not _is_up_to_date(row)})
+
     def prediction_lines(self) -> Iterator[tuple[Any, ...]]:
         """Yield a task and `PREDICTION_COLUMNS`. A probe that several kinds share comes once."""
         by_task: dict[TaskName, dict[str, Predictions]] = {}

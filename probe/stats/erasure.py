@@ -53,6 +53,7 @@ class Erasure:
     p_corrected: float  # of the loss that decides the outcome
     shuffled_loss: Estimate  # of erasing a copy of the column that is dealt out at random
     # The concept's correlation with its prediction, by a ridge on rows that the eraser did not see
+    # The column's correlation with its ridge regression, on rows that the eraser never saw
     read_before: Estimate
     read_after: Estimate
     # The probe among examples that agree in the column; None if the column all but fixes the label

@@ -3,23 +3,21 @@
 from __future__ import annotations
 
 import logging
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import chain
 from pathlib import Path
 
 from probe.corpora.relation import Corpus
 from probe.errors import ProbeError
 from probe.extraction.extractor import Extractor
-from probe.extraction.store import NAME_LENGTH, StateCache
-from probe.files import DamagedFileError
+from probe.extraction.store import StateCache
 from probe.models import loading, radford
 from probe.models.checkpoint import ALL_LAYERS, ALL_MLPS, Checkpoint, Layer
 from probe.models.loading import load_checkpoint
 from probe.options.commands import Options
 from probe.options.setting import Setting
-from probe.results.folder import CorpusRequest, StudyFolder, first_version
+from probe.results.folder import RUN_VERSION, STUDY_VERSION, CorpusRequest, StudyFolder
+from probe.results.migrate import first_version, kept_fingerprint
 from probe.results.results import Results, all_results
 from probe.study import named_corpus, selection
 from probe.study.dataset import Dataset
@@ -158,15 +156,11 @@ def model_alone(options: Options) -> Extractor:
 
 def as_stored(checkpoint: Checkpoint, run: Path) -> Checkpoint:
     """Keep the fingerprint under which an earlier release stored a model's states or results."""
-    if first_version(run) > 1:
+    if first_version(run, RUN_VERSION) > 1:
         return checkpoint
-    stored = {path.name for path in run.glob("states/*/*")}
-    for path in run.glob("*/study.json"):
-        with suppress(DamagedFileError):
-            stored.add(StudyFolder.read(path.parent).model.fingerprint[:NAME_LENGTH])
-    candidates = chain([checkpoint.fingerprint], loading.earlier_fingerprints(checkpoint))
-    match = next((c for c in candidates if c[:NAME_LENGTH] in stored), checkpoint.fingerprint)
-    return checkpoint if match == checkpoint.fingerprint else replace(checkpoint, fingerprint=match)
+    earlier = loading.earlier_fingerprints(checkpoint)
+    kept = kept_fingerprint(run, checkpoint.fingerprint, earlier, STUDY_VERSION)
+    return checkpoint if kept == checkpoint.fingerprint else replace(checkpoint, fingerprint=kept)
 
 
 def one_layer(options: Options) -> Layer | None:

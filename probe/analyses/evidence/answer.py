@@ -37,7 +37,8 @@ _QUESTIONS = (
     Column("Beyond the surface?", "{beyond_surface}", left=True),
     Column("In how few neurons?", "{how_few}", left=True),
 )
-_SURFACE = "what n-grams, single cues, counts and shape tell without a model"
+_SURFACE = "what words, n-grams and length tell without a language model"
+_CONTROLS_IN_THE_ANSWER = "length", "ngrams", "conditional", "random-weights"
 _CAPTION = (
     "For each sense: how well a probe reads it from the model, how much that adds to "
     "the surface, and how many neurons keep 75% of it. Lines are 95% intervals. "
@@ -64,6 +65,7 @@ def findings(results: Results, *, of_each_task: bool = True) -> Iterator[str]:
     # The stored rows also have the controls of earlier commands.
     stored = [_stored(results.store, evidence) or evidence for evidence in tasks]
     yield from map(_about_one, tasks, stored) if of_each_task else _remarks(tasks, stored)
+    yield from _further_controls(senses)
     positive_controls = [e.is_there for e in tasks if e.is_positive_control and e.presence]
     if positive_controls and not any(positive_controls) and not all(e.is_there for e in senses):
         yield "No positive control was found either, so a sense that is not found may yet be there."
@@ -126,6 +128,26 @@ def _remarks(tasks: Sequence[Evidence], stored: Sequence[Evidence]) -> Iterator[
             yield f"{_needs(evidence, _name(evidence))}{remarks}"
         elif remarks:
             yield f"{_name(evidence)}:{remarks}"
+
+
+def _further_controls(senses: Sequence[Evidence]) -> Iterator[str]:
+    """Speak of the controls that no other sentence covers, for the senses that are there."""
+    leads: dict[str, list[bool]] = {}
+    for evidence in senses:
+        for name, control in evidence.controls.items():
+            if evidence.is_there and name not in _CONTROLS_IN_THE_ANSWER:
+                leads.setdefault(name, []).append(is_beaten(control))
+    by_outcome: dict[str, list[str]] = {}
+    for name, by_task in leads.items():
+        if all(by_task):
+            outcome = "The model is clearly ahead of"
+        elif any(by_task):
+            outcome = f"In {sum(by_task)} of {len(by_task)} tasks, the model is clearly ahead of"
+        else:
+            outcome = "The model is not shown to be ahead of"
+        by_outcome.setdefault(outcome, []).append(name)
+    for outcome, names in by_outcome.items():
+        yield f"{outcome} the {'controls' if len(names) > 1 else 'control'} {listed(names)}."
 
 
 def _against_surface(evidence: Evidence) -> str:
@@ -301,7 +323,10 @@ def table(results: Results) -> Table:
     has_surface = any("conditional" in evidence.controls for evidence in tasks)
     notes = [f"Chance is 50%. The surface is {_SURFACE}." if has_surface else "Chance is 50%."]
     if any(evidence.neurons_needed for evidence in tasks):
-        notes.append("The neurons that a sense needs keep 75% of the probe's AUC above chance.")
+        noun = noun_for(evidence.task for evidence in tasks if not evidence.is_positive_control)
+        notes.append(f"The neurons that a {noun} needs keep 75% of the probe's AUC above chance.")
+    if any(evidence.is_positive_control for evidence in tasks):
+        notes.append("A positive control has a known answer. It adds marks to copies of the texts.")
     if len(tasks) < len(results.of("evidence-verdicts")):
         notes.append("The split `all` mixes the other two, and is left to the evidence's tables.")
     rows = list(map(_answer_row, tasks))
@@ -334,15 +359,17 @@ def as_text(results: Results) -> str:
     """Of a few tasks, give sentences and their figures. Of more, a table of the answers."""
     answer, tasks = table(results), shown(results)
     is_few = sum(not evidence.is_positive_control for evidence in tasks) <= _MOST_IN_SENTENCES
-    noun = noun_for(evidence.task for evidence in tasks)
-    columns = [Column(noun.capitalize(), "{sense}", left=True), SENSE_AND_SPLIT[1]]
+    senses = [evidence.task for evidence in tasks if not evidence.is_positive_control]
+    columns = [Column(noun_for(senses).capitalize(), "{sense}", left=True)]
+    if any(task.split != "all" for task in senses):
+        columns.append(SENSE_AND_SPLIT[1])
     if is_few:
         columns += [
             with_interval("Balanced accuracy", "accuracy", ".0%"),
             Column("AUC", "{auc:.3f}"),
             Column("The surface's AUC", "{surface:.3f}"),
-            with_interval("Added to the surface", "auc_added", "+z.3f"),
-            Column("Corrected p", "{p_added:.2g}"),
+            with_interval("Gain from joining both", "auc_added", "+z.3f"),
+            Column("Corrected p of the gain", "{p_added:.2g}"),
         ]
     else:
         scale = "50%".ljust(_BAR_LENGTH - 4) + "100%"
@@ -368,13 +395,14 @@ def _for_terminal(evidence: Evidence) -> Cells:
 def _hint(results: Results) -> list[str]:
     """Give the command that explains the first neurons found, where there is one."""
     setting, folder = results.setting, results.folder
-    localized = [e for e in shown(results) if e.is_localized and not e.is_of_earlier_release]
-    if not localized or folder.model.features or setting.test_name or setting.span == "pair":
+    tasks = [evidence for evidence in shown(results) if not evidence.is_of_earlier_release]
+    with_neurons = [e for e in tasks if e.is_localized or (e.is_there and e.verdict["confirmed"])]
+    if not with_neurons or folder.model.features or setting.test_name or setting.span == "pair":
         return []
-    sense, split = localized[0].task
+    sense, split = with_neurons[0].task
     values = {
         "sense": sense,
-        "split": None if localized[0].is_positive_control else split,
+        "split": None if with_neurons[0].is_positive_control else split,
         "run": None if folder.run == Path(OPTIONS["run"].default) else folder.run,
         "protocol": None,
         "state": None if setting.state == "hidden" else setting.state,

@@ -141,7 +141,11 @@ class Rereading(Control):
 
     @abstractmethod
     def changed(self, relations: Sequence[Relation]) -> Iterable[Relation]:
-        """Give what is read in place of the relations of one corpus, row for row."""
+        """Give what is read in place of the relations of one corpus, row for row.
+
+        Changing `text` is enough for the default read-out. With `--span`, also change the argument
+        or `target` that is pooled: a relation whose span is not in its text is read unchanged.
+        """
 
     def inputs(self) -> object:
         texts = digest(ascii(self._excerpts), 32)

@@ -58,7 +58,7 @@ def run_evidence(study: Study) -> Results:
     known_tasks = POSITIVE_CONTROLS if study.options.positive_control else ()
     positive_controls = [positive_control.on_known_task(study, task) for task in known_tasks]
     tasks, skipped = study.tasks()
-    if not (study.options.split or study.options.full):
+    if not study.options.split:
         tasks = _without_mixtures(tasks)
     concepts = erasing.find_concepts(study, tasks)
     controls = choose_controls(study, tasks)
@@ -135,7 +135,8 @@ def _examine(
         rows += _break_down(probe, task, columns)
         verdict = _store_with_earlier(probe, task, Rows(rows))
         not_asked = CONTROLS.keys() - {control.name for control in controls}
-        asked_rows += [verdict, *(row for row in rows[1:] if row.get("control") not in not_asked)]
+        figures = (row for row in rows if row.table != verdict.table)
+        asked_rows += [verdict, *(row for row in figures if row.get("control") not in not_asked)]
     if tasks:
         study.mark_extracted()
     return asked_rows
@@ -156,7 +157,7 @@ def _assess(probe: Probe, tasks: Sequence[Task]) -> dict[Task, Assessment]:
         return Question(task, probes, study.family_size(task), counters, study.name_of)
 
     def assessor(_: object) -> Callable[[list[Task]], list[Assessment]]:
-        assert probe.head  # The states are read here, before any thread needs them.
+        _ = probe.head  # The states are read here, before any thread needs them.
         return lambda group: assess_all(study.protocol, list(map(question, group)), seed)
 
     counted = digest(repr([column.tolist() for column in counters if column is not None]), 32)
@@ -217,10 +218,12 @@ def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
         stored = store.find("evidence", task.name)
         controls = {}
         for name, kind in CONTROLS.items():
-            row = new.first("evidence-controls", control=name)
-            row = row or stored.first("evidence-controls", control=name)
-            if row and (row in new or not kind(probe.study).why_not(task)):
-                controls[name] = row
+            tested_now = new.first("evidence-controls", control=name)
+            earlier = stored.first("evidence-controls", control=name)
+            if tested_now:
+                controls[name] = tested_now
+            elif earlier and not kind(probe.study).why_not(task):
+                controls[name] = earlier
 
         unedited_columns = {}
         for row in stored.of("evidence-columns"):
@@ -228,8 +231,9 @@ def _store_with_earlier(probe: Probe, task: Task, new: Rows) -> Row:
             if row["digest"] == column_digest(cells) and not new.where(column=name):
                 unedited_columns[name] = cells
 
-        verdict = new[0].having(beats_controls=ANSWERS[beats_baselines(controls, task)])
-        rows = [row for row in new[1:] if row.table != "evidence-controls"]
+        (verdict,) = new.of("evidence-verdicts")
+        verdict = verdict.having(beats_controls=ANSWERS[beats_baselines(controls, task)])
+        rows = [row for row in new if row.table not in ("evidence-verdicts", "evidence-controls")]
         rows += _break_down(probe, task, unedited_columns)
         rows += erasing.still_standing(probe, task, stored, new)
         rows.sort(key=lambda row: (row.table, row.get("column", ""), row.get("concept", "")))

@@ -59,7 +59,9 @@ def draw_answer(tasks: Sequence[Evidence]) -> Figure:
     few.set_xlim(0.7, 1.4 * _PAST_THE_CURVE)
     few.set_xticks([1, 4, 16, 64, _PAST_THE_CURVE], ["1", "4", "16", "64", f">{LONGEST_CURVE}"])
     few.minorticks_off()
-    few.plot([], [], "o", color=style.BLUE, label="neurons (filled: they beat the directions)")
+    few.plot(
+        [], [], "o", color=style.BLUE, label="neurons (every panel: a filled point is significant)"
+    )
     few.plot([], [], "x", color=style.ORANGE, label="arbitrary directions")
     figure.legend(loc="outside lower right", ncols=2, frameon=False, fontsize=style.SMALLEST)
     return figure

@@ -29,6 +29,7 @@ from probe.options.setting import Setting
 from probe.report.exports import publish
 from probe.report.views import name_task
 from probe.results.cache import Cache
+from probe.results.paths import relative_paths
 from probe.results.results import Results
 from probe.results.rows import Cells, Row, flat
 from probe.results.storage import ResultStore
@@ -78,10 +79,10 @@ def run_ablation(
     pairs = _sample(pairs, source, options, is_searched=not (neurons or options.sense))
     if options.sense and not neurons:
         neurons, chosen_by = needed_neurons(study, task), FOR_SENSE
-    if 2 * len(neurons) > network.n_neurons:
+    if 2 * len(neurons) >= network.n_neurons:
         raise ProbeError(
             f"{len(neurons)} of the model's {network.n_neurons} neurons leave too few others to "
-            "compare with. Name at most half of them with --neuron."
+            "compare with. Name under half of them with --neuron."
         )
     _warn_of_unknown_characters(extractor, pairs)
 
@@ -95,14 +96,19 @@ def run_ablation(
     cache = Cache(sources.folder.run, options.refit)
     measured = cache.complete(list[Row], keys, measure, "ablate")[name]
 
+    if 1 / (1 + measured[0]["n_random"]) > ALPHA:
+        message = "With only %d random choices, no neuron can be shown to be used. It takes %d."
+        log.warning(message, measured[0]["n_random"], round(1 / ALPHA) - 1)
+
     about: Cells = {"pairs": source.name if source else _EXCHANGED, "chosen_by": chosen_by}
     if source:
         about |= {"source": str(source), "source_digest": file_digest(source)}
     inquiry = {"columns": dict(columns), "neurons": neurons if chosen_by == NAMED else []}
     inquiry |= {option: getattr(options, option) for option in ("max_pairs", "random_neurons")}
     rows = [row.having(**about, inquiry=inquiry) for row in measured]
-    place = source and os.path.relpath(source, sources.folder.run.resolve())
-    store.save("ablate", rows, choices=(place, sorted(columns.items()), sorted(options.neurons)))
+    place = source and relative_paths([str(source)], sources.folder.run).get(str(source), source)
+    choices = place, sorted(columns.items()), sorted(set(options.neurons))
+    store.save("ablate", rows, choices=choices)
     publish(store, figures_of="ablate")
     return Results(store, rows)
 
@@ -246,17 +252,20 @@ def _sample(
     pairs: list[Pair], source: Path | None, options: Options, *, is_searched: bool
 ) -> list[Pair]:
     most = options.max_pairs or len(pairs)
+    is_cut = most < len(pairs)
     if source:
         drawn = task_rng(options.seed, "pairs").permutation(len(pairs))[:most]
         pairs = [pairs[n] for n in sorted(drawn)]
     else:
         pairs = pairs[: most - most % 2]  # They are in random order, and balanced two by two.
     least = _LEAST_SEARCHED if is_searched else _LEAST_GROUPS
-    if len({pair.group for pair in pairs}) < least:
+    n_groups = len({pair.group for pair in pairs})
+    if n_groups < least:
         origin = source or "The test relations with a typical connective"
+        remedy = "Raise --max-pairs." if is_cut else "Give a table with more."
         raise ProbeError(
-            f"{origin} gave {len(pairs)} pairs, and it takes {least} with different sentences "
-            "and documents. Give a table with more."
+            f"{origin} gave {n_groups} pairs with different sentences and documents, and it takes "
+            f"{least}. {remedy}"
         )
     return pairs
 

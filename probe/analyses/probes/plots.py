@@ -71,10 +71,10 @@ def plot_weights(rows: Rows, ax: Axes) -> Axes:
             str(neuron), (place, weight), offset, textcoords="offset points", ha="center", size=7
         )
     ax.margins(y=0.12)
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    ax.set_xticks([])  # A bar's place would be taken for its neuron's number.
     if not active:
         ax.text(0.5, 0.6, "no active neuron", ha="center", size=8, transform=ax.transAxes)
-        ax.set(ylim=(-1, 1), xticks=[], yticks=[0])
+        ax.set(ylim=(-1, 1), yticks=[0])
     count = "1 neuron" if probe["n_neurons"] == 1 else f"{probe['n_neurons']} neurons"
     title = f"{probe.task}: {probe['accuracy']:.1%} with {count}"
     if "n_neurons_min" in probe:
