@@ -46,7 +46,7 @@ def with_wrong_labels(corpus, rows):
 def test_explain_chooses_the_same_neurons_whatever_the_labels_of_the_scored_rows(
     corpus, monkeypatch
 ):
-    ablations = arguments_of(monkeypatch, explaining, "ablate")
+    ablations = arguments_of(monkeypatch, explaining, "measure_damage")
 
     def chosen(table, **options):
         run = probe.open_run(corpus=table, model=TINY)
@@ -69,7 +69,8 @@ def test_steering_pushes_the_same_way_whatever_the_labels_of_the_scored_rows(cor
         brief = {"length": 1, "samples": 1, "contexts": 10, "directions": 19}
         run.generate("It", "yes", pool="final", connectives=["so"], **brief)
         _, how, contexts, *_ = measurements[-1]
-        direction = how.push.numpy() / np.linalg.norm(how.push.numpy())
+        push = how.pushes["hidden"].numpy()
+        direction = push / np.linalg.norm(push)
         return direction, corpus.index[corpus.arg1.isin(contexts)]
 
     direction, scored = steer(corpus)
