@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from probe.models.pretraining import train_model
     from probe.stats.assess import Assessment, assess
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "Assessment",
     "Corpus",

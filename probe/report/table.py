@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import zip_longest
@@ -29,10 +29,12 @@ class Column(NamedTuple):
     fallback: str = _MISSING  # the template for a row that lacks some key of the first
 
     def fill(self, row: Mapping[str, Any]) -> str:
-        filled = {key: _as_text(value) for key, value in row.items() if value is not None}
+        return self.of_values(_values(row))
+
+    def of_values(self, values: Mapping[str, object]) -> str:
         for template in (self.template, self.fallback):
             with suppress(KeyError):
-                return printable(" ".join(template.format_map(filled).splitlines()))
+                return printable(" ".join(template.format_map(values).splitlines()))
         return _MISSING
 
 
@@ -65,17 +67,18 @@ class Table:
 
     def __post_init__(self) -> None:
         def is_filled(column: Column) -> bool:
-            cells = (column.fill(row) for row in self._readable())
+            cells = map(column.of_values, self._values_by_row())
             return not self.rows or any(cell != _MISSING for cell in cells)
 
         self.columns = [column for column in self.columns if column.shown and is_filled(column)]
 
     def cells(self) -> list[list[str]]:
-        return [[column.fill(row) for column in self.columns] for row in self._readable()]
+        by_row = self._values_by_row()
+        return [[column.of_values(values) for column in self.columns] for values in by_row]
 
-    def _readable(self) -> list[Cells]:
+    def _values_by_row(self) -> Iterator[Cells]:
         words = self.words or [{}] * len(self.rows)
-        return [{**row, **more} for row, more in zip(self.rows, words, strict=True)]
+        return (_values({**row, **more}) for row, more in zip(self.rows, words, strict=True))
 
     def brief(self) -> Table:
         """Give what a paper or a first look needs. A single split goes into the notes."""
@@ -159,6 +162,10 @@ class Table:
         rows = [{**row, **provenance, **row} for row in self.rows]
         keys = list(dict.fromkeys(key for row in [*rows, provenance] for key in row))
         return to_csv([keys, *([_as_text(row.get(key)) for key in keys] for row in rows)])
+
+
+def _values(row: Mapping[str, Any]) -> Cells:
+    return {key: _as_text(value) for key, value in row.items() if value is not None}
 
 
 def _as_text(cell: object) -> object:

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 
 import numpy as np
@@ -234,6 +235,7 @@ class _Marks:
         return features | {'open "': float(quote == 0 or (quote > 0 and text[quote - 1].isspace()))}
 
 
+@cache
 def _is_mark(character: str) -> bool:
     return unicodedata.category(character).startswith("P")
 
