@@ -344,7 +344,7 @@ def test_a_bad_table_is_explained(content, message):
     [
         (["--neuron", 1], "Give PAIRS"),
         (["absent.csv"], "no such file"),
-        (["few.csv"], "gave 4 pairs, and it takes 14"),
+        (["few.csv"], "gave 4 pairs with different sentences and documents, and it takes 14"),
         (["pairs.csv", "--neuron", 24], "Choose from 0 to 23"),
         (["pairs.csv", "--neuron", 1, "--sense", "temporal"], "--sense has no effect"),
         (["--sense", "temporal", "--split", "implicit"], "Only explicit relations"),

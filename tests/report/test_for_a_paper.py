@@ -146,7 +146,12 @@ def test_a_corpus_is_cited_where_it_was_used(write, sources):
 @pytest.mark.slow
 def test_figures_fit_a_page_with_no_small_type_and_an_article_compiles(toy, cli, monkeypatch):
     figures, save = [], style.save
-    monkeypatch.setattr(style, "save", lambda f, *more: figures.append(f) or save(f, *more))
+
+    def keep_and_save(figure, *more, **named):
+        figures.append(figure)
+        save(figure, *more, **named)
+
+    monkeypatch.setattr(style, "save", keep_and_save)
     cli(*EVIDENCE, *CONTROLS, "--erase", "length")
     cli("lasso", "--protocol", "crossfit", "--split", "explicit")
     probe.open_run().report()
