@@ -215,7 +215,7 @@ def test_one_command_sets_the_published_figures_beside_a_whole_pdtb_2(cli, monke
         assert (row["n_seeds"], row["n_train"]) == (3, theirs.n_train)
         assert (row["thesis_accuracy"], row["thesis_n_neurons"]) == (
             theirs.percent / 100,
-            theirs.n_active,
+            theirs.n_neurons,
         )
         is_within = row["accuracy_min"] <= theirs.percent / 100 <= row["accuracy_max"]
         assert row["accuracy_within"] == is_within
