@@ -31,7 +31,7 @@ class _Summary(NamedTuple):
 
     def figure(self, of_task: Rows) -> str:
         column = Column("", self.template, fallback=self.fallback)
-        return "; ".join(map(column.fill, of_task.of(self.table)))
+        return "; ".join(dict.fromkeys(map(column.fill, of_task.of(self.table))))
 
 
 _ACCURACY = "{accuracy:.1%} accuracy"
@@ -44,7 +44,7 @@ _BY_KIND = {
     "transfer": _Summary(commands.transfer, "evidence-transfer", _ACCURACY + " on {tested_on}"),
     "explain": _Summary(commands.explain, "explain", "neuron {neuron}"),
     "ablate": _Summary(
-        commands.ablate, "ablate", "neurons {neurons} carry {share_lost:z.1%}", "no preference"
+        commands.ablate, "ablate", "{share_lost:z.1%} lost without {neurons}", "no preference"
     ),
     "steering": _Summary(commands.steering, "steering", "connectives {ratio:.2f} times as likely"),
     "semder": _Summary(commands.semder, "semder-table-2", "{system} F1 {f1:.3f}"),
@@ -116,7 +116,7 @@ def describe(study: StudyStatus) -> str:
     for stored in study.results:
         lines += ["", wrapped(f"{stored.kind}: {stored.setting}", "  ")]
         for task, figure in zip(stored.tasks, stored.figures, strict=True):
-            lines.append(wrapped(f"{task}: {figure}" if figure else task, "    "))
+            lines.append(wrapped(": ".join(filter(None, [task, figure])), "    "))
         lines += [f"    {printable(command)}" for command in stored.commands]
         if stored.why_no_command:
             lines.append(wrapped(stored.why_no_command, "    "))

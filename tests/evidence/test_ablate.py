@@ -304,6 +304,16 @@ def test_pairs_are_never_overwritten_and_their_change_makes_the_rows_out_of_date
     cli("report")
 
 
+def test_a_rerun_repeats_an_ablation_and_fails_if_any_of_its_tables_changed(cli):
+    run = probe.open_run(corpus=write_toy_corpus(), model=save_reader_of_brackets())
+    for name in ("kept.csv", "edited.csv"):
+        run.ablate(write_bracket_pairs(name), 5)
+    assert "% lost without 5" in cli("status").stdout
+    assert "figures came out the same" in cli("rerun").stdout
+    pd.read_csv("edited.csv")[1:].to_csv("edited.csv", index=False)
+    assert "edited.csv has changed" in " ".join(cli("rerun", fails=True).stdout.split())
+
+
 @pytest.mark.parametrize("suffix", ["csv", "tsv", "jsonl", "xlsx", "parquet"])
 def test_pairs_come_from_any_table(suffix, caplog):
     rows, path = [*quotations(1), ("NA", "null"), ("same", "same")], Path(f"pairs.{suffix}")
