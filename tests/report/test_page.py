@@ -32,8 +32,9 @@ def finished(tmp_path_factory):
     corpus.write_text(text, "utf-8")
     task = ["--split", "explicit", "--sense", "temporal"]
     for command in (
-        # It comes first, as in the printed commands: a state's last bit depends on its batch.
-        ["extract", "--corpus", corpus, "--model", TINY],
+        # Split by split, as in the printed commands: a state's last bit depends on its batch.
+        ["extract", "--corpus", corpus, "--model", TINY, "--split", "explicit"],
+        ["extract", "--split", "implicit"],
         ["lasso", "--split", "explicit", "--seed", 3],
         ["lasso", "--split", "explicit", "--protocol", "thesis"],
         ["evidence", "--sense", "temporal", "--control", "length", "--full"],
