@@ -163,7 +163,8 @@ def count_in_characters(
     path: Path, records: Sequence[KeyedRow], columns: Mapping[str, str]
 ) -> None:
     """Rewrite the records' offsets, if the table shows that they count something else."""
-    rows = [row for line, record in records if (row := _row(line, record, columns))]
+    parsed = (_row(line, record, columns) for line, record in records)
+    rows = [row for row in parsed if row]
     if len(rows) <= len(records) / 2:  # These are no offsets.
         return
     is_delimited = path.suffix.casefold() in (".csv", ".tsv")

@@ -14,11 +14,12 @@ from probe.options.option import options_of
 from probe.options.table import ExplainOptions, Resources
 from probe.results.folder import StudyFolder
 from probe.results.results import Results
-from probe.results.rows import Cells, Rows
+from probe.results.rows import Cells, Row, Rows
 from probe.results.storage import ResultStore
 from probe.tasks.protocols import EVERY_PROTOCOL
 
 _Commands = Iterator[list[str]]
+_ABLATE_OPTIONS = "columns", "neurons", "max_pairs", "random_neurons"
 
 
 def why_not_repeatable(store: ResultStore) -> str:
@@ -108,16 +109,23 @@ def explain(results: Results) -> _Commands:
         yield command_line("explain", results.setting, **task, **inquiry)
 
 
+def ablations_by_request(results: Results) -> list[Rows]:
+    """Give the rows of each `ablate` command: one, or those of a search."""
+    requests: dict[str, list[Row]] = {}
+    for row in results.of("ablate"):
+        requests.setdefault(repr([row.task, row.get("source"), row["inquiry"]]), []).append(row)
+    return list(map(Rows, requests.values()))
+
+
 def ablate(results: Results) -> _Commands:
-    # The rows of a search have one command between them.
-    requests = {repr([r.task, r.get("source"), r["inquiry"]]): r for r in results.of("ablate")}
-    for row in requests.values():
+    for row, *_ in ablations_by_request(results):
+        inquiry = {name: row["inquiry"][name] for name in _ABLATE_OPTIONS}
         if row["sense"]:
             split = None if row["split"] == POSITIVE_CONTROL_SPLIT else row["split"]
             task = {"sense": row["sense"], "split": split}
-            command, *flags = command_line("ablate", results.setting, **task, **row["inquiry"])
+            command, *flags = command_line("ablate", results.setting, **task, **inquiry)
         else:
-            command, *flags = command_line("ablate", seed=results.setting.seed, **row["inquiry"])
+            command, *flags = command_line("ablate", seed=results.setting.seed, **inquiry)
         yield [command, *filter(None, [row.get("source")]), *flags]
 
 

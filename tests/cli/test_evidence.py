@@ -52,6 +52,13 @@ def test_the_mixed_split_is_examined_only_on_request(cli):
     assert set(table("evidence-verdicts").split) == {"explicit", "implicit", "all"}
 
 
+def test_the_answer_claims_a_lead_only_over_the_argument_without_the_cue(cli):
+    flags = "--split", "explicit", "--control", "arg1", "--control", "arg2"
+    said = " ".join(cli("evidence", *TOY, *flags).stdout.split())
+    assert "The model is clearly ahead of the control arg1." in said
+    assert "The model is not shown to be ahead of the control arg2." in said
+
+
 def test_a_result_depends_neither_on_other_tasks_nor_on_workers(cli):
     cli("evidence", *TOY, "--control", "length", "--jobs", 2)
     names = "evidence-verdicts", "evidence-controls", "evidence-curves"

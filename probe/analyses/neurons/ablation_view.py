@@ -25,14 +25,6 @@ _LOSS = (
 )
 
 
-def by_request(results: Results) -> list[Rows]:
-    """Give the rows of each command: one, or those of a search."""
-    requests: dict[str, list[Row]] = {}
-    for row in results.of("ablate"):
-        requests.setdefault(repr([row.task, row.get("source"), row["inquiry"]]), []).append(row)
-    return list(map(Rows, requests.values()))
-
-
 def public_rows(results: Results) -> list[Cells]:
     return [row.pick(*(key for key in row if key != "inquiry")) for row in results.of("ablate")]
 
@@ -72,8 +64,15 @@ def table(results: Results) -> Table:
     ]
     columns = [
         Column("Held", "{held}", left=True),
-        Column("Sense", "{task}", left=True, is_detail=len(by_request(results)) == 1),
-        Column("Pairs", "{pairs}", left=True, is_detail=len(by_request(results)) == 1),
+        Column(
+            "Sense", "{task}", left=True, is_detail=len(commands.ablations_by_request(results)) == 1
+        ),
+        Column(
+            "Pairs",
+            "{pairs}",
+            left=True,
+            is_detail=len(commands.ablations_by_request(results)) == 1,
+        ),
         Column("Number of pairs", "{n_pairs:,}", is_detail=True),
         Column("Preference", "{preference:z.2f} to {preference_after:z.2f}"),
         Column("Accuracy", f"{percent('accuracy', 0)} to {percent('accuracy_after', 0)}"),
@@ -174,8 +173,8 @@ VIEW = View(
     heading="Does the model use them?",
     tables=lambda results: [table(results)],
     figures=_figures,
-    findings=lambda results: map(finding, by_request(results)),
-    headline=lambda results: map(finding, by_request(results)),
+    findings=lambda results: map(finding, commands.ablations_by_request(results)),
+    headline=lambda results: map(finding, commands.ablations_by_request(results)),
     commands=commands.ablate,
     methods=_methods,
     as_json=lambda results: {"results": public_rows(results)},

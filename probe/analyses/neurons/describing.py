@@ -121,10 +121,11 @@ class Responses:
 def _whole_words(text: str, peak: int, before: int, after: int) -> slice:
     """Take at most so many characters around the peak, and cut at spaces where there are some."""
     start, stop = max(peak - before, 0), peak + 1 + after
-    if start > 0 and (space := text.find(" ", start - 1, peak)) >= 0:
-        start = space + 1
-    if stop < len(text) and (space := text.rfind(" ", peak + 1, stop + 1)) >= 0:
-        stop = space
+    first_space, last_space = text.find(" ", start - 1, peak), text.rfind(" ", peak + 1, stop + 1)
+    if start > 0 and first_space >= 0:
+        start = first_space + 1
+    if stop < len(text) and last_space >= 0:
+        stop = last_space
     return slice(start, stop)
 
 

@@ -103,7 +103,8 @@ def measure_effect(
     sign = 1 if toward else -1
     _, p = intervening.rank(sign * change.value, sign * by_chance)
     others_ratio = None
-    if rest := _without_extensions([c for c in others if c not in connectives]):
+    rest = _without_extensions([c for c in others if c not in connectives])
+    if rest:
         plain, steered = (score_connectives(network, texts, rest, s)[0] for s in (INTACT, steering))
         others_ratio = float(np.exp((steered - plain).mean()))
     return Effect(
