@@ -25,7 +25,7 @@ TOLERANCE = 1e-3  # absolute, or relative above 1. Other machines round in other
 SAME, DIFFERS, FAILED, NOT_REPEATABLE = "same", "differs", "failed", "cannot be repeated"
 
 _MOST_SHOWN = 10  # differences of one result
-_NAMING_CELLS = "system", "control", "concept", "column", "neuron"
+_NAMING_CELLS = "system", "control", "concept", "column", "neuron", "pairs"
 _NOT_FIGURES = {*PATH_CELLS, "digest", "source_digest", "states_precision", "sense", "split"}
 
 Execute = Callable[[list[str], Path], None]  # a command's words, in a run folder
@@ -190,10 +190,16 @@ def _side_by_side(stored: Rows, again: Rows) -> Iterator[Difference]:
 
 def _by_name(rows: Rows) -> dict[tuple[str, str], list[Row]]:
     named: dict[tuple[str, str], list[Row]] = {}
-    for row in rows:
+    for row in sorted(rows, key=_request):
         words = [f"{cell} {row[cell]}" for cell in _NAMING_CELLS if cell in row]
-        named.setdefault((row.table, ", ".join([str(row.task), *words])), []).append(row)
+        name = ", ".join(filter(None, [*row.task, *words]))
+        named.setdefault((row.table, name), []).append(row)
     return named
+
+
+def _request(row: Row) -> str:
+    """Tell ablations apart. Their order on disk depends on the path from run folder to pairs."""
+    return repr((row.get("source"), row["inquiry"])) if "inquiry" in row else ""
 
 
 def _agree(first: Any, second: Any) -> bool:

@@ -307,7 +307,9 @@ def test_pairs_are_never_overwritten_and_their_change_makes_the_rows_out_of_date
 def test_a_rerun_repeats_an_ablation_and_fails_if_any_of_its_tables_changed(cli):
     run = probe.open_run(corpus=write_toy_corpus(), model=save_reader_of_brackets())
     for name in ("kept.csv", "edited.csv"):
-        run.ablate(write_bracket_pairs(name), 5)
+        pairs = write_bracket_pairs(name)
+        for neuron in (3, 4, 5):  # So many are not stored in the same order again by chance.
+            run.ablate(pairs, neuron)
     assert "% lost without 5" in cli("status").stdout
     assert "figures came out the same" in cli("rerun").stdout
     pd.read_csv("edited.csv")[1:].to_csv("edited.csv", index=False)
