@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar, copy_context
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from threading import Event, Thread
 from typing import TypeVar
 
 from joblib import cpu_count
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 _WORKING_BYTES = 6 << 30
@@ -57,7 +58,7 @@ def run_all(
     n_jobs = n_jobs or max(1, min(cpu_count(), _WORKING_BYTES // bytes_per_job))
     timing = {"delay": 2, "mininterval": 1, "miniters": 0, "smoothing": 0, "leave": False}
     with (
-        threadpool_limits(1, user_api="blas"),
+        one_blas_thread(),
         tqdm(None, description, len(items), disable=description is None, **timing) as bar,
         ThreadPoolExecutor(n_jobs) as threads,
     ):
@@ -96,6 +97,16 @@ def parallel_map(function: Callable[..., Result], *columns: Iterable[object]) ->
     # The caller takes back what nobody has begun. So it waits only for work that is under way.
     taken_back = {n: take(n) for n, offer in enumerate(offered) if offer.cancel()}
     return [taken_back[n] if n in taken_back else offer.result() for n, offer in enumerate(offered)]
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    return _libraries(len(sys.modules)).limit(limits=1, user_api="blas")
+
+
+@lru_cache(maxsize=1)
+def _libraries(n_modules: int) -> ThreadpoolController:
+    """Looking for them is slow, and only an import can have brought another."""
+    return ThreadpoolController()
 
 
 @contextmanager

@@ -46,15 +46,23 @@ def gather_columns(
     columns: np.ndarray,
     means: np.ndarray,
     factors: np.ndarray,
+    tile: np.ndarray,
     features: np.ndarray,
 ) -> None:
-    """Write `columns`, centred and scaled, as the rows of `features`."""
-    for start in range(0, len(rows), 16):  # in strips that stay in the cache
-        strip = rows[start : start + 16]
+    """Write `columns`, centred and scaled, as the rows of `features`.
+
+    They pass through a `tile` of a few rows, so that memory is both read and written in order.
+    """
+    for start in range(0, len(rows), len(tile)):
+        strip = rows[start : start + len(tile)]
+        for i in range(len(strip)):
+            row, line = X[strip[i]], tile[i]
+            for k in range(len(columns)):
+                line[k] = row[np.uintp(columns[k])]
         for k in range(len(columns)):
-            j, mean, factor, feature = columns[k], means[k], factors[k], features[k, start:]
+            mean, factor, feature = means[k], factors[k], features[k, start:]
             for i in range(len(strip)):
-                feature[i] = (X[np.uintp(strip[i]), np.uintp(j)] - mean) * factor
+                feature[i] = (tile[i, k] - mean) * factor
 
 
 @_compile

@@ -11,6 +11,7 @@ from probe.lasso import kernels
 from probe.lasso.kernels import N_COLUMNS, N_ROWS, add_products
 
 _LEAST_SCALE = 1e-30  # The inverse of a smaller one is close to overflow in float32.
+_ROWS_PER_TILE = 96
 
 
 class Scaling(NamedTuple):
@@ -62,7 +63,8 @@ class Submatrix:
         """Give some columns as the rows of (len(neurons), len(self))."""
         out = np.empty((len(neurons), len(self)), np.float32) if out is None else out
         means, factors = self.scaling.means[neurons], self.scaling.factors[neurons]
-        kernels.gather_columns(self.X, self.rows, neurons, means, factors, out)
+        tile = np.empty((_ROWS_PER_TILE, len(neurons)), self.X.dtype)
+        kernels.gather_columns(self.X, self.rows, neurons, means, factors, tile, out)
         return out
 
     def times(self, vectors: np.ndarray) -> np.ndarray:

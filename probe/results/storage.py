@@ -9,7 +9,7 @@ from __future__ import annotations
 import logging
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, fields, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from probe.files import DamagedFileError, digest, file_digest, read_json, unique
 from probe.heads.head import FoldScores
 from probe.options.setting import Setting
 from probe.results import paths
-from probe.results.cache import converter, library_versions
+from probe.results.cache import library_versions
 from probe.results.folder import NO_MODEL, StudyFolder
 from probe.results.migrate import VERSION, guess_relative_paths, migrate
 from probe.results.rows import Cells, Row, Rows
@@ -79,7 +79,7 @@ class Predictions:
         """Yield one system's values of `PREDICTION_COLUMNS` for each example."""
         folds: Sequence[int | None] = self.fold or [None] * len(self.row)
         columns = self.row, self.doc, self.part, folds, self.label, self.scores[system]
-        return ((system, *line) for line in zip(*columns, strict=True))
+        return zip([system] * len(self.row), *columns, strict=True)
 
 
 @dataclass(frozen=True)
@@ -149,7 +149,7 @@ class ResultStore:
             stored = _read_stored(self.folder, _predictions_of(path))
             rows = self._read(path) if stored else ()
             if rows:
-                predictions = converter.structure(stored, Predictions)
+                predictions = Predictions(*(stored[field.name] for field in fields(Predictions)))
                 for system in predictions.scores:
                     by_task.setdefault(rows[0].task, {}).setdefault(system, predictions)
         for task in sorted(by_task, key=task_order):

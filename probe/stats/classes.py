@@ -66,7 +66,7 @@ class Scorer:
         self._first = np.array([labels[0] for labels in gold])
         is_commonest = self._first == np.bincount(self._first).argmax()
         self.bootstrap = DocumentBootstrap(
-            is_commonest, documents, np.random.default_rng(seed), inflation
+            is_commonest, documents, seed, inflation
         )
 
     def scores(self, chosen: np.ndarray) -> Scores:

@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from probe.lasso.submatrix import Submatrix
 from probe.stats.testing import ALPHA, corrected
 from probe.tasks.task import Task
 
@@ -23,6 +24,7 @@ _DROWNING = 3  # how many times the extreme rows must weaken a neuron's correlat
 _LEAST_Z, _MOST_DROWNED = 3, 5
 _KNOTS = np.array([0, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])  # as quantiles
 _NOTHING_LEFT = 1e-4  # of a variance
+_ROWS_PER_BLOCK = 64
 
 
 class Counters(NamedTuple):
@@ -164,11 +166,10 @@ def _by_document(values: np.ndarray, document: np.ndarray) -> np.ndarray:
 def _drowned(X: np.ndarray, rows: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield the neurons whose correlation with `y` is lost to extreme rows, and mark those rows."""
     medians = np.median(X[rows[:: 1 + len(rows) // 256]], axis=0)
-    of_sides, of_values = np.empty((2, X.shape[1]))
-    for start in range(0, X.shape[1], 256):  # A copy of the whole may take a gigabyte.
-        block = slice(start, start + 256)
-        distances = X[rows, block] - medians[block]
-        of_sides[block], of_values[block] = _z(np.sign(distances), y), _z(distances, y)
+    states, standardised_y = Submatrix(X, rows), (y - y.mean()) / (y.std() * np.sqrt(len(y)))
+    # Each is a column's absolute correlation with `y`, in standard errors.
+    of_values = np.abs(states.times(standardised_y[None].astype(np.float32))[0])
+    of_sides = np.abs(_times_sides(states, medians, standardised_y))
     suspects = np.flatnonzero(of_sides > np.maximum(_LEAST_Z, _DROWNING * of_values))
     for neuron in suspects[np.argsort(-of_sides[suspects])][:_MOST_DROWNED].tolist():
         distances = X[rows, neuron].astype(np.float64) - medians[neuron]
@@ -177,7 +178,15 @@ def _drowned(X: np.ndarray, rows: np.ndarray, y: np.ndarray) -> Iterator[tuple[i
             yield neuron, is_wild
 
 
-def _z(X: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Give each column's absolute correlation with `y`, in standard errors."""
-    scales = X.std(axis=0) * y.std() * np.sqrt(len(y))
-    return np.abs((y - y.mean()).astype(X.dtype) @ X) / np.where(scales > 0, scales, np.inf)
+def _times_sides(states: Submatrix, medians: np.ndarray, centred: np.ndarray) -> np.ndarray:
+    """Multiply by the standardised signs of the distances from the medians, without storing all."""
+    products, sums, squares = np.zeros((3, len(medians)))
+    for start in range(0, len(states), _ROWS_PER_BLOCK):
+        block = slice(start, start + _ROWS_PER_BLOCK)
+        values = states.X[states.rows[block]]
+        signs = (values > medians).astype(np.float32) - (values < medians)
+        products += centred[block].astype(np.float32) @ signs
+        sums += signs.sum(axis=0)
+        squares += np.einsum("ij,ij->j", signs, signs)
+    variances = squares / len(states) - (sums / len(states)) ** 2
+    return products / np.sqrt(np.where(variances > 0, variances, np.inf))

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from scipy import stats
@@ -24,6 +25,8 @@ FEW_OF_A_CLASS = 30  # Fewer may all fall on one side by chance, and then resamp
 # That doubles the variance if the probe is all noise and linear in its labels, and less otherwise.
 CROSS_FIT_VARIANCE = 1.75
 
+Seed = int | np.random.Generator
+
 
 @dataclass(frozen=True)
 class Estimate:
@@ -38,15 +41,14 @@ class DocumentBootstrap:
     """One set of resamples of a test part, so that systems scored on it can be paired."""
 
     def __init__(
-        self, y: np.ndarray, groups: np.ndarray, rng: np.random.Generator, inflation: float = 1
+        self, y: np.ndarray, groups: np.ndarray, seed: Seed, inflation: float = 1
     ) -> None:
         """`inflation` multiplies every variance."""
         self._y, self._document = y, np.unique(groups, return_inverse=True)[1]
-        self.n_documents = n = int(self._document.max()) + 1
-        # Row 0 is the test part as it is. A resample that lacks a class says nothing.
-        self._counts = np.ones((1 + N_RESAMPLES, n), dtype=np.uint8)  # Documents may be many.
-        for counts in np.array_split(self._counts[1:], 20):
-            counts[:] = rng.multinomial(n, np.full(n, 1 / n), len(counts))
+        self.n_documents = int(self._document.max()) + 1
+        draw = _resamples if isinstance(seed, np.random.Generator) else _recent_resamples
+        self._counts = draw(self.n_documents, seed)
+        # A resample that lacks a class says nothing.
         has_classes = np.all([self.total(side) > 0 for side in (y, ~y) if side.any()], axis=0)
         if not has_classes.all():
             self._counts = self._counts[has_classes]
@@ -60,17 +62,17 @@ class DocumentBootstrap:
 
     @classmethod
     def of(
-        cls, task: Task, seed: int | np.random.Generator, chosen: np.ndarray | slice = slice(None)
+        cls, task: Task, seed: Seed, chosen: np.ndarray | slice = slice(None)
     ) -> DocumentBootstrap:
         """Resample a task's test rows, or some of them. One seed gives one set of intervals."""
         rows, y = (column[chosen] for column in task.test)
         inflation = CROSS_FIT_VARIANCE if task.is_cross_fitted else 1
-        return cls(y, task.grouping.clusters[rows], np.random.default_rng(seed), inflation)
+        return cls(y, task.grouping.clusters[rows], seed, inflation)
 
     @classmethod
     def unlabelled(cls, groups: np.ndarray, seed: int, inflation: float = 1) -> DocumentBootstrap:
         """Resample for a measure that needs no classes, such as a mean."""
-        return cls(np.ones(len(groups), dtype=bool), groups, np.random.default_rng(seed), inflation)
+        return cls(np.ones(len(groups), dtype=bool), groups, seed, inflation)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum per-example values over the test part, and then over each resample."""
@@ -202,6 +204,19 @@ class DocumentBootstrap:
 
     def _sums(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self._document, values, self.n_documents)
+
+
+def _resamples(n_documents: int, seed: Seed) -> np.ndarray:
+    """Count how often each resample draws each document. Row 0 is the test part as it is."""
+    rng, chances = np.random.default_rng(seed), np.full(n_documents, 1 / n_documents)
+    counts = np.ones((1 + N_RESAMPLES, n_documents), dtype=np.uint8)  # Documents may be many.
+    for block in np.array_split(counts[1:], 20):
+        block[:] = rng.multinomial(n_documents, chances, len(block))
+    counts.flags.writeable = False
+    return counts
+
+
+_recent_resamples = lru_cache(maxsize=3)(_resamples)  # Every figure of a split has the same.
 
 
 def permutation_p(

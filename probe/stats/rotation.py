@@ -7,23 +7,33 @@ share it, and it is what gets rotated.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
+from scipy import fft, linalg
 
-from probe.lasso.submatrix import Submatrix
+from probe.compiling import compiled
+from probe.lasso.submatrix import Scaling, Submatrix
 
 _ROUNDS = 2  # of a rotation. One would give every direction almost the same share of a neuron.
 _WIDEST_COVARIANCE = 8192  # neurons. A wider one is not kept, unless the states are larger still.
 WIDEST_SHARED_PIECE = 4096  # neurons. Five wider ones would take too much memory.
+_LEAST_HADAMARD = 2048  # neurons. With few, its entries of one size would not be arbitrary enough.
+_LANES = 16  # A sum of fewer neighbouring values than these does not vectorise.
+_SMALL_HADAMARD = linalg.hadamard(_LANES, np.float32)
 _VALUES_IN_CACHE = 1 << 17
-_ROWS_PER_PRODUCT = 4096
+_ROWS_PER_PRODUCT, _BAND = 2048, 256
+
+RowsOf = Callable[[np.ndarray], np.ndarray]  # from their numbers
 
 
 class Rotation(NamedTuple):
-    """Rounds of random signs and a cosine transform. It spreads a neuron as a dense one does."""
+    """Rounds of random signs and a fast transform. It spreads a neuron as a dense one does.
+
+    The transform is the cosine's, or for a large power of two Hadamard's, which is much faster.
+    """
 
     signs: np.ndarray  # (n_rounds, n_neurons). Without any round, nothing is turned.
 
@@ -47,25 +57,53 @@ class Rotation(NamedTuple):
 
     def _transform(self, block: np.ndarray, axis: int) -> np.ndarray:
         """The `block` is overwritten."""
-        for signs in self.signs:
-            block *= np.expand_dims(signs, 1 - axis)
-            block = fft.dct(block, axis=axis, norm="ortho", overwrite_x=True)
+        width = self.signs.shape[1]
+        for signs in np.expand_dims(self.signs, 2 - axis):
+            if width >= _LEAST_HADAMARD and width.bit_count() == 1:
+                block *= signs.astype(block.dtype) / math.sqrt(width)
+                block = _hadamard(block, axis)
+            else:
+                block *= signs
+                block = fft.dct(block, axis=axis, norm="ortho", overwrite_x=True)
         return block
+
+
+def _hadamard(block: np.ndarray, axis: int) -> np.ndarray:
+    """Multiply the columns or the rows by Sylvester's matrix. The `block` may be overwritten."""
+    if axis == 0:
+        _add_and_subtract(block.reshape(-1), block.shape[1], block.size)
+        return block
+    values = (block.reshape(-1, _LANES) @ _SMALL_HADAMARD).reshape(-1)
+    _add_and_subtract(values, _LANES, block.shape[1])
+    return values.reshape(block.shape)
+
+
+@compiled(nogil=True)
+def _add_and_subtract(values: np.ndarray, distance: int, limit: int) -> None:
+    """Replace pairs by their sum and difference, at a `distance` that doubles up to the `limit`."""
+    while distance < limit:
+        for start in range(0, len(values), 2 * distance):
+            first, second = values[start:], values[start + distance :]
+            for i in range(distance):
+                first[i], second[i] = first[i] + second[i], first[i] - second[i]
+        distance *= 2
 
 
 class Scatter(NamedTuple):
     """The sums of products of the neurons over some rows, standardised by those rows."""
 
     states: Submatrix
-    products: np.ndarray  # (n_neurons, n_neurons)
+    bands: list[np.ndarray]  # of rows, each from the diagonal on. The rest is their mirror image.
 
     @classmethod
     def of(cls, states: Submatrix) -> Scatter:
-        first, *others = np.array_split(states.rows, 1 + len(states) // _ROWS_PER_PRODUCT)
-        products = _products(standardised(states, first))
-        for rows in others:
-            products += _products(standardised(states, rows))
-        return cls(states, products)
+        width = states.X.shape[1]
+        bands = [np.zeros((min(_BAND, n), n), np.float32) for n in range(width, 0, -_BAND)]
+        for rows in np.array_split(states.rows, 1 + len(states) // _ROWS_PER_PRODUCT):
+            block = standardised(states, rows)
+            for start, band in zip(range(0, width, _BAND), bands, strict=True):
+                band += block[:, start : start + _BAND].T @ block[:, start:]
+        return cls(states, bands)
 
 
 class Covariance:
@@ -80,15 +118,21 @@ class Covariance:
         elif sum(len(piece.states) for piece in inside) == len(states):
             self._matrix = _joined(inside, states)
         else:
-            self._matrix = Scatter.of(states).products
+            self._matrix = _joined([Scatter.of(states)], states)
 
-    def rotated(self, rotation: Rotation) -> tuple[np.ndarray, Callable[[int], np.ndarray]]:
-        """Give the diagonal, and a function that gives any row."""
+    def rotated(self, rotation: Rotation) -> tuple[np.ndarray, RowsOf]:
+        """Give the diagonal, and a function that gives any rows."""
         if self._is_kept:
             matrix = rotation.turn_both_sides(self._matrix)
             return matrix.diagonal(), matrix.__getitem__
-        states = rotation.turn(self._matrix)
-        return np.einsum("ij,ij->j", states, states), lambda n: states[:, n] @ states
+        turned = rotation.turn(self._matrix)
+        zeros = np.zeros(turned.shape[1])
+        states = Submatrix(turned).take(slice(None), Scaling.of(zeros, zeros + 1))
+
+        def rows_of(columns: np.ndarray) -> np.ndarray:
+            return states.times(states.columns(columns)).astype(np.float32)
+
+        return np.einsum("ij,ij->j", turned, turned), rows_of
 
 
 def standardised(known: Submatrix, rows: np.ndarray) -> np.ndarray:
@@ -106,19 +150,21 @@ def _joined(pieces: Sequence[Scatter], whole: Submatrix) -> np.ndarray:
     offsets = [np.sqrt(len(p.states)) * (p.states.scaling.means - means) * factors for p in pieces]
     between = np.array(offsets, np.float32)
     scales = [(piece.states.scaling.scales * factors).astype(np.float32) for piece in pieces]
-    joined = np.empty(pieces[0].products.shape, np.float32)
-    for block in _blocks(len(joined), len(joined)):
-        total = between[:, block].T @ between
+    joined = np.empty((len(means), len(means)), np.float32)
+    for number, start in enumerate(range(0, len(means), _BAND)):
+        rows, columns = slice(start, start + _BAND), slice(start, None)
+        total = between[:, rows].T @ between[:, columns]
         for piece, scale in zip(pieces, scales, strict=True):
-            rescaled = piece.products[block] * scale
-            rescaled *= scale[block, None]
-            total += rescaled
-        joined[block] = total
+            _add_scaled(piece.bands[number], scale[columns], total)
+        joined[rows, columns], joined[columns, rows] = total, total.T
     return joined
 
 
-def _products(block: np.ndarray) -> np.ndarray:
-    return block.T @ block
+@compiled(nogil=True)
+def _add_scaled(band: np.ndarray, scales: np.ndarray, total: np.ndarray) -> None:
+    for i in range(len(band)):
+        for j in range(len(scales)):
+            total[i, j] += band[i, j] * scales[j] * scales[i]
 
 
 def _blocks(n_rows: int, width: int) -> list[slice]:

@@ -1,23 +1,22 @@
 """In how few neurons? And is that any fewer than in arbitrary directions?
 
-Each fold has a curve of probes on its best 1, 2, 3, ... neurons. They are added by forward
-selection: each is the one that most lowers the error of a ridge regression on the label. Unlike the
-order of a lasso path, that passes over near-copies of what is already chosen, and it gives the
-probe of every size along the way. A second curve does the same after a random rotation.
+Each fold has a curve of probes on its best 1, 2, 3, ... neurons, which forward selection adds.
+A second curve does the same after a random rotation.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import mode
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg, stats
+from scipy import stats
 
 from probe.lasso.submatrix import Submatrix
+from probe.stats.forward import forward_selection
 from probe.stats.intervals import DocumentBootstrap, Estimate
 from probe.stats.rotation import Covariance, Rotation, Scatter, standardised
 from probe.stats.stability import rough_solver
@@ -44,19 +43,6 @@ class FoldCurves(NamedTuple):
     order: np.ndarray  # (longest,) the neurons as they were chosen
     neurons: np.ndarray  # (n_sizes, n_test)
     directions: np.ndarray  # (N_ROTATIONS, n_sizes, n_test)
-
-
-class Selected(NamedTuple):
-    """The first k entries of each array give the ridge regression on the first k columns."""
-
-    columns: np.ndarray  # (k,)
-    cholesky: np.ndarray  # (k, k) lower triangular, of their covariance with the ridge added
-    weights: np.ndarray  # (k,) of what is new in each column, beside those before it
-
-    def scores(self, states: np.ndarray) -> np.ndarray:
-        """Give (k, n_rows): the scores by the first column, the first two, and so on."""
-        new_parts = linalg.solve_triangular(self.cholesky, states[:, self.columns].T, lower=True)
-        return np.cumsum(self.weights[:, None] * new_parts, axis=0)
 
 
 def curve_sizes(n_neurons: int) -> list[int]:
@@ -87,12 +73,11 @@ def fit_curves(
 
     def select(rotation: Rotation) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give each label's order of the columns, and its scores."""
-        variances, row_of = covariance.rotated(rotation)
+        sums = rotation.turn(with_labels), np.array(ridges, float), *covariance.rotated(rotation)
         states, by_label = rotation.turn(test_states), []
-        for fold, products, ridge in zip(folds, rotation.turn(with_labels), ridges, strict=True):
-            selected = forward_selection(products, variances, row_of, ridge, sizes[-1])
+        for fold, selected in zip(folds, forward_selection(*sums, sizes[-1]), strict=True):
             places = np.searchsorted(tested, fold.take(TEST)[0])
-            scores = selected.scores(states)[np.ix_(sizes - 1, places)]
+            scores = selected.scores(states, sizes)[:, places]
             by_label.append((selected.columns, scores.astype(np.float32)))
         return by_label
 
@@ -104,38 +89,6 @@ def fit_curves(
         FoldCurves(*of_neurons[n], np.array([by_label[n][1] for by_label in of_rotations]))
         for n in range(len(folds))
     ]
-
-
-def forward_selection(
-    with_label: np.ndarray,
-    variances: np.ndarray,
-    row_of: Callable[[int], np.ndarray],
-    ridge: float,
-    k: int,
-) -> Selected:
-    """Choose `k` columns from sums over the rows: with the label, with themselves and each other.
-
-    This is a Cholesky decomposition whose pivot is the column that explains most of the label.
-    """
-    with_label = with_label.astype(np.float64)
-    # What is left of a mere copy is rounding, and a constant column has nothing at all.
-    least_variance = ridge + 1e-6 * variances.max() + 1e-12
-    variances = variances.astype(np.float64) + least_variance
-    factor = np.zeros((k, len(variances)), np.float32)
-    columns, weights, roots = np.zeros(k, int), np.zeros(k), np.zeros(k)
-    for step in range(k):
-        gains = with_label**2 / variances
-        gains[columns[:step]] = -1
-        column = columns[step] = gains.argmax()
-        roots[step] = np.sqrt(variances[column])
-        weights[step] = with_label[column] / roots[step]
-        factor[step] = (row_of(column) - factor[:step, column] @ factor[:step]) / roots[step]
-        # No column shares more than it has left. Rounding could say so, and then grow unchecked.
-        left = np.sqrt(variances - least_variance)
-        np.clip(factor[step], -left, left, out=factor[step])
-        with_label -= weights[step] * factor[step]
-        variances = np.maximum(variances - factor[step] ** 2, least_variance)
-    return Selected(columns, np.tril(factor[:, columns].T, -1) + np.diag(roots), weights)
 
 
 @dataclass(frozen=True)

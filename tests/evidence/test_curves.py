@@ -2,13 +2,14 @@
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import linalg, stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 from probe.lasso.submatrix import Submatrix
+from probe.stats.forward import forward_selection
 from probe.stats.rotation import Covariance, Rotation, Scatter
-from probe.stats.sparsity import curve_sizes, fit_curves, forward_selection
+from probe.stats.sparsity import curve_sizes, fit_curves
 from probe.tasks.parts import TEST, VALIDATION
 from probe.tasks.task import Fold
 from tests.helpers import draw_task
@@ -22,8 +23,13 @@ def correlated(n_rows=300):
 
 
 def select(X, y, ridge, k):
-    gram = X.T @ X
-    return forward_selection(X.T @ (y - y.mean()), gram.diagonal(), gram.__getitem__, ridge, k)
+    return select_for_each(X, [y], [ridge], k)[0]
+
+
+def select_for_each(X, labels, ridges, k):
+    gram, with_labels = X.T @ X, np.array([X.T @ (y - y.mean()) for y in labels])
+    rows_of = gram.astype(np.float32).__getitem__
+    return forward_selection(with_labels, np.array(ridges, float), gram.diagonal(), rows_of, k)
 
 
 def by_brute_force(X, y, ridge, k):
@@ -46,10 +52,19 @@ def test_each_step_takes_the_column_that_most_helps_a_ridge_regression(ridge):
     selected, expected = select(X, y, ridge, 6), by_brute_force(X, y, ridge, 6)
     assert selected.columns.tolist() == expected
     assert expected != np.argsort(-np.abs(X.T @ y))[:6].tolist()
-    for k, scores in enumerate(selected.scores(X), 1):
+    for k, scores in enumerate(selected.scores(X, np.arange(1, 7)), 1):
         columns = X[:, expected[:k]]
         predicted = Ridge(ridge).fit(columns, y).predict(columns)
         np.testing.assert_allclose(scores, predicted - y.mean(), atol=1e-3)
+
+
+def test_labels_in_lockstep_get_what_each_gets_alone():
+    X, _ = correlated()
+    labels, ridges = list(X[:, :7].T > 0), 10.0 ** np.arange(-2, 5)
+    together = select_for_each(X, labels, ridges, 9)
+    assert len({tuple(selected.columns) for selected in together}) == 7
+    for y, ridge, selected in zip(labels, ridges, together, strict=True):
+        np.testing.assert_equal(tuple(selected), tuple(select(X, y, ridge, 9)))
 
 
 def test_copies_and_constant_columns_are_passed_over():
@@ -64,6 +79,24 @@ def test_the_rotation_is_orthogonal_and_spreads_a_neuron_as_a_dense_one_does(wid
     matrix = Rotation.random(width, np.random.default_rng(0)).turn(np.eye(width))
     np.testing.assert_allclose(matrix @ matrix.T, np.eye(width), atol=1e-12)
     assert stats.kstest(np.sqrt(width) * matrix[::16].ravel(), "norm").pvalue > 0.01
+
+
+@pytest.mark.parametrize("width", [100, 2048])
+def test_the_rotated_covariance_is_that_of_the_rotated_states(width):
+    rng = np.random.default_rng(0)
+    X, rotation = rng.standard_normal((20, width), np.float32), Rotation.random(width, rng)
+    turned = rotation.turn(X)
+    np.testing.assert_allclose(rotation.turn_both_sides(X.T @ X), turned.T @ turned, atol=1e-3)
+
+
+def test_a_wide_rotation_is_signs_and_scipys_hadamard_matrix():
+    rng = np.random.default_rng(0)
+    X, rotation = rng.normal(size=(3, 2048)), Rotation.random(2048, rng)
+    (first, second), hadamard = rotation.signs, linalg.hadamard(2048) / np.sqrt(2048)
+    expected = (X * first @ hadamard) * second @ hadamard
+    np.testing.assert_allclose(rotation.turn(X), expected, atol=1e-5)
+    shares_of_a_neuron = rotation.turn(np.eye(1, 2048))[0]
+    assert abs(stats.kurtosis(shares_of_a_neuron)) < 0.3  # One round would give -2.
 
 
 def test_a_rotation_keeps_the_label_but_takes_it_off_the_axes():
@@ -93,14 +126,15 @@ def test_a_curve_is_fitted_without_its_test_rows():
 
 
 def test_a_covariance_that_is_joined_from_pieces_is_numpys(monkeypatch):
+    monkeypatch.setattr("probe.stats.rotation._BAND", 5)
     X = correlated()[0].astype(np.float32)
     X[:100] += 3  # The pieces differ in their means too.
     pieces = [Scatter.of(Submatrix(X, rows)) for rows in np.split(np.arange(300), [100, 220])]
     monkeypatch.delattr(Scatter, "of")
     joined = Covariance(Submatrix(X, np.arange(220)), pieces)
-    _, row_of = joined.rotated(Rotation(np.empty((0, X.shape[1]))))
-    rows = [row_of(neuron) for neuron in range(X.shape[1])]
-    np.testing.assert_allclose(np.array(rows) / 220, np.corrcoef(X[:220].T), atol=1e-4)
+    _, rows_of = joined.rotated(Rotation(np.empty((0, X.shape[1]))))
+    rows = rows_of(np.arange(X.shape[1]))
+    np.testing.assert_allclose(rows / 220, np.corrcoef(X[:220].T), atol=1e-4)
 
 
 def test_states_too_wide_for_their_covariance_give_the_same_curves(monkeypatch):

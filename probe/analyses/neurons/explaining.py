@@ -8,8 +8,6 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from statistics import median
 
-from threadpoolctl import threadpool_limits
-
 from probe.analyses.evidence.examining import evidence_study
 from probe.analyses.evidence.positive_control import on_known_task
 from probe.analyses.neurons.damage import Damage, measure_damage
@@ -22,6 +20,7 @@ from probe.models.recurrent import Recurrent
 from probe.options.commands import Options
 from probe.options.setting import Setting
 from probe.options.table import ExplainOptions
+from probe.parallel import one_blas_thread
 from probe.report.exports import publish
 from probe.results.cache import Cache
 from probe.results.results import Results
@@ -116,7 +115,7 @@ def _stable_neurons(study: Study) -> list[int]:
     (whole_task,), _ = study.tasks(must_find=True)
     task, X = whole_task.first_fold(), study.states()[0]
     rng = task_rng(study.setting.seed, *task.name, "votes")
-    with threadpool_limits(1, user_api="blas"):  # so that the rounding is the same everywhere
+    with one_blas_thread():  # so that the rounding is the same everywhere
         stable = vote(X, task, rng).stable
     if stable:
         return stable

@@ -7,14 +7,12 @@ from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
-from sklearn.ensemble import HistGradientBoostingClassifier
-from threadpoolctl import ThreadpoolController
 
 from probe.corpora.relation import Corpus, Relation
 from probe.heads.head import Fitted, Head, Scored
 from probe.heads.surface.cues import Cues, over_rows
 from probe.heads.surface.pieces import count_ngrams, count_pieces, tokens, with_values, words
-from probe.lasso.solver import equal_class_weights
+from probe.heads.surface.trees import Binned, boosted, stopped_early
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.protocols import Protocol
 from probe.tasks.task import Fold
@@ -24,7 +22,6 @@ _N_COMMONEST = 48
 _CATEGORIES = "L", "Lu", "N", "P", "S", "Z"  # letters, capitals, digits, marks, symbols, spaces
 _LONG_WORD = 4
 _MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one is that clear.
-_MOST_TREES, _PATIENCE, _N_BINS = 100, 8, 250
 
 
 # The plainest baseline: how long a text is.
@@ -78,28 +75,18 @@ class ShapeHead(Head):
     def __init__(self, measures: np.ndarray, cues: Cues, protocol: Protocol) -> None:
         self._measures = measures
         self._cues, self._squares = cues, with_values(cues.counts, cues.counts.data**2)
-        self._refits, self._threads = protocol.cross_fits, ThreadpoolController()
+        self._refits = protocol.cross_fits
 
     def fit(self, fold: Fold) -> Fitted:
-        counts = self._cues.of_rows(fold.rows, self._clear_cues(*fold.take(TRAIN)))
-        X = _binned(np.column_stack([self._measures[fold.rows], counts]), fold.part == TRAIN)
-        train, validation, seen = (
-            (X[chosen], fold.y[chosen])
-            for chosen in (fold.part == TRAIN, fold.part == VALIDATION, fold.part != TEST)
-        )
-        with self._threads.limit(limits=1, user_api="openmp"):  # Tasks run side by side already.
-            trees = _trees(_MOST_TREES, early_stopping=True).fit(
-                *train,
-                sample_weight=equal_class_weights(train[1]),
-                X_val=validation[0],
-                y_val=validation[1],
-                sample_weight_val=equal_class_weights(validation[1]),
-            )
-            unseen = trees.decision_function(validation[0])
-            if self._refits:
-                trees = _trees(trees.n_iter_, early_stopping=False)
-                trees.fit(*seen, sample_weight=equal_class_weights(seen[1]))
-            return Scored.of(fold, trees.decision_function(X), unseen)
+        fold = fold.keep(np.argsort(fold.part, kind="stable"))  # The trees learn from the first rows.
+        rows, y = fold.take(TRAIN)
+        counts = self._cues.of_rows(fold.rows, self._clear_cues(rows, y))
+        features = Binned.of(np.column_stack([self._measures[fold.rows], counts]), len(rows))
+        scores, n_trees = stopped_early(features, y, fold.take(VALIDATION)[1])
+        unseen = scores[fold.part == VALIDATION]
+        if self._refits:
+            scores = boosted(features, fold.y[fold.part != TEST], n_trees)
+        return Scored.of(fold, scores, unseen)
 
     def _clear_cues(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Find the cues whose counts go clearly with the label, and no two that are the same."""
@@ -110,25 +97,6 @@ class ShapeHead(Head):
         z = np.abs(over_rows(counts, rows, y - y.mean())) / np.sqrt(y.var() * np.abs(scatter) + 4)
         clear = np.flatnonzero(z > _CLEAR_Z)
         return clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]
-
-
-def _binned(X: np.ndarray, is_train: np.ndarray) -> np.ndarray:
-    """Replace values by their quantiles. With weighted rows, the trees take seconds to do it."""
-    edges = np.quantile(X[is_train], np.linspace(0, 1, _N_BINS), axis=0).T
-    return np.column_stack(list(map(np.searchsorted, edges, X.T)))
-
-
-def _trees(n_trees: int, *, early_stopping: bool) -> HistGradientBoostingClassifier:
-    return HistGradientBoostingClassifier(
-        learning_rate=0.1,
-        max_iter=n_trees,
-        max_leaf_nodes=5,
-        l2_regularization=5,
-        early_stopping=early_stopping,
-        n_iter_no_change=_PATIENCE,
-        tol=1e-3,
-        random_state=0,
-    )
 
 
 def _measures(relation: Relation) -> list[float]:
