@@ -17,6 +17,7 @@ MAX_EXTENSION = 6  # further powers of two at either end
 _STEP = math.sqrt(2)  # between the values of C that `select_by_loss` tries
 _LARGEST_C = 4.0  # On standardised features, a weaker penalty only fits separable classes harder.
 _PATIENCE = 2  # steps without a lower loss
+_SMOOTH_PATH = 64  # active neurons. With so many, a loss that has begun to rise goes on rising.
 
 Examples = tuple[Submatrix, np.ndarray]  # states and boolean labels
 Criterion = Callable[[np.ndarray, np.ndarray], float]  # of scores and labels; higher is better
@@ -108,6 +109,8 @@ def select_by_loss(
         fit = solver.fit(C)
         tried.append((loss(solver.margins), Selection(fit, solver.margins[held_out])))
         best = int(np.argmin([mean_loss for mean_loss, _ in tried]))
+        if best < len(tried) - 1 and len(tried[best][1].fit.neurons) >= _SMOOTH_PATH:
+            break
     chosen = tried[best][1]
     if not refits:
         return chosen
