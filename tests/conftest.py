@@ -1,3 +1,4 @@
+import gc
 import socket
 from pathlib import Path
 
@@ -6,9 +7,10 @@ import torch
 from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
-from probe.cli import main
+from probe.cli import OBJECTS_PER_COLLECTION, main
 from tests.helpers import DATA
 
+gc.set_threshold(OBJECTS_PER_COLLECTION)
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -59,12 +61,13 @@ def short_training(monkeypatch):
 
 @pytest.fixture
 def blank_figures(monkeypatch):
-    """Build figures, but save only their metadata: rendering takes most of a report's time."""
+    """Build figures, but save only their metadata: laying out and rendering are slow."""
 
     def savefig(_, path, metadata=None, **__):
         Path(path).write_text(repr(metadata), "utf-8")
 
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", savefig)
+    monkeypatch.setattr("matplotlib.figure.Figure.get_layout_engine", lambda _: None)
 
 
 @pytest.fixture

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import gc
 import io
 import logging
 import sys
@@ -29,6 +30,8 @@ _BY_JOB: dict[str, list[click.Command]] = {
     "Using the results": [study.status, study.plot, study.report, rerun.rerun_command, apply.apply],
     "Corpora and models": [corpus.corpus, model.model, fetch.fetch],
 }
+# By default, Python searches the libraries' million objects for garbage again and again.
+OBJECTS_PER_COLLECTION = 30_000
 _REMEDIES = {
     errno.ENOSPC: "Free some space and repeat the command; finished work is kept.",
     errno.EDQUOT: "Free some space and repeat the command; finished work is kept.",
@@ -58,6 +61,7 @@ class _Main(Group):
         return _BY_JOB
 
     def invoke(self, ctx: click.Context) -> Any:
+        gc.set_threshold(OBJECTS_PER_COLLECTION)
         logger, notices = logging.getLogger("probe"), _Notices()
         logger.setLevel(logging.INFO)
         logger.addHandler(notices)

@@ -81,7 +81,7 @@ def mean_probe(probes: Sequence[FittedProbe], task: Task, protocol: Protocol) ->
     scales = np.ones(len(active))
     if protocol.standardises:
         rows = task.test[0] if task.is_cross_fitted else task.folds[0].take(TRAIN)[0]
-        scales = probes[0].X[np.ix_(rows, active)].std(axis=0, dtype=np.float64)
+        scales = Submatrix(probes[0].X, rows).scaling.scales[active]
     weights = coefs[:, active].mean(axis=0) * scales
     order = np.argsort(-np.abs(weights), kind="stable")
     n_folds = np.count_nonzero(coefs[:, active], axis=0)

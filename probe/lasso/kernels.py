@@ -20,7 +20,8 @@ _compile = compiled(nogil=True, error_model="numpy", fastmath={"reassoc", "contr
 
 N_ROWS, N_COLUMNS = 8, 16  # of a tile, which stays in registers for all vectors
 _ROWS_PER_SUM = 256  # Longer sums are kept in float64.
-_FETCHED_AHEAD = 128  # columns
+_FETCHED_AHEAD = 256  # columns
+_VALUES_PER_STRIP = 2048  # of a sum, which then stays in the first-level cache
 
 
 @_compile
@@ -37,6 +38,23 @@ def add_moments(
             p, q, r, s = a[j] - origin[j], b[j] - origin[j], c[j] - origin[j], d[j] - origin[j]
             sums[j] += p + q + r + s
             squares[j] += p * p + q * q + r * r + s * s
+
+
+def _prefetch(build: Any, address: Any) -> None:
+    """Ask for a line of memory that will soon be read."""
+    int32 = ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+    fetch = cgutils.get_or_insert_function(build.module, kind, "llvm.prefetch.p0")
+    build.call(fetch, [build.bitcast(address, cgutils.voidptr_t), int32(0), int32(2), int32(1)])
+
+
+@intrinsic
+def _prefetch_entry(_: Any, row: Any, column: Any) -> Any:
+    def generate(context: Any, build: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, build, arguments[0])
+        _prefetch(build, build.gep(array.data, [arguments[1]]))
+
+    return types.void(row, types.intp), generate
 
 
 @_compile
@@ -56,8 +74,9 @@ def gather_columns(
     for start in range(0, len(rows), len(tile)):
         strip = rows[start : start + len(tile)]
         for i in range(len(strip)):
-            row, line = X[strip[i]], tile[i]
+            row, line, coming = X[strip[i]], tile[i], X[rows[min(start + i + 2, len(rows) - 1)]]
             for k in range(len(columns)):
+                _prefetch_entry(coming, columns[k])
                 line[k] = row[np.uintp(columns[k])]
         for k in range(len(columns)):
             mean, factor, feature = means[k], factors[k], features[k, start:]
@@ -147,11 +166,13 @@ def add_rows(
     features: np.ndarray, chosen: np.ndarray, factors: np.ndarray, total: np.ndarray
 ) -> None:
     """Add `factors @ features[chosen]` to `total`, without copying the rows."""
-    for k in range(len(chosen)):
-        feature, factor = features[chosen[k]], factors[k]
-        if factor != 0:
-            for i in range(len(total)):
-                total[i] += factor * feature[i]
+    for start in range(0, len(total), _VALUES_PER_STRIP):
+        strip = total[start : start + _VALUES_PER_STRIP]
+        for k in range(len(chosen)):
+            feature, factor = features[chosen[k], start:], factors[k]
+            if factor != 0:
+                for i in range(len(strip)):
+                    strip[i] += factor * feature[i]
 
 
 @_compile
@@ -235,8 +256,6 @@ def _add_tiles(_: Any, X: Any, rows: Any, means: Any, weights: Any, recent: Any,
             for n in (0, 2)
         )
         int32, index = ir.IntType(32), context.get_value_type(types.intp)
-        fetch_type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        fetch = cgutils.get_or_insert_function(build.module, fetch_type, "llvm.prefetch.p0")
 
         def row_of(array: Any, number: Any) -> Any:
             return build.gep(array.data, [build.mul(number, build.extract_value(array.shape, 1))])
@@ -254,8 +273,7 @@ def _add_tiles(_: Any, X: Any, rows: Any, means: Any, weights: Any, recent: Any,
             j = build.mul(tiles.index, index(N_COLUMNS))
             mean, tile = build.load(at(means.data, j, summed), align=4), []
             for start in starts:
-                coming = at(start, build.add(j, index(_FETCHED_AHEAD)), ir.IntType(8))
-                build.call(fetch, [coming, int32(0), int32(3), int32(1)])
+                _prefetch(build, build.gep(start, [build.add(j, index(_FETCHED_AHEAD))]))
                 values = build.load(at(start, j, stored), align=4)
                 tile.append(
                     build.fsub(values if stored == summed else build.fpext(values, summed), mean)

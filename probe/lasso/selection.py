@@ -18,6 +18,7 @@ _STEP = math.sqrt(2)  # between the values of C that `select_by_loss` tries
 _LARGEST_C = 4.0  # On standardised features, a weaker penalty only fits separable classes harder.
 _PATIENCE = 2  # steps without a lower loss
 _SMOOTH_PATH = 64  # active neurons. With so many, a loss that has begun to rise goes on rising.
+_CACHED_VALUES = 1 << 24  # A pass over more has to wait for memory.
 
 Examples = tuple[Submatrix, np.ndarray]  # states and boolean labels
 Criterion = Callable[[np.ndarray, np.ndarray], float]  # of scores and labels; higher is better
@@ -92,7 +93,10 @@ def select_by_loss(
     """
     row_weights = np.zeros(len(y))
     row_weights[~is_validation] = equal_class_weights(y[~is_validation])
-    solver = Solver(states, y, standardise=standardise, row_weights=row_weights, tol=1e-2)
+    lookahead = 4 if len(y) * states.X.shape[1] > _CACHED_VALUES else 1
+    solver = Solver(
+        states, y, standardise=standardise, row_weights=row_weights, tol=1e-2, lookahead=lookahead
+    )
     held_out, labels = np.flatnonzero(is_validation), y[is_validation]
     class_weights = equal_class_weights(labels)
 

@@ -76,7 +76,8 @@ class Solver:
     Without `intercept`, b stays zero, and so the columns cannot be centred.
 
     It holds a copy of only those columns that are active or nearly so, and takes its steps on
-    them. A pass over the whole matrix then checks that no other column asks to join.
+    them. A pass over the whole matrix then checks that no other column asks to join. With a larger
+    `lookahead`, it holds more columns and needs fewer passes.
     """
 
     def __init__(
@@ -89,12 +90,14 @@ class Solver:
         row_weights: np.ndarray | None = None,
         tol: float = TOLERANCE,
         max_steps: int = MAX_STEPS,
+        lookahead: int = 1,
     ) -> None:
         states = states if isinstance(states, Submatrix) else Submatrix(states)
         if not intercept:
             means, scales, _ = states.scaling
             states = states.take(slice(None), Scaling.of(0 * means, np.hypot(means, scales)))
         self._states, self._y, self._tol, self._max_steps = states, np.array(y), tol, max_steps
+        self._lookahead = lookahead
         self._has_intercept, self._factors = intercept, states.scaling.factors
         self._unit_penalty = np.ones_like(self._factors) if standardise else self._factors
         self._outside = states.distinct_neurons()
@@ -172,7 +175,7 @@ class Solver:
             if len(self._outside):
                 pull = self._pull_outside() * C
                 if pull.max() > 1 + tol:
-                    room = max(_FEW_COLUMNS, int(np.count_nonzero(self._w)))
+                    room = self._lookahead * max(_FEW_COLUMNS, int(np.count_nonzero(self._w)))
                     self._hold(self._outside[_largest(pull, _NEAR_PENALTY, room)])
             within = self._minimise_held(C, tol)
             outside = float(self._pull_outside().max(initial=0)) * C - 1

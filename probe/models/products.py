@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 import time
 import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from typing import Any
@@ -22,6 +22,8 @@ Backend = Callable[[Tensor], Product]
 
 _LEAST_WIDTH = 128  # A narrower product takes microseconds, and timing it would measure only noise.
 _TURN_SECONDS = 0.2  # Long enough for the last library's idle threads to stop spinning.
+
+_winners: dict[object, Backend] = {}  # Another model of the same size is not timed again.
 
 
 def plain(weight: Tensor) -> Product:
@@ -70,14 +72,23 @@ def fastest(
             call = partial(backend(weight), rows)
             if (call() - expected).norm() <= tolerance:
                 calls[backend] = call
-    # In turns, so that a moment's load on the machine does not decide.
+    if len(calls) < 2:
+        return next(iter(calls), plain)
+    contest = weight.shape, weight.dtype, n_rows, tuple(calls), torch.get_num_threads()
+    if contest not in _winners:
+        _winners[contest] = _quickest(calls)
+    return _winners[contest]
+
+
+def _quickest(calls: Mapping[Backend, Callable[[], Tensor]]) -> Backend:
+    """Time them in turns, so that a moment's load on the machine does not decide."""
     times = dict.fromkeys(calls, math.inf)
     for _ in range(2):
         for backend, timed in calls.items():
             end = time.monotonic() + _TURN_SECONDS
             while time.monotonic() < end:
                 times[backend] = min(times[backend], *timeit.repeat(timed, number=1, repeat=2))
-    return min(times, key=times.__getitem__, default=plain)
+    return min(times, key=times.__getitem__)
 
 
 @cache

@@ -148,7 +148,7 @@ class ResultStore:
         for path in self._files():
             stored = _read_stored(self.folder, _predictions_of(path))
             rows = self._read(path) if stored else ()
-            if rows:
+            if stored and rows:
                 predictions = Predictions(*(stored[field.name] for field in fields(Predictions)))
                 for system in predictions.scores:
                     by_task.setdefault(rows[0].task, {}).setdefault(system, predictions)

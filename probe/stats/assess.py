@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from statistics import median_low
 
 import numpy as np
@@ -183,7 +184,7 @@ class Question:
     counters: Counters | None = None  # Without them, no neuron is named.
     name_of: Callable[[int], object] = int  # a neuron, in a sentence
 
-    @property
+    @cached_property
     def scores(self) -> np.ndarray:
         return scores_on_test(self.probes, self.task)
 

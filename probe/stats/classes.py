@@ -65,9 +65,7 @@ class Scorer:
         self._documents, self._seed, self._inflation = documents, seed, inflation
         self._first = np.array([labels[0] for labels in gold])
         is_commonest = self._first == np.bincount(self._first).argmax()
-        self.bootstrap = DocumentBootstrap(
-            is_commonest, documents, seed, inflation
-        )
+        self.bootstrap = DocumentBootstrap(is_commonest, documents, seed, inflation)
 
     def scores(self, chosen: np.ndarray) -> Scores:
         bootstrap, charged = self.bootstrap, self._charged(chosen)

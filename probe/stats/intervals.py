@@ -40,9 +40,7 @@ class Estimate:
 class DocumentBootstrap:
     """One set of resamples of a test part, so that systems scored on it can be paired."""
 
-    def __init__(
-        self, y: np.ndarray, groups: np.ndarray, seed: Seed, inflation: float = 1
-    ) -> None:
+    def __init__(self, y: np.ndarray, groups: np.ndarray, seed: Seed, inflation: float = 1) -> None:
         """`inflation` multiplies every variance."""
         self._y, self._document = y, np.unique(groups, return_inverse=True)[1]
         self.n_documents = int(self._document.max()) + 1

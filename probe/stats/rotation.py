@@ -101,8 +101,8 @@ class Scatter(NamedTuple):
         bands = [np.zeros((min(_BAND, n), n), np.float32) for n in range(width, 0, -_BAND)]
         for rows in np.array_split(states.rows, 1 + len(states) // _ROWS_PER_PRODUCT):
             block = standardised(states, rows)
-            for start, band in zip(range(0, width, _BAND), bands, strict=True):
-                band += block[:, start : start + _BAND].T @ block[:, start:]
+            for number, start in enumerate(range(0, width, _BAND)):
+                bands[number] += block[:, start : start + _BAND].T @ block[:, start:]
         return cls(states, bands)
 
 

@@ -48,6 +48,7 @@ def test_semder_learns_a_cue_follows_the_papers_protocol_and_labels_new_pairs(cl
         probe.label_pairs(task["saved"], [("a", "b"), ("a", float("nan"))])
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_without_a_cue_nothing_is_learned_and_other_resources_are_kept_apart(cli):
     Path("v.txt").write_text("river 1 0\nferry 0 1\n")
     assert all(row["f1"] < 0.6 for row in json.loads(cli("semder", *TASK).stdout)["results"])

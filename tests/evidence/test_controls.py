@@ -161,6 +161,7 @@ def test_beating_the_controls_has_one_answer_however_they_were_run(rng):
         (Words(), "arg1", True),  # It does not say how it reads, so it may have seen everything.
     ],
 )
+@pytest.mark.usefixtures("blank_figures")
 def test_the_baselines_of_a_span_see_what_the_model_has_seen(rng, model, span, sees_the_cue):
     y = rng.integers(2, size=N)
     table = pairs(rng, 0 * y, y, y)

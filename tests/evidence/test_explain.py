@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from scipy import sparse
+from sklearn.linear_model import Ridge
 from sklearn.metrics import roc_auc_score
 
 import probe
-from probe.analyses.neurons import describing
+from probe.analyses.neurons import variance
 from probe.analyses.neurons.damage import read_pooled
 from probe.analyses.neurons.describing import Responses
 from probe.corpora.excerpts import Excerpt
@@ -175,7 +177,7 @@ def test_each_factor_gets_the_variance_that_it_was_given_and_noise_gets_none():
         )
 
     values = list(map(neurons, texts, genres))
-    counter, noise, of_genre = describing.of_characters(texts, genres, documents, values)
+    counter, noise, of_genre = variance.of_characters(texts, genres, documents, values)
     assert counter["position"] > 0.99
     assert max(noise.values()) < 0.005
     between = np.concatenate(
@@ -183,6 +185,14 @@ def test_each_factor_gets_the_variance_that_it_was_given_and_noise_gets_none():
     )
     assert of_genre["genre"] == pytest.approx(between.var() / (between.var() + 1), abs=0.03)
     assert "punctuation" not in noise  # These texts have none.
+
+
+def test_the_ridge_behind_the_shares_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    X, y = rng.poisson(0.5, (60, 9)).astype(float), rng.normal(3, size=(40, 2))
+    known, new = map(sparse.csr_matrix, (X[:40], X[40:]))
+    expected = Ridge().fit(X[:40], y).predict(X[40:])
+    np.testing.assert_allclose(variance.ridge_predictions(known, y, new), expected)
 
 
 def test_a_backward_models_jump_is_credited_to_the_word_that_it_has_just_read():
@@ -195,6 +205,7 @@ def test_a_backward_models_jump_is_credited_to_the_word_that_it_has_just_read():
 
 
 @pytest.mark.parametrize("model", LSTMS, ids=lambda path: f"{path.parent.name}-{path.stem}")
+@pytest.mark.usefixtures("blank_figures")
 def test_every_lstm_is_explained_with_the_states_that_were_extracted(model):
     run = probe.open_run(corpus=write_toy_corpus(n=320), model=model)
     setting = {"span": "arg2", "pool": "mean"}

@@ -43,7 +43,16 @@ def tiny(kind):
 
 
 @pytest.fixture(scope="module")
-def saved(tmp_path_factory):
+def canines_vocabulary():
+    """It has every character of Unicode, and the library builds it several times for each load."""
+    vocabulary = transformers.CanineTokenizer().get_vocab()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(transformers.CanineTokenizer, "get_vocab", lambda _: vocabulary)
+        yield
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory, canines_vocabulary):
     found = {}
     for kind in ("byt5", "canine", "gpt2"):
         torch.manual_seed(1)

@@ -93,6 +93,7 @@ def test_every_system_has_predictions_on_the_same_examples(run):
 
 
 @pytest.mark.parametrize("command", ["lasso", "evidence", "semder", "compare"])
+@pytest.mark.usefixtures("blank_figures")
 def test_an_interrupted_command_goes_on_from_its_finished_tasks(cli, monkeypatch, command):
     words = [command, *TOY[: 2 if command == "semder" else 4], *ONE, "--sense", "expansion"]
     words += ["--jobs", 1, "--json"]

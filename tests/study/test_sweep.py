@@ -119,6 +119,7 @@ def test_choosing_within_the_folds_gains_nothing_from_noise_and_finds_a_real_lay
     assert set(best_by_fold([*layers, layer(2)], task)) == {30}
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_an_interrupted_sweep_goes_on_and_a_wider_one_reuses_its_cells(cli, sweep, monkeypatch):
     fitted, fit = [], Cache._keep
 
@@ -205,6 +206,7 @@ def test_a_sweep_keeps_the_folders_model_and_joins_its_report(cli, sweep):
     assert len(list(Path("probe-run").rglob("sweep.csv"))) == 1
 
 
+@pytest.mark.usefixtures("blank_figures")
 def test_processes_of_a_job_array_divide_the_cells(cli, sweep, monkeypatch):
     alone = sweep(*TASK, *BOTH, "--run", "alone")
     monkeypatch.setenv("WORLD_SIZE", "2")

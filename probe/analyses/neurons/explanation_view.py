@@ -11,7 +11,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from probe.analyses.neurons.damage import BITS
-from probe.analyses.neurons.describing import BY_CHARACTER, LEAST_COUNT, N_CONTEXTS, TOGETHER
+from probe.analyses.neurons.describing import BY_CHARACTER, LEAST_COUNT, N_CONTEXTS
+from probe.analyses.neurons.variance import TOGETHER
 from probe.corpora.positive_controls import POSITIVE_CONTROL_SPLIT
 from probe.files import unique_slug
 from probe.heat_maps import Snippet

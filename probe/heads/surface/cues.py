@@ -5,8 +5,9 @@ A ridge spreads its weight over thousands of n-grams, and so dilutes one that is
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, pairwise
 
 import numpy as np
@@ -45,7 +46,7 @@ class Cues:
             contents.append(sum(contents))
         edges = _by_column(lambda texts: count_pieces(texts, _edges)[0], [*by_field, whole])
         blocks = [*contents, *edges, count_pieces(relations, _shared)[0]]
-        self.counts = sparse.hstack(blocks, format="csc")
+        self.counts = sparse.hstack(blocks, format="csr").tocsc()
         self.present = with_values(self.counts, np.sign(self.counts.data))
 
     def of_rows(self, rows: np.ndarray, cues: np.ndarray) -> np.ndarray:
@@ -68,7 +69,8 @@ class CueHead(Head):
         rows, y = fold.take(TRAIN)
         # A lasso takes cues in about the order of this gradient, and never needs the rest.
         pull = np.abs(over_rows(self.cues.present, rows, y - y.mean()))
-        candidates = np.argsort(-pull, kind="stable")[:_N_CANDIDATES]
+        strong = np.flatnonzero(pull >= np.sort(pull)[-_N_CANDIDATES:].min(initial=np.inf))
+        candidates = strong[np.argsort(-pull[strong], kind="stable")[:_N_CANDIDATES]]
         X, is_seen = np.sign(self.cues.of_rows(fold.rows, candidates)), fold.part != TEST
         selection = select_by_loss(
             *(Submatrix(X).take(is_seen), fold.y[is_seen], fold.part[is_seen] == VALIDATION),
@@ -104,17 +106,26 @@ def _endings(token: str) -> list[str]:
     return [token[-size:] for size in range(1, _EDGE + 1) if len(token) > size]
 
 
-def _edges(text: str) -> Iterator[str]:
-    every = words(text)
+def _edges(text: str) -> list[str]:
+    cues: list[str] = []
     for side, step in (("first", 1), ("last", -1)):
-        characters = text.strip()[::step]
-        yield from (f"{side} characters {characters[:n]}" for n in range(1, _EDGE + 1))
-        yield f"{side} category {outline(characters[:1])}"
-        for place, word in enumerate(every[::step][:_EDGE]):
-            folded = word.casefold()
-            forms = f"is {folded}", f"begins {folded[0]}", f"ends {folded[-1]}", outline(word)
-            yield from (f"{side} word {place} {form}" for form in forms)
-            yield f"{side} words {folded}"
+        cues += _of_edge_characters(side, text.strip()[::step][:_EDGE])
+        for place, word in enumerate(words(text)[::step][:_EDGE]):
+            cues += _of_edge_word(side, place, word)
+    return cues
+
+
+@lru_cache(maxsize=1 << 14)
+def _of_edge_characters(side: str, characters: str) -> list[str]:
+    cues = [f"{side} characters {characters[:n]}" for n in range(1, _EDGE + 1)]
+    return [*cues, f"{side} category {outline(characters[:1])}"]
+
+
+@lru_cache(maxsize=1 << 14)
+def _of_edge_word(side: str, place: int, word: str) -> list[str]:
+    folded = word.casefold()
+    forms = f"is {folded}", f"begins {folded[0]}", f"ends {folded[-1]}", outline(word)
+    return [*(f"{side} word {place} {form}" for form in forms), f"{side} words {folded}"]
 
 
 def _shared(relation: Relation) -> list[str]:

@@ -49,7 +49,8 @@ class NgramHead(Head):
             return np.bincount(np.searchsorted(rows, fold.rows), values, len(rows))
 
         known = np.column_stack([by_row(fold, fold.part <= last_part) for fold in folds])
-        kernels = [_tf_idf_kernel(counts[rows], known, len(stages)) for counts in self._counts]
+        # Stored by n-gram, a product jumps about only among the rows, which fit in the cache.
+        kernels = [_tf_idf_kernel(c[rows].tocsc(), known, len(stages)) for c in self._counts]
         fitted = [fold.keep(fold.part <= part) for fold in folds for part, _ in stages]
         scores = ridge_scores(
             lambda columns: np.sum(parallel_map(lambda kernel: kernel(columns), kernels), axis=0),
@@ -106,7 +107,7 @@ def _choose(fold: Fold, tried: np.ndarray) -> Fitted:
     return Scored.of(fold, (scores - middle) / scale, (unseen - middle) / scale)
 
 
-def _tf_idf_kernel(counts: sparse.csr_matrix, known: np.ndarray, n_per_fold: int) -> Kernel:
+def _tf_idf_kernel(counts: sparse.csc_matrix, known: np.ndarray, n_per_fold: int) -> Kernel:
     """Weight n-grams by their rarity in each fold's `known` rows. Each row gets unit length."""
     frequency = with_values(counts, np.sign(counts.data)).T @ known.astype(np.float32)
     idf = np.log((1 + known.sum(axis=0, dtype=np.float32)) / (1 + frequency)) + 1

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from itertools import chain, groupby
+from itertools import count, groupby
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from scipy import sparse
 from probe.corpora.relation import Relation
 
 # Chinese and Japanese lack spaces. Indic, Thai and accented words hold marks that are not \w.
-_TOKEN = re.compile(r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]|[\u0300-\u036f\u0900-\u0eff])+|\S")
+_TOKEN = re.compile(r"[\u3040-\u9fff]|(?:[^\W\u3040-\u9fff]++|[\u0300-\u036f\u0900-\u0eff])++|\S")
 _NEAR = 12  # characters
 
 
@@ -39,7 +41,7 @@ def tokens(text: str) -> list[str]:
 
 @lru_cache(maxsize=64)  # Several measures of one relation ask in turn.
 def words(text: str) -> tuple[str, ...]:
-    return tuple(token for token in tokens(text) if token[0].isalnum())
+    return tuple([token for token in tokens(text) if token[0].isalnum()])
 
 
 @lru_cache(maxsize=1 << 16)
@@ -71,10 +73,12 @@ def count_pieces(
     items: Iterable[Any], cut: Callable[[Any], Iterable[object]]
 ) -> tuple[sparse.csr_matrix, list[Any]]:
     """Count what `cut` gives for each item. Also list the pieces, in their order of appearance."""
-    numbers: dict[object, int] = {}
-    rows = [[numbers.setdefault(piece, len(numbers)) for piece in cut(item)] for item in items]
-    columns = np.fromiter(chain.from_iterable(rows), np.int32)
-    return _matrix(columns, np.array(list(map(len, rows)), int)), list(numbers)
+    numbers: dict[object, int] = defaultdict(count().__next__)
+    columns, ends = array("i"), [0]
+    for item in items:
+        columns.extend(map(numbers.__getitem__, cut(item)))
+        ends.append(len(columns))
+    return _matrix(np.array(columns), np.diff(ends)), list(numbers)
 
 
 def with_values(matrix: sparse.spmatrix, values: np.ndarray) -> sparse.spmatrix:

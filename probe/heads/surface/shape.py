@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
+from functools import cache, lru_cache
 
 import numpy as np
 
@@ -19,9 +19,9 @@ from probe.tasks.task import Fold
 
 _N_COMMONEST = 48
 
-_CATEGORIES = "L", "Lu", "N", "P", "S", "Z"  # letters, capitals, digits, marks, symbols, spaces
 _LONG_WORD = 4
 _MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one is that clear.
+_LEAST_ERROR = 2  # It keeps out cues that are too rare for their z to be normal.
 
 
 # The plainest baseline: how long a text is.
@@ -73,12 +73,12 @@ class ShapeHead(Head):
     name = "shape"
 
     def __init__(self, measures: np.ndarray, cues: Cues, protocol: Protocol) -> None:
-        self._measures = measures
-        self._cues, self._squares = cues, with_values(cues.counts, cues.counts.data**2)
-        self._refits = protocol.cross_fits
+        self._measures, self._cues, self._refits = measures, cues, protocol.cross_fits
 
     def fit(self, fold: Fold) -> Fitted:
-        fold = fold.keep(np.argsort(fold.part, kind="stable"))  # The trees learn from the first rows.
+        fold = fold.keep(
+            np.argsort(fold.part, kind="stable")
+        )  # The trees learn from the first rows.
         rows, y = fold.take(TRAIN)
         counts = self._cues.of_rows(fold.rows, self._clear_cues(rows, y))
         features = Binned.of(np.column_stack([self._measures[fold.rows], counts]), len(rows))
@@ -91,12 +91,14 @@ class ShapeHead(Head):
     def _clear_cues(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Find the cues whose counts go clearly with the label, and no two that are the same."""
         counts, ones = self._cues.counts, np.ones(len(rows))
-        totals = over_rows(counts, rows, ones)
-        scatter = over_rows(self._squares, rows, ones) - totals**2 / len(rows)
-        # The constant keeps out cues that are too rare for this to be a normal z.
-        z = np.abs(over_rows(counts, rows, y - y.mean())) / np.sqrt(y.var() * np.abs(scatter) + 4)
+        with_label = np.abs(over_rows(counts, rows, y - y.mean()))
+        cues = np.flatnonzero(with_label > _CLEAR_Z * _LEAST_ERROR)  # No other could be clear.
+        counts = counts[:, cues]
+        squares = over_rows(with_values(counts, counts.data**2), rows, ones)
+        scatter = squares - over_rows(counts, rows, ones) ** 2 / len(rows)
+        z = with_label[cues] / np.sqrt(y.var() * np.abs(scatter) + _LEAST_ERROR**2)
         clear = np.flatnonzero(z > _CLEAR_Z)
-        return clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]
+        return cues[clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]]
 
 
 def _measures(relation: Relation) -> list[float]:
@@ -113,11 +115,8 @@ def _edges(text: str) -> list[float]:
     sizes = [len(word) for word in words(text)]
     measures: list[float] = []
     for step in (1, -1):
-        inner = text[1:-1][::step]
-        marks = (
-            n for n, character in enumerate(inner) if unicodedata.category(character)[0] == "P"
-        )
-        measures += [*[*sizes[::step], 0, 0][:2], next(marks, len(inner))]
+        before_a_mark = _kinds(text)[1:-1][::step].partition("P")[0]
+        measures += [*[*sizes[::step], 0, 0][:2], len(before_a_mark)]
     return measures
 
 
@@ -125,14 +124,23 @@ def _counts(text: str) -> list[float]:
     """Give four measures of length, and then counts and shares of kinds of character."""
     every = words(text.casefold())
     sizes = list(map(len, every)) or [0]
-    categories = Counter(map(unicodedata.category, text))
-    by_kind = [
-        sum(n for category, n in categories.items() if category.startswith(kind))
-        for kind in _CATEGORIES
-    ]
+    kinds = _kinds(text)
+    by_kind = [kinds.count("L") + kinds.count("U"), *map(kinds.count, "UNPSZ")]
     lengths = len(text), len(every), sum(sizes) / len(sizes), max(sizes)
     shares = (n / max(len(text), 1) for n in by_kind[1:4])
     return [*lengths, len(every) - len(set(every)), *by_kind, *shares]
+
+
+@lru_cache(maxsize=4)  # Two measures of one relation ask in turn.
+def _kinds(text: str) -> str:
+    return "".join(map(_kind, text))
+
+
+@cache
+def _kind(character: str) -> str:
+    """Give U for a capital, L another letter, N a digit, P a mark, S a symbol and Z a space."""
+    category = unicodedata.category(character)
+    return "U" if category == "Lu" else category[0]
 
 
 def _likeness(first: str, second: str) -> list[float]:
@@ -142,9 +150,10 @@ def _likeness(first: str, second: str) -> list[float]:
     for ours, theirs in (
         map(set, both),
         ({word for word in every if len(word) >= _LONG_WORD} for every in both),
-        ({text[n : n + 3] for n in range(len(text) - 2)} for text in (first, second)),
+        (set(zip(text, text[1:], text[2:], strict=False)) for text in (first, second)),
     ):
-        measures += [len(ours & theirs), len(ours & theirs) / max(len(ours | theirs), 1)]
+        n_shared = len(ours & theirs)
+        measures += [n_shared, n_shared / max(len(ours) + len(theirs) - n_shared, 1)]
     for edge in (slice(1), slice(-1, None)):
         measures += [first[edge] == second[edge], both[0][edge] == both[1][edge]]
     return measures
