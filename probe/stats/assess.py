@@ -227,18 +227,17 @@ def _fit_curves(
             groups.setdefault((id(probe.X), fold.division()), []).append((fold, probe))
 
     pieces = _scatters_of_folds(questions)
-
-    def fit(group: list[tuple[Fold, FittedProbe]]) -> dict[Fold, FoldCurves]:
+    curves: dict[Fold, FoldCurves] = {}
+    for group in groups.values():  # Threads share each group's work, and so its large matrix.
         folds, X = [fold for fold, _ in group], group[0][1].X
         ridges = [
             ridge_for(probe.selection.validation_scores, fold.take(VALIDATION)[1])
             for fold, probe in group
         ]
         shared = pieces.get((id(X), np.sort(folds[0].rows).tobytes()), ())
-        curves = fit_curves(X, folds, ridges, protocol.last_fitted_part, seed, shared)
-        return dict(zip(folds, curves, strict=True))
-
-    return {fold: fitted[fold] for fitted in parallel_map(fit, groups.values()) for fold in fitted}
+        fitted = fit_curves(X, folds, ridges, protocol.last_fitted_part, seed, shared)
+        curves.update(zip(folds, fitted, strict=True))
+    return curves
 
 
 def _scatters_of_folds(questions: Sequence[Question]) -> dict[Hashable, list[Scatter]]:
@@ -255,7 +254,7 @@ def _scatters_of_folds(questions: Sequence[Question]) -> dict[Hashable, list[Sca
             and key not in pieces
         ):
             parts = (Submatrix(X, np.sort(fold.take(TEST)[0])) for fold in folds)
-            pieces[key] = parallel_map(Scatter.of, parts)
+            pieces[key] = list(map(Scatter.of, parts))
     return pieces
 
 

@@ -8,15 +8,18 @@ column that explains most of the label, and so needs only sums over the rows.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 
 from probe.compiling import compiled
+from probe.parallel import parallel_map
 from probe.stats.rotation import RowsOf
 
-_LABELS_IN_STEP = 5  # The factors of more would not stay in the cache.
+_LABELS_IN_STEP = 3  # The factors of more would not stay in the cache.
 
 
 class Selected(NamedTuple):
@@ -36,7 +39,7 @@ class Selected(NamedTuple):
 
 
 def forward_selection(
-    with_labels: np.ndarray, ridges: np.ndarray, variances: np.ndarray, rows_of: RowsOf, k: int
+    with_labels: np.ndarray, ridges: Sequence[float], variances: np.ndarray, rows_of: RowsOf, k: int
 ) -> list[Selected]:
     """Choose `k` columns for each label. No label's choice depends on the others.
 
@@ -47,11 +50,13 @@ def forward_selection(
         rows_of: Gives the sums of products of some columns with all.
         k: At most the number of columns.
     """
-    selected = []
-    for start in range(0, len(ridges), _LABELS_IN_STEP):
-        group = slice(start, start + _LABELS_IN_STEP)
-        selected += _in_lockstep(with_labels[group], ridges[group], variances, rows_of, k)
-    return selected
+    penalties = np.array(ridges, float)
+
+    def select(first: int) -> list[Selected]:
+        group = slice(first, first + _LABELS_IN_STEP)
+        return _in_lockstep(with_labels[group], penalties[group], variances, rows_of, k)
+
+    return list(chain(*parallel_map(select, range(0, len(ridges), _LABELS_IN_STEP))))
 
 
 def _in_lockstep(

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,14 +17,15 @@ from scipy import fft, linalg
 
 from probe.compiling import compiled
 from probe.lasso.submatrix import Scaling, Submatrix
+from probe.parallel import parallel_map
 
 _ROUNDS = 2  # of a rotation. One would give every direction almost the same share of a neuron.
-_WIDEST_COVARIANCE = 8192  # neurons. A wider one is not kept, unless the states are larger still.
+_WIDEST_COVARIANCE = 8192  # neurons. A wider one is not stored, unless the states are larger still.
 WIDEST_SHARED_PIECE = 4096  # neurons. Five wider ones would take too much memory.
 _LEAST_HADAMARD = 2048  # neurons. With few, its entries of one size would not be arbitrary enough.
 _LANES = 16  # A sum of fewer neighbouring values than these does not vectorise.
 _SMALL_HADAMARD = linalg.hadamard(_LANES, np.float32)
-_VALUES_IN_CACHE = 1 << 17
+_VALUES_IN_CACHE, _VALUES_PER_THREAD = 1 << 17, 1 << 21
 _ROWS_PER_PRODUCT, _BAND = 2048, 256
 
 RowsOf = Callable[[np.ndarray], np.ndarray]  # from their numbers
@@ -41,19 +43,18 @@ class Rotation(NamedTuple):
     def random(cls, n_neurons: int, rng: np.random.Generator) -> Rotation:
         return cls(rng.choice([-1, 1], (_ROUNDS, n_neurons)).astype(np.float32))
 
-    def turn(self, rows: np.ndarray) -> np.ndarray:
-        if not len(self.signs):
-            return rows
-        turned = np.empty(rows.shape, rows.dtype)
-        for block in _blocks(*rows.shape):
-            turned[block] = self._transform(rows[block].copy(), axis=1)
-        return turned
+    def turn(self, matrix: np.ndarray, axis: int = 1) -> np.ndarray:
+        """Rotate each row, or with an `axis` of 0 each column, in place. Give the same matrix."""
 
-    def turn_both_sides(self, square: np.ndarray) -> np.ndarray:
-        turned = self.turn(square)
-        for block in _blocks(*square.shape) if len(self.signs) else ():
-            turned[:, block] = self._transform(turned[:, block].copy(), axis=0)
-        return turned
+        def turn_share(share: np.ndarray) -> None:
+            size = max(_LANES, _VALUES_IN_CACHE // matrix.shape[axis])
+            for block in np.split(share, range(size, share.shape[1 - axis], size), 1 - axis):
+                block[:] = self._transform(block.copy(), axis)
+
+        if len(self.signs):
+            n_shares = math.ceil(matrix.size / _VALUES_PER_THREAD)
+            parallel_map(turn_share, np.array_split(matrix, n_shares, 1 - axis))
+        return matrix
 
     def _transform(self, block: np.ndarray, axis: int) -> np.ndarray:
         """The `block` is overwritten."""
@@ -99,33 +100,34 @@ class Scatter(NamedTuple):
     def of(cls, states: Submatrix) -> Scatter:
         width = states.X.shape[1]
         bands = [np.zeros((min(_BAND, n), n), np.float32) for n in range(width, 0, -_BAND)]
+
+        def add_to_band(block: np.ndarray, number: int) -> None:
+            onwards = block[:, number * _BAND :]
+            bands[number] += onwards[:, :_BAND].T @ onwards
+
         for rows in np.array_split(states.rows, 1 + len(states) // _ROWS_PER_PRODUCT):
-            block = standardised(states, rows)
-            for number, start in enumerate(range(0, width, _BAND)):
-                bands[number] += block[:, start : start + _BAND].T @ block[:, start:]
+            parallel_map(partial(add_to_band, standardised(states, rows)), range(len(bands)))
         return cls(states, bands)
 
 
 class Covariance:
-    """The sums of products of standardised neurons. It keeps them, or else the states."""
+    """The sums of products of standardised neurons. Of very wide states, they are never stored."""
 
     def __init__(self, states: Submatrix, pieces: Sequence[Scatter] = ()) -> None:
         """It is put together from those of the `pieces` that make up its rows, if any do."""
-        inside = [piece for piece in pieces if np.isin(piece.states.rows, states.rows).all()]
-        self._is_kept = states.X.shape[1] <= max(_WIDEST_COVARIANCE, len(states))
-        if not self._is_kept:
-            self._matrix = standardised(states, states.rows)
-        elif sum(len(piece.states) for piece in inside) == len(states):
-            self._matrix = _joined(inside, states)
-        else:
-            self._matrix = _joined([Scatter.of(states)], states)
+        self._states = states
+        self._pieces = [piece for piece in pieces if np.isin(piece.states.rows, states.rows).all()]
+        if states.X.shape[1] > max(_WIDEST_COVARIANCE, len(states)):
+            self._pieces = []
+        elif sum(len(piece.states) for piece in self._pieces) != len(states):
+            self._pieces = [Scatter.of(states)]
 
     def rotated(self, rotation: Rotation) -> tuple[np.ndarray, RowsOf]:
         """Give the diagonal, and a function that gives any rows."""
-        if self._is_kept:
-            matrix = rotation.turn_both_sides(self._matrix)
+        if self._pieces:
+            matrix = rotation.turn(rotation.turn(_joined(self._pieces, self._states)), axis=0)
             return matrix.diagonal(), matrix.__getitem__
-        turned = rotation.turn(self._matrix)
+        turned = rotation.turn(standardised(self._states, self._states.rows))
         zeros = np.zeros(turned.shape[1])
         states = Submatrix(turned).take(slice(None), Scaling.of(zeros, zeros + 1))
 
@@ -151,12 +153,15 @@ def _joined(pieces: Sequence[Scatter], whole: Submatrix) -> np.ndarray:
     between = np.array(offsets, np.float32)
     scales = [(piece.states.scaling.scales * factors).astype(np.float32) for piece in pieces]
     joined = np.empty((len(means), len(means)), np.float32)
-    for number, start in enumerate(range(0, len(means), _BAND)):
-        rows, columns = slice(start, start + _BAND), slice(start, None)
+
+    def join_band(number: int) -> None:
+        rows, columns = slice(number * _BAND, (number + 1) * _BAND), slice(number * _BAND, None)
         total = between[:, rows].T @ between[:, columns]
         for piece, scale in zip(pieces, scales, strict=True):
             _add_scaled(piece.bands[number], scale[columns], total)
         joined[rows, columns], joined[columns, rows] = total, total.T
+
+    parallel_map(join_band, range(len(pieces[0].bands)))
     return joined
 
 
@@ -165,9 +170,3 @@ def _add_scaled(band: np.ndarray, scales: np.ndarray, total: np.ndarray) -> None
     for i in range(len(band)):
         for j in range(len(scales)):
             total[i, j] += band[i, j] * scales[j] * scales[i]
-
-
-def _blocks(n_rows: int, width: int) -> list[slice]:
-    """Divide a matrix into slices that stay in the cache."""
-    size = max(16, _VALUES_IN_CACHE // width)
-    return [slice(start, start + size) for start in range(0, n_rows, size)]

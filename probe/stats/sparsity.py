@@ -16,7 +16,8 @@ import numpy as np
 from scipy import stats
 
 from probe.lasso.submatrix import Submatrix
-from probe.stats.forward import forward_selection
+from probe.parallel import parallel_map
+from probe.stats.forward import Selected, forward_selection
 from probe.stats.intervals import DocumentBootstrap, Estimate
 from probe.stats.rotation import Covariance, Rotation, Scatter, standardised
 from probe.stats.stability import rough_solver
@@ -68,18 +69,20 @@ def fit_curves(
     tested = in_order[0].take(TEST)[0]
     labels = np.array([fold.y[is_known] for fold in in_order], np.float32)
     with_labels = known.times(labels - labels.mean(axis=1, keepdims=True))
-    covariance, test_states = Covariance(known, pieces), standardised(known, tested)
-    sizes = np.array(curve_sizes(X.shape[1]))
+    covariance, sizes = Covariance(known, pieces), np.array(curve_sizes(X.shape[1]))
 
     def select(rotation: Rotation) -> list[tuple[np.ndarray, np.ndarray]]:
         """Give each label's order of the columns, and its scores."""
-        sums = rotation.turn(with_labels), np.array(ridges, float), *covariance.rotated(rotation)
-        states, by_label = rotation.turn(test_states), []
-        for fold, selected in zip(folds, forward_selection(*sums, sizes[-1]), strict=True):
+        by_label = forward_selection(
+            rotation.turn(with_labels.copy()), ridges, *covariance.rotated(rotation), sizes[-1]
+        )
+        states = rotation.turn(standardised(known, tested))
+
+        def test(fold: Fold, selected: Selected) -> tuple[np.ndarray, np.ndarray]:
             places = np.searchsorted(tested, fold.take(TEST)[0])
-            scores = selected.scores(states, sizes)[:, places]
-            by_label.append((selected.columns, scores.astype(np.float32)))
-        return by_label
+            return selected.columns, selected.scores(states, sizes)[:, places].astype(np.float32)
+
+        return parallel_map(test, folds, by_label)
 
     # All folds have the same rotations, so that each rotation is tried just as the neurons are.
     rng = np.random.default_rng([seed, 1])

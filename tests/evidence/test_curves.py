@@ -29,7 +29,7 @@ def select(X, y, ridge, k):
 def select_for_each(X, labels, ridges, k):
     gram, with_labels = X.T @ X, np.array([X.T @ (y - y.mean()) for y in labels])
     rows_of = gram.astype(np.float32).__getitem__
-    return forward_selection(with_labels, np.array(ridges, float), gram.diagonal(), rows_of, k)
+    return forward_selection(with_labels, ridges, gram.diagonal(), rows_of, k)
 
 
 def by_brute_force(X, y, ridge, k):
@@ -85,8 +85,10 @@ def test_the_rotation_is_orthogonal_and_spreads_a_neuron_as_a_dense_one_does(wid
 def test_the_rotated_covariance_is_that_of_the_rotated_states(width):
     rng = np.random.default_rng(0)
     X, rotation = rng.standard_normal((20, width), np.float32), Rotation.random(width, rng)
-    turned = rotation.turn(X)
-    np.testing.assert_allclose(rotation.turn_both_sides(X.T @ X), turned.T @ turned, atol=1e-3)
+    variances, rows_of = Covariance(Submatrix(X)).rotated(rotation)
+    turned = rotation.turn(stats.zscore(X))
+    np.testing.assert_allclose(rows_of(np.arange(width)), turned.T @ turned, atol=1e-3)
+    np.testing.assert_allclose(variances, (turned**2).sum(axis=0), atol=1e-3)
 
 
 def test_a_wide_rotation_is_signs_and_scipys_hadamard_matrix():
