@@ -13,6 +13,7 @@ from itertools import chain, pairwise
 import numpy as np
 from scipy import sparse
 
+from probe.compiling import compiled
 from probe.corpora.relation import Relation
 from probe.heads.head import Fitted, Head, Scored
 from probe.heads.surface.pieces import (
@@ -52,10 +53,28 @@ class Cues:
     def of_rows(self, rows: np.ndarray, cues: np.ndarray) -> np.ndarray:
         return self.counts[:, cues][rows].toarray()
 
+    def sums(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+        """Sum over some rows each cue's counts times `values`, its counts, and their squares."""
+        n_rows, n_cues = self.counts.shape
+        weights = np.bincount(rows, values, n_rows), np.bincount(rows, minlength=n_rows)
+        by_row, sums = np.column_stack(weights).astype(np.float32), np.empty((3, n_cues))
+        _sum_columns(self.counts.indptr, self.counts.indices, self.counts.data, by_row, sums)
+        return sums
 
-def over_rows(matrix: sparse.csc_matrix, rows: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Sum some rows with weights, without copying them."""
-    return matrix.T @ np.bincount(rows, weights, matrix.shape[0]).astype(matrix.dtype)
+
+@compiled(nogil=True)
+def _sum_columns(
+    starts: np.ndarray, rows: np.ndarray, counts: np.ndarray, by_row: np.ndarray, sums: np.ndarray
+) -> None:
+    """Take all three sums in one pass over a matrix that is stored by columns."""
+    for cue in range(len(starts) - 1):
+        weighted = total = squares = 0.0
+        for entry in range(np.uintp(starts[cue]), np.uintp(starts[cue + 1])):
+            count, row = counts[entry], np.uintp(rows[entry])
+            weighted += count * by_row[row, 0]
+            total += count * by_row[row, 1]
+            squares += count * count * by_row[row, 1]
+        sums[0, cue], sums[1, cue], sums[2, cue] = weighted, total, squares
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +87,8 @@ class CueHead(Head):
     def fit(self, fold: Fold) -> Fitted:
         rows, y = fold.take(TRAIN)
         # A lasso takes cues in about the order of this gradient, and never needs the rest.
-        pull = np.abs(over_rows(self.cues.present, rows, y - y.mean()))
+        centred = np.bincount(rows, y - y.mean(), self.cues.present.shape[0])
+        pull = np.abs(self.cues.present.T @ centred.astype(np.float32))
         strong = np.flatnonzero(pull >= np.sort(pull)[-_N_CANDIDATES:].min(initial=np.inf))
         candidates = strong[np.argsort(-pull[strong], kind="stable")[:_N_CANDIDATES]]
         X, is_seen = np.sign(self.cues.of_rows(fold.rows, candidates)), fold.part != TEST

@@ -10,8 +10,8 @@ import numpy as np
 
 from probe.corpora.relation import Corpus, Relation
 from probe.heads.head import Fitted, Head, Scored
-from probe.heads.surface.cues import Cues, over_rows
-from probe.heads.surface.pieces import count_ngrams, count_pieces, tokens, with_values, words
+from probe.heads.surface.cues import Cues
+from probe.heads.surface.pieces import count_ngrams, count_pieces, tokens, words
 from probe.heads.surface.trees import Binned, boosted, stopped_early
 from probe.tasks.parts import TEST, TRAIN, VALIDATION
 from probe.tasks.protocols import Protocol
@@ -21,7 +21,6 @@ _N_COMMONEST = 48
 
 _LONG_WORD = 4
 _MOST_CUES, _CLEAR_Z = 32, 4.5  # Of a hundred thousand useless cues, hardly one is that clear.
-_LEAST_ERROR = 2  # It keeps out cues that are too rare for their z to be normal.
 
 
 # The plainest baseline: how long a text is.
@@ -90,15 +89,12 @@ class ShapeHead(Head):
 
     def _clear_cues(self, rows: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Find the cues whose counts go clearly with the label, and no two that are the same."""
-        counts, ones = self._cues.counts, np.ones(len(rows))
-        with_label = np.abs(over_rows(counts, rows, y - y.mean()))
-        cues = np.flatnonzero(with_label > _CLEAR_Z * _LEAST_ERROR)  # No other could be clear.
-        counts = counts[:, cues]
-        squares = over_rows(with_values(counts, counts.data**2), rows, ones)
-        scatter = squares - over_rows(counts, rows, ones) ** 2 / len(rows)
-        z = with_label[cues] / np.sqrt(y.var() * np.abs(scatter) + _LEAST_ERROR**2)
+        with_label, totals, squares = self._cues.sums(rows, y - y.mean())
+        scatter = squares - totals**2 / len(rows)
+        # The constant keeps out cues that are too rare for this to be a normal z.
+        z = np.abs(with_label) / np.sqrt(y.var() * np.abs(scatter) + 4)
         clear = np.flatnonzero(z > _CLEAR_Z)
-        return cues[clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]]
+        return clear[np.unique(-z[clear], return_index=True)[1][:_MOST_CUES]]
 
 
 def _measures(relation: Relation) -> list[float]:
