@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import io
+import json
 import os
 import subprocess
 import sys
@@ -30,14 +31,28 @@ def timed(call):
 def checkout(commit):
     """Give a folder with the package as it was at a commit."""
     if not (folder := WORK.absolute() / commit).exists():
-        archive = subprocess.check_output(["git", "archive", commit, "probe"])
-        with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-            files.extractall(folder, filter="data")
+        unpack(commit, folder, "probe")
     return folder
 
 
-def in_new_process(*arguments, commit=None, n_cores=None):
-    """Run Python, and return its output, seconds and peak memory in GB."""
+def unpack(commit, folder, *paths):
+    archive = subprocess.check_output(["git", "archive", commit, *paths])
+    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
+        files.extractall(folder, filter="data")
+
+
+def compare(name, measure, against):
+    """`measure` takes a commit, or None for the working tree, and gives seconds and a remark."""
+    seconds, remark = measure(None)
+    print(f"{name}: {seconds:.1f} s; {remark}", flush=True)
+    if against:
+        earlier, remark = measure(against)
+        print(f"  {against}: {earlier:.1f} s, which is {earlier / seconds:.2f} times; {remark}")
+    return seconds
+
+
+def in_new_process(*arguments, commit=None, n_cores=None, **variables):
+    """Run Python with some more `variables`; return its output, seconds and peak memory in GB."""
     pin = ""
     if n_cores:
         pin = f"os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:{n_cores}]);"
@@ -47,7 +62,7 @@ def in_new_process(*arguments, commit=None, n_cores=None):
     )
     command = [sys.executable, "-c", wrapper, sys.executable, "-P", *map(str, arguments)]
     packages = [*([checkout(commit)] if commit else []), Path.cwd()]
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, packages))}
+    environment = os.environ | variables | {"PYTHONPATH": os.pathsep.join(map(str, packages))}
     output, seconds = timed(lambda: subprocess.check_output(command, text=True, env=environment))
     text, _, peak = output.rstrip().rpartition("\n")
     return text, seconds, int(peak) * (1 if sys.platform == "darwin" else 1024) / 1e9
@@ -56,6 +71,17 @@ def in_new_process(*arguments, commit=None, n_cores=None):
 def probed_texts(corpus):
     loaded = load_corpus(corpus)
     return [loaded[row].text for row in split_rows(loaded, "all")]
+
+
+def low_rank_features(n, rng):
+    factors = rng.standard_normal((n, 64), dtype=np.float32)
+    X = factors @ rng.standard_normal((64, 4096), dtype=np.float32) / 8
+    X += rng.standard_normal(X.shape, dtype=np.float32)
+    return X * np.float32(0.5 / 2**0.5), factors[:, 0] + 2 * rng.normal(size=n) > 0
+
+
+def write_texts(path, texts):
+    path.write_text("\n".join(json.dumps({"text": text, "label": 0}) for text in texts))
 
 
 def relative_error(states, exact):

@@ -11,7 +11,7 @@ import pandas as pd
 from joblib import cpu_count
 
 import probe
-from benchmarks.common import against_option, corpus_option, in_new_process, timed
+from benchmarks.common import against_option, compare, corpus_option, in_new_process, timed
 
 N_NEURONS, N_FACTORS = 4096, 64
 # The positives of the thesis's Table 5.1, by type.
@@ -60,18 +60,8 @@ def main():
     pass
 
 
-def compare(name, measure, against):
-    """`measure` takes a commit and a number of cores, and gives seconds and a remark."""
-    seconds, remark = measure(None, None)
-    print(f"{name}: {seconds:.1f} s; {remark}", flush=True)
-    if against:
-        earlier, remark = measure(against, None)
-        print(f"  {against}: {earlier:.1f} s, which is {earlier / seconds:.2f} times; {remark}")
-    return seconds
-
-
 def compare_cores(measure, seconds):
-    alone, n_cores = measure(None, 1)[0], cpu_count()
+    alone, n_cores = measure(None, n_cores=1)[0], cpu_count()
     serial_share = (n_cores * seconds / alone - 1) / (n_cores - 1)  # by Amdahl's law
     print(f"  one core: {alone:.1f} s, against {n_cores}; a serial share of {serial_share:.0%}")
 
@@ -81,10 +71,12 @@ def compare_cores(measure, seconds):
 def senses(against):
     """Time the crossfit evidence for five senses on 8,000 x 4,096, without controls."""
 
-    def measure(commit, n_cores):
-        arguments = "-m", __spec__.name, "five"
-        seconds, verdicts = in_new_process(*arguments, commit=commit, n_cores=n_cores)[0].split("|")
-        return float(seconds), verdicts
+    def measure(commit, n_cores=None):
+        output, _, peak = in_new_process(
+            "-m", __spec__.name, "five", commit=commit, n_cores=n_cores
+        )
+        seconds, verdicts = output.split("|")
+        return float(seconds), f"{peak:.2f} GB; {verdicts}"
 
     compare_cores(measure, compare("five senses", measure, against))
 
@@ -107,33 +99,26 @@ def five():
 @main.command()
 @against_option
 def first_run(against):
-    """Time `probe run --evidence` in a new folder, with the kernels compiled."""
+    """Time `probe run --evidence` in a new folder, before and after its kernels are compiled."""
 
-    def measure(commit, n_cores):
-        in_new_process("-m", __spec__.name, "warm-up", commit=commit)
+    def measure(commit, n_cores=None):
         with tempfile.TemporaryDirectory() as scratch:
-            words = "-m", "probe", "run", "--evidence", "--model", "bundled", "--run", scratch
-            _, seconds, peak = in_new_process(*words, commit=commit, n_cores=n_cores)
-        return seconds, f"{peak:.2f} GB"
+            words = "-m", "probe", "run", "--evidence", "--model", "bundled", "--run"
+            run = partial(in_new_process, commit=commit, n_cores=n_cores, NUMBA_CACHE_DIR=scratch)
+            _, with_compiling, _ = run(*words, Path(scratch, "first"))
+            _, seconds, peak = run(*words, Path(scratch, "second"))
+        return seconds, f"{peak:.2f} GB; {with_compiling:.1f} s if it has to compile"
 
-    compare_cores(measure, compare("probe run --evidence", measure, against))
-
-
-@main.command(hidden=True)
-def warm_up():
-    texts = [relation.text for relation in probe.load_corpus("demo")][:200]
-    X = probe.load_model("bundled").encode(texts, pool="mean")
-    for states in (X, X[:, :4].astype(float)):
-        probe.assess(states, np.arange(len(X)) % 2, protocol="crossfit")
+    compare("probe run --evidence", measure, against)
 
 
 @main.command()
 @corpus_option
 @against_option
 def thesis(corpus, against):
-    """Time the crossfit evidence for 14 tasks at the PDTB's size, with every control."""
+    """Time the default evidence at the PDTB's size, with every control."""
 
-    def measure(commit, _):
+    def measure(commit):
         with tempfile.TemporaryDirectory() as scratch:
             invented_corpus(corpus).to_csv(Path(scratch, "corpus.csv"), index=False)
             output, seconds, peak = in_new_process(

@@ -25,6 +25,7 @@ from benchmarks.common import (
     probed_texts,
     relative_error,
     timed,
+    write_texts,
 )
 from probe.extraction.extractor import Extractor
 from probe.extraction.panels import panels
@@ -99,7 +100,7 @@ def main(corpus, device, precision, relations, port_batches, small_files, in_tur
     before = matrix_rates(network.wh, dtype)
     with tempfile.TemporaryDirectory() as scratch:
         table, run = Path(scratch, "texts.jsonl"), Path(scratch, "run")
-        table.write_text("\n".join(json.dumps({"text": text, "label": 0}) for text in texts))
+        write_texts(table, texts)
         flags = ["--corpus", table, "--model", folder, "--run", run, "--no-detokenise", "--json"]
         flags += ["--device", device, "--precision", precision]
         output, wall, peak = in_new_process("-m", "probe", "extract", *flags)

@@ -7,7 +7,7 @@ import click
 import numpy as np
 
 import probe
-from benchmarks.common import WORK, timed
+from benchmarks.common import WORK, low_rank_features, timed
 from probe.heads.lasso import LassoHead
 from probe.parallel import run_all
 from probe.tasks.protocols import PROTOCOLS
@@ -37,13 +37,6 @@ def real_features(sst):
         np.savez(path, X=0.5 * (X - X.mean(0)) / X.std(0), y=[r.senses == ("1",) for r in corpus])
     with np.load(path) as stored:
         return stored["X"], stored["y"]
-
-
-def low_rank_features(n, rng):
-    factors = rng.standard_normal((n, 64), dtype=np.float32)
-    X = factors @ rng.standard_normal((64, 4096), dtype=np.float32) / 8
-    X += rng.standard_normal(X.shape, dtype=np.float32)
-    return X * np.float32(0.5 / 2**0.5), factors[:, 0] + 2 * rng.normal(size=n) > 0
 
 
 def objectives(X, y, Cs, coef, intercept):
