@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 from pathlib import Path
+from statistics import median_low
 
 import click
 import numpy as np
@@ -41,14 +42,22 @@ def unpack(commit, folder, *paths):
         files.extractall(folder, filter="data")
 
 
-def compare(name, measure, against):
-    """`measure` takes a commit, or None for the working tree, and gives seconds and a remark."""
-    seconds, remark = measure(None)
-    print(f"{name}: {seconds:.1f} s; {remark}", flush=True)
+def compare(name, measure, against, rounds=1):
+    """Time the working tree and a commit in turns, and print the median of each.
+
+    `measure` takes the commit, or None for the working tree, and gives seconds and a remark.
+    """
+    commits = [None, against] if against else [None]
+    by_round = [list(map(measure, commits)) for _ in range(rounds)]
+    medians = []
+    for commit, runs in zip(commits, zip(*by_round, strict=True), strict=True):
+        seconds, remark = median_low(runs)
+        medians.append(seconds)
+        each = " (of " + ", ".join(f"{run[0]:.1f}" for run in runs) + ")" if rounds > 1 else ""
+        print(f"{name}, {commit or 'now'}: {seconds:.1f} s{each}; {remark}", flush=True)
     if against:
-        earlier, remark = measure(against)
-        print(f"  {against}: {earlier:.1f} s, which is {earlier / seconds:.2f} times; {remark}")
-    return seconds
+        print(f"  {medians[1] / medians[0]:.2f} times as fast", flush=True)
+    return medians[0]
 
 
 def in_new_process(*arguments, commit=None, n_cores=None, **variables):

@@ -78,7 +78,7 @@ def senses(against):
         seconds, verdicts = output.split("|")
         return float(seconds), f"{peak:.2f} GB; {verdicts}"
 
-    compare_cores(measure, compare("five senses", measure, against))
+    compare_cores(measure, compare("five senses", measure, against, rounds=3))
 
 
 @main.command(hidden=True)

@@ -91,7 +91,7 @@ def extraction(corpus, against, relations):
             done = json.loads(in_new_process(*words, commit=commit)[0])
         return done["seconds"], f"{done['n_bytes'] / done['seconds']:,.0f} bytes/s"
 
-    compare("extraction", measure, against)
+    compare("extraction", measure, against, rounds=3)
 
 
 if __name__ == "__main__":

@@ -70,7 +70,7 @@ def counts(problems, rows, first_seed, jobs):
     print("neurons beat directions:", share_of(there.beats))
 
 
-def compare_dense(seed, real):
+def compare_dense(seed, real, n_neurons):
     """No neuron is special: the label is spread evenly, or the states were rotated."""
     logging.disable(logging.WARNING)
     rng = np.random.default_rng(seed)
@@ -82,7 +82,7 @@ def compare_dense(seed, real):
         X, y, groups = X[rows], table[senses[seed // 4 % len(senses)]][rows], table.doc[rows]
     else:
         kind = ("weak", "loud", "neurons")[seed % 3]
-        problem = Problem.draw(kind, N_NEURONS, seed // 3 % 2 == 1, rng)
+        problem = Problem.draw(kind, n_neurons, seed // 3 % 2 == 1, rng)
         X, y, groups = problem.sample(1200, rng)
     if kind not in ("weak", "loud"):
         X = (X - X.mean(axis=0)) / X.std(axis=0)
@@ -93,11 +93,13 @@ def compare_dense(seed, real):
 @click.command()
 @click.option("--problems", default=120)
 @click.option("--real", metavar="CORPUS", help="Rotate the states of `bundled`, with its senses.")
+@click.option("--neurons", default=N_NEURONS, help="Of invented states.")
 @first_seed_option
 @jobs_option
-def dense(problems, real, first_seed, jobs):
+def dense(problems, real, neurons, first_seed, jobs):
     """Count how often neurons are said to beat directions, where they do not."""
     states = real and [mean_states(real, "bundled"), mean_states(real, "bundled", ["Explicit"])]
-    frame = solve_all(compare_dense, range(first_seed, first_seed + problems), jobs, states)
+    seeds = range(first_seed, first_seed + problems)
+    frame = solve_all(compare_dense, seeds, jobs, states, neurons)
     for kind, trials in frame.groupby("kind"):
         print(f"{kind}: neurons beat directions in", share_of(trials.beats))
