@@ -105,7 +105,7 @@ def one_blas_thread() -> AbstractContextManager[object]:
 
 @lru_cache(maxsize=1)
 def _libraries(n_modules: int) -> ThreadpoolController:
-    """Looking for them is slow, and only an import can have brought another."""
+    """Looking for them is slow. Only an import can bring another, so `n_modules` is the key."""
     return ThreadpoolController()
 
 

@@ -166,8 +166,9 @@ def _by_document(values: np.ndarray, document: np.ndarray) -> np.ndarray:
 def _drowned(X: np.ndarray, rows: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     """Yield the neurons whose correlation with `y` is lost to extreme rows, and mark those rows."""
     medians = np.median(X[rows[:: 1 + len(rows) // 256]], axis=0)
-    states, standardised_y = Submatrix(X, rows), (y - y.mean()) / (y.std() * np.sqrt(len(y)))
-    # Each is a column's absolute correlation with `y`, in standard errors.
+    states = Submatrix(X, rows)
+    standardised_y = (y - y.mean()) / (y.std() * np.sqrt(len(y)))
+    # These two are absolute correlations with `y`, in standard errors.
     of_values = np.abs(states.times(standardised_y[None].astype(np.float32))[0])
     of_sides = np.abs(_times_sides(states, medians, standardised_y))
     suspects = np.flatnonzero(of_sides > np.maximum(_LEAST_Z, _DROWNING * of_values))

@@ -47,7 +47,7 @@ def forward_selection(
         with_labels: (n_labels, n_columns) the sums of products of each label and column.
         ridges: (n_labels,) the penalties.
         variances: (n_columns,) the sums of squares of the columns.
-        rows_of: Gives the sums of products of some columns with all.
+        rows_of: Gives the sums of products of some columns with all, as a new array.
         k: At most the number of columns.
     """
     penalties = np.array(ridges, float)
@@ -69,11 +69,14 @@ def _in_lockstep(
     unexplained = np.tile(variances.astype(np.float64), (len(ridges), 1))
     gains = with_labels**2 / (unexplained + floors[:, None])
     factors = np.empty((len(ridges), k, len(variances)), np.float32)
-    columns, (weights, roots) = np.empty((k, len(ridges)), int), np.empty((2, k, len(ridges)))
+    columns = np.empty((k, len(ridges)), int)
+    weights, roots = np.empty((2, k, len(ridges)))
     for step in range(k):
         columns[step] = gains.argmax(axis=1)
-        by_column = rows_of(columns[step]), with_labels, unexplained, gains
-        _take_step(step, columns, floors, *by_column, factors, weights[step], roots[step])
+        rows = rows_of(columns[step])
+        _take_step(
+            step, columns, floors, rows, with_labels, unexplained, gains, factors, weights, roots
+        )
     return [
         Selected(chosen, np.tril(factors[n][:, chosen].T, -1) + np.diag(roots[:, n]), weights[:, n])
         for n, chosen in enumerate(columns.T)
@@ -98,8 +101,8 @@ def _take_step(
         column, floor, row = columns[step, n], floors[n], rows[n]
         with_label, left, gain, factor = with_labels[n], unexplained[n], gains[n], factors[n, step]
         _subtract_earlier(factors[n, :step], column, row)
-        roots[n] = root = math.sqrt(left[column] + floor)
-        weights[n] = weight = with_label[column] / root
+        roots[step, n] = root = math.sqrt(left[column] + floor)
+        weights[step, n] = weight = with_label[column] / root
         for j in range(len(row)):
             # No column shares more than it has left. Rounding could say so, and grow unchecked.
             most = math.sqrt(left[j])

@@ -24,6 +24,7 @@ FEW_OF_A_CLASS = 30  # Fewer may all fall on one side by chance, and then resamp
 # then counts twice, once in each direction, and resampling sees it as two independent events.
 # That doubles the variance if the probe is all noise and linear in its labels, and less otherwise.
 CROSS_FIT_VARIANCE = 1.75
+_MOST_KEPT_DOCUMENTS = 20_000  # The resamples of more take too much memory to keep for next time.
 
 Seed = int | np.random.Generator
 
@@ -44,7 +45,8 @@ class DocumentBootstrap:
         """`inflation` multiplies every variance."""
         self._y, self._document = y, np.unique(groups, return_inverse=True)[1]
         self.n_documents = int(self._document.max()) + 1
-        draw = _resamples if isinstance(seed, np.random.Generator) else _recent_resamples
+        is_kept = isinstance(seed, int) and self.n_documents <= _MOST_KEPT_DOCUMENTS
+        draw = _recent_resamples if is_kept else _resamples
         self._counts = draw(self.n_documents, seed)
         # A resample that lacks a class says nothing.
         has_classes = np.all([self.total(side) > 0 for side in (y, ~y) if side.any()], axis=0)

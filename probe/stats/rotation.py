@@ -45,21 +45,22 @@ class Rotation(NamedTuple):
 
     def turn(self, matrix: np.ndarray, axis: int = 1) -> np.ndarray:
         """Rotate each row, or with an `axis` of 0 each column, in place. Give the same matrix."""
+        across = 1 - axis
 
         def turn_share(share: np.ndarray) -> None:
             size = max(_LANES, _VALUES_IN_CACHE // matrix.shape[axis])
-            for block in np.split(share, range(size, share.shape[1 - axis], size), 1 - axis):
+            for block in np.split(share, range(size, share.shape[across], size), across):
                 block[:] = self._transform(block.copy(), axis)
 
         if len(self.signs):
             n_shares = math.ceil(matrix.size / _VALUES_PER_THREAD)
-            parallel_map(turn_share, np.array_split(matrix, n_shares, 1 - axis))
+            parallel_map(turn_share, np.array_split(matrix, n_shares, across))
         return matrix
 
     def _transform(self, block: np.ndarray, axis: int) -> np.ndarray:
         """The `block` is overwritten."""
         width = self.signs.shape[1]
-        for signs in np.expand_dims(self.signs, 2 - axis):
+        for signs in self.signs[:, None, :] if axis == 1 else self.signs[:, :, None]:
             if width >= _LEAST_HADAMARD and width.bit_count() == 1:
                 block *= signs.astype(block.dtype) / math.sqrt(width)
                 block = _hadamard(block, axis)
@@ -98,8 +99,8 @@ class Scatter(NamedTuple):
 
     @classmethod
     def of(cls, states: Submatrix) -> Scatter:
-        width = states.X.shape[1]
-        bands = [np.zeros((min(_BAND, n), n), np.float32) for n in range(width, 0, -_BAND)]
+        widths = range(states.X.shape[1], 0, -_BAND)
+        bands = [np.zeros((min(_BAND, width), width), np.float32) for width in widths]
 
         def add_to_band(block: np.ndarray, number: int) -> None:
             onwards = block[:, number * _BAND :]
@@ -117,15 +118,16 @@ class Covariance:
         """It is put together from those of the `pieces` that make up its rows, if any do."""
         self._states = states
         self._pieces = [piece for piece in pieces if np.isin(piece.states.rows, states.rows).all()]
-        if states.X.shape[1] > max(_WIDEST_COVARIANCE, len(states)):
-            self._pieces = []
-        elif sum(len(piece.states) for piece in self._pieces) != len(states):
+        self._is_stored = states.X.shape[1] <= max(_WIDEST_COVARIANCE, len(states))
+        if self._is_stored and sum(len(piece.states) for piece in self._pieces) != len(states):
             self._pieces = [Scatter.of(states)]
 
     def rotated(self, rotation: Rotation) -> tuple[np.ndarray, RowsOf]:
         """Give the diagonal, and a function that gives any rows."""
-        if self._pieces:
-            matrix = rotation.turn(rotation.turn(_joined(self._pieces, self._states)), axis=0)
+        if self._is_stored:
+            matrix = _joined(self._pieces, self._states)
+            rotation.turn(matrix, axis=1)
+            rotation.turn(matrix, axis=0)
             return matrix.diagonal(), matrix.__getitem__
         turned = rotation.turn(standardised(self._states, self._states.rows))
         zeros = np.zeros(turned.shape[1])

@@ -60,3 +60,11 @@ def test_bins_keep_the_order_and_come_from_the_known_rows_alone():
     assert (starts.tolist(), bins[-2:, 0].tolist()) == ([0, 250], [0, 249])
     assert (np.diff(bins[np.argsort(values), 0].astype(int)) >= 0).all()
     assert np.bincount(bins[:, 0]).max() < 16
+
+
+def test_a_cue_that_is_rarer_than_a_quantile_is_still_used():
+    counts, y = np.zeros((12_000, 1)), np.arange(12_000) % 2 == 0
+    counts[:40], counts[0], y[:40] = 1, 3, True
+    scores = trees.boosted(trees.Binned.of(counts, len(y)), y, 20)
+    assert scores[:40].min() > 1
+    assert np.abs(scores[40:]).max() < 0.1

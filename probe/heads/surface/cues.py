@@ -56,24 +56,31 @@ class Cues:
     def sums(self, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Sum over some rows each cue's counts times `values`, its counts, and their squares."""
         n_rows, n_cues = self.counts.shape
-        weights = np.bincount(rows, values, n_rows), np.bincount(rows, minlength=n_rows)
-        by_row, sums = np.column_stack(weights).astype(np.float32), np.empty((3, n_cues))
-        _sum_columns(self.counts.indptr, self.counts.indices, self.counts.data, by_row, sums)
+        row_values = np.bincount(rows, values, n_rows).astype(np.float32)
+        row_uses = np.bincount(rows, minlength=n_rows).astype(np.float32)
+        sums = np.empty((3, n_cues))
+        counts = self.counts
+        _sum_columns(counts.indptr, counts.indices, counts.data, row_values, row_uses, sums)
         return sums
 
 
 @compiled(nogil=True)
 def _sum_columns(
-    starts: np.ndarray, rows: np.ndarray, counts: np.ndarray, by_row: np.ndarray, sums: np.ndarray
+    starts: np.ndarray,
+    rows: np.ndarray,
+    counts: np.ndarray,
+    row_values: np.ndarray,
+    row_uses: np.ndarray,
+    sums: np.ndarray,
 ) -> None:
     """Take all three sums in one pass over a matrix that is stored by columns."""
     for cue in range(len(starts) - 1):
         weighted = total = squares = 0.0
         for entry in range(np.uintp(starts[cue]), np.uintp(starts[cue + 1])):
             count, row = counts[entry], np.uintp(rows[entry])
-            weighted += count * by_row[row, 0]
-            total += count * by_row[row, 1]
-            squares += count * count * by_row[row, 1]
+            weighted += count * row_values[row]
+            total += count * row_uses[row]
+            squares += count * count * row_uses[row]
         sums[0, cue], sums[1, cue], sums[2, cue] = weighted, total, squares
 
 
@@ -89,7 +96,8 @@ class CueHead(Head):
         # A lasso takes cues in about the order of this gradient, and never needs the rest.
         centred = np.bincount(rows, y - y.mean(), self.cues.present.shape[0])
         pull = np.abs(self.cues.present.T @ centred.astype(np.float32))
-        strong = np.flatnonzero(pull >= np.sort(pull)[-_N_CANDIDATES:].min(initial=np.inf))
+        least_pull = np.sort(pull)[-_N_CANDIDATES:].min(initial=np.inf)
+        strong = np.flatnonzero(pull >= least_pull)
         candidates = strong[np.argsort(-pull[strong], kind="stable")[:_N_CANDIDATES]]
         X, is_seen = np.sign(self.cues.of_rows(fold.rows, candidates)), fold.part != TEST
         selection = select_by_loss(
@@ -136,16 +144,16 @@ def _edges(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=1 << 14)
-def _of_edge_characters(side: str, characters: str) -> list[str]:
+def _of_edge_characters(side: str, characters: str) -> tuple[str, ...]:
     cues = [f"{side} characters {characters[:n]}" for n in range(1, _EDGE + 1)]
-    return [*cues, f"{side} category {outline(characters[:1])}"]
+    return *cues, f"{side} category {outline(characters[:1])}"
 
 
 @lru_cache(maxsize=1 << 14)
-def _of_edge_word(side: str, place: int, word: str) -> list[str]:
+def _of_edge_word(side: str, place: int, word: str) -> tuple[str, ...]:
     folded = word.casefold()
     forms = f"is {folded}", f"begins {folded[0]}", f"ends {folded[-1]}", outline(word)
-    return [*(f"{side} word {place} {form}" for form in forms), f"{side} words {folded}"]
+    return *(f"{side} word {place} {form}" for form in forms), f"{side} words {folded}"
 
 
 def _shared(relation: Relation) -> list[str]:

@@ -75,9 +75,8 @@ class ShapeHead(Head):
         self._measures, self._cues, self._refits = measures, cues, protocol.cross_fits
 
     def fit(self, fold: Fold) -> Fitted:
-        fold = fold.keep(
-            np.argsort(fold.part, kind="stable")
-        )  # The trees learn from the first rows.
+        # The trees learn from the first rows.
+        fold = fold.keep(np.argsort(fold.part, kind="stable"))
         rows, y = fold.take(TRAIN)
         counts = self._cues.of_rows(fold.rows, self._clear_cues(rows, y))
         features = Binned.of(np.column_stack([self._measures[fold.rows], counts]), len(rows))
@@ -121,9 +120,10 @@ def _counts(text: str) -> list[float]:
     every = words(text.casefold())
     sizes = list(map(len, every)) or [0]
     kinds = _kinds(text)
-    by_kind = [kinds.count("L") + kinds.count("U"), *map(kinds.count, "UNPSZ")]
+    capitals, digits, marks, symbols, spaces = map(kinds.count, "UNPSZ")
+    by_kind = kinds.count("L") + capitals, capitals, digits, marks, symbols, spaces
     lengths = len(text), len(every), sum(sizes) / len(sizes), max(sizes)
-    shares = (n / max(len(text), 1) for n in by_kind[1:4])
+    shares = (n / max(len(text), 1) for n in (capitals, digits, marks))
     return [*lengths, len(every) - len(set(every)), *by_kind, *shares]
 
 

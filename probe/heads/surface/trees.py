@@ -33,12 +33,17 @@ class Binned(NamedTuple):
 
     @classmethod
     def of(cls, X: np.ndarray, n_known: int) -> Binned:
-        """Cut each column at the quantiles of its first `n_known` rows."""
+        """Cut each column between each quantile of its first `n_known` rows and the next value.
+
+        So a count that is nearly always 0 is still cut between 0 and 1.
+        """
         places = np.linspace(0, n_known - 1, _N_QUANTILES).astype(int)
         bins, starts = np.empty(X.shape, np.uint32), [0]
         for feature, column in enumerate(X.T):
-            quantiles = np.unique(np.sort(column[:n_known])[places])
-            edges = (quantiles[:-1] + quantiles[1:].astype(np.float64)) / 2
+            known = np.sort(column[:n_known]).astype(np.float64)
+            quantiles = np.unique(known[places])
+            next_values = known[np.searchsorted(known, quantiles[:-1], side="right")]
+            edges = (quantiles[:-1] + next_values) / 2
             bins[:, feature] = starts[-1] + np.searchsorted(edges, column)
             starts.append(starts[-1] + len(quantiles))
         return cls(bins, np.array(starts))
