@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
 import errno
 import gc
 import io
@@ -33,7 +32,6 @@ _BY_JOB: dict[str, list[click.Command]] = {
 }
 # By default, Python searches the libraries' million objects for garbage again and again.
 OBJECTS_PER_COLLECTION = 30_000
-atexit.register(gc.freeze)  # It would do so once more on leaving.
 _REMEDIES = {
     errno.ENOSPC: "Free some space and repeat the command; finished work is kept.",
     errno.EDQUOT: "Free some space and repeat the command; finished work is kept.",
