@@ -5,7 +5,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from probe.lasso import selection
+from probe.lasso import selection, solver
 from probe.lasso.solver import equal_class_weights
 from probe.lasso.submatrix import Submatrix
 
@@ -32,6 +32,7 @@ def liblinears_loss(X, y, C):
 @pytest.mark.parametrize(("n_planted", "is_smooth"), [(2, False), (100, True)])
 def test_no_other_step_has_a_lower_loss(n_planted, is_smooth, cached_values, monkeypatch):
     monkeypatch.setattr(selection, "_CACHED_VALUES", cached_values)
+    monkeypatch.setattr(solver, "_FEW_COLUMNS", 4)  # so that the lookahead limits what is held
     X, y = problem(n_planted)
     fit = selection.select_by_loss(Submatrix(X), y, IS_VALIDATION, refits=False).fit
     assert (len(fit.neurons) >= selection._SMOOTH_PATH) == is_smooth
